@@ -1,0 +1,85 @@
+//! A document in the form that is stored.
+
+use sha2::{Digest, Sha256};
+
+use crate::{
+    code::{FailureCode, WriteError},
+    ids::DocumentId,
+    json::{self, Entry},
+    limits,
+    schema::Schema,
+    validate,
+};
+
+/// The first half of a SHA-256 of the content. The order of top-level keys does not count.
+pub type ContentHash = [u8; 16];
+
+/// Compact JSON that fits its schema, with the id first and no `_version`.
+#[derive(Debug, Clone)]
+pub struct Document {
+    pub body: String,
+    pub hash: ContentHash,
+}
+
+impl Document {
+    /// `entries` holds neither the id nor `_version`.
+    pub(crate) fn new(
+        id: &DocumentId,
+        entries: &[Entry],
+        schema: &Schema,
+    ) -> Result<Self, Vec<WriteError>> {
+        let (body, hash) = write_out(id, entries).map_err(|error| vec![error])?;
+        if body.len() > limits::DOCUMENT_BYTES {
+            return Err(vec![too_large(body.len())]);
+        }
+        validate::against(schema, entries)?;
+        Ok(Self { body, hash })
+    }
+
+    /// The result of a merge patch on a stored body.
+    pub(crate) fn patched(
+        id: &DocumentId,
+        body: &str,
+        patch: &str,
+        schema: &Schema,
+    ) -> Result<Self, Vec<WriteError>> {
+        let unreadable = |error| vec![json::unreadable_text(error)];
+        let merged = json::merge(body, patch).map_err(unreadable)?;
+        let mut entries = json::entries(&merged).map_err(unreadable)?;
+        entries.retain(|(key, _)| key != "id");
+        Self::new(id, &entries, schema)
+    }
+}
+
+pub(crate) fn write_out(
+    id: &DocumentId,
+    entries: &[Entry],
+) -> Result<(String, ContentHash), WriteError> {
+    let size: usize = entries.iter().map(|(key, value)| key.len() + value.len() + 4).sum();
+    let mut body = String::with_capacity(size + id.as_str().len() + 9);
+    body.push_str(r#"{"id":"#);
+    json::push_string(&mut body, id.as_str());
+
+    let mut spans = Vec::with_capacity(entries.len());
+    for (key, value) in entries {
+        let start = body.len();
+        json::push_key(&mut body, key);
+        json::push_checked(&mut body, value, 1).map_err(|error| error.at(key))?;
+        spans.push((key, start..body.len()));
+    }
+    body.push('}');
+
+    spans.sort_unstable_by_key(|(key, _)| *key);
+    let mut hasher = Sha256::new();
+    for (_, span) in spans {
+        hasher.update(&body[span]);
+    }
+    let mut hash = ContentHash::default();
+    hash.copy_from_slice(&hasher.finalize()[..size_of::<ContentHash>()]);
+    Ok((body, hash))
+}
+
+pub(crate) fn too_large(bytes: usize) -> WriteError {
+    let message = format!("the document has {bytes} bytes, and the limit is 1 MiB");
+    WriteError::new(FailureCode::DocumentTooLarge, message)
+}

@@ -1,0 +1,173 @@
+//! A strict parser for Typesense's `filter_by`.
+//!
+//! Typesense joins filters as text, so a stray parenthesis or backtick escapes any clause that is
+//! added to them. A caller's filter is therefore only ever parsed into this tree and written anew.
+
+/// Typesense 29 takes 100 operands and operators, ours and a token's included.
+const MAX_CLAUSES: usize = 40;
+const MAX_DEPTH: usize = 16;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Filter {
+    Clause(Clause),
+    And(Box<Filter>, Box<Filter>),
+    Or(Box<Filter>, Box<Filter>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Clause {
+    pub field: String,
+    pub operator: Operator,
+    /// Any one of them satisfies the clause. For `Within`, the numbers between the parentheses.
+    pub values: Vec<Value>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Operator {
+    /// `:`, where a number carries its own comparison, as in `>=5` or `1..9`.
+    Match,
+    Equal,
+    NotEqual,
+    /// `:(…)`, a circle or a polygon.
+    Within,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Value {
+    pub text: String,
+    pub quoted: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{reason} at character {position}")]
+pub struct InvalidFilter {
+    reason: &'static str,
+    position: usize,
+}
+
+/// `&&` and `||` rank equally and group from the left, as they do in Typesense.
+pub fn parse(text: &str) -> Result<Filter, InvalidFilter> {
+    let mut parser = Parser { text, rest: text, clauses: 0 };
+    let filter = parser.expression(0)?;
+    match parser.rest.trim_start() {
+        "" => Ok(filter),
+        _ => Err(parser.fault("expected && or ||; put a value with symbols in backticks")),
+    }
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    rest: &'a str,
+    clauses: usize,
+}
+
+impl<'a> Parser<'a> {
+    fn expression(&mut self, depth: usize) -> Result<Filter, InvalidFilter> {
+        let mut left = self.operand(depth)?;
+        loop {
+            let join = if self.eat("&&") {
+                Filter::And
+            } else if self.eat("||") {
+                Filter::Or
+            } else {
+                return Ok(left);
+            };
+            left = join(Box::new(left), Box::new(self.operand(depth)?));
+        }
+    }
+
+    fn operand(&mut self, depth: usize) -> Result<Filter, InvalidFilter> {
+        if !self.eat("(") {
+            return self.clause().map(Filter::Clause);
+        }
+        if depth == MAX_DEPTH {
+            return Err(self.fault("parentheses are nested more than 16 deep"));
+        }
+        let inner = self.expression(depth + 1)?;
+        self.expect(")", "expected )")?;
+        Ok(inner)
+    }
+
+    fn clause(&mut self) -> Result<Clause, InvalidFilter> {
+        self.clauses += 1;
+        if self.clauses > MAX_CLAUSES {
+            return Err(self.fault("more than 40 clauses; use a list such as field:=[a,b]"));
+        }
+        let field = self.bare(":").to_owned();
+        self.expect(":", "expected a field name and a colon")?;
+        let operator =
+            [("!=", Operator::NotEqual), ("=", Operator::Equal), ("(", Operator::Within)]
+                .into_iter()
+                .find(|(symbol, _)| self.eat(symbol))
+                .map_or(Operator::Match, |(_, operator)| operator);
+        let values = if operator == Operator::Within {
+            self.list(")")?
+        } else if self.eat("[") {
+            self.list("]")?
+        } else {
+            vec![self.value("")?]
+        };
+        Ok(Clause { field, operator, values })
+    }
+
+    fn list(&mut self, close: &str) -> Result<Vec<Value>, InvalidFilter> {
+        let mut values = vec![self.value(",")?];
+        while self.eat(",") {
+            values.push(self.value(",")?);
+        }
+        self.expect(close, "expected a comma or the end of the list")?;
+        Ok(values)
+    }
+
+    fn value(&mut self, stops: &str) -> Result<Value, InvalidFilter> {
+        if !self.eat("`") {
+            return match self.bare(stops) {
+                "" => Err(self.fault("expected a value")),
+                text => Ok(Value { text: text.to_owned(), quoted: false }),
+            };
+        }
+        let mut text = String::new();
+        let mut characters = self.rest.char_indices().peekable();
+        while let Some((at, character)) = characters.next() {
+            match character {
+                '`' => {
+                    self.rest = &self.rest[at + 1..];
+                    return Ok(Value { text, quoted: true });
+                }
+                '\\' => {
+                    let escaped = characters.next_if(|(_, next)| matches!(next, '`' | '\\'));
+                    text.push(escaped.map_or('\\', |(_, next)| next));
+                }
+                other => text.push(other),
+            }
+        }
+        Err(self.fault("a backtick is not closed"))
+    }
+
+    /// Unquoted text, up to any of the grammar's symbols or of `stops`.
+    fn bare(&mut self, stops: &str) -> &'a str {
+        let rest = self.rest;
+        let end = rest.char_indices().find(|&(at, c)| {
+            "()[]`".contains(c)
+                || stops.contains(c)
+                || rest[at..].starts_with("&&")
+                || rest[at..].starts_with("||")
+        });
+        let (text, rest) = rest.split_at(end.map_or(rest.len(), |(at, _)| at));
+        self.rest = rest;
+        text.trim()
+    }
+
+    fn eat(&mut self, symbol: &str) -> bool {
+        self.rest.trim_start().strip_prefix(symbol).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn expect(&mut self, symbol: &str, reason: &'static str) -> Result<(), InvalidFilter> {
+        if self.eat(symbol) { Ok(()) } else { Err(self.fault(reason)) }
+    }
+
+    fn fault(&self, reason: &'static str) -> InvalidFilter {
+        let read = &self.text[..self.text.len() - self.rest.len()];
+        InvalidFilter { reason, position: read.chars().count() + 1 }
+    }
+}

@@ -1,0 +1,168 @@
+//! JSON handled as text. Numbers are never parsed and printed again, so their digits survive.
+
+use std::{borrow::Cow, fmt};
+
+use indexmap::IndexMap;
+use serde::{
+    Deserialize,
+    de::{MapAccess, Visitor},
+};
+use serde_json::value::RawValue;
+
+use crate::{
+    code::{FailureCode, WriteError},
+    limits,
+};
+
+/// An object's key and the text of its value.
+pub type Entry<'a> = (Cow<'a, str>, &'a str);
+
+/// The entries of an object, in order, repeated keys included.
+pub fn entries(object: &str) -> serde_json::Result<Vec<Entry<'_>>> {
+    serde_json::from_str::<Entries>(object).map(|entries| entries.0)
+}
+
+/// The text of each item of an array.
+pub fn items(array: &str) -> serde_json::Result<Vec<&str>> {
+    let items: Vec<&RawValue> = serde_json::from_str(array)?;
+    Ok(items.into_iter().map(RawValue::get).collect())
+}
+
+pub fn is_integer(value: &str) -> bool {
+    let digits = value.strip_prefix('-').unwrap_or(value);
+    !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+pub fn push_string(out: &mut String, text: &str) {
+    if text.bytes().any(|byte| matches!(byte, b'"' | b'\\' | ..0x20)) {
+        out.push_str(&serde_json::Value::from(text).to_string());
+    } else {
+        out.extend(["\"", text, "\""]);
+    }
+}
+
+/// Appends `"key":` to an open object, after a comma unless it is the first.
+pub fn push_key(out: &mut String, key: &str) {
+    if !out.ends_with('{') {
+        out.push(',');
+    }
+    push_string(out, key);
+    out.push(':');
+}
+
+/// Appends a value with no spaces and one spelling of each string, refusing what Typesense
+/// would reject or silently alter. `depth` counts the containers around the value.
+pub(crate) fn push_checked(out: &mut String, value: &str, depth: usize) -> Result<(), WriteError> {
+    match value.as_bytes().first() {
+        Some(b'{' | b'[') if depth >= limits::DOCUMENT_DEPTH => {
+            let message = "the document is nested deeper than 32 levels";
+            return Err(WriteError::new(FailureCode::DocumentTooDeep, message));
+        }
+        Some(b'{') => {
+            let entries = entries(value).map_err(unreadable_text)?;
+            refuse_repeated_keys(&entries)?;
+            out.push('{');
+            for (key, value) in &entries {
+                push_key(out, key);
+                push_checked(out, value, depth + 1)?;
+            }
+            out.push('}');
+        }
+        Some(b'[') => {
+            out.push('[');
+            for (position, item) in items(value).map_err(unreadable_text)?.iter().enumerate() {
+                if position > 0 {
+                    out.push(',');
+                }
+                push_checked(out, item, depth + 1)?;
+            }
+            out.push(']');
+        }
+        Some(b'"') if value.contains('\\') => {
+            push_string(out, &serde_json::from_str::<String>(value).map_err(unreadable_text)?);
+        }
+        Some(b'-' | b'0'..=b'9') if !fits_64_bits(value) => {
+            let message = "the number does not fit in 64 bits; send it as a string";
+            return Err(WriteError::new(FailureCode::OutOfRange, message));
+        }
+        _ => out.push_str(value),
+    }
+    Ok(())
+}
+
+fn fits_64_bits(number: &str) -> bool {
+    if is_integer(number) {
+        number.parse::<i64>().is_ok() || number.parse::<u64>().is_ok()
+    } else {
+        number.parse::<f64>().is_ok_and(f64::is_finite)
+    }
+}
+
+/// The request's syntax is checked before this point, which leaves only bad `\u` escapes.
+pub(crate) fn unreadable_text(_: serde_json::Error) -> WriteError {
+    WriteError::new(FailureCode::InvalidValue, "the text has an unpaired surrogate escape")
+}
+
+pub(crate) fn refuse_repeated_keys(entries: &[Entry]) -> Result<(), WriteError> {
+    let mut keys: Vec<&str> = entries.iter().map(|(key, _)| key.as_ref()).collect();
+    keys.sort_unstable();
+    match keys.windows(2).find(|pair| pair[0] == pair[1]) {
+        Some(pair) => {
+            let message = format!("the key {:?} appears more than once", pair[0]);
+            Err(WriteError::new(FailureCode::DuplicateKey, message).at(pair[0]))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Applies an RFC 7396 merge patch. Both sides have passed `push_checked`.
+pub(crate) fn merge(target: &str, patch: &str) -> serde_json::Result<String> {
+    if !patch.starts_with('{') {
+        return Ok(patch.to_owned());
+    }
+    let kept = if target.starts_with('{') { entries(target)? } else { Vec::new() };
+    let mut merged: IndexMap<_, _> =
+        kept.into_iter().map(|(key, value)| (key, Some(Cow::Borrowed(value)))).collect();
+    for (key, value) in entries(patch)? {
+        let slot = merged.entry(key).or_default();
+        *slot = match value {
+            "null" => None,
+            _ => Some(Cow::Owned(merge(slot.as_deref().unwrap_or("null"), value)?)),
+        };
+    }
+    let mut out = String::from("{");
+    for (key, value) in &merged {
+        if let Some(value) = value {
+            push_key(&mut out, key);
+            out.push_str(value);
+        }
+    }
+    out.push('}');
+    Ok(out)
+}
+
+struct Entries<'a>(Vec<Entry<'a>>);
+
+#[derive(Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'de> Deserialize<'de> for Entries<'de> {
+    fn deserialize<D: serde::Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        source.deserialize_map(Entries(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Entries<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a JSON object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((Key(key), value)) = map.next_entry::<Key, &RawValue>()? {
+            self.0.push((key, value.get()));
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,50 @@
+//! API keys. Only a key's SHA-256 is stored: its 192 random bits make a slow hash needless.
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    /// Everything, the other two included.
+    Admin,
+    Ingest,
+    Search,
+}
+
+impl Scope {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Admin => "admin",
+            Self::Ingest => "ingest",
+            Self::Search => "search",
+        }
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        [Self::Admin, Self::Ingest, Self::Search].into_iter().find(|scope| scope.name() == name)
+    }
+
+    pub fn is_granted_by(self, scopes: &[Self]) -> bool {
+        scopes.contains(&Self::Admin) || scopes.contains(&self)
+    }
+}
+
+/// A new key. Its prefix tells people what it is for, and authorizes nothing.
+pub fn generate(scopes: &[Scope]) -> String {
+    let kind = match scopes.iter().min() {
+        Some(Scope::Admin) => "admin",
+        Some(Scope::Ingest) => "connector",
+        _ => "search",
+    };
+    format!("ss_{kind}_{}", hex::encode(rand::random::<[u8; 24]>()))
+}
+
+pub fn hash(key: &str) -> [u8; 32] {
+    Sha256::digest(key).into()
+}
+
+/// The random part of an organization's aliases in Typesense.
+pub fn short_id() -> String {
+    hex::encode(rand::random::<[u8; 6]>())
+}

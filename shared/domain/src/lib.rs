@@ -1,0 +1,17 @@
+//! Penstock's rules, with no I/O: what a document, a schema and a write are, and what a
+//! request does to the stored state.
+
+pub mod batch;
+pub mod code;
+pub mod document;
+pub mod filter;
+pub mod ids;
+pub mod json;
+pub mod key;
+pub mod limits;
+pub mod plan;
+pub mod retry;
+pub mod schema;
+mod validate;
+pub mod wire;
+pub mod write;

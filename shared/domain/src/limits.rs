@@ -1,0 +1,23 @@
+//! The limits that docs/api.md states.
+
+const MIB: usize = 1024 * 1024;
+
+pub const REQUEST_DOCUMENTS: usize = 5_000;
+/// Base64 adds a third, and Lambda takes an event of 6 MB.
+pub const REQUEST_BYTES: usize = 4 * MIB;
+/// Also bounds the stored documents that one request may patch or replay.
+pub const INFLATED_BYTES: usize = 32 * MIB;
+/// Lambda's envelope can double JSON by escaping it, and its response limit is 6 MB.
+pub const RESPONSE_BYTES: usize = 5 * MIB / 2;
+
+pub const DOCUMENT_BYTES: usize = MIB;
+pub const DOCUMENT_DEPTH: usize = 32;
+pub const ID_BYTES: usize = 512;
+pub const ERRORS_PER_RECEIPT: usize = 10;
+
+pub const SCHEMA_FIELDS: usize = 500;
+pub const VECTOR_DIMENSIONS: u32 = 8_192;
+
+pub const PAGE_DEFAULT: usize = 100;
+pub const PAGE_MAX: usize = 5_000;
+pub const WAIT_SECONDS: u64 = 20;

@@ -1,0 +1,33 @@
+//! When to try again.
+
+use std::time::Duration;
+
+/// A write whose own line keeps failing is given up at this many attempts, after 2 to 3 minutes.
+pub const MAX_ATTEMPTS: i16 = 10;
+
+/// The pauses before each pass over documents whose import may still land late. Each is counted
+/// from the pass before it, so an outage cannot use them all up at once.
+pub const REPAIR_PAUSES: [Duration; 6] = [
+    Duration::from_secs(5),
+    Duration::from_secs(15),
+    Duration::from_secs(20),
+    Duration::from_secs(25),
+    Duration::from_secs(120),
+    Duration::from_secs(600),
+];
+
+/// The pause after a write's own line has failed `attempts` times.
+pub fn row_backoff(attempts: i16) -> Duration {
+    jittered(attempts.into(), Duration::from_secs(60))
+}
+
+/// The pause for a whole index after `outages` turns in a row that Typesense did not serve.
+/// The cap is low because it is also how long recovery can go unnoticed.
+pub fn outage_backoff(outages: i32) -> Duration {
+    jittered(outages, Duration::from_secs(10))
+}
+
+fn jittered(failures: i32, cap: Duration) -> Duration {
+    let doubled = Duration::from_millis(250 << failures.clamp(1, 16));
+    doubled.min(cap).mul_f64(rand::random_range(0.7..=1.0))
+}

@@ -1,0 +1,218 @@
+//! The bodies of the HTTP API, shared by the server and the client.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::{
+    code::WriteError,
+    ids::{DocumentId, IndexId, JobId, ReceiptId, Slug},
+    schema::Field,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Pending,
+    Complete,
+    Failed,
+}
+
+/// What an accepted write did to the stored document.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum WriteResult {
+    Created,
+    Updated,
+    Deleted,
+    Unchanged,
+    Stale,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Receipt {
+    pub id: ReceiptId,
+    pub document_id: Option<DocumentId>,
+    pub status: Status,
+    /// Absent when the write was refused and stored nothing.
+    pub result: Option<WriteResult>,
+    pub errors: Vec<WriteError>,
+    pub links: ReceiptLinks,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ReceiptLinks {
+    #[serde(rename = "self")]
+    pub this: String,
+    pub document: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Receipts {
+    pub receipts: Vec<Receipt>,
+    pub next: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub total: i64,
+    pub pending: i64,
+    pub complete: i64,
+    pub failed: i64,
+}
+
+impl Counts {
+    pub fn new(total: i64, pending: i64, failed: i64) -> Self {
+        Self { total, pending, complete: total - pending - failed, failed }
+    }
+
+    pub fn status(&self) -> Status {
+        match self {
+            Self { pending: 1.., .. } => Status::Pending,
+            Self { failed: 1.., .. } => Status::Failed,
+            _ => Status::Complete,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Job {
+    pub job_id: JobId,
+    pub index_id: IndexId,
+    pub kind: String,
+    pub status: Status,
+    pub counts: Counts,
+    /// How many of its writes had each result.
+    pub results: Results,
+    pub created_at: DateTime<Utc>,
+    pub links: JobLinks,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Results {
+    pub created: i64,
+    pub updated: i64,
+    pub deleted: i64,
+    pub unchanged: i64,
+    pub stale: i64,
+}
+
+impl FromIterator<WriteResult> for Results {
+    fn from_iter<I: IntoIterator<Item = WriteResult>>(results: I) -> Self {
+        let mut counts = Self::default();
+        for result in results {
+            *match result {
+                WriteResult::Created => &mut counts.created,
+                WriteResult::Updated => &mut counts.updated,
+                WriteResult::Deleted => &mut counts.deleted,
+                WriteResult::Unchanged => &mut counts.unchanged,
+                WriteResult::Stale => &mut counts.stale,
+            } += 1;
+        }
+        counts
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct JobLinks {
+    #[serde(rename = "self")]
+    pub this: String,
+    pub receipts: String,
+}
+
+/// The body of a 202.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Accepted {
+    #[serde(flatten)]
+    pub job: Job,
+    #[serde(flatten)]
+    pub page: Receipts,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewIndex {
+    pub slug: Slug,
+    pub fields: Vec<Field>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Index {
+    pub id: IndexId,
+    pub slug: Slug,
+    pub alias: String,
+    pub fields: Vec<Field>,
+    pub created_at: DateTime<Utc>,
+    pub documents: i64,
+    /// Accepted writes that are not yet searchable.
+    pub backlog: i64,
+    /// The age of the oldest of them.
+    pub lag_seconds: f64,
+    /// Failed writes that nothing has replaced.
+    pub failures: i64,
+    /// Why the worker's last turn at this index went wrong, until one goes right.
+    pub last_error: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Indexes {
+    pub indexes: Vec<Index>,
+    pub next: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DocumentState {
+    pub document: Box<RawValue>,
+    /// Whether this stored state is searchable.
+    pub status: Status,
+    /// The source's `_version`, if one was ever sent.
+    pub version: Option<i64>,
+    /// From the latest failed write that nothing has replaced.
+    pub errors: Vec<WriteError>,
+    /// The job that last changed it.
+    pub job_id: Option<JobId>,
+    pub updated_at: DateTime<Utc>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Documents {
+    pub documents: Vec<Box<RawValue>>,
+    pub next: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    /// The failed receipt.
+    pub id: ReceiptId,
+    pub job_id: JobId,
+    pub document_id: Option<DocumentId>,
+    pub errors: Vec<WriteError>,
+    /// The write as it was sent, as text, since it may be JSON that parsers refuse.
+    pub payload: Option<String>,
+    pub replayable: bool,
+    pub failed_at: DateTime<Utc>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Failures {
+    pub failures: Vec<Failure>,
+    pub next: Option<String>,
+}
+
+/// An RFC 9457 problem document.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Problem {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub title: String,
+    pub status: u16,
+    pub code: String,
+    pub detail: String,
+    #[serde(flatten)]
+    pub extensions: serde_json::Map<String, serde_json::Value>,
+}

@@ -1,0 +1,143 @@
+//! One write to one document, read from the caller's JSON.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::{
+    code::{FailureCode, WriteError},
+    document::{self, Document},
+    ids::DocumentId,
+    json::{self, Entry},
+    limits,
+    schema::Schema,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Operation {
+    Upsert,
+    Patch,
+    Delete,
+    /// Send the stored state to Typesense again: the replay of a write that failed there.
+    Reproject,
+}
+
+#[derive(Debug)]
+pub(crate) enum Change {
+    Put(Document),
+    Merge(String),
+    Delete,
+    Reproject,
+}
+
+/// A write as the caller sent it, which is also what a failure keeps for its replay.
+#[derive(Debug, Clone)]
+pub struct Submitted<'a> {
+    pub operation: Operation,
+    /// The id from a route's path. The JSON may then leave its own out.
+    pub id: Option<DocumentId>,
+    /// Well-formed JSON of any shape.
+    pub json: Cow<'a, str>,
+}
+
+#[derive(Debug)]
+pub struct Write {
+    pub(crate) operation: Operation,
+    /// Absent only when the write has failed for want of a usable id.
+    pub(crate) id: Option<DocumentId>,
+    pub(crate) version: Option<i64>,
+    pub(crate) change: Result<Change, Vec<WriteError>>,
+}
+
+impl Write {
+    pub fn read(submitted: &Submitted, schema: &Schema) -> Self {
+        let Submitted { operation, id, json } = submitted;
+        let mut write = Self {
+            operation: *operation,
+            id: id.clone(),
+            version: None,
+            change: Ok(Change::Delete),
+        };
+        write.change = write.read_change(json, schema);
+        write
+    }
+
+    pub fn id(&self) -> Option<&DocumentId> {
+        self.id.as_ref()
+    }
+
+    /// Whether planning this write takes the stored body.
+    pub fn needs_body(&self) -> bool {
+        matches!(self.change, Ok(Change::Merge(_)))
+    }
+
+    /// Fills in the id and version as far as they can be read, so that a failure can name them.
+    fn read_change(&mut self, text: &str, schema: &Schema) -> Result<Change, Vec<WriteError>> {
+        if self.operation == Operation::Reproject {
+            return Ok(Change::Reproject);
+        }
+        let (id, entries) = self.read_envelope(text).map_err(|error| vec![error])?;
+        match self.operation {
+            Operation::Upsert => Document::new(&id, &entries, schema).map(Change::Put),
+            Operation::Patch => document::write_out(&id, &entries)
+                .map(|(patch, _)| Change::Merge(patch))
+                .map_err(|error| vec![error]),
+            _ => Ok(Change::Delete),
+        }
+    }
+
+    fn read_envelope<'a>(
+        &mut self,
+        text: &'a str,
+    ) -> Result<(DocumentId, Vec<Entry<'a>>), WriteError> {
+        if !text.starts_with('{') {
+            return match self.operation {
+                Operation::Delete => Ok((self.take_id(Some(text))?, Vec::new())),
+                _ => Err(WriteError::new(FailureCode::InvalidDocument, "expected a JSON object")),
+            };
+        }
+        if text.len() > limits::DOCUMENT_BYTES {
+            // Listing the entries of 32 MiB of tiny keys would take many times that in memory.
+            let only = serde_json::from_str::<OnlyId>(text).ok();
+            self.take_id(only.map(|only| only.id.get()))?;
+            return Err(document::too_large(text.len()));
+        }
+        let mut entries = json::entries(text).map_err(json::unreadable_text)?;
+        let value = |name| entries.iter().find(|(key, _)| key == name).map(|(_, value)| *value);
+        let id = self.take_id(value("id"))?;
+        json::refuse_repeated_keys(&entries)?;
+        self.version = read_version(value("_version"))?;
+        entries.retain(|(key, _)| key != "id" && key != "_version");
+        Ok((id, entries))
+    }
+
+    fn take_id(&mut self, value: Option<&str>) -> Result<DocumentId, WriteError> {
+        let invalid = |message: &str| WriteError::new(FailureCode::InvalidId, message).at("id");
+        let Some(value) = value else {
+            return self.id.clone().ok_or_else(|| invalid("the document has no id"));
+        };
+        let text = match json::is_integer(value) {
+            true => value.to_owned(),
+            false => serde_json::from_str(value)
+                .map_err(|_| invalid("the id must be a string of valid Unicode or an integer"))?,
+        };
+        let id: DocumentId = text.parse().map_err(|error| invalid(&format!("{error}")))?;
+        match *self.id.get_or_insert_with(|| id.clone()) == id {
+            true => Ok(id),
+            false => Err(invalid("the id in the body differs from the id in the path")),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct OnlyId<'a> {
+    #[serde(borrow)]
+    id: &'a RawValue,
+}
+
+fn read_version(value: Option<&str>) -> Result<Option<i64>, WriteError> {
+    value.filter(|value| *value != "null").map(str::parse).transpose().map_err(|_| {
+        WriteError::new(FailureCode::InvalidVersion, "expected a 64-bit integer").at("_version")
+    })
+}

@@ -1,0 +1,50 @@
+//! One TLS set-up for PostgreSQL and Typesense.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use rustls::{
+    ClientConfig, RootCertStore,
+    crypto::CryptoProvider,
+    pki_types::{CertificateDer, pem::PemObject},
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum TlsError {
+    #[error("cannot use the CA bundle {}: {reason}", path.display())]
+    Bundle { path: PathBuf, reason: String },
+    #[error(transparent)]
+    Rustls(#[from] rustls::Error),
+}
+
+/// Trusts the public roots and the bundle together: an RDS instance needs Amazon's private CAs, and
+/// RDS Proxy the public ones.
+pub fn client_config(bundle: Option<&Path>) -> Result<ClientConfig, TlsError> {
+    let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
+    if let Some(path) = bundle {
+        let unusable = |reason| TlsError::Bundle { path: path.to_owned(), reason };
+        let certificates = CertificateDer::pem_file_iter(path)
+            .and_then(Iterator::collect::<Result<Vec<_>, _>>)
+            .map_err(|error| unusable(error.to_string()))?;
+        if roots.add_parsable_certificates(certificates).0 == 0 {
+            return Err(unusable("it holds no PEM certificate".to_owned()));
+        }
+    }
+    Ok(ClientConfig::builder_with_provider(Arc::new(provider()))
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots)
+        .with_no_client_auth())
+}
+
+/// For HTTP clients that trust the machine's own roots, and so set TLS up by themselves.
+pub fn install_provider() {
+    // It fails only when one is installed already.
+    let _ = provider().install_default();
+}
+
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but cross-compiles with ease")]
+fn provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}

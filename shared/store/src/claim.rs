@@ -1,0 +1,158 @@
+//! Claims an index for one turn, and reads its next batch.
+
+use std::{collections::HashMap, time::Duration};
+
+use penstock_domain::{
+    document::Document,
+    ids::{DocumentId, JobId, ReceiptId},
+};
+use uuid::Uuid;
+
+use crate::{
+    Error, OpenIndex, OutboxRow, Result, Store, documents,
+    indexes::{OPEN_INDEX, OPEN_INDEXES},
+    outbox::{self, Lane},
+    statement::sql,
+};
+
+/// The sole right to write one index to Typesense, until it expires.
+#[derive(Debug)]
+pub struct Lease {
+    pub index: OpenIndex,
+    pub deleted: bool,
+    /// Turns in a row that Typesense did not serve.
+    pub outages: i32,
+    pub row_limit: Option<usize>,
+    pub(crate) token: Uuid,
+}
+
+#[derive(Debug, Default)]
+pub struct Batch {
+    pub rows: Vec<OutboxRow>,
+    /// The current state of each row's document, whichever write queued the row.
+    pub documents: HashMap<DocumentId, Current>,
+}
+
+#[derive(Debug)]
+pub struct Current {
+    /// Absent once deleted.
+    pub document: Option<Document>,
+    /// The write that gave it this state.
+    pub(crate) written_by: Option<ReceiptId>,
+    pub(crate) rejected: bool,
+}
+
+impl Store {
+    /// Takes the due index whose organization, and then itself, has waited longest for a turn.
+    /// Whatever a previous holder left in flight becomes repairs in the same statement.
+    pub async fn claim(&self, worker: &str, duration: Duration) -> Result<Option<Lease>> {
+        let token = Uuid::now_v7();
+        let statement = sql(format!(
+            "WITH next AS (
+                 SELECT l.index_id, i.organization_id, l.in_flight, l.outages, l.row_limit
+                 FROM tallies t
+                 JOIN leases l ON l.index_id = t.index_id
+                 JOIN indexes i ON i.id = t.index_id
+                 JOIN organizations o ON o.id = i.organization_id
+                 WHERE t.due_at <= clock() AND l.available_at <= clock()
+                 ORDER BY o.last_turn_at, l.last_turn_at
+                 LIMIT 1 FOR UPDATE OF l SKIP LOCKED
+             ), lease AS (
+                 UPDATE leases SET locked_by = $1, token = $2, in_flight = '{{}}', last_turn_at = clock(),
+                                   available_at = clock() + $3 * interval '1 second'
+                 WHERE index_id = (SELECT index_id FROM next)
+             ), turn AS (
+                 UPDATE organizations SET last_turn_at = clock()
+                 WHERE id = (SELECT organization_id FROM next)
+             ), repairs AS (
+                 INSERT INTO outbox (job_id, position, index_id, lane, due_at, document_id)
+                 SELECT $2, n, index_id, 3, clock() + $4 * interval '1 second', id
+                 FROM next, unnest(in_flight) WITH ORDINALITY AS sent (id, n)
+             )
+             SELECT {OPEN_INDEX}, i.deleted_at IS NOT NULL AS deleted, next.outages, next.row_limit
+             FROM {OPEN_INDEXES} JOIN next ON next.index_id = i.id"
+        ))
+        .bind(worker)
+        .bind(token)
+        .bind(duration.as_secs_f64())
+        .bind(outbox::first_repair_pause().as_secs_f64());
+        let Some(row) = self.query_row(statement).await? else { return Ok(None) };
+        Ok(Some(Lease {
+            index: OpenIndex::read(&row)?,
+            deleted: row.get("deleted"),
+            outages: row.get("outages"),
+            row_limit: row.get::<_, Option<i32>>("row_limit").map(|rows| rows as usize),
+            token,
+        }))
+    }
+
+    /// Due rows, oldest first from each lane in turn, with their documents from the same snapshot.
+    pub async fn read_batch(&self, lease: &Lease, rows: usize, bytes: usize) -> Result<Batch> {
+        let statement = sql("
+            SELECT * FROM (
+                SELECT due.*, d.*,
+                       sum(octet_length(d.body)) OVER (ROWS UNBOUNDED PRECEDING)
+                           - coalesce(octet_length(d.body), 0) AS bytes_before
+                FROM (
+                    SELECT head.* FROM generate_series(0, 3) AS lanes (number), LATERAL (
+                        SELECT job_id, position, document_id, lane, queued_at, attempts, passes,
+                               row_number() OVER (ORDER BY due_at ROWS UNBOUNDED PRECEDING) AS place
+                        FROM outbox
+                        WHERE index_id = $1 AND lane = number::smallint AND due_at <= clock()
+                        ORDER BY due_at LIMIT $2
+                    ) head
+                    ORDER BY place, lane LIMIT $2
+                ) due
+                LEFT JOIN LATERAL (
+                    SELECT body, hash, rejected, job_id AS writer_job, position AS writer_position
+                    FROM documents WHERE index_id = $1 AND id = due.document_id LIMIT 1
+                ) d ON true
+            ) measured
+            WHERE coalesce(bytes_before, 0) < $3")
+        .bind(lease.index.id.0)
+        .bind(rows as i64)
+        .bind(bytes as i64);
+
+        let mut batch = Batch::default();
+        for row in self.query(statement).await? {
+            let id = DocumentId::trusted(row.get("document_id"));
+            batch.documents.entry(id.clone()).or_insert_with(|| Current {
+                document: (row.get::<_, Option<_>>("body").zip(documents::hash(&row)))
+                    .map(|(body, hash)| Document { body, hash }),
+                written_by: (row.get::<_, Option<_>>("writer_job"))
+                    .map(|job| ReceiptId { job: JobId(job), position: row.get("writer_position") }),
+                rejected: row.get::<_, Option<_>>("rejected").unwrap_or(false),
+            });
+            batch.rows.push(OutboxRow {
+                key: ReceiptId { job: JobId(row.get("job_id")), position: row.get("position") },
+                document: id,
+                queued_at: row.get("queued_at"),
+                attempts: row.get("attempts"),
+                passes: row.get("passes"),
+                repair: row.get::<_, i16>("lane") == Lane::Repair as i16,
+            });
+        }
+        Ok(batch)
+    }
+
+    /// Has to succeed before anything is sent, so that whoever takes over knows what to repair.
+    pub async fn record_in_flight(&self, lease: &Lease, ids: &[&DocumentId]) -> Result<()> {
+        let statement = sql(
+            "UPDATE leases SET in_flight = $3 WHERE index_id = $1 AND token = $2 RETURNING true",
+        )
+        .bind(lease.index.id.0)
+        .bind(lease.token)
+        .column(ids, |id| id.as_str());
+        self.query_row(statement).await?.map(drop).ok_or(Error::LeaseLost)
+    }
+
+    /// How long until an index that no one holds can be claimed, if any is waiting.
+    pub async fn next_due(&self) -> Result<Option<Duration>> {
+        let statement = sql("
+            SELECT extract(epoch FROM min(greatest(due_at, available_at)) - clock())::float8
+            FROM tallies JOIN leases USING (index_id)
+            WHERE due_at IS NOT NULL AND (token IS NULL OR available_at <= clock())");
+        let seconds = self.query_row(statement).await?.and_then(|row| row.get::<_, Option<f64>>(0));
+        Ok(seconds.map(|seconds| Duration::from_secs_f64(seconds.max(0.0))))
+    }
+}

@@ -1,0 +1,48 @@
+use penstock_runtime::describe;
+use tokio_postgres::error::SqlState;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Worth trying again. If it came from a commit, the commit may have happened.
+    #[error("PostgreSQL is unavailable: {0}")]
+    Unavailable(String),
+    #[error("{0}")]
+    Settings(String),
+    #[error("{0}")]
+    Incompatible(String),
+    #[error("the lease has been taken over")]
+    LeaseLost,
+    #[error("no such {0}")]
+    NotFound(&'static str),
+    #[error("an index with this slug exists")]
+    IndexExists,
+    #[error("this Idempotency-Key was used for a different request")]
+    IdempotencyConflict,
+    #[error(transparent)]
+    TooMuchToPatch(#[from] penstock_domain::plan::TooMuchToPatch),
+    #[error("PostgreSQL refused a statement: {0}")]
+    Statement(String),
+    #[error("stored JSON cannot be read: {0}")]
+    Corrupt(#[from] serde_json::Error),
+}
+
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        let Some(refusal) = error.as_db_error() else {
+            return Self::Unavailable(describe(&error));
+        };
+        // The detail is left out, because it quotes the row and would put documents in the log.
+        let text = format!("{} ({})", refusal.message(), refusal.code().code());
+        match refusal.code().code() {
+            "PS001" => Self::LeaseLost,
+            // Connection, read-only or idle transaction, login, deadlock, resources, shutdown, I/O.
+            code if ["08", "25", "28", "40", "53", "57", "58"].contains(&&code[..2]) => {
+                Self::Unavailable(text)
+            }
+            _ if *refusal.code() == SqlState::LOCK_NOT_AVAILABLE => Self::Unavailable(text),
+            _ => Self::Statement(text),
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Failed writes, kept for reading and for replay.
+//!
+//! A failure is open until a newer write to its document is accepted. Both happen under the
+//! document's lock, which is why a replay can never bring back an older value.
+
+use std::borrow::Cow;
+
+use penstock_domain::{
+    code::WriteError,
+    ids::{DocumentId, IndexId, JobId, ReceiptId},
+    limits,
+    plan::Outcome,
+    wire::Failure,
+    write::{Operation, Submitted},
+};
+use tokio_postgres::Row;
+
+use crate::{
+    Result, Store,
+    statement::{Statement, sql},
+};
+
+const OPERATIONS: [(Operation, &str); 4] = [
+    (Operation::Upsert, "upsert"),
+    (Operation::Patch, "patch"),
+    (Operation::Delete, "delete"),
+    (Operation::Reproject, "reproject"),
+];
+
+pub(crate) struct NewFailure<'a> {
+    pub receipt: ReceiptId,
+    pub document: Option<&'a DocumentId>,
+    pub errors: &'a [WriteError],
+    pub open: bool,
+    pub replay: Option<Operation>,
+    pub payload: Option<&'a str>,
+}
+
+pub(crate) fn insert<'a>(index: IndexId, rows: &[NewFailure<'a>]) -> Result<Option<Statement<'a>>> {
+    if rows.is_empty() {
+        return Ok(None);
+    }
+    let errors = rows.iter().map(|row| serde_json::to_string(row.errors));
+    let name =
+        |operation| OPERATIONS.iter().find(|known| known.0 == operation).map(|known| known.1);
+    Ok(Some(
+        sql("INSERT INTO failures
+                 (index_id, job_id, position, document_id, errors, open, operation, payload)
+             SELECT $1, * FROM unnest($2, $3, $4, $5, $6, $7, $8)")
+        .bind(index.0)
+        .column(rows, |row| row.receipt.job.0)
+        .column(rows, |row| row.receipt.position)
+        .column(rows, |row| row.document.map(DocumentId::as_str))
+        .bind(errors.collect::<Result<Vec<_>, _>>()?)
+        .column(rows, |row| row.open)
+        .column(rows, |row| row.replay.and_then(name))
+        .column(rows, |row| row.payload.filter(|_| row.open)),
+    ))
+}
+
+/// The writes of a request that failed before they were stored.
+pub(crate) fn insert_refused<'a>(
+    index: IndexId,
+    job: JobId,
+    submitted: &'a [Submitted],
+    outcomes: &'a [(Option<DocumentId>, Outcome)],
+) -> Result<Option<Statement<'a>>> {
+    let rows = (0..).zip(submitted.iter().zip(outcomes)).filter_map(|(position, (write, fate))| {
+        let (document, Outcome::Failed { errors, open }) = fate else { return None };
+        let payload = Some(&*write.json).filter(|json| json.len() <= limits::DOCUMENT_BYTES);
+        Some(NewFailure {
+            receipt: ReceiptId { job, position },
+            document: document.as_ref(),
+            errors,
+            open: *open,
+            replay: payload.and(document.as_ref()).map(|_| write.operation),
+            payload,
+        })
+    });
+    insert(index, &rows.collect::<Vec<_>>())
+}
+
+pub(crate) fn close<'a>(
+    index: IndexId,
+    ids: impl Iterator<Item = &'a DocumentId>,
+) -> Statement<'a> {
+    sql("UPDATE failures SET open = false, payload = NULL
+         WHERE index_id = $1 AND document_id = ANY ($2) AND open")
+    .bind(index.0)
+    .column(ids, DocumentId::as_str)
+}
+
+/// The oldest open failures, up to about one request's worth. A document's failures are only ever
+/// taken together and in order, so that a failed patch lands on top of the failed write before it.
+pub(crate) fn to_replay<'a>(index: IndexId, only: Option<Vec<String>>) -> Statement<'a> {
+    let receipts: Vec<ReceiptId> = only.iter().flatten().filter_map(|id| id.parse().ok()).collect();
+    let documents = only.map(|ids| ids.into_iter().filter(|id| !id.contains('\0')).collect());
+    sql("
+        WITH named AS (
+            SELECT (SELECT document_id FROM failures
+                    WHERE job_id = r.job AND position = r.place AND index_id = $1 AND open) AS id
+            FROM unnest($3, $4) AS r (job, place)
+            UNION SELECT unnest($2)
+        ), candidates AS (
+            SELECT document_id, min(failed_at) AS first, min(position) AS place, count(*) AS writes,
+                   coalesce(sum(octet_length(payload)), 0) AS bytes
+            FROM failures
+            WHERE index_id = $1 AND open AND operation IS NOT NULL
+              AND ($2 IS NULL OR document_id IN (SELECT id FROM named))
+            GROUP BY document_id
+        ), chosen AS (
+            SELECT document_id, row_number() OVER so_far AS turn,
+                   sum(writes) OVER so_far <= $5 AND sum(bytes) OVER so_far <= $6 AS fits
+            FROM candidates
+            WINDOW so_far AS (ORDER BY first, place, document_id ROWS UNBOUNDED PRECEDING)
+        )
+        SELECT f.* FROM chosen, LATERAL (
+            SELECT document_id, operation, payload, failed_at, position FROM failures
+            WHERE index_id = $1 AND document_id = chosen.document_id AND open
+              AND operation IS NOT NULL OFFSET 0
+        ) f
+        WHERE fits OR turn = 1
+        ORDER BY turn, failed_at, position")
+    .bind(index.0)
+    .bind::<Option<Vec<String>>>(documents)
+    .column(&receipts, |id| id.job.0)
+    .column(&receipts, |id| id.position)
+    .bind(limits::REQUEST_DOCUMENTS as i64)
+    .bind(limits::INFLATED_BYTES as i64 / 2)
+}
+
+pub(crate) fn resubmit<'a>(row: &Row) -> Submitted<'a> {
+    let name: &str = row.get("operation");
+    let known = OPERATIONS.iter().find(|known| known.1 == name);
+    Submitted {
+        operation: known.map_or(Operation::Reproject, |known| known.0),
+        id: Some(DocumentId::trusted(row.get("document_id"))),
+        json: Cow::Owned(row.get::<_, Option<String>>("payload").unwrap_or_default()),
+    }
+}
+
+impl Store {
+    /// Open failures from `from` on, oldest job first. Past a response's worth of payloads, the
+    /// page ends with one more failure, whose id continues it.
+    pub async fn failures(
+        &self,
+        index: IndexId,
+        from: Option<ReceiptId>,
+        limit: usize,
+    ) -> Result<Vec<Failure>> {
+        let statement = sql("
+            SELECT * FROM (
+                SELECT *, sum(octet_length(payload)) OVER earlier AS bytes,
+                          lag(coalesce(octet_length(payload), 0)) OVER earlier AS last_bytes
+                FROM (
+                    SELECT * FROM failures
+                    WHERE index_id = $1 AND open AND (job_id, position) >= ($2, $3)
+                    ORDER BY job_id, position LIMIT $4
+                ) page
+                WINDOW earlier AS (ORDER BY job_id, position
+                                   ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+            ) measured
+            WHERE coalesce(bytes - last_bytes, 0) <= $5")
+        .bind(index.0)
+        .bind(from.map(|id| id.job.0).unwrap_or_default())
+        .bind(from.map_or(0, |id| id.position))
+        .bind(limit as i64)
+        .bind(limits::RESPONSE_BYTES as i64);
+        let read = |row: &Row| {
+            let job = JobId(row.get("job_id"));
+            Ok(Failure {
+                id: ReceiptId { job, position: row.get("position") },
+                job_id: job,
+                document_id: row.get::<_, Option<_>>("document_id").map(DocumentId::trusted),
+                errors: serde_json::from_str(row.get("errors"))?,
+                payload: row.get("payload"),
+                replayable: row.get::<_, Option<&str>>("operation").is_some(),
+                failed_at: row.get("failed_at"),
+            })
+        };
+        self.query(statement).await?.iter().map(read).collect()
+    }
+}

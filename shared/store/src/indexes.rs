@@ -1,0 +1,180 @@
+//! Indexes, their schemas and how far behind they are.
+
+use penstock_domain::{
+    ids::{CollectionId, IndexId, OrganizationId, Slug},
+    schema::Schema,
+    wire,
+};
+use penstock_runtime::metrics::Backlog;
+use tokio_postgres::Row;
+
+use crate::{Error, Result, Store, statement::sql};
+
+/// An index with what it takes to write to it or search it.
+#[derive(Debug, Clone)]
+pub struct OpenIndex {
+    pub id: IndexId,
+    pub organization: OrganizationId,
+    pub slug: Slug,
+    pub alias: String,
+    pub live: Collection,
+}
+
+#[derive(Debug, Clone)]
+pub struct Collection {
+    pub id: CollectionId,
+    pub schema: Schema,
+    /// Whether the worker has made it in Typesense yet.
+    pub created: bool,
+}
+
+pub(crate) const OPEN_INDEX: &str = "
+    i.id AS index_id, i.organization_id, i.slug, o.short_id || '_' || i.slug AS alias,
+    c.id AS collection_id, c.fields, c.created";
+
+pub(crate) const OPEN_INDEXES: &str = "
+    indexes i
+    JOIN organizations o ON o.id = i.organization_id
+    JOIN collections c ON c.index_id = i.id AND c.state = 'live'";
+
+/// The age of the oldest write of tally `t`. The live and bulk lanes fall due as they are queued,
+/// so their heads will do; only the few rows being retried need a scan.
+const LAG_SECONDS: &str = "
+    greatest(0, extract(epoch FROM clock() - least(
+        (SELECT due_at FROM outbox WHERE index_id = t.index_id AND lane = 0 ORDER BY due_at LIMIT 1),
+        (SELECT due_at FROM outbox WHERE index_id = t.index_id AND lane = 1 ORDER BY due_at LIMIT 1),
+        (SELECT min(queued_at) FROM outbox WHERE index_id = t.index_id AND lane = 2)
+    )))::float8";
+
+impl OpenIndex {
+    pub(crate) fn read(row: &Row) -> Result<Self> {
+        Ok(Self {
+            id: IndexId(row.get("index_id")),
+            organization: OrganizationId(row.get("organization_id")),
+            slug: Slug::trusted(row.get("slug")),
+            alias: row.get("alias"),
+            live: Collection {
+                id: CollectionId(row.get("collection_id")),
+                schema: serde_json::from_str(row.get("fields"))?,
+                created: row.get("created"),
+            },
+        })
+    }
+}
+
+impl Store {
+    /// Leaves the index due, so that a worker makes its collection.
+    pub async fn create_index(
+        &self,
+        organization: OrganizationId,
+        slug: &Slug,
+        schema: &Schema,
+    ) -> Result<IndexId> {
+        let id = IndexId::generate();
+        // The share lock keeps the organization from being deleted without this index.
+        let create = sql("
+            WITH owner AS (
+                SELECT id FROM organizations WHERE id = $2 AND deleted_at IS NULL FOR SHARE
+            ), made AS (
+                INSERT INTO indexes (id, organization_id, slug) SELECT $1, id, $3 FROM owner
+                ON CONFLICT DO NOTHING RETURNING id
+            ), collection AS (
+                INSERT INTO collections (id, index_id, version, state, fields)
+                SELECT $4, id, 1, 'live', $5 FROM made
+            ), tally AS (
+                INSERT INTO tallies (index_id, due_at) SELECT id, clock() FROM made
+            ), lease AS (
+                INSERT INTO leases (index_id) SELECT id FROM made
+            )
+            SELECT EXISTS (SELECT FROM made) FROM owner")
+        .bind(id.0)
+        .bind(organization.0)
+        .bind(slug.as_str())
+        .bind(CollectionId::generate().0)
+        .bind(serde_json::to_string(schema)?);
+        match self.query_row(create).await?.map(|row| row.get(0)) {
+            Some(true) => Ok(id),
+            Some(false) => Err(Error::IndexExists),
+            None => Err(Error::NotFound("organization")),
+        }
+    }
+
+    pub async fn index(&self, organization: OrganizationId, id: IndexId) -> Result<wire::Index> {
+        let found = self.describe_indexes(organization, Some(id), "", 1).await?.pop();
+        found.ok_or(Error::NotFound("index"))
+    }
+
+    /// In the order of their slugs.
+    pub async fn indexes(
+        &self,
+        organization: OrganizationId,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<wire::Index>> {
+        self.describe_indexes(organization, None, after, limit).await
+    }
+
+    async fn describe_indexes(
+        &self,
+        organization: OrganizationId,
+        only: Option<IndexId>,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<wire::Index>> {
+        let statement = sql(format!(
+            "SELECT {OPEN_INDEX}, i.created_at, t.documents, t.backlog, l.last_error,
+                    {LAG_SECONDS} AS lag_seconds,
+                    (SELECT count(*) FROM failures WHERE index_id = i.id AND open) AS failures
+             FROM {OPEN_INDEXES}
+             JOIN tallies t ON t.index_id = i.id
+             JOIN leases l ON l.index_id = i.id
+             WHERE i.organization_id = $1 AND i.deleted_at IS NULL
+               AND ($2 IS NULL OR i.id = $2) AND i.slug > $3
+             ORDER BY i.slug LIMIT $4"
+        ))
+        .bind(organization.0)
+        .bind(only.map(|id| id.0))
+        .bind(after)
+        .bind(limit as i64);
+        let describe = |row: &Row| {
+            let OpenIndex { id, slug, alias, live, .. } = OpenIndex::read(row)?;
+            Ok(wire::Index {
+                id,
+                slug,
+                alias,
+                fields: live.schema.fields().to_vec(),
+                created_at: row.get("created_at"),
+                documents: row.get("documents"),
+                backlog: row.get("backlog"),
+                lag_seconds: row.get("lag_seconds"),
+                failures: row.get("failures"),
+                last_error: row.get("last_error"),
+            })
+        };
+        self.query(statement).await?.iter().map(describe).collect()
+    }
+
+    /// The collection that an alias should point to.
+    pub async fn live_collection(
+        &self,
+        organization: OrganizationId,
+        slug: &Slug,
+    ) -> Result<Option<CollectionId>> {
+        let statement = sql(format!(
+            "SELECT c.id FROM {OPEN_INDEXES}
+             WHERE i.organization_id = $1 AND i.slug = $2 AND i.deleted_at IS NULL"
+        ));
+        let row = self.query_row(statement.bind(organization.0).bind(slug.as_str())).await?;
+        Ok(row.map(|row| CollectionId(row.get(0))))
+    }
+
+    /// Over all tenants.
+    pub async fn backlog(&self) -> Result<Backlog> {
+        let statement = sql(format!(
+            "SELECT coalesce(sum(backlog), 0)::bigint, coalesce(max({LAG_SECONDS}), 0)
+             FROM tallies t WHERE backlog > 0"
+        ));
+        let row = self.query_row(statement).await?.ok_or(Error::NotFound("tally"))?;
+        Ok(Backlog { writes: row.get(0), oldest_seconds: row.get(1) })
+    }
+}

@@ -1,0 +1,209 @@
+//! Jobs, and the receipts derived from them.
+//!
+//! A receipt is pending while its outbox row exists, failed if it has a failure, and otherwise
+//! complete. Both tables are always read in one statement, since a row moves from one to the other.
+
+use std::collections::HashMap;
+
+use chrono::{DateTime, Utc};
+use penstock_domain::{
+    code::WriteError,
+    ids::{DocumentId, IndexId, JobId, OrganizationId, ReceiptId},
+    plan::Outcome,
+    wire::{Counts, Results, Status, WriteResult},
+};
+use tokio_postgres::Row;
+
+use crate::{
+    Error, NewJob, Result, Store,
+    statement::{Statement, sql},
+};
+
+#[derive(Debug)]
+pub struct JobRecord {
+    pub id: JobId,
+    pub index: IndexId,
+    pub kind: String,
+    pub created_at: DateTime<Utc>,
+    pub counts: Counts,
+    pub results: Results,
+}
+
+#[derive(Debug, Clone)]
+pub struct ReceiptRecord {
+    pub id: ReceiptId,
+    pub index: IndexId,
+    pub document: Option<DocumentId>,
+    pub status: Status,
+    pub result: Option<WriteResult>,
+    pub errors: Vec<WriteError>,
+}
+
+/// A result is stored as its place in this list.
+const RESULTS: [Option<WriteResult>; 6] = [
+    None,
+    Some(WriteResult::Created),
+    Some(WriteResult::Updated),
+    Some(WriteResult::Deleted),
+    Some(WriteResult::Unchanged),
+    Some(WriteResult::Stale),
+];
+
+fn decode(result: i16) -> Option<WriteResult> {
+    RESULTS.get(result as usize).copied().flatten()
+}
+
+const RECEIPTS: &str = "(
+    SELECT j.id AS job_id, j.organization_id, j.index_id, w.document_id, w.result,
+           (w.n - 1)::int AS position,
+           (SELECT true FROM outbox WHERE job_id = j.id AND position = (w.n - 1)::int) IS NOT NULL
+               AS pending,
+           (SELECT errors FROM failures WHERE job_id = j.id AND position = (w.n - 1)::int) AS errors
+    FROM jobs j, unnest(j.document_ids, j.results) WITH ORDINALITY AS w (document_id, result, n)
+) receipts";
+
+pub(crate) fn insert<'a>(
+    id: JobId,
+    job: &'a NewJob,
+    outcomes: &'a [(Option<DocumentId>, Outcome)],
+) -> Statement<'a> {
+    sql("INSERT INTO jobs (id, organization_id, index_id, kind, idempotency_key, fingerprint,
+                           document_ids, results)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING created_at")
+    .bind(id.0)
+    .bind(job.index.organization.0)
+    .bind(job.index.id.0)
+    .bind(job.kind)
+    .bind(job.idempotency.as_ref().map(|idempotency| idempotency.key))
+    .bind(job.idempotency.as_ref().map(|idempotency| &idempotency.fingerprint[..]))
+    .column(outcomes, |(document, _)| document.as_ref().map(DocumentId::as_str))
+    .column(outcomes, |(_, outcome)| {
+        RESULTS.iter().position(|result| *result == outcome.result()).unwrap_or(0) as i16
+    })
+}
+
+impl JobRecord {
+    pub(crate) fn new(
+        id: JobId,
+        job: &NewJob,
+        created_at: DateTime<Utc>,
+        receipts: &[ReceiptRecord],
+    ) -> Self {
+        let count = |status| receipts.iter().filter(|r| r.status == status).count() as i64;
+        Self {
+            id,
+            index: job.index.id,
+            kind: job.kind.to_owned(),
+            created_at,
+            counts: Counts::new(
+                receipts.len() as i64,
+                count(Status::Pending),
+                count(Status::Failed),
+            ),
+            results: receipts.iter().filter_map(|receipt| receipt.result).collect(),
+        }
+    }
+}
+
+impl ReceiptRecord {
+    pub(crate) fn new(
+        id: ReceiptId,
+        index: IndexId,
+        document: Option<DocumentId>,
+        outcome: Outcome,
+    ) -> Self {
+        let result = outcome.result();
+        let (status, errors) = match outcome {
+            Outcome::Queued(_) => (Status::Pending, Vec::new()),
+            Outcome::Complete(_) => (Status::Complete, Vec::new()),
+            Outcome::Failed { errors, .. } => (Status::Failed, errors),
+        };
+        Self { id, index, document, status, result, errors }
+    }
+
+    fn read(row: &Row) -> Result<Self> {
+        let errors: Option<&str> = row.get("errors");
+        Ok(Self {
+            id: ReceiptId { job: JobId(row.get("job_id")), position: row.get("position") },
+            index: IndexId(row.get("index_id")),
+            document: row.get::<_, Option<_>>("document_id").map(DocumentId::trusted),
+            status: match (row.get("pending"), errors) {
+                (true, _) => Status::Pending,
+                (_, Some(_)) => Status::Failed,
+                _ => Status::Complete,
+            },
+            result: decode(row.get("result")),
+            errors: serde_json::from_str(errors.unwrap_or("[]"))?,
+        })
+    }
+}
+
+impl Store {
+    pub async fn job(&self, organization: OrganizationId, id: JobId) -> Result<JobRecord> {
+        let statement = sql("
+            SELECT index_id, kind, created_at, results,
+                   (SELECT count(*) FROM outbox WHERE job_id = $2) AS pending,
+                   (SELECT count(*) FROM failures WHERE job_id = $2) AS failed
+            FROM jobs WHERE id = $2 AND organization_id = $1");
+        let row = self.query_row(statement.bind(organization.0).bind(id.0)).await?;
+        let row = row.ok_or(Error::NotFound("job"))?;
+        let results: Vec<i16> = row.get("results");
+        Ok(JobRecord {
+            id,
+            index: IndexId(row.get("index_id")),
+            kind: row.get("kind"),
+            created_at: row.get("created_at"),
+            counts: Counts::new(results.len() as i64, row.get("pending"), row.get("failed")),
+            results: results.into_iter().filter_map(decode).collect(),
+        })
+    }
+
+    /// A job's receipts in input order, starting at `from`.
+    pub async fn receipts(
+        &self,
+        organization: OrganizationId,
+        from: ReceiptId,
+        status: Option<Status>,
+        limit: usize,
+    ) -> Result<Vec<ReceiptRecord>> {
+        let wanted = match status {
+            None => "true",
+            Some(Status::Pending) => "pending",
+            Some(Status::Failed) => "errors IS NOT NULL",
+            Some(Status::Complete) => "NOT pending AND errors IS NULL",
+        };
+        let statement = sql(format!(
+            "SELECT * FROM {RECEIPTS}
+             WHERE organization_id = $1 AND job_id = $2 AND position >= $3 AND {wanted}
+             ORDER BY position LIMIT $4"
+        ))
+        .bind(organization.0)
+        .bind(from.job.0)
+        .bind(from.position)
+        .bind(limit as i64);
+        self.query(statement).await?.iter().map(ReceiptRecord::read).collect()
+    }
+
+    /// Those of `ids` that the organization has, in the order asked.
+    pub async fn find_receipts(
+        &self,
+        organization: OrganizationId,
+        ids: &[ReceiptId],
+    ) -> Result<Vec<ReceiptRecord>> {
+        let statement = sql(format!(
+            "SELECT found.*
+             FROM (SELECT job, array_agg(place) AS places
+                   FROM unnest($2, $3) AS id (job, place) GROUP BY job) asked,
+             LATERAL (SELECT * FROM {RECEIPTS}
+                      WHERE organization_id = $1 AND job_id = job AND position = ANY (places)
+                      OFFSET 0) found"
+        ))
+        .bind(organization.0)
+        .column(ids, |id| id.job.0)
+        .column(ids, |id| id.position);
+        let rows = self.query(statement).await?;
+        let found = rows.iter().map(|row| ReceiptRecord::read(row).map(|r| (r.id, r)));
+        let found = found.collect::<Result<HashMap<_, _>>>()?;
+        Ok(ids.iter().filter_map(|id| found.get(id).cloned()).collect())
+    }
+}

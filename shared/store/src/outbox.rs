@@ -1,0 +1,61 @@
+//! The outbox's rows and lanes.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use penstock_domain::{
+    ids::{DocumentId, IndexId, JobId, ReceiptId},
+    retry::REPAIR_PAUSES,
+};
+
+use crate::statement::{Statement, sql};
+
+/// Each batch draws from every lane in turn, so a small write passes a bulk load and nothing starves.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lane {
+    Live = 0,
+    Bulk = 1,
+    Retry = 2,
+    Repair = 3,
+}
+
+impl Lane {
+    /// Up to this many writes in a request count as someone's edit, and more as a load.
+    const LIVE_WRITES: usize = 25;
+
+    pub fn for_request(queued: usize) -> Self {
+        if queued <= Self::LIVE_WRITES { Self::Live } else { Self::Bulk }
+    }
+}
+
+#[derive(Debug)]
+pub struct OutboxRow {
+    pub(crate) key: ReceiptId,
+    pub document: DocumentId,
+    pub(crate) queued_at: DateTime<Utc>,
+    pub(crate) attempts: i16,
+    pub(crate) passes: i16,
+    /// A repair has no receipt.
+    pub(crate) repair: bool,
+}
+
+/// Queues the first pass over ids whose import may land after a newer one.
+pub(crate) fn queue_repairs<'a>(index: IndexId, ids: &'a [&DocumentId]) -> Statement<'a> {
+    // Going through the tally queues nothing for an index that has been removed.
+    sql("
+        WITH tally AS (
+            UPDATE tallies SET due_at = least(due_at, clock() + $2 * interval '1 second')
+            WHERE index_id = $1 RETURNING index_id
+        )
+        INSERT INTO outbox (job_id, position, index_id, lane, due_at, document_id)
+        SELECT $3, n, index_id, 3, clock() + $2 * interval '1 second', id
+        FROM tally, unnest($4) WITH ORDINALITY AS sent (id, n)")
+    .bind(index.0)
+    .bind(first_repair_pause().as_secs_f64())
+    .bind(JobId::generate().0)
+    .column(ids, |id| id.as_str())
+}
+
+pub(crate) fn first_repair_pause() -> Duration {
+    REPAIR_PAUSES[0]
+}

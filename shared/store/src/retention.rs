@@ -1,0 +1,56 @@
+//! Forgets what has expired, a bounded batch at a time. Pending work is never touched.
+
+use std::time::Duration;
+
+use crate::{Result, Store, statement::sql};
+
+/// A job's failures go with it. One that failed late keeps its job for a full term from then.
+const EXPIRED_JOBS: &str = "
+    DELETE FROM jobs WHERE id IN (
+        SELECT id FROM jobs j
+        WHERE created_at < clock() - $1 * interval '1 second'
+          AND (SELECT true FROM outbox WHERE job_id = j.id LIMIT 1) IS NULL
+          AND (SELECT true FROM failures
+               WHERE job_id = j.id AND failed_at >= clock() - $1 * interval '1 second' LIMIT 1) IS NULL
+        ORDER BY created_at LIMIT 200 FOR UPDATE SKIP LOCKED)
+    RETURNING true";
+
+/// With no row, a later delete is complete at once. So the row stays until its own delete has landed.
+const FORGETTABLE_DOCUMENTS: &str = "
+    DELETE FROM documents WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM documents d
+        WHERE forgettable_at < clock() - $1 * interval '1 second' AND NOT rejected
+          AND (SELECT true FROM outbox WHERE job_id = d.job_id AND position = d.position) IS NULL
+        ORDER BY forgettable_at LIMIT 5000 FOR UPDATE SKIP LOCKED))
+    RETURNING true";
+
+const EMPTIED_ORGANIZATIONS: &str = "
+    SELECT id FROM organizations o
+    WHERE deleted_at IS NOT NULL AND NOT EXISTS (SELECT FROM indexes WHERE organization_id = o.id)";
+
+impl Store {
+    /// One round of every chore. True if it removed anything, so that more may be left.
+    pub async fn purge(&self, retention: Duration) -> Result<bool> {
+        let mut busy = self.delete_orphaned_indexes().await?;
+        let chores = [
+            sql(EXPIRED_JOBS).bind(retention.as_secs_f64()),
+            sql(FORGETTABLE_DOCUMENTS).bind(retention.as_secs_f64()),
+            sql(format!(
+                "DELETE FROM jobs WHERE id IN (
+                     SELECT id FROM jobs WHERE organization_id IN ({EMPTIED_ORGANIZATIONS})
+                     LIMIT 200 FOR UPDATE SKIP LOCKED)
+                 RETURNING true"
+            )),
+            sql(format!(
+                "DELETE FROM organizations WHERE id IN (
+                     {EMPTIED_ORGANIZATIONS}
+                     AND NOT EXISTS (SELECT FROM jobs WHERE organization_id = o.id) LIMIT 20)
+                 RETURNING true"
+            )),
+        ];
+        for chore in chores {
+            busy |= !self.query(chore).await?.is_empty();
+        }
+        Ok(busy)
+    }
+}

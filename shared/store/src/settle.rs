@@ -1,0 +1,243 @@
+//! Ends a turn: gives each row that was read its outcome, and the lease back, in one transaction.
+
+use std::{collections::HashMap, slice, time::Duration};
+
+use penstock_domain::{
+    code::{FailureCode, WriteError},
+    ids::{DocumentId, IndexId},
+    retry::{self, REPAIR_PAUSES},
+    write::Operation,
+};
+
+use crate::{
+    Batch, Lease, OutboxRow, Result, Store,
+    accept::lock_documents,
+    failures::{self, NewFailure},
+    outbox::{self, Lane},
+    statement::{Statement, sql},
+};
+
+/// What became of one document. A document with no verdict keeps its rows as they were.
+#[derive(Debug, Clone)]
+pub enum Verdict {
+    Projected,
+    /// Typesense will never take it.
+    Rejected(String),
+    /// A fault of its own that may pass. It costs an attempt.
+    Faulted(String),
+}
+
+/// How the lease is left.
+#[derive(Debug, Default)]
+pub struct Release {
+    /// Something was sent and not answered, so it may still land.
+    pub unknown: bool,
+    pub pause: Duration,
+    pub outages: i32,
+    pub row_limit: Option<usize>,
+    pub error: Option<String>,
+}
+
+/// Receipts that a turn has decided.
+#[derive(Debug, Default)]
+pub struct Settled {
+    pub projected: usize,
+    pub failed: usize,
+}
+
+enum Fate {
+    Done,
+    Again { lane: Lane, after: Duration, attempts: i16, passes: i16 },
+    Failed(WriteError),
+}
+
+fn fate(row: &OutboxRow, verdict: &Verdict) -> Fate {
+    let (attempts, passes) = (row.attempts + 1, row.passes + 1);
+    match verdict {
+        Verdict::Projected => match REPAIR_PAUSES.get(passes as usize).filter(|_| row.repair) {
+            Some(&after) => Fate::Again { lane: Lane::Repair, after, attempts: 0, passes },
+            None => Fate::Done,
+        },
+        Verdict::Rejected(reason) => Fate::Failed(WriteError::new(FailureCode::Rejected, reason)),
+        Verdict::Faulted(reason) if attempts >= retry::MAX_ATTEMPTS => {
+            let message = format!("gave up after {attempts} attempts: {reason}");
+            Fate::Failed(WriteError::new(FailureCode::RetriesExhausted, message))
+        }
+        Verdict::Faulted(_) => Fate::Again {
+            lane: if row.repair { Lane::Repair } else { Lane::Retry },
+            after: retry::row_backoff(attempts),
+            attempts,
+            passes: row.passes,
+        },
+    }
+}
+
+impl Store {
+    /// Changes nothing, and returns `LeaseLost`, unless the lease is still ours. It touches exactly
+    /// the rows that were read, so a write that arrived meanwhile is projected again.
+    pub async fn settle(
+        &self,
+        lease: &Lease,
+        batch: &Batch,
+        verdicts: &HashMap<&DocumentId, Verdict>,
+        release: &Release,
+    ) -> Result<Settled> {
+        let index = lease.index.id;
+        let fates: Vec<_> = (batch.rows.iter())
+            .filter_map(|row| Some((row, fate(row, verdicts.get(&row.document)?))))
+            .collect();
+        let count = |wanted: fn(&Fate) -> bool| {
+            fates.iter().filter(|(row, fate)| !row.repair && wanted(fate)).count()
+        };
+        let settled = Settled {
+            projected: count(|fate| matches!(fate, Fate::Done)),
+            failed: count(|fate| matches!(fate, Fate::Failed(_))),
+        };
+        let marks = marks(batch, &fates, verdicts);
+        let unanswered: Vec<_> = (batch.documents.keys())
+            .filter(|id| release.unknown && !matches!(verdicts.get(id), Some(Verdict::Projected)))
+            .collect();
+
+        let mut statements = Vec::new();
+        statements.extend((!marks.is_empty()).then(|| lock_documents(index, None)));
+        statements.push(hold(lease));
+        statements.extend((!fates.is_empty()).then(|| remove(&fates)));
+        statements.extend(requeue(index, &fates));
+        statements.extend(record_failures(index, &fates)?);
+        statements.extend((!marks.is_empty()).then(|| mark(index, batch, &marks)));
+        statements
+            .extend((!unanswered.is_empty()).then(|| outbox::queue_repairs(index, &unanswered)));
+        statements.extend(give_back(index, release, settled.projected + settled.failed));
+        self.atomically(statements).await?;
+        Ok(settled)
+    }
+
+    /// For a worker that sent these ids and then found its lease gone.
+    pub async fn queue_repairs(&self, index: IndexId, ids: &[&DocumentId]) -> Result<()> {
+        self.query(outbox::queue_repairs(index, ids)).await.map(drop)
+    }
+
+    pub async fn mark_created(&self, lease: &Lease) -> Result<()> {
+        let mark = sql("UPDATE collections SET created = true WHERE id = $1");
+        self.atomically(vec![hold(lease), mark.bind(lease.index.live.id.0)]).await.map(drop)
+    }
+}
+
+pub(crate) fn hold<'a>(lease: &Lease) -> Statement<'a> {
+    sql("SELECT hold_lease($1, $2)").bind(lease.index.id.0).bind(lease.token)
+}
+
+/// Finds each row by its key. A join would trust statistics, and a queue's are always out of date.
+fn remove<'a>(fates: &[(&OutboxRow, Fate)]) -> Statement<'a> {
+    sql("DELETE FROM outbox WHERE ctid = ANY (ARRAY(
+             SELECT (SELECT ctid FROM outbox WHERE job_id = r.job AND position = r.place)
+             FROM unnest($1, $2) AS r (job, place)))")
+    .column(fates, |(row, _)| row.key.job.0)
+    .column(fates, |(row, _)| row.key.position)
+}
+
+fn requeue<'a>(index: IndexId, fates: &[(&'a OutboxRow, Fate)]) -> Option<Statement<'a>> {
+    let again = fates.iter().filter_map(|(row, fate)| match *fate {
+        Fate::Again { lane, after, attempts, passes } => {
+            Some((*row, lane, after, attempts, passes))
+        }
+        _ => None,
+    });
+    let again: Vec<_> = again.collect();
+    (!again.is_empty()).then(|| {
+        sql("INSERT INTO outbox
+                 (index_id, due_at, job_id, position, document_id, queued_at, lane, attempts, passes)
+             SELECT $1, clock() + pause * interval '1 second', job, place, id, queued, lane, tries, passes
+             FROM unnest($2, $3, $4, $5, $6, $7, $8, $9)
+                 AS r (job, place, id, queued, lane, pause, tries, passes)")
+        .bind(index.0)
+        .column(&again, |(row, ..)| row.key.job.0)
+        .column(&again, |(row, ..)| row.key.position)
+        .column(&again, |(row, ..)| row.document.as_str())
+        .column(&again, |(row, ..)| row.queued_at)
+        .column(&again, |(_, lane, ..)| *lane as i16)
+        .column(&again, |(_, _, after, ..)| after.as_secs_f64())
+        .column(&again, |(.., attempts, _)| *attempts)
+        .column(&again, |(.., passes)| *passes)
+    })
+}
+
+fn record_failures<'a>(
+    index: IndexId,
+    fates: &'a [(&OutboxRow, Fate)],
+) -> Result<Option<Statement<'a>>> {
+    let failed = fates.iter().filter_map(|(row, fate)| match fate {
+        Fate::Failed(error) if !row.repair => Some(NewFailure {
+            receipt: row.key,
+            document: Some(&row.document),
+            errors: slice::from_ref(error),
+            open: true,
+            replay: Some(Operation::Reproject),
+            payload: None,
+        }),
+        _ => None,
+    });
+    failures::insert(index, &failed.collect::<Vec<_>>())
+}
+
+/// Documents that are now rejected (true), or were and have now gone through (false).
+fn marks<'a>(
+    batch: &'a Batch,
+    fates: &[(&'a OutboxRow, Fate)],
+    verdicts: &HashMap<&DocumentId, Verdict>,
+) -> Vec<(&'a DocumentId, bool)> {
+    let failed = fates.iter().filter(|(_, fate)| matches!(fate, Fate::Failed(_)));
+    let mended = batch.documents.iter().filter(|(id, current)| {
+        current.rejected && matches!(verdicts.get(id), Some(Verdict::Projected))
+    });
+    failed.map(|(row, _)| (&row.document, true)).chain(mended.map(|(id, _)| (id, false))).collect()
+}
+
+/// Marks only the state that was sent. Where that state has gone through, or a newer one has taken
+/// its place, there is nothing left to replay.
+fn mark<'a>(index: IndexId, batch: &Batch, marks: &[(&'a DocumentId, bool)]) -> Statement<'a> {
+    let writer = |id| batch.documents.get(id).and_then(|current| current.written_by);
+    sql("
+        WITH marked AS (
+            UPDATE documents d SET rejected = m.rejected
+            FROM unnest($2, $3, $4, $5) AS m (id, rejected, job, place)
+            WHERE d.index_id = $1 AND d.id = ANY ($2) AND d.id = m.id
+              AND d.job_id = m.job AND d.position = m.place
+            RETURNING d.id, d.rejected
+        )
+        UPDATE failures SET open = false
+        WHERE index_id = $1 AND document_id = ANY ($2) AND open AND operation = 'reproject'
+          AND document_id NOT IN (SELECT id FROM marked WHERE rejected)")
+    .bind(index.0)
+    .column(marks, |(id, _)| id.as_str())
+    .column(marks, |(_, rejected)| *rejected)
+    .column(marks, |(id, _)| writer(*id).map(|write| write.job.0))
+    .column(marks, |(id, _)| writer(*id).map(|write| write.position))
+}
+
+/// The tally is locked by one statement and its due time worked out by the next, whose snapshot
+/// therefore holds the rows of every writer that has touched the tally.
+fn give_back(index: IndexId, release: &Release, decided: usize) -> [Statement<'_>; 3] {
+    [
+        sql("UPDATE leases
+             SET token = NULL, locked_by = NULL, in_flight = '{}', outages = $3, row_limit = $4,
+                 last_error = $5, available_at = clock() + $2 * interval '1 second'
+             WHERE index_id = $1")
+        .bind(index.0)
+        .bind(release.pause.as_secs_f64())
+        .bind(release.outages)
+        .bind(release.row_limit.map(|rows| rows as i32))
+        .bind(release.error.as_deref()),
+        sql("UPDATE tallies SET backlog = backlog - $2 WHERE index_id = $1")
+            .bind(index.0)
+            .bind(decided as i64),
+        sql("UPDATE tallies SET due_at = least(
+                 (SELECT min((SELECT due_at FROM outbox
+                              WHERE index_id = $1 AND lane = number::smallint ORDER BY due_at LIMIT 1))
+                  FROM generate_series(0, 3) AS number),
+                 (SELECT deleted_at FROM indexes WHERE id = $1),
+                 (SELECT clock() FROM collections WHERE index_id = $1 AND NOT created LIMIT 1))
+             WHERE index_id = $1")
+        .bind(index.0),
+    ]
+}
