@@ -1,0 +1,1 @@
+//! Where Penstock runs: the local servers, Lambda, TLS and connection poolers.
