@@ -1,0 +1,112 @@
+//! The directory that holds the servers' data.
+
+use std::{
+    collections::HashMap,
+    fs::{DirBuilder, File, TryLockError},
+    os::{
+        fd::AsFd,
+        unix::fs::{DirBuilderExt, PermissionsExt},
+    },
+    path::{Path, PathBuf},
+    process::{Child, Stdio},
+    sync::{Arc, Mutex},
+};
+
+use anyhow::{Context, Result, bail};
+
+use crate::{guarded::watchdog, hold};
+
+/// The end of its input comes when the parent and every server have let go of the pipe.
+const SWEEPER: &str = r#"read -r _; rm -rf -- "$1""#;
+
+#[derive(Clone)]
+pub struct Dir(Arc<Inner>);
+
+struct Inner {
+    path: PathBuf,
+    kind: Kind,
+    /// How many servers of each kind have been given a home.
+    homes: Mutex<HashMap<&'static str, usize>>,
+}
+
+enum Kind {
+    Temporary { sweeper: Child },
+    Persistent { lock: File },
+}
+
+impl Dir {
+    /// Removed once its servers are gone, even if this process is killed or never drops it.
+    pub fn temporary() -> Result<Self> {
+        let dir = tempfile::Builder::new()
+            .prefix("penstock-")
+            .permissions(PermissionsExt::from_mode(0o700))
+            .tempdir()
+            .context("cannot make a temporary directory")?;
+        let sweeper = watchdog(SWEEPER).arg(dir.path()).spawn().context("cannot start /bin/sh")?;
+        Self::new(&dir.keep(), Kind::Temporary { sweeper })
+    }
+
+    /// Made if it is missing, kept afterwards, and refused to a second user meanwhile.
+    pub fn persistent(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let unusable = || format!("cannot use the directory {}", path.display());
+        private_dir(path).with_context(unusable)?;
+        let lock = File::create(path.join("lock")).with_context(unusable)?;
+        match lock.try_lock() {
+            Ok(()) => Self::new(path, Kind::Persistent { lock }),
+            Err(TryLockError::WouldBlock) => bail!(
+                "{} is in use by another Penstock: stop that one, or choose another directory",
+                path.display()
+            ),
+            Err(TryLockError::Error(error)) => Err(error).with_context(unusable),
+        }
+    }
+
+    fn new(path: &Path, kind: Kind) -> Result<Self> {
+        Ok(Self(Arc::new(Inner { path: path.canonicalize()?, kind, homes: Mutex::default() })))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0.path
+    }
+
+    pub(crate) fn is_temporary(&self) -> bool {
+        matches!(self.0.kind, Kind::Temporary { .. })
+    }
+
+    /// The nth server of a kind gets the same home each time the directory is opened.
+    pub(crate) fn next_home(&self, kind: &'static str) -> Result<PathBuf> {
+        let mut homes = hold(&self.0.homes);
+        let home = match *homes.entry(kind).and_modify(|count| *count += 1).or_insert(1) {
+            1 => self.path().join(kind),
+            count => self.path().join(format!("{kind}-{count}")),
+        };
+        private_dir(&home).with_context(|| format!("cannot make {}", home.display()))?;
+        Ok(home)
+    }
+
+    /// A descriptor that keeps the directory in place while any process holds it.
+    pub(crate) fn anchor(&self) -> Result<Stdio> {
+        Ok(match &self.0.kind {
+            Kind::Temporary { sweeper: Child { stdin: Some(pipe), .. } } => {
+                pipe.as_fd().try_clone_to_owned()?.into()
+            }
+            _ => Stdio::null(),
+        })
+    }
+}
+
+impl Drop for Kind {
+    fn drop(&mut self) {
+        match self {
+            // Every server holds a clone of the directory, so all have stopped by now.
+            Self::Temporary { sweeper } => drop(sweeper.wait()),
+            // Closing is not enough while a child forked on another thread has yet to exec.
+            Self::Persistent { lock } => drop(lock.unlock()),
+        }
+    }
+}
+
+pub(crate) fn private_dir(path: &Path) -> std::io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}

@@ -1,0 +1,142 @@
+//! A private PostgreSQL.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::Result;
+use rustix::process::Signal;
+
+use crate::{
+    Dir,
+    account::Account,
+    identity::{Identity, write_private},
+    postgres_install,
+    server::{INHERITED_HOME, Kind, Server},
+};
+
+const KIND: Kind = Kind {
+    name: "PostgreSQL",
+    directory: "postgres",
+    variables: "PG",
+    gently: Signal::INT,
+    quickly: Signal::QUIT,
+};
+
+const SETTINGS: [&str; 4] = [
+    "listen_addresses=127.0.0.1",
+    "unix_socket_directories=",
+    "max_connections=400",
+    // The default would leave files in /dev/shm after a kill.
+    "dynamic_shared_memory_type=mmap",
+];
+
+/// Dropping it stops the server gracefully.
+pub struct Postgres {
+    server: Server,
+    identity: Identity<1>,
+    account: Account,
+    programs: PathBuf,
+}
+
+impl Postgres {
+    /// Installs PostgreSQL if the machine has none, and waits until it takes connections.
+    pub fn start(dir: &Dir) -> Result<Self> {
+        let server = Server::new(&KIND, dir)?;
+        let account = Account::for_home(&server.home)?;
+        let version = fs::read_to_string(server.home.join("data/PG_VERSION")).ok();
+        let version = version.and_then(|text| text.trim().parse().ok());
+        let programs = postgres_install::provide(account, version)?;
+        let identity = Identity::load(&server.home)?;
+        for name in [".", "identity.json", "log"] {
+            account.give(&server.home.join(name))?;
+        }
+        let postgres = Self { server, identity, account, programs };
+        if !postgres.data_dir().exists() {
+            postgres.initialize(dir)?;
+        }
+        postgres.restart()?;
+        Ok(postgres)
+    }
+
+    /// Connects as the superuser. The database `postgres` exists from the start.
+    pub fn url(&self, database: &str) -> String {
+        let Identity { secret, ports: [port], .. } = &self.identity;
+        format!("postgres://postgres:{secret}@127.0.0.1:{port}/{database}")
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.server.home.join("data")
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.server.is_running()
+    }
+
+    /// Sends SIGKILL to all its processes, and waits until they are gone.
+    pub fn kill(&self) {
+        self.server.kill();
+    }
+
+    /// Stops it if it is running, then starts it on the same port and data and waits for it.
+    pub fn restart(&self) -> Result<()> {
+        self.server.stop();
+        let mut command = self.command("postgres")?;
+        command.arg("-D").arg(self.home_as_seen().join("data"));
+        command.args(["-p", &self.identity.ports[0].to_string()]);
+        command.args(SETTINGS.into_iter().flat_map(|setting| ["-c", setting]));
+        self.server.spawn(command)?;
+
+        let pid = self.server.pid().to_string();
+        self.server.wait_until(|| {
+            let state = fs::read_to_string(self.data_dir().join("postmaster.pid"));
+            state.is_ok_and(|state| {
+                let mut lines = state.lines().map(str::trim);
+                lines.next() == Some(&pid) && lines.nth(6) == Some("ready")
+            })
+        })
+    }
+
+    /// Builds the data directory under another name, so that an interrupted start leaves no half.
+    fn initialize(&self, dir: &Dir) -> Result<()> {
+        let (password, unfinished) =
+            (self.server.home.join("password"), self.server.home.join("new"));
+        if unfinished.exists() {
+            fs::remove_dir_all(&unfinished)?;
+        }
+        write_private(&password, &self.identity.secret)?;
+        self.account.give(&password)?;
+
+        let mut command = self.command("initdb")?;
+        command.arg("-D").arg(self.home_as_seen().join("new"));
+        command.arg("--pwfile").arg(self.home_as_seen().join("password"));
+        command.args([
+            "--username=postgres",
+            "--auth=scram-sha-256",
+            "--encoding=UTF8",
+            "--locale=C",
+        ]);
+        command.args(dir.is_temporary().then_some("--no-sync"));
+        self.server.run(command)?;
+
+        fs::remove_file(password)?;
+        Ok(fs::rename(unfinished, self.data_dir())?)
+    }
+
+    fn command(&self, program: &str) -> Result<Command> {
+        let mut command = self.server.command(&self.programs.join(program))?;
+        // The user's locale may not be installed, and on macOS PostgreSQL needs one to be named.
+        self.account.assume(&mut command).env("LC_ALL", "C");
+        Ok(command)
+    }
+
+    /// Another user cannot walk down to a directory under /root, but can be handed it.
+    fn home_as_seen(&self) -> &Path {
+        match self.account {
+            Account::Other { .. } if cfg!(target_os = "linux") => Path::new(INHERITED_HOME),
+            _ => &self.server.home,
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Finds PostgreSQL's programs, or has the machine's package manager install them.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::{
+    account::{Account, is_root},
+    cache,
+};
+
+const OLDEST: u32 = 14;
+const PREFERRED: u32 = 17;
+
+/// Where packages put a directory for each version, off the PATH.
+const SHELVES: [&str; 6] = [
+    "/usr/lib/postgresql",
+    "/usr",
+    "/opt/homebrew/opt",
+    "/usr/local/opt",
+    "/home/linuxbrew/.linuxbrew/opt",
+    "/Applications/Postgres.app/Contents/Versions",
+];
+
+/// The directory of `postgres` and `initdb`. Existing data needs the major version that made it.
+pub(crate) fn provide(account: Account, major: Option<u32>) -> Result<PathBuf> {
+    let wanted = major.map_or(format!("{OLDEST} or later"), |major| major.to_string());
+    let suits = |programs: &PathBuf| {
+        version(programs, account)
+            .is_some_and(|found| major.map_or(found >= OLDEST, |major| found == major))
+    };
+    if let Some(programs) = cache::setting("POSTGRES_BIN_DIR")? {
+        let path = programs.display();
+        ensure!(suits(&programs), "POSTGRES_BIN_DIR: {path} has no usable PostgreSQL {wanted}");
+        return Ok(programs);
+    }
+    let find = || candidates().into_iter().find(suits);
+    if let Some(programs) = find() {
+        return Ok(programs);
+    }
+
+    let _lock = cache::lock("postgresql")?;
+    let installers: [fn(Option<u32>) -> Result<()>; 3] = [conda, apt, brew];
+    for install in installers {
+        if let Some(programs) = find() {
+            return Ok(programs);
+        }
+        if let Err(error) = install(major) {
+            eprintln!("{error:#}");
+        }
+    }
+    let Some(programs) = find() else {
+        let line = advice(major);
+        bail!(
+            "PostgreSQL {wanted} is needed. Set POSTGRES_BIN_DIR, or install it with:\n    {line}"
+        );
+    };
+    Ok(programs)
+}
+
+fn candidates() -> Vec<PathBuf> {
+    let on_path = cache::on_path("initdb")
+        .into_iter()
+        .filter_map(|initdb| Some(initdb.canonicalize().ok()?.parent()?.to_owned()));
+    let mut shelved: Vec<_> = SHELVES
+        .into_iter()
+        .map(PathBuf::from)
+        .chain(cache::directory().ok())
+        .flat_map(|shelf| fs::read_dir(shelf).into_iter().flatten().flatten())
+        .map(|entry| entry.path())
+        .filter(|prefix| !unfinished(prefix).exists())
+        .map(|prefix| prefix.join("bin"))
+        .filter(|programs| programs.join("initdb").is_file())
+        .collect();
+    shelved.sort();
+    on_path.chain(shelved.into_iter().rev()).collect()
+}
+
+/// Asked as the account that will run it, which cannot reach a copy in root's home.
+fn version(programs: &Path, account: Account) -> Option<u32> {
+    let mut command = Command::new(programs.join("postgres"));
+    let output = account.assume(&mut command).arg("--version").current_dir("/").output().ok()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    text.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok())
+}
+
+/// A conda environment cannot be renamed into place, so this file marks one that is incomplete.
+fn unfinished(prefix: &Path) -> PathBuf {
+    prefix.with_added_extension("unfinished")
+}
+
+fn conda(major: Option<u32>) -> Result<()> {
+    let Some(conda) = ["micromamba", "mamba", "conda"].into_iter().find(|name| has(name)) else {
+        return Ok(());
+    };
+    let major = major.unwrap_or(PREFERRED);
+    let prefix = cache::directory()?.join(format!("postgresql-{major}"));
+    fs::write(unfinished(&prefix), "")?;
+    if prefix.exists() {
+        fs::remove_dir_all(&prefix)?;
+    }
+    let mut command = Command::new(conda);
+    command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]);
+    run(command.arg("--prefix").arg(&prefix).arg(format!("postgresql={major}")))?;
+    Ok(fs::remove_file(unfinished(&prefix))?)
+}
+
+fn apt(major: Option<u32>) -> Result<()> {
+    if !has("apt-get") || !is_root() {
+        return Ok(());
+    }
+    run(Command::new("apt-get").args(["update", "-qq"]))?;
+    run(Command::new("apt-get")
+        .args(["install", "-qq", "--yes", "--no-install-recommends", &debian_package(major)])
+        .env("DEBIAN_FRONTEND", "noninteractive"))
+}
+
+fn brew(major: Option<u32>) -> Result<()> {
+    if !has("brew") || is_root() {
+        return Ok(());
+    }
+    run(Command::new("brew").args(["install", &formula(major)]))
+}
+
+fn advice(major: Option<u32>) -> String {
+    if cfg!(target_os = "macos") {
+        format!("brew install {}", formula(major))
+    } else if has("dnf") {
+        "sudo dnf install postgresql-server".to_owned()
+    } else if has("pacman") {
+        "sudo pacman -S postgresql".to_owned()
+    } else {
+        format!("sudo apt-get install {}", debian_package(major))
+    }
+}
+
+fn debian_package(major: Option<u32>) -> String {
+    major.map_or("postgresql".to_owned(), |major| format!("postgresql-{major}"))
+}
+
+fn formula(major: Option<u32>) -> String {
+    format!("postgresql@{}", major.unwrap_or(PREFERRED))
+}
+
+fn has(program: &str) -> bool {
+    !cache::on_path(program).is_empty()
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let words: Vec<_> = std::iter::once(command.get_program()).chain(command.get_args()).collect();
+    let line = words.join(" ".as_ref()).display().to_string();
+    eprintln!("Installing PostgreSQL: {line}");
+    let output =
+        command.stdin(Stdio::null()).output().with_context(|| format!("cannot run {line}"))?;
+    ensure!(
+        output.status.success(),
+        "That failed: {}",
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
+    Ok(())
+}
