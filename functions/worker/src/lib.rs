@@ -1,1 +1,39 @@
+//! Projects accepted writes into Typesense, one index and one batch at a time.
 
+mod drain;
+mod project;
+mod removal;
+mod settings;
+mod turn;
+
+use std::sync::Arc;
+
+pub use drain::Drained;
+use penstock_runtime::metrics::Metrics;
+use penstock_store::Store;
+use penstock_typesense::Typesense;
+pub use settings::WorkerSettings;
+
+/// Any number of these may run against one database. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Worker {
+    store: Store,
+    typesense: Typesense,
+    metrics: Arc<Metrics>,
+    settings: WorkerSettings,
+    /// Written on the leases that it holds, for whoever reads the table.
+    name: Arc<str>,
+}
+
+impl Worker {
+    pub fn new(
+        store: Store,
+        typesense: Typesense,
+        metrics: Arc<Metrics>,
+        settings: WorkerSettings,
+    ) -> Self {
+        let host = std::env::var("AWS_LAMBDA_LOG_STREAM_NAME").or(std::env::var("HOSTNAME"));
+        let name = format!("{}/{}", host.unwrap_or_default(), std::process::id()).into();
+        Self { store, typesense, metrics, settings, name }
+    }
+}

@@ -1,7 +1,8 @@
 //! Claims an index for one turn, and reads its next batch.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::BTreeSet, time::Duration};
 
+use indexmap::IndexMap;
 use penstock_domain::{
     document::Document,
     ids::{DocumentId, JobId, ReceiptId},
@@ -30,7 +31,15 @@ pub struct Lease {
 pub struct Batch {
     pub rows: Vec<OutboxRow>,
     /// The current state of each row's document, whichever write queued the row.
-    pub documents: HashMap<DocumentId, Current>,
+    pub documents: IndexMap<DocumentId, Current>,
+}
+
+impl Batch {
+    /// For the log: the first few jobs that it serves.
+    pub fn job_ids(&self) -> String {
+        let jobs: BTreeSet<_> = self.rows.iter().filter(|r| !r.repair).map(|r| r.key.job).collect();
+        jobs.iter().take(20).map(JobId::to_string).collect::<Vec<_>>().join(" ")
+    }
 }
 
 #[derive(Debug)]
@@ -40,6 +49,8 @@ pub struct Current {
     /// The write that gave it this state.
     pub(crate) written_by: Option<ReceiptId>,
     pub(crate) rejected: bool,
+    /// An earlier attempt at it has failed.
+    pub has_faulted: bool,
 }
 
 impl Store {
@@ -116,13 +127,15 @@ impl Store {
         let mut batch = Batch::default();
         for row in self.query(statement).await? {
             let id = DocumentId::trusted(row.get("document_id"));
-            batch.documents.entry(id.clone()).or_insert_with(|| Current {
+            let current = batch.documents.entry(id.clone()).or_insert_with(|| Current {
                 document: (row.get::<_, Option<_>>("body").zip(documents::hash(&row)))
                     .map(|(body, hash)| Document { body, hash }),
                 written_by: (row.get::<_, Option<_>>("writer_job"))
                     .map(|job| ReceiptId { job: JobId(job), position: row.get("writer_position") }),
                 rejected: row.get::<_, Option<_>>("rejected").unwrap_or(false),
+                has_faulted: false,
             });
+            current.has_faulted |= row.get::<_, i16>("attempts") > 0;
             batch.rows.push(OutboxRow {
                 key: ReceiptId { job: JobId(row.get("job_id")), position: row.get("position") },
                 document: id,

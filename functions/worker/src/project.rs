@@ -1,0 +1,124 @@
+//! Sends a batch to one collection, and tells the three kinds of failure apart: a document that
+//! Typesense rejects, a fault of one document that may pass, and an outage.
+
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
+
+use penstock_domain::{document::Document, ids::DocumentId};
+use penstock_store::{Batch, Verdict};
+use penstock_typesense::{Error, Line, Target, Typesense};
+
+#[derive(Debug, Default)]
+pub(crate) struct Projection<'a> {
+    /// A document that is not here is sent again later, at no cost in attempts.
+    pub verdicts: HashMap<&'a DocumentId, Verdict>,
+    /// Something was sent that may still land.
+    pub unknown: bool,
+    /// The size of a request that failed as a whole, perhaps because of one document in it.
+    pub failed_together: Option<usize>,
+    pub outage: Option<Error>,
+}
+
+enum Request<'a> {
+    Upsert(Vec<(&'a DocumentId, &'a Document)>),
+    Delete(Vec<&'a DocumentId>),
+}
+
+impl<'a> Request<'a> {
+    fn ids(&self) -> Vec<&'a DocumentId> {
+        match self {
+            Self::Upsert(documents) => documents.iter().map(|(id, _)| *id).collect(),
+            Self::Delete(ids) => ids.clone(),
+        }
+    }
+}
+
+/// A document that has faulted before goes last and alone, so that it cannot hold the others up.
+fn requests(batch: &Batch) -> Vec<Request<'_>> {
+    let (mut upserts, mut deletes, mut alone) = (Vec::new(), Vec::new(), Vec::new());
+    for (id, current) in &batch.documents {
+        match (&current.document, current.has_faulted) {
+            (Some(document), false) => upserts.push((id, document)),
+            (None, false) => deletes.push(id),
+            (Some(document), true) => alone.push(Request::Upsert(vec![(id, document)])),
+            (None, true) => alone.push(Request::Delete(vec![id])),
+        }
+    }
+    let deletes = Typesense::deletable_groups(&deletes).into_iter();
+    let upserts = (!upserts.is_empty()).then_some(Request::Upsert(upserts));
+    (upserts.into_iter())
+        .chain(deletes.map(|ids| Request::Delete(ids.into())))
+        .chain(alone)
+        .collect()
+}
+
+/// Stops at the first request that fails. A probe may then run a third of `patience` past `deadline`.
+pub(crate) async fn project<'a>(
+    typesense: &Typesense,
+    target: Target<'_>,
+    batch: &'a Batch,
+    deadline: Instant,
+    patience: Duration,
+) -> Projection<'a> {
+    let mut projection = Projection::default();
+    for (sent, request) in requests(batch).into_iter().enumerate() {
+        // A request started at the last moment would time out, and be blamed for it.
+        if sent > 0 && Instant::now() + patience / 2 > deadline {
+            break;
+        }
+        let Err(error) = projection.send(typesense, target, &request, deadline).await else {
+            continue;
+        };
+        projection.unknown = matches!(error, Error::Unanswered(_));
+        if !matches!(error, Error::Unanswered(_) | Error::Refused(_)) {
+            projection.outage = Some(error);
+            break;
+        }
+        // If even a write of nothing fails, no document is to blame.
+        projection.outage = typesense.probe(target, Instant::now() + patience / 3).await.err();
+        match (&request.ids()[..], error) {
+            (ids @ [_, _, ..], _) => projection.failed_together = Some(ids.len()),
+            ([id], error) if projection.outage.is_none() => {
+                let blame = if projection.unknown { Verdict::Faulted } else { Verdict::Rejected };
+                projection.verdicts.insert(id, blame(error.to_string()));
+            }
+            _ => {}
+        }
+        break;
+    }
+    projection
+}
+
+impl<'a> Projection<'a> {
+    async fn send(
+        &mut self,
+        typesense: &Typesense,
+        target: Target<'_>,
+        request: &Request<'a>,
+        deadline: Instant,
+    ) -> Result<(), Error> {
+        let lines = match request {
+            Request::Upsert(documents) => typesense.upsert(target, documents, deadline).await?,
+            Request::Delete(ids) => {
+                typesense.delete(target, ids, deadline).await?;
+                vec![Line::Stored; ids.len()]
+            }
+        };
+        let mut outcome = Ok(());
+        for (id, line) in request.ids().into_iter().zip(lines) {
+            let verdict = match line {
+                Line::Stored => Verdict::Projected,
+                Line::Rejected(reason) => Verdict::Rejected(reason),
+                Line::Faulted(reason) => Verdict::Faulted(reason),
+                Line::Unanswered => {
+                    outcome = Err(Error::Unanswered("an import drew too few results".to_owned()));
+                    continue;
+                }
+            };
+            self.verdicts.insert(id, verdict);
+        }
+        outcome
+    }
+}

@@ -1,0 +1,74 @@
+//! Collections and aliases. Every call may be repeated.
+
+use std::time::Instant;
+
+use penstock_domain::{
+    ids::CollectionId,
+    schema::{Field, Kind},
+};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::{Error, Result, Target, Typesense, http::Call, names};
+
+impl Typesense {
+    pub async fn create_collection(&self, target: Target<'_>, deadline: Instant) -> Result<()> {
+        let declared = target.schema.fields();
+        let ours = [
+            json!({"name": names::TENANT, "type": "string"}),
+            json!({"name": names::EXACT, "type": "int64[]", "optional": true}),
+            json!({"name": names::SLOT, "type": "int32", "optional": true, "sort": false}),
+        ];
+        let body = json!({
+            "name": target.collection,
+            "fields": declared.iter().map(describe).chain(ours).collect::<Value>(),
+            "enable_nested_fields": declared.iter().any(|f| f.field_type.kind == Kind::Object),
+        });
+        let call = Call::new(Method::POST, &["collections"]).body(body.to_string());
+        // The name is a UUID, so one that exists is from an earlier try at this same call.
+        match self.send(call, deadline).await {
+            Ok(_) | Err(Error::Exists) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub async fn drop_collection(&self, collection: CollectionId, deadline: Instant) -> Result<()> {
+        self.remove(&["collections", &collection.to_string()], deadline).await
+    }
+
+    /// Moves the alias in one step, or removes it.
+    pub async fn point_alias(
+        &self,
+        alias: &str,
+        collection: Option<CollectionId>,
+        deadline: Instant,
+    ) -> Result<()> {
+        let path = ["aliases", alias];
+        let Some(collection) = collection else { return self.remove(&path, deadline).await };
+        let body = json!({"collection_name": collection}).to_string();
+        self.send(Call::new(Method::PUT, &path).body(body), deadline).await.map(drop)
+    }
+
+    async fn remove(&self, path: &[&str], deadline: Instant) -> Result<()> {
+        match self.send(Call::new(Method::DELETE, path), deadline).await {
+            Ok(_) | Err(Error::Missing) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn describe(field: &Field) -> Value {
+    let mut described = json!({
+        "name": names::stored_key(&field.name),
+        "type": field.field_type,
+        "facet": field.facet,
+        "optional": field.optional,
+    });
+    if let Some(sort) = field.sort {
+        described["sort"] = sort.into();
+    }
+    if let Some(dimensions) = field.num_dim {
+        described["num_dim"] = dimensions.into();
+    }
+    described
+}

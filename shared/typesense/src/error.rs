@@ -1,0 +1,54 @@
+use penstock_domain::code::clip;
+use reqwest::StatusCode;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Sorted by what a writer may conclude. Tenants see these texts, so none names a host.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    /// Nothing to do with what was sent, and none of it can land later.
+    #[error("Typesense is unavailable: {0}")]
+    Outage(String),
+    /// What was sent may have landed, and still may.
+    #[error("Typesense gave no full answer: {0}")]
+    Unanswered(String),
+    #[error("Typesense refused the request: {0}")]
+    Refused(String),
+    #[error("the collection is missing from Typesense")]
+    Missing,
+    #[error("Typesense has it already")]
+    Exists,
+    #[error("{0}")]
+    Settings(String),
+}
+
+impl Error {
+    pub(crate) fn from_answer(status: StatusCode, body: &[u8]) -> Self {
+        let body: serde_json::Value = serde_json::from_slice(body).unwrap_or_default();
+        let message = body["message"].as_str();
+        let text = format!("{} ({})", clip(message.unwrap_or("no reason"), 200), status.as_u16());
+        match status.as_u16() {
+            400 | 413 => Self::Refused(text),
+            // Without a message it came from something in front of Typesense.
+            404 if message.is_some() => Self::Missing,
+            409 => Self::Exists,
+            // A follower or a load balancer that gives up has already passed the request on.
+            408 | 500..=502 | 504.. => Self::Unanswered(text),
+            _ => Self::Outage(text),
+        }
+    }
+}
+
+impl From<reqwest::Error> for Error {
+    fn from(error: reqwest::Error) -> Self {
+        let unsent = error.is_connect() || error.is_builder();
+        let text = penstock_runtime::describe(&error.without_url());
+        if unsent { Self::Outage(text) } else { Self::Unanswered(text) }
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Unanswered(format!("unreadable JSON: {error}"))
+    }
+}

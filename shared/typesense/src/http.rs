@@ -1,0 +1,127 @@
+//! Sends a request to whichever node will take it.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use penstock_runtime::{secret::Secret, settings::TypesenseSettings, tls};
+use reqwest::{Client, Method, StatusCode, Url, header::HeaderValue, redirect};
+use secrecy::ExposeSecret;
+
+use crate::{Error, Result};
+
+/// Cloning it is cheap. Every call takes the moment at which to give up.
+#[derive(Clone)]
+pub struct Typesense {
+    client: Client,
+    key: Secret,
+    nodes: Arc<[Url]>,
+    /// The node to try first, which stays the same until it fails.
+    preferred: Arc<AtomicUsize>,
+}
+
+pub(crate) struct Call<'a> {
+    method: Method,
+    path: &'a [&'a str],
+    query: &'a [(&'a str, &'a str)],
+    body: Bytes,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(method: Method, path: &'a [&'a str]) -> Self {
+        Self { method, path, query: &[], body: Bytes::new() }
+    }
+
+    pub fn query(self, query: &'a [(&'a str, &'a str)]) -> Self {
+        Self { query, ..self }
+    }
+
+    pub fn body(self, body: impl Into<Bytes>) -> Self {
+        Self { body: body.into(), ..self }
+    }
+
+    fn only_reads(&self) -> bool {
+        self.method == Method::GET || self.path == ["multi_search"]
+    }
+}
+
+impl Typesense {
+    pub fn new(key: Secret, settings: &TypesenseSettings) -> Result<Self> {
+        let read = |text: &String| {
+            let url = Url::parse(text.trim()).ok();
+            url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+                Error::Settings("each Typesense URL must look like http://host:8108".to_owned())
+            })
+        };
+        let tls = tls::client_config(settings.typesense_ca_bundle.as_deref())
+            .map_err(|error| Error::Settings(error.to_string()))?;
+        let client = Client::builder()
+            .tls_backend_preconfigured(tls)
+            .no_proxy()
+            // A redirect would carry the key to another host.
+            .redirect(redirect::Policy::none())
+            .connect_timeout(Duration::from_secs(2))
+            // A frozen Lambda's connections die unannounced, and a write on one needs a repair.
+            .pool_idle_timeout(Duration::from_secs(10))
+            .build()
+            .map_err(|error| Error::Settings(error.to_string()))?;
+        let nodes = settings.typesense_url.iter().map(read).collect::<Result<_>>()?;
+        Ok(Self { client, key, nodes, preferred: Arc::default() })
+    }
+
+    /// A write that may have landed is not sent to a second node: its caller has to learn of it.
+    pub(crate) async fn send(&self, call: Call<'_>, deadline: Instant) -> Result<Bytes> {
+        let first = self.preferred.load(Relaxed);
+        let mut last = Error::Outage("there is no time left for the request".to_owned());
+        for tried in 0..self.nodes.len() {
+            let node = (first + tried) % self.nodes.len();
+            let Some(mut patience) = deadline.checked_duration_since(Instant::now()) else { break };
+            if call.only_reads() && tried + 1 < self.nodes.len() {
+                patience /= 2;
+            }
+            last = match self.send_to(&self.nodes[node], &call, patience).await {
+                Err(error @ (Error::Outage(_) | Error::Unanswered(_))) => error,
+                answer => return answer,
+            };
+            tracing::debug!(node, error = %last, "a Typesense node failed");
+            self.preferred.store((node + 1) % self.nodes.len(), Relaxed);
+            if matches!(last, Error::Unanswered(_)) && !call.only_reads() {
+                break;
+            }
+        }
+        Err(last)
+    }
+
+    async fn send_to(&self, node: &Url, call: &Call<'_>, patience: Duration) -> Result<Bytes> {
+        let mut url = node.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(call.path);
+        }
+        let key = self.key.get().await.map_err(|error| {
+            tracing::warn!(%error, "cannot read the Typesense secret");
+            Error::Outage("its key cannot be read".to_owned())
+        })?;
+        let mut key = HeaderValue::from_str(key.expose_secret().trim())
+            .map_err(|_| Error::Outage("its key is not valid in a header".to_owned()))?;
+        key.set_sensitive(true);
+
+        let response = (self.client.request(call.method.clone(), url))
+            .query(call.query)
+            .header("x-typesense-api-key", key)
+            .body(call.body.clone())
+            .timeout(patience)
+            .send()
+            .await?;
+        let status = response.status();
+        if status == StatusCode::UNAUTHORIZED {
+            self.key.forget().await;
+        }
+        let body = response.bytes().await?;
+        if status.is_success() { Ok(body) } else { Err(Error::from_answer(status, &body)) }
+    }
+}
