@@ -1,1 +1,28 @@
+//! A client for Penstock's HTTP API.
+//!
+//! Start with [`Client::new`]. Wherever a method takes an `index`, it is a slug or an index id.
 
+mod client;
+mod documents;
+mod error;
+mod failures;
+mod indexes;
+mod jobs;
+mod pages;
+mod request;
+mod submission;
+mod writes;
+
+pub use client::Client;
+pub use documents::Lookup;
+pub use error::{Error, Result};
+pub use pages::Pages;
+pub use penstock_domain::{
+    code::{FailureCode, WriteError},
+    ids::{DocumentId, IndexId, JobId, ReceiptId},
+    schema::{Field, FieldType, Kind},
+    wire::{
+        Counts, DocumentState, Failure, Index, Job, Problem, Receipt, Results, Status, WriteResult,
+    },
+};
+pub use submission::{FailedWrite, Submission};

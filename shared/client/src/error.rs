@@ -1,0 +1,75 @@
+//! Why a call did not do what was asked. A write that fails by itself is not an error of the call:
+//! see [`Submission::failures`].
+
+use std::time::Duration;
+
+use crate::{Problem, Submission};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An argument cannot be sent.
+    #[error("{0}")]
+    Invalid(String),
+
+    /// No whole answer arrived. A write may have been accepted all the same.
+    #[error("no answer from {url}")]
+    #[non_exhaustive]
+    Unreachable { url: String, source: Cause },
+
+    /// Penstock refused the request.
+    #[error("{} ({})", problem.detail, problem.code)]
+    #[non_exhaustive]
+    Refused { problem: Box<Problem>, retry_after: Option<Duration> },
+
+    /// Something else answered, such as a gateway, or the answer has another shape than was asked for.
+    #[error("unexpected answer with HTTP status {status}: {detail}")]
+    #[non_exhaustive]
+    Unexpected { status: u16, detail: String, retry_after: Option<Duration> },
+
+    /// The time ran out. What was accepted stays accepted, and can be waited for again.
+    #[error("timed out; of {} accepted writes, {} are not searchable yet",
+        accepted.counts().total, accepted.counts().pending)]
+    #[non_exhaustive]
+    Timeout { accepted: Box<Submission> },
+
+    /// A call went wrong after its first writes were accepted.
+    #[error("stopped after {} writes were accepted", accepted.counts().total)]
+    #[non_exhaustive]
+    Interrupted { accepted: Box<Submission>, source: Box<Error> },
+}
+
+impl Error {
+    /// The stable code of Penstock's refusal, such as `not_found`.
+    pub fn code(&self) -> Option<&str> {
+        match self {
+            Self::Refused { problem, .. } => Some(&problem.code),
+            Self::Interrupted { source, .. } => source.code(),
+            _ => None,
+        }
+    }
+
+    /// Whether the same request may succeed later.
+    pub(crate) fn may_pass(&self) -> bool {
+        let passing = |status| matches!(status, 408 | 429 | 500 | 502..=504);
+        match self {
+            Self::Unreachable { .. } => true,
+            Self::Refused { problem, .. } => passing(problem.status),
+            Self::Unexpected { status, .. } => passing(*status),
+            _ => false,
+        }
+    }
+
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::Refused { retry_after, .. } | Self::Unexpected { retry_after, .. } => {
+                *retry_after
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Creating, reading, deleting and searching indexes.
+
+use penstock_domain::wire::NewIndex;
+use reqwest::Method;
+use serde::{
+    Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+
+use crate::{
+    Client, Field, Index, Pages, Result,
+    request::{idempotent, invalid_index},
+};
+
+impl Client {
+    /// Needs an admin key. A slug that is taken is refused with the code `index_exists`.
+    pub async fn create_index(&self, slug: &str, fields: &[Field]) -> Result<Index> {
+        let slug = slug.parse().map_err(|error| invalid_index(slug, error))?;
+        let body = NewIndex { slug, fields: fields.to_vec() };
+        self.send(idempotent(self.request(Method::POST, &["indexes"])).json(&body)).await
+    }
+
+    /// An index's fields, size, backlog and failures.
+    pub async fn index(&self, index: &str) -> Result<Index> {
+        self.send(self.index_request(Method::GET, index, &[])?).await
+    }
+
+    /// Every index that the key may read.
+    pub async fn indexes(&self) -> Result<Vec<Index>> {
+        Pages::new(self, self.request(Method::GET, &["indexes"])).all().await
+    }
+
+    /// Deletes an index with all its documents. Needs an admin key.
+    pub async fn delete_index(&self, index: &str) -> Result<()> {
+        let request = idempotent(self.index_request(Method::DELETE, index, &[])?);
+        self.send::<IgnoredAny>(request).await.map(drop)
+    }
+
+    /// Searches with an object of Typesense's parameters. The answer is Typesense's, read as any
+    /// type that fits it, such as `serde_json::Value`.
+    pub async fn search<T: DeserializeOwned>(
+        &self,
+        index: &str,
+        parameters: &impl Serialize,
+    ) -> Result<T> {
+        self.send(self.index_request(Method::POST, index, &["search"])?.json(parameters)).await
+    }
+}

@@ -1,0 +1,110 @@
+//! One request, tried until it gets a final answer or the retry time is spent.
+
+use std::{io::Write, time::Duration};
+
+use flate2::{Compression, write::GzEncoder};
+use penstock_domain::{code::clip, ids::IndexRef};
+use reqwest::{
+    Method, RequestBuilder,
+    header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER},
+};
+use serde::de::DeserializeOwned;
+use tokio::time::{Instant, sleep};
+use uuid::Uuid;
+
+use crate::{Client, Error, Result};
+
+const GZIP_FROM_BYTES: usize = 16 * 1024;
+
+impl Client {
+    pub(crate) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let mut url = self.base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().push("v1").extend(path);
+        }
+        self.http.request(method, url)
+    }
+
+    /// A request to an index, or to something under it.
+    pub(crate) fn index_request(
+        &self,
+        method: Method,
+        index: &str,
+        rest: &[&str],
+    ) -> Result<RequestBuilder> {
+        // Checked here because a name such as `..` would lead to another route.
+        index.parse::<IndexRef>().map_err(|error| invalid_index(index, error))?;
+        Ok(self.request(method, &[&["indexes", index], rest].concat()))
+    }
+
+    pub(crate) async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        let started = Instant::now();
+        let mut backoff = Duration::from_millis(200);
+        loop {
+            let error = match self.attempt(copy(&request)?).await {
+                Err(error) if error.may_pass() => error,
+                answer => return answer,
+            };
+            let jittered = backoff.mul_f64(rand::random_range(0.5..=1.0));
+            let pause = error.retry_after().unwrap_or_default().max(jittered);
+            if started.elapsed().saturating_add(pause) > self.retry_time {
+                return Err(error);
+            }
+            if let Some(hook) = &self.on_retry {
+                hook(&error, pause);
+            }
+            sleep(pause).await;
+            backoff = (backoff * 2).min(Duration::from_secs(10));
+        }
+    }
+
+    async fn attempt<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        let unreachable = |error: reqwest::Error| Error::Unreachable {
+            url: self.base.as_str().trim_end_matches('/').to_owned(),
+            source: error.without_url().into(),
+        };
+        let response = request.send().await.map_err(unreachable)?;
+        let status = response.status();
+        let retry_after = response.headers().get(RETRY_AFTER);
+        let retry_after = retry_after.and_then(|value| value.to_str().ok()?.trim().parse().ok());
+        let retry_after = retry_after.map(Duration::from_secs);
+        let body = response.bytes().await.map_err(unreachable)?;
+
+        let unexpected =
+            |detail| Error::Unexpected { status: status.as_u16(), detail, retry_after };
+        if status.is_success() {
+            let body = if body.is_empty() { b"null" } else { &*body };
+            return serde_json::from_slice(body).map_err(|error| unexpected(error.to_string()));
+        }
+        Err(match serde_json::from_slice(&body) {
+            Ok(problem) => Error::Refused { problem, retry_after },
+            Err(_) => unexpected(clip(String::from_utf8_lossy(&body).trim(), 200)),
+        })
+    }
+}
+
+pub(crate) fn copy(request: &RequestBuilder) -> Result<RequestBuilder> {
+    request.try_clone().ok_or_else(|| Error::Invalid("the request is not valid JSON".to_owned()))
+}
+
+/// Every try of the request carries the same key, so the server applies it once.
+pub(crate) fn idempotent(request: RequestBuilder) -> RequestBuilder {
+    request.header("Idempotency-Key", Uuid::now_v7().to_string())
+}
+
+pub(crate) fn with_json_text(request: RequestBuilder, json: String) -> RequestBuilder {
+    let request = request.header(CONTENT_TYPE, "application/json");
+    if json.len() >= GZIP_FROM_BYTES {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+        let packed = encoder.write_all(json.as_bytes()).and_then(|()| encoder.finish());
+        // Text that grows when packed could pass the limit that it was cut to fit.
+        if let Some(packed) = packed.ok().filter(|packed| packed.len() < json.len()) {
+            return request.header(CONTENT_ENCODING, "gzip").body(packed);
+        }
+    }
+    request.body(json)
+}
+
+pub(crate) fn invalid_index(index: &str, reason: impl std::fmt::Display) -> Error {
+    Error::Invalid(format!("{:?} cannot name an index: {reason}", clip(index, 80)))
+}
