@@ -125,7 +125,8 @@ impl Client {
         list: &str,
         first: usize,
     ) -> Result<()> {
-        let request = with_json_text(idempotent(copy(request)?), format!(r#"{{"{key}":[{list}]}}"#));
+        let request =
+            with_json_text(idempotent(copy(request)?), format!(r#"{{"{key}":[{list}]}}"#));
         let Accepted { job, mut page } = self.send(request).await?;
         let rest = self.receipts(job.job_id, Some(Status::Failed)).resume(page.next);
         // The job is noted first, so that an error in reading its failures does not hide it.

@@ -1,1 +1,55 @@
 //! The commands that talk to the API.
+
+mod connection;
+mod export;
+mod failures;
+mod fields;
+mod index;
+mod output;
+mod search;
+mod status;
+mod why;
+
+use std::process::ExitCode;
+
+use clap::Subcommand;
+
+pub(crate) use connection::Connection;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Print an index's documents as JSON Lines
+    Export(export::Export),
+    /// Search an index
+    Search(search::Search),
+    /// Show each index's size, backlog, lag and failures
+    Status(status::Status),
+    /// List the writes that failed, or replay them
+    Failures(failures::Failures),
+    /// Create, list, show or delete indexes
+    Index(index::Indexes),
+    /// Explain why a document is, or is not, in search
+    Why(why::Why),
+}
+
+impl Command {
+    pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
+        let ending = match self {
+            Self::Export(command) => command.run().await,
+            Self::Search(command) => command.run().await,
+            Self::Status(command) => command.run().await,
+            Self::Failures(command) => command.run().await,
+            Self::Index(command) => command.run().await,
+            Self::Why(command) => command.run().await,
+        };
+        match ending {
+            // As in `penstock export | head`: end quietly, with the status that SIGPIPE gives.
+            Err(error) if error.is::<output::Closed>() => Ok(ExitCode::from(141)),
+            ending => ending,
+        }
+    }
+}
+
+fn success_if(good: bool) -> ExitCode {
+    if good { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

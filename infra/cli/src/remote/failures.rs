@@ -1,0 +1,128 @@
+//! `penstock failures`
+
+use std::{process::ExitCode, time::Duration};
+
+use anyhow::Result;
+use clap::Args;
+use penstock_client::{DocumentId, Failure};
+use serde_json::json;
+
+use super::{
+    Connection,
+    output::{self, count, number, reasons},
+    success_if,
+};
+
+#[derive(Args)]
+pub(crate) struct Failures {
+    /// Only these documents or receipts
+    ids: Vec<String>,
+
+    /// The index's slug or id
+    #[arg(long, short, value_name = "SLUG")]
+    index: String,
+
+    /// How many to list, oldest first
+    #[arg(long, default_value_t = 100, conflicts_with = "replay")]
+    limit: usize,
+
+    /// Try them again, and exit with 1 if any fails again
+    #[arg(long)]
+    replay: bool,
+
+    /// End once the replay is accepted, before it is searchable
+    #[arg(long, requires = "replay")]
+    no_wait: bool,
+
+    /// How long to wait for the replay
+    #[arg(long, requires = "replay", default_value_t = 300, value_name = "SECONDS")]
+    timeout: u32,
+
+    /// Print JSON, which in a list includes each write as it was sent
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Failures {
+    pub(super) async fn run(self) -> Result<ExitCode> {
+        if self.replay { self.replay().await } else { self.list().await }
+    }
+
+    async fn list(self) -> Result<ExitCode> {
+        let mut pages = self.connection.client()?.failures(&self.index)?;
+        let mut failures = Vec::new();
+        while failures.len() <= self.limit
+            && let Some(page) = pages.next_page().await?
+        {
+            failures.extend(page.into_iter().filter(|failure| self.names(failure)));
+        }
+        let more = failures.len() > self.limit;
+        failures.truncate(self.limit);
+
+        if self.json {
+            output::json(&json!({"failures": failures, "more": more}))?;
+        } else if failures.is_empty() && !more {
+            output::line("No failures.")?;
+        } else {
+            let header = ["DOCUMENT", "FAILED AT (UTC)", "REASON"].map(String::from);
+            output::table([header].into_iter().chain(failures.iter().map(|failure| {
+                let time = failure.failed_at.naive_utc().to_string();
+                let time = time.split('.').next().unwrap_or_default().to_owned();
+                [name(failure.document_id.as_ref()), time, reasons(&failure.errors)]
+            })))?;
+            if more {
+                output::line("There are more: raise --limit to see them.")?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn names(&self, failure: &Failure) -> bool {
+        let document = failure.document_id.as_ref().map(DocumentId::as_str);
+        self.ids.is_empty()
+            || self.ids.iter().any(|id| document == Some(id) || id.parse() == Ok(failure.id))
+    }
+
+    async fn replay(self) -> Result<ExitCode> {
+        let client = self.connection.patient_client()?;
+        let mut replay = match self.ids.is_empty() {
+            true => client.replay_all(&self.index).await?,
+            false => client.replay(&self.index, &self.ids).await?,
+        };
+        if !self.no_wait {
+            replay = client.wait(replay, Duration::from_secs(self.timeout.into())).await?;
+        }
+
+        let (counts, failures) = (replay.counts(), replay.failures());
+        if self.json {
+            let failures =
+                failures.iter().map(|f| json!({"documentId": f.document_id, "errors": f.errors}));
+            output::json(&json!({
+                "counts": counts,
+                "jobs": replay.jobs().map(|job| job.job_id).collect::<Vec<_>>(),
+                "failures": failures.collect::<Vec<_>>(),
+            }))?;
+        } else if counts.total == 0 {
+            output::line("Nothing to replay.")?;
+        } else {
+            output::table(
+                failures.iter().map(|f| [name(f.document_id.as_ref()), reasons(&f.errors)]),
+            )?;
+            output::line(format_args!(
+                "Replayed {}: {} complete, {} pending, {} failed again.",
+                count(counts.total, "write"),
+                number(counts.complete),
+                number(counts.pending),
+                number(counts.failed),
+            ))?;
+        }
+        Ok(success_if(counts.failed == 0))
+    }
+}
+
+fn name(id: Option<&DocumentId>) -> String {
+    id.map_or("(no id)", DocumentId::as_str).to_owned()
+}

@@ -1,0 +1,79 @@
+//! Fields, as they are given on a command line and shown on a screen.
+
+use std::{fs, path::PathBuf};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use penstock_client::{Field, FieldType};
+use penstock_domain::schema::Schema;
+use serde_json::Value;
+
+use super::output;
+
+#[derive(Args)]
+pub(super) struct FieldOptions {
+    /// A field, such as price:float or 'tags:string[]:facet'. The options are facet, sort and
+    /// required
+    #[arg(long = "field", value_name = "NAME:TYPE[:OPTION...]", value_parser = parse)]
+    fields: Vec<Field>,
+
+    /// A JSON file with all the fields, such as `penstock index show --json` prints
+    #[arg(long, value_name = "FILE")]
+    schema: Option<PathBuf>,
+}
+
+impl FieldOptions {
+    /// The file's fields, with those of `--field` added or put in their place.
+    pub(super) fn read(&self) -> Result<Schema> {
+        let mut fields = match &self.schema {
+            Some(path) => (|| from_json(&fs::read_to_string(path)?))()
+                .with_context(|| format!("cannot read the fields in {}", path.display()))?,
+            None => Vec::new(),
+        };
+        fields.retain(|field| self.fields.iter().all(|given| given.name != field.name));
+        fields.extend(self.fields.iter().cloned());
+        Ok(Schema::new(fields)?)
+    }
+
+    /// Whether these are meant to be all the fields.
+    pub(super) fn is_whole(&self) -> bool {
+        self.schema.is_some()
+    }
+}
+
+fn from_json(text: &str) -> Result<Vec<Field>> {
+    let mut schema: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
+    let fields = schema.get_mut("fields").map(Value::take).unwrap_or(schema);
+    Ok(serde_json::from_value(fields)?)
+}
+
+fn parse(text: &str) -> Result<Field, String> {
+    let mut parts = text.split(':').map(str::trim);
+    let (name, field_type) =
+        parts.next().zip(parts.next()).ok_or("expected NAME:TYPE, such as price:float")?;
+    let mut field = Field::new(name, FieldType::try_from(field_type.to_owned())?);
+    field.optional = true;
+    for option in parts {
+        match option {
+            "facet" => field.facet = true,
+            "sort" => field.sort = Some(true),
+            "required" => field.optional = false,
+            _ => return Err(format!("unknown option {option:?}: use facet, sort or required")),
+        }
+    }
+    Ok(field)
+}
+
+pub(super) fn show(fields: &[Field]) -> Result<()> {
+    let header = ["FIELD", "TYPE", "OPTIONS"].map(String::from);
+    output::table([header].into_iter().chain(fields.iter().map(|field| {
+        let options = [
+            field.facet.then(|| "facet".to_owned()),
+            (field.sort == Some(true)).then(|| "sort".to_owned()),
+            (!field.optional).then(|| "required".to_owned()),
+            field.num_dim.map(|dimensions| format!("{dimensions} dimensions")),
+        ];
+        let options: Vec<_> = options.into_iter().flatten().collect();
+        [field.name.clone(), field.field_type.into(), options.join(", ")]
+    })))
+}

@@ -1,0 +1,115 @@
+//! `penstock index`
+
+use std::{
+    io::{self, IsTerminal},
+    process::ExitCode,
+};
+
+use anyhow::{Result, ensure};
+use clap::{Args, Subcommand};
+use penstock_client::Index;
+use serde_json::json;
+
+use super::{
+    Connection,
+    fields::{self, FieldOptions},
+    output::{self, count},
+    status,
+};
+
+#[derive(Args)]
+pub(crate) struct Indexes {
+    #[command(subcommand)]
+    action: Action,
+
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Create an empty index
+    Create {
+        /// Its name: lowercase letters, digits, - and _
+        slug: String,
+        #[command(flatten)]
+        fields: FieldOptions,
+    },
+    /// List the indexes
+    List,
+    /// Show an index and its fields
+    Show {
+        /// The index's slug or id
+        slug: String,
+    },
+    /// Delete an index and all its documents
+    Delete {
+        /// The index's slug or id
+        slug: String,
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+    },
+}
+
+impl Indexes {
+    pub(super) async fn run(self) -> Result<ExitCode> {
+        let client = self.connection.client()?;
+        match &self.action {
+            Action::Create { slug, fields } => {
+                let schema = fields.read()?;
+                ensure!(
+                    fields.is_whole() || !schema.fields().is_empty(),
+                    "give the fields with --field or --schema, or let `penstock import` infer them"
+                );
+                self.show(&client.create_index(slug, schema.fields()).await?)?;
+            }
+            Action::List if self.json => {
+                output::json(&json!({"indexes": client.indexes().await?}))?
+            }
+            Action::List => status::show(&client.indexes().await?)?,
+            Action::Show { slug } => self.show(&client.index(slug).await?)?,
+            Action::Delete { slug, yes } => {
+                let index = client.index(slug).await?;
+                if !yes {
+                    confirm(&index)?;
+                }
+                // By id, so that it is the index that was confirmed.
+                client.delete_index(&index.id.to_string()).await?;
+                match self.json {
+                    true => {
+                        output::json(&json!({"id": index.id, "slug": index.slug, "deleted": true}))
+                    }
+                    false => output::line(format_args!("Deleted {}.", index.slug)),
+                }?;
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn show(&self, index: &Index) -> Result<()> {
+        if self.json {
+            return output::json(index);
+        }
+        status::show(std::slice::from_ref(index))?;
+        output::line("")?;
+        output::line(format_args!("Id {}, alias in Typesense {}", index.id, index.alias))?;
+        output::line("")?;
+        fields::show(&index.fields)
+    }
+}
+
+fn confirm(index: &Index) -> Result<()> {
+    let loss =
+        format!("this deletes {} and its {}", index.slug, count(index.documents, "document"));
+    ensure!(io::stdin().is_terminal(), "{loss}: pass --yes to go ahead");
+    output::note(format_args!("Careful: {loss}. Type its slug to go ahead:"));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    ensure!(answer.trim() == index.slug.as_str(), "nothing was deleted");
+    Ok(())
+}

@@ -1,0 +1,82 @@
+//! `penstock status`
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use penstock_client::Index;
+use serde_json::json;
+
+use super::{
+    Connection,
+    output::{self, number},
+    success_if,
+};
+
+#[derive(Args)]
+pub(crate) struct Status {
+    /// Only this index
+    #[arg(long, short, value_name = "SLUG")]
+    index: Option<String>,
+
+    /// Exit with 1 if a write has waited longer than --max-lag
+    #[arg(long)]
+    check: bool,
+
+    /// How long a write may wait to become searchable
+    #[arg(long, env = "PENSTOCK_MAX_LAG", default_value_t = 300, value_name = "SECONDS")]
+    max_lag: u32,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Status {
+    pub(super) async fn run(self) -> Result<ExitCode> {
+        let client = self.connection.client()?;
+        let indexes = match &self.index {
+            Some(index) => vec![client.index(index).await?],
+            None => client.indexes().await?,
+        };
+        let behind = indexes.iter().filter(|index| index.lag_seconds > self.max_lag.into());
+        let behind: Vec<_> = behind.map(|index| &index.slug).collect();
+        if self.json {
+            let (ok, limit) = (behind.is_empty(), self.max_lag);
+            output::json(
+                &json!({"ok": ok, "maxLagSeconds": limit, "behind": behind, "indexes": indexes}),
+            )?;
+        } else {
+            show(&indexes)?;
+            for slug in &behind {
+                output::line(format_args!("{slug} is more than {} s behind", self.max_lag))?;
+            }
+        }
+        Ok(success_if(!self.check || behind.is_empty()))
+    }
+}
+
+pub(super) fn show(indexes: &[Index]) -> Result<()> {
+    if indexes.is_empty() {
+        return output::line("No indexes yet. `penstock import FILE --index SLUG` makes one.");
+    }
+    let header = ["INDEX", "DOCUMENTS", "BACKLOG", "LAG", "FAILURES"].map(String::from);
+    output::table([header].into_iter().chain(indexes.iter().map(|index| {
+        [
+            index.slug.to_string(),
+            number(index.documents),
+            number(index.backlog),
+            format!("{:.0} s", index.lag_seconds),
+            number(index.failures),
+        ]
+    })))?;
+    for index in indexes {
+        if let Some(error) = &index.last_error {
+            output::line(format_args!("{}: the worker's last try failed: {error}", index.slug))?;
+        }
+    }
+    Ok(())
+}

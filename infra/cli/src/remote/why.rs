@@ -1,0 +1,187 @@
+//! `penstock why`: everything that decides whether one document is in search.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use penstock_client::{Client, DocumentId, Index, Job, JobId, Lookup, Status, WriteError};
+use penstock_domain::{code::clip, json};
+use serde::Serialize;
+use serde_json::{Value, json, value::RawValue};
+
+use super::{
+    Connection,
+    output::{self, count, reasons, word},
+    success_if,
+};
+
+#[derive(Args)]
+pub(crate) struct Why {
+    /// The document's id
+    id: DocumentId,
+
+    /// The index's slug or id
+    #[arg(long, short, value_name = "SLUG")]
+    index: String,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Verdict {
+    Searchable,
+    Outdated,
+    Pending,
+    Rejected,
+    Missing,
+    Refused,
+    Deleted,
+    Unknown,
+}
+
+impl Verdict {
+    fn explain(self) -> &'static str {
+        match self {
+            Self::Searchable => "is searchable. If a search misses it, check the words and filter.",
+            Self::Outdated => {
+                "is searchable, but its latest write was refused. Mend that and send it again."
+            }
+            Self::Pending => "is stored, and its latest write is waiting for the worker.",
+            Self::Rejected => {
+                "is stored, but could not be indexed. Mend it and send it again, or run \
+                 `penstock failures --replay`."
+            }
+            Self::Missing => "is stored and was indexed, but Typesense does not return it now.",
+            Self::Refused => "is not stored: its write was refused. Mend it and send it again.",
+            Self::Deleted => "was deleted.",
+            Self::Unknown => {
+                "is not stored: it was never sent, or was deleted long ago. Ids are case-sensitive."
+            }
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Findings {
+    id: DocumentId,
+    verdict: Verdict,
+    document: Option<Box<RawValue>>,
+    status: Option<Status>,
+    version: Option<i64>,
+    /// What a search for the id says, if one could be made.
+    in_search: Option<bool>,
+    /// Keys of the document that no search looks at.
+    undeclared: Vec<String>,
+    errors: Vec<WriteError>,
+    job_id: Option<JobId>,
+    /// Absent once it has expired.
+    job: Option<Job>,
+    index_error: Option<String>,
+}
+
+impl Why {
+    pub(super) async fn run(self) -> Result<ExitCode> {
+        let client = self.connection.client()?;
+        let index = client.index(&self.index).await?;
+        let findings = examine(&client, &index, self.id).await?;
+        if self.json { output::json(&findings) } else { findings.show(&index) }?;
+        Ok(success_if(findings.verdict == Verdict::Searchable))
+    }
+}
+
+async fn examine(client: &Client, index: &Index, id: DocumentId) -> Result<Findings> {
+    let (document, status, version, errors, job_id) = match client
+        .document(index.slug.as_str(), id.as_str())
+        .await?
+    {
+        Lookup::Found(state) => {
+            (Some(state.document), Some(state.status), state.version, state.errors, state.job_id)
+        }
+        Lookup::Absent { deleted_by, errors, .. } => (None, None, None, errors, deleted_by),
+    };
+    let in_search = is_in_search(client, index, &id).await;
+    let job = match job_id {
+        Some(job) => match client.job(job).await {
+            Err(error) if error.code() == Some("not_found") => None,
+            job => Some(job?),
+        },
+        None => None,
+    };
+    let verdict = match status {
+        Some(Status::Pending) => Verdict::Pending,
+        Some(Status::Failed) => Verdict::Rejected,
+        Some(Status::Complete) if in_search == Some(false) => Verdict::Missing,
+        Some(Status::Complete) if errors.is_empty() => Verdict::Searchable,
+        Some(Status::Complete) => Verdict::Outdated,
+        None if !errors.is_empty() => Verdict::Refused,
+        None if job_id.is_some() => Verdict::Deleted,
+        None => Verdict::Unknown,
+    };
+    let entries = json::entries(document.as_deref().map_or("{}", RawValue::get))?;
+    let keys = entries.into_iter().map(|(key, _)| key.into_owned());
+    let undeclared =
+        keys.filter(|key| key != "id" && index.fields.iter().all(|field| field.name != *key));
+    let (undeclared, index_error) = (undeclared.collect(), index.last_error.clone());
+    Ok(Findings {
+        id,
+        verdict,
+        document,
+        status,
+        version,
+        in_search,
+        undeclared,
+        errors,
+        job_id,
+        job,
+        index_error,
+    })
+}
+
+/// Unknown if the key may not search, Typesense is down, or a filter cannot spell the id.
+async fn is_in_search(client: &Client, index: &Index, id: &DocumentId) -> Option<bool> {
+    if id.as_str().contains(['`', '\\']) || id.as_str().trim() != id.as_str() {
+        return None;
+    }
+    let search = json!({"filter_by": format!("id:=`{id}`"), "include_fields": "id"});
+    let answer: Value = client.search(index.slug.as_str(), &search).await.ok()?;
+    Some(answer["found"].as_u64()? > 0)
+}
+
+impl Findings {
+    fn show(&self, index: &Index) -> Result<()> {
+        output::line(format_args!("{:?} {}", self.id.as_str(), self.verdict.explain()))?;
+        let in_search = match (self.in_search, self.verdict) {
+            (None, _) => "unknown: no search could be made",
+            (Some(false), _) => "no",
+            (Some(true), Verdict::Searchable | Verdict::Outdated) => "yes",
+            (Some(true), _) => "yes, perhaps as it was before",
+        };
+        let job = self.job_id.map(|id| match &self.job {
+            Some(job) => format!("{id} ({}, {}, {})", job.kind, word(job.status), job.created_at),
+            None => format!("{id} (expired)"),
+        });
+        let backlog = (index.backlog > 0).then(|| {
+            format!("{}, the oldest {:.0} s old", count(index.backlog, "write"), index.lag_seconds)
+        });
+        let rows = [
+            ("Stored", self.document.as_ref().map(|document| clip(document.get(), 300))),
+            ("Version", self.version.map(|version| version.to_string())),
+            ("In search", Some(in_search.to_owned())),
+            ("Not indexed", Some(self.undeclared.join(", "))),
+            ("Last error", Some(reasons(&self.errors))),
+            ("Last job", job),
+            ("Backlog", backlog),
+            ("Worker's error", self.index_error.clone()),
+        ];
+        output::table(rows.into_iter().filter_map(|(label, text)| {
+            Some([format!("  {label}"), text.filter(|text| !text.is_empty())?])
+        }))
+    }
+}
