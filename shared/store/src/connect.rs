@@ -2,7 +2,9 @@
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
-use deadpool_postgres::{Connect, Hook, HookError, Manager, ManagerConfig, Pool, Runtime};
+use deadpool_postgres::{
+    Connect, Hook, HookError, Manager, ManagerConfig, Pool, PoolError, Runtime,
+};
 use futures_util::future::BoxFuture;
 use penstock_runtime::{describe, secret::Secret, settings::DatabaseSettings, tls};
 use secrecy::ExposeSecret;
@@ -21,6 +23,7 @@ const TRUSTED_IDLE: Duration = Duration::from_secs(5);
 const TRIAL: Duration = Duration::from_secs(1);
 /// Bounds how long a busy process can miss a breaking migration or a move of the database.
 const LIFETIME: Duration = Duration::from_secs(300);
+const UNANSWERED: &str = "it did not answer the schema check";
 
 impl Store {
     /// Reads the secret, but opens no connection until one is needed.
@@ -55,12 +58,30 @@ impl Store {
     }
 }
 
+impl From<PoolError> for Error {
+    fn from(error: PoolError) -> Self {
+        match error {
+            PoolError::PostCreateHook(HookError::Message(reason)) if reason != UNANSWERED => {
+                Self::Incompatible(reason.into_owned())
+            }
+            PoolError::PostCreateHook(HookError::Message(reason)) => {
+                Self::Unavailable(reason.into_owned())
+            }
+            PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)) => {
+                let refusal = error.as_db_error().map(|refusal| refusal.message().to_owned());
+                Self::Unavailable(refusal.unwrap_or_else(|| describe(&error)))
+            }
+            other => Self::Unavailable(other.to_string()),
+        }
+    }
+}
+
 async fn vet(client: &Client, patience: Duration) -> Result<(), HookError> {
     match tokio::time::timeout(patience, migrate::incompatibility(client)).await {
         Ok(Ok(None)) => Ok(()),
         Ok(Ok(Some(reason))) => Err(HookError::message(reason)),
         Ok(Err(error)) => Err(HookError::Backend(error)),
-        Err(_) => Err(HookError::message("PostgreSQL did not answer the schema check")),
+        Err(_) => Err(HookError::message(UNANSWERED)),
     }
 }
 

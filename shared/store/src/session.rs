@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use deadpool_postgres::{HookError, Object, PoolError};
+use deadpool_postgres::Object;
 use futures_util::future::try_join_all;
 use tokio_postgres::Row;
 
@@ -43,17 +43,7 @@ impl Store {
     }
 
     async fn session(&self) -> Result<Session> {
-        match self.pool.get().await {
-            Ok(connection) => Ok(Session { connection: Some(connection), reusable: false }),
-            Err(PoolError::PostCreateHook(HookError::Message(reason))) => {
-                Err(Error::Incompatible(reason.into_owned()))
-            }
-            Err(PoolError::Backend(error)) => Err(Error::Unavailable(match error.as_db_error() {
-                Some(refusal) => refusal.message().to_owned(),
-                None => penstock_runtime::describe(&error),
-            })),
-            Err(error) => Err(Error::Unavailable(error.to_string())),
-        }
+        Ok(Session { connection: Some(self.pool.get().await?), reusable: false })
     }
 }
 
