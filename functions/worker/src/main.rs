@@ -1,1 +1,19 @@
-fn main() {}
+//! The worker as a Lambda function, invoked by SQS, by the schedule or by an operator.
+
+mod lambda;
+
+use std::process::ExitCode;
+
+use lambda::{Function, Settings};
+use lambda_runtime::{Error, service_fn};
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    penstock_aws::exit(run().await)
+}
+
+async fn run() -> Result<(), Error> {
+    let settings = penstock_aws::configure(|settings: &Settings| &settings.function)?;
+    let function = Function::new(settings)?;
+    lambda_runtime::run(service_fn(|event| function.invoke(event))).await
+}

@@ -1,1 +1,36 @@
+//! What the two Lambda functions need from AWS: their settings, their secrets and the wake-up queue.
 
+mod clients;
+mod queue;
+mod secrets;
+mod settings;
+
+use std::process::ExitCode;
+
+pub use queue::{Queue, WakeUp};
+pub use settings::FunctionSettings;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0} is not set")]
+    Unset(&'static str),
+    #[error("cannot send to the queue: {0}")]
+    Send(String),
+}
+
+/// Reads a function's settings, which on Lambda are all variables, and sets its log up.
+pub fn configure<S: clap::Parser>(
+    function: impl Fn(&S) -> &FunctionSettings,
+) -> Result<S, clap::Error> {
+    let settings = S::try_parse();
+    let level = settings.as_ref().map(|settings| function(settings).log.log_level);
+    penstock_runtime::log::init(level.unwrap_or(tracing::Level::INFO));
+    settings
+}
+
+/// Logs why a function has stopped, which is the only place where Lambda would show it.
+pub fn exit(outcome: Result<(), impl std::fmt::Display>) -> ExitCode {
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    tracing::error!(%error, "the function cannot run");
+    ExitCode::FAILURE
+}

@@ -1,0 +1,148 @@
+//! One invocation of the worker function.
+
+mod event;
+mod hand_on;
+mod task;
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant, SystemTime},
+};
+
+use event::{Event, Message};
+use hand_on::HandOn;
+use lambda_runtime::{Context, Diagnostic, Error, LambdaEvent};
+use penstock_aws::FunctionSettings;
+use penstock_runtime::metrics::Metrics;
+use penstock_store::Store;
+use penstock_typesense::Typesense;
+use penstock_worker::{Worker, WorkerSettings};
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+use tracing::Instrument;
+
+/// Kept back from the work, to hand it on.
+const TO_HAND_ON: Duration = Duration::from_secs(1);
+/// Kept back from everything, to answer.
+const TO_ANSWER: Duration = Duration::from_millis(500);
+
+#[derive(clap::Parser)]
+pub struct Settings {
+    #[command(flatten)]
+    pub function: FunctionSettings,
+    #[command(flatten)]
+    worker: WorkerSettings,
+}
+
+pub struct Function {
+    settings: Settings,
+    metrics: Arc<Metrics>,
+    hand_on: HandOn,
+    /// Made by the first invocation, so that an operator is told why a secret cannot be read.
+    services: OnceCell<Services>,
+}
+
+struct Services {
+    store: Store,
+    worker: Worker,
+}
+
+impl Function {
+    pub fn new(settings: Settings) -> Result<Self, Error> {
+        let hand_on = HandOn::new(settings.function.queue()?);
+        Ok(Self { settings, metrics: Arc::default(), hand_on, services: OnceCell::new() })
+    }
+
+    pub async fn invoke(&self, event: LambdaEvent<Value>) -> Result<Value, Diagnostic> {
+        let span = tracing::error_span!("invocation", request_id = event.context.request_id);
+        let deadline = Instant::now() + time_left(&event.context).saturating_sub(TO_ANSWER);
+        let answer = self.answer(event.payload, deadline).instrument(span.clone()).await;
+        self.settings.function.publish(&self.metrics, None);
+        answer.map_err(|error| {
+            tracing::error!(parent: &span, %error, "the invocation failed");
+            Diagnostic { error_type: "PenstockError".to_owned(), error_message: error.to_string() }
+        })
+    }
+
+    async fn answer(&self, payload: Value, deadline: Instant) -> Result<Value, Error> {
+        match Event::read(payload)? {
+            Event::Messages(messages) => Ok(self.on_messages(&messages, deadline).await),
+            Event::Schedule => until(deadline, self.on_schedule(deadline)).await,
+            Event::Task(task) => until(deadline, task.run(self)).await,
+        }
+    }
+
+    /// One drain answers every wake-up, so if it fails only one of them needs to come again.
+    async fn on_messages(&self, messages: &[Message], deadline: Instant) -> Value {
+        let (ours, mut failed): (Vec<_>, Vec<_>) =
+            messages.iter().partition(|message| message.wake_up().is_some());
+        for message in &failed {
+            tracing::warn!(message_id = message.message_id, "a message is not a wake-up");
+        }
+        let hops = ours.iter().filter_map(|message| Some(message.wake_up()?.hops)).max();
+        let work = async {
+            let Services { store, worker } = self.services().await?;
+            worker.drain(self.end_of_work(deadline)?).await?;
+            self.hand_on.what_is_left(store, hops.unwrap_or(0), TO_HAND_ON).await
+        };
+        if let Err(error) = until(deadline, work).await {
+            tracing::error!(%error, "the drain failed");
+            failed.extend(ours.first());
+        }
+        let failed = failed.iter().map(|message| json!({"itemIdentifier": message.message_id}));
+        json!({"batchItemFailures": failed.collect::<Vec<_>>()})
+    }
+
+    async fn on_schedule(&self, deadline: Instant) -> Result<Value, Error> {
+        let Services { store, worker } = self.services().await?;
+        // First, so that the age is reported even when the drain never ends.
+        self.settings.function.publish(&self.metrics, Some(store.backlog().await?));
+        let end = self.end_of_work(deadline)?;
+        // A chore may start a step just before its deadline, so it gets the room that a turn gets.
+        let (drained, tidied) =
+            tokio::join!(worker.drain(end), worker.tidy(end - self.settings.worker.lease()));
+        self.hand_on.what_is_left(store, 0, TO_HAND_ON).await?;
+        tidied?;
+        let drained = drained?;
+        Ok(json!({"turns": drained.turns, "more": drained.more}))
+    }
+
+    /// Without this check, a timeout that is too short would look like endless work.
+    fn end_of_work(&self, deadline: Instant) -> Result<Instant, Error> {
+        let turn = self.settings.worker.lease();
+        if Instant::now() + turn + TO_HAND_ON >= deadline {
+            let advice = "raise the function's timeout or lower PENSTOCK_IMPORT_TIMEOUT";
+            return Err(format!("there is no time for a turn of {turn:?}: {advice}").into());
+        }
+        Ok(deadline - TO_HAND_ON)
+    }
+
+    async fn services(&self) -> Result<&Services, Error> {
+        let Settings { function, worker } = &self.settings;
+        let connect = || async {
+            let store = Store::new(function.database_url()?, &function.database).await?;
+            let typesense = Typesense::new(function.typesense_key()?, &function.typesense)?;
+            let worker =
+                Worker::new(store.clone(), typesense, self.metrics.clone(), worker.clone());
+            Ok(Services { store, worker })
+        };
+        self.services.get_or_try_init(connect).await
+    }
+}
+
+/// A turn that is cut short here is taken over when its lease ends, like a dead worker's.
+async fn until<T>(
+    deadline: Instant,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    let late = |_| "gave up just before the function's timeout";
+    tokio::time::timeout_at(deadline.into(), work).await.map_err(late)?
+}
+
+fn time_left(context: &Context) -> Duration {
+    // `cargo lambda watch` sends a length of time where Lambda sends a moment.
+    match Duration::from_millis(context.deadline) {
+        length if length < Duration::from_secs(86_400) => length,
+        _ => context.deadline().duration_since(SystemTime::now()).unwrap_or_default(),
+    }
+}

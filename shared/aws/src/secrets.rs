@@ -1,0 +1,83 @@
+//! Secrets Manager, and the shapes that the two secrets may have. No error here quotes a secret.
+
+use async_trait::async_trait;
+use penstock_runtime::{
+    describe,
+    secret::{SecretError, Source},
+};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use secrecy::SecretString;
+use serde_json::Value;
+
+use crate::{Error, clients};
+
+pub(crate) enum Shape {
+    /// A URL, or the JSON that RDS writes. `address` takes the place of the JSON's own.
+    Database { address: Option<String> },
+    /// The key alone, or `{"apiKey": …}`.
+    ApiKey,
+}
+
+pub(crate) struct Stored {
+    client: aws_sdk_secretsmanager::Client,
+    id: String,
+    shape: Shape,
+}
+
+impl Stored {
+    pub fn new(id: &str, shape: Shape) -> Result<Self, Error> {
+        Ok(Self { client: clients::secrets_manager()?, id: id.to_owned(), shape })
+    }
+
+    async fn read(&self) -> Result<String, String> {
+        let answer = self.client.get_secret_value().secret_id(&self.id).send().await;
+        let text = answer.map_err(|error| describe(&error))?.secret_string;
+        let text = text.as_deref().ok_or("it is binary, and should be text")?.trim();
+        if !text.starts_with('{') {
+            return Ok(text.to_owned());
+        }
+        let json: Value =
+            serde_json::from_str(text).map_err(|error| format!("bad JSON: {error}"))?;
+        match &self.shape {
+            Shape::Database { address } => database_url(&json, address.as_deref()),
+            Shape::ApiKey => field(&json, "apiKey"),
+        }
+    }
+}
+
+#[async_trait]
+impl Source for Stored {
+    async fn fetch(&self) -> Result<SecretString, SecretError> {
+        let unusable = |reason| SecretError(format!("cannot use the secret {}: {reason}", self.id));
+        self.read().await.map(SecretString::from).map_err(unusable)
+    }
+}
+
+fn database_url(json: &Value, address: Option<&str>) -> Result<String, String> {
+    let escape = |text: String| utf8_percent_encode(&text, NON_ALPHANUMERIC).to_string();
+    let (user, password) = (escape(field(json, "username")?), escape(field(json, "password")?));
+    let address = match address {
+        Some(address) => address.to_owned(),
+        None => {
+            // A secret that RDS manages holds the user and the password, and nothing else.
+            let host = field(json, "host").map_err(|it| format!("{it}, so set DatabaseAddress"))?;
+            let port = field(json, "port").unwrap_or_else(|_| "5432".to_owned());
+            let name = field(json, "dbname").map_or_else(|_| "postgres".to_owned(), escape);
+            format!("{host}:{port}/{name}")
+        }
+    };
+    let tls = match (address.contains("sslmode="), address.contains('?')) {
+        (true, _) => "",
+        (false, true) => "&sslmode=require",
+        (false, false) => "?sslmode=require",
+    };
+    Ok(format!("postgres://{user}:{password}@{address}{tls}"))
+}
+
+fn field(json: &Value, name: &str) -> Result<String, String> {
+    match &json[name] {
+        Value::String(text) => Ok(text.clone()),
+        Value::Number(number) => Ok(number.to_string()),
+        _ => Err(format!("its JSON has no \"{name}\"")),
+    }
+}

@@ -1,0 +1,89 @@
+//! The settings that both functions have.
+
+use clap::Args;
+use penstock_runtime::{
+    metrics::{Backlog, Metrics},
+    secret::Secret,
+    settings::{DatabaseSettings, LogSettings, TypesenseSettings},
+};
+use secrecy::SecretString;
+
+use crate::{
+    Error, Queue,
+    secrets::{Shape, Stored},
+};
+
+#[derive(Args)]
+pub struct FunctionSettings {
+    /// The secret that holds PostgreSQL's URL, or RDS's JSON
+    #[arg(long, env = "DATABASE_SECRET_ID")]
+    database_secret_id: Option<String>,
+
+    /// host:port/database, for a JSON secret that names none or names another
+    #[arg(long, env = "DATABASE_ADDRESS")]
+    database_address: Option<String>,
+
+    /// Used when no secret is named
+    #[arg(long, env = "DATABASE_URL", hide_env_values = true)]
+    database_url: Option<SecretString>,
+
+    /// The secret that holds Typesense's admin key
+    #[arg(long, env = "TYPESENSE_SECRET_ID")]
+    typesense_secret_id: Option<String>,
+
+    /// Used when no secret is named
+    #[arg(long, env = "TYPESENSE_API_KEY", hide_env_values = true)]
+    typesense_api_key: Option<SecretString>,
+
+    /// The SQS queue that wakes the worker
+    #[arg(long, env = "PENSTOCK_QUEUE_URL")]
+    queue_url: Option<String>,
+
+    /// The dimension of every CloudWatch metric
+    #[arg(long, env = "PENSTOCK_DEPLOYMENT", default_value = "penstock")]
+    deployment: String,
+
+    #[command(flatten)]
+    pub database: DatabaseSettings,
+
+    #[command(flatten)]
+    pub typesense: TypesenseSettings,
+
+    #[command(flatten)]
+    pub log: LogSettings,
+}
+
+impl FunctionSettings {
+    pub fn database_url(&self) -> Result<Secret, Error> {
+        let shape = Shape::Database { address: self.database_address.clone() };
+        secret(&self.database_secret_id, shape, &self.database_url)?
+            .ok_or(Error::Unset("DATABASE_SECRET_ID or DATABASE_URL"))
+    }
+
+    pub fn typesense_key(&self) -> Result<Secret, Error> {
+        secret(&self.typesense_secret_id, Shape::ApiKey, &self.typesense_api_key)?
+            .ok_or(Error::Unset("TYPESENSE_SECRET_ID or TYPESENSE_API_KEY"))
+    }
+
+    pub fn queue(&self) -> Result<Queue, Error> {
+        Queue::new(self.queue_url.clone())
+    }
+
+    /// CloudWatch makes metrics of such lines, so publishing needs no call and no permission.
+    pub fn publish(&self, metrics: &Metrics, backlog: Option<Backlog>) {
+        if let Some(line) = metrics.take_embedded(&self.deployment, backlog) {
+            println!("{line}");
+        }
+    }
+}
+
+fn secret(
+    id: &Option<String>,
+    shape: Shape,
+    plain: &Option<SecretString>,
+) -> Result<Option<Secret>, Error> {
+    Ok(match id {
+        Some(id) => Some(Secret::new(Stored::new(id, shape)?)),
+        None => plain.clone().map(Secret::new),
+    })
+}
