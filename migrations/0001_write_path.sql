@@ -17,6 +17,7 @@ CREATE TABLE api_keys (
     name            text NOT NULL,
     hash            bytea NOT NULL UNIQUE CHECK (length(hash) = 32),
     scopes          text[] NOT NULL CHECK (scopes <@ '{admin,ingest,search}'),
+    index_id        uuid,
     created_at      timestamptz NOT NULL DEFAULT clock()
 );
 CREATE INDEX api_keys_by_organization ON api_keys (organization_id, id);

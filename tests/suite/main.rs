@@ -1,6 +1,8 @@
 //! Every test, in one binary, against real PostgreSQL and Typesense.
 
-#![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod cli;
+mod harness;
 mod hosting;
+mod write_path;

@@ -1,1 +1,33 @@
+//! Penstock's HTTP API: one router, served by Lambda and by `penstock serve` alike.
 
+mod accept;
+mod auth;
+mod body;
+mod extract;
+mod handlers;
+mod links;
+mod observe;
+mod page;
+mod problem;
+mod routes;
+mod settings;
+
+use std::sync::Arc;
+
+use penstock_runtime::{metrics::Metrics, wake::Wake};
+use penstock_store::Store;
+use penstock_typesense::Typesense;
+pub use routes::{route_list, router};
+pub use settings::ApiSettings;
+
+/// What every request may use.
+pub struct Api {
+    pub store: Store,
+    /// For searches only. A write must succeed while Typesense is down.
+    pub typesense: Typesense,
+    pub wake: Arc<dyn Wake>,
+    pub metrics: Arc<Metrics>,
+    pub settings: ApiSettings,
+}
+
+type Shared = axum::extract::State<Arc<Api>>;

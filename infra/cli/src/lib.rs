@@ -1,1 +1,56 @@
+//! The `penstock` command.
 
+mod dev;
+mod operator;
+mod remote;
+mod serve;
+
+use std::{io, process::ExitCode};
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// The write path in front of Typesense
+#[derive(Parser)]
+#[command(name = "penstock", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Start a private PostgreSQL and Typesense, and serve on them
+    Dev(dev::Dev),
+    /// Run the API and the worker on servers that you name
+    Serve(serve::Serve),
+    #[command(flatten)]
+    Operator(operator::Command),
+    #[command(flatten)]
+    Remote(remote::Command),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[tokio::main]
+pub async fn main() -> ExitCode {
+    penstock_runtime::tls::install_provider();
+    let outcome = match Arguments::parse().command {
+        Command::Dev(dev) => dev.run().await.map(|()| ExitCode::SUCCESS),
+        Command::Serve(serve) => serve.run().await.map(|()| ExitCode::SUCCESS),
+        Command::Operator(command) => command.run().await,
+        Command::Remote(command) => command.run().await,
+        Command::Completions { shell } => {
+            clap_complete::generate(
+                shell,
+                &mut Arguments::command(),
+                "penstock",
+                &mut io::stdout(),
+            );
+            Ok(ExitCode::SUCCESS)
+        }
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}

@@ -1,7 +1,7 @@
 //! Finds who is calling, and the index they name, in one round trip.
 
 use penstock_domain::{
-    ids::{IndexRef, KeyId, OrganizationId},
+    ids::{IndexId, IndexRef, KeyId, OrganizationId},
     key::Scope,
 };
 
@@ -16,6 +16,8 @@ pub struct Caller {
     pub key: KeyId,
     pub organization: OrganizationId,
     pub scopes: Vec<Scope>,
+    /// The one index that its key may use, if it is bound to one.
+    pub index: Option<IndexId>,
 }
 
 pub struct Access {
@@ -36,7 +38,8 @@ impl Store {
             None => (None, None),
         };
         let statement = sql(format!(
-            "SELECT k.id AS key_id, k.organization_id AS caller_id, k.scopes, named.*
+            "SELECT k.id AS key_id, k.organization_id AS caller_id, k.scopes,
+                    k.index_id AS bound_to, named.*
              FROM api_keys k
              LEFT JOIN LATERAL (
                  SELECT {OPEN_INDEX} FROM {OPEN_INDEXES}
@@ -53,6 +56,7 @@ impl Store {
             key: KeyId(row.get("key_id")),
             organization: OrganizationId(row.get("caller_id")),
             scopes: scopes.into_iter().filter_map(Scope::from_name).collect(),
+            index: row.get::<_, Option<_>>("bound_to").map(IndexId),
         };
         let found = row.get::<_, Option<uuid::Uuid>>("index_id").is_some();
         Ok(Some(Access { caller, index: found.then(|| OpenIndex::read(&row)).transpose()? }))

@@ -8,7 +8,7 @@ use penstock_domain::{
 use penstock_runtime::metrics::Backlog;
 use tokio_postgres::Row;
 
-use crate::{Error, Result, Store, statement::sql};
+use crate::{Caller, Error, Result, Store, statement::sql};
 
 /// An index with what it takes to write to it or search it.
 #[derive(Debug, Clone)]
@@ -107,18 +107,19 @@ impl Store {
     /// In the order of their slugs.
     pub async fn indexes(
         &self,
-        organization: OrganizationId,
-        after: &str,
+        caller: &Caller,
+        from: Option<&Slug>,
         limit: usize,
     ) -> Result<Vec<wire::Index>> {
-        self.describe_indexes(organization, None, after, limit).await
+        let from = from.map_or("", Slug::as_str);
+        self.describe_indexes(caller.organization, caller.index, from, limit).await
     }
 
     async fn describe_indexes(
         &self,
         organization: OrganizationId,
         only: Option<IndexId>,
-        after: &str,
+        from: &str,
         limit: usize,
     ) -> Result<Vec<wire::Index>> {
         let statement = sql(format!(
@@ -129,12 +130,12 @@ impl Store {
              JOIN tallies t ON t.index_id = i.id
              JOIN leases l ON l.index_id = i.id
              WHERE i.organization_id = $1 AND i.deleted_at IS NULL
-               AND ($2 IS NULL OR i.id = $2) AND i.slug > $3
+               AND ($2 IS NULL OR i.id = $2) AND i.slug >= $3
              ORDER BY i.slug LIMIT $4"
         ))
         .bind(organization.0)
         .bind(only.map(|id| id.0))
-        .bind(after)
+        .bind(from)
         .bind(limit as i64);
         let describe = |row: &Row| {
             let OpenIndex { id, slug, alias, live, .. } = OpenIndex::read(row)?;

@@ -8,14 +8,14 @@ use std::collections::HashMap;
 use chrono::{DateTime, Utc};
 use penstock_domain::{
     code::WriteError,
-    ids::{DocumentId, IndexId, JobId, OrganizationId, ReceiptId},
+    ids::{DocumentId, IndexId, JobId, ReceiptId},
     plan::Outcome,
     wire::{Counts, Results, Status, WriteResult},
 };
 use tokio_postgres::Row;
 
 use crate::{
-    Error, NewJob, Result, Store,
+    Caller, Error, NewJob, Result, Store,
     statement::{Statement, sql},
 };
 
@@ -139,13 +139,18 @@ impl ReceiptRecord {
 }
 
 impl Store {
-    pub async fn job(&self, organization: OrganizationId, id: JobId) -> Result<JobRecord> {
-        let statement = sql("
+    pub async fn job(&self, caller: &Caller, id: JobId) -> Result<JobRecord> {
+        let statement = sql(
+            "
             SELECT index_id, kind, created_at, results,
                    (SELECT count(*) FROM outbox WHERE job_id = $2) AS pending,
                    (SELECT count(*) FROM failures WHERE job_id = $2) AS failed
-            FROM jobs WHERE id = $2 AND organization_id = $1");
-        let row = self.query_row(statement.bind(organization.0).bind(id.0)).await?;
+            FROM jobs WHERE id = $2 AND organization_id = $1 AND index_id = coalesce($3, index_id)",
+        )
+        .bind(caller.organization.0)
+        .bind(id.0)
+        .bind(caller.index.map(|index| index.0));
+        let row = self.query_row(statement).await?;
         let row = row.ok_or(Error::NotFound("job"))?;
         let results: Vec<i16> = row.get("results");
         Ok(JobRecord {
@@ -161,7 +166,7 @@ impl Store {
     /// A job's receipts in input order, starting at `from`.
     pub async fn receipts(
         &self,
-        organization: OrganizationId,
+        caller: &Caller,
         from: ReceiptId,
         status: Option<Status>,
         limit: usize,
@@ -175,19 +180,21 @@ impl Store {
         let statement = sql(format!(
             "SELECT * FROM {RECEIPTS}
              WHERE organization_id = $1 AND job_id = $2 AND position >= $3 AND {wanted}
+               AND index_id = coalesce($5, index_id)
              ORDER BY position LIMIT $4"
         ))
-        .bind(organization.0)
+        .bind(caller.organization.0)
         .bind(from.job.0)
         .bind(from.position)
-        .bind(limit as i64);
+        .bind(limit as i64)
+        .bind(caller.index.map(|index| index.0));
         self.query(statement).await?.iter().map(ReceiptRecord::read).collect()
     }
 
     /// Those of `ids` that the organization has, in the order asked.
     pub async fn find_receipts(
         &self,
-        organization: OrganizationId,
+        caller: &Caller,
         ids: &[ReceiptId],
     ) -> Result<Vec<ReceiptRecord>> {
         let statement = sql(format!(
@@ -196,11 +203,13 @@ impl Store {
                    FROM unnest($2, $3) AS id (job, place) GROUP BY job) asked,
              LATERAL (SELECT * FROM {RECEIPTS}
                       WHERE organization_id = $1 AND job_id = job AND position = ANY (places)
+                        AND index_id = coalesce($4, index_id)
                       OFFSET 0) found"
         ))
-        .bind(organization.0)
+        .bind(caller.organization.0)
         .column(ids, |id| id.job.0)
-        .column(ids, |id| id.position);
+        .column(ids, |id| id.position)
+        .bind(caller.index.map(|index| index.0));
         let rows = self.query(statement).await?;
         let found = rows.iter().map(|row| ReceiptRecord::read(row).map(|r| (r.id, r)));
         let found = found.collect::<Result<HashMap<_, _>>>()?;

@@ -1,0 +1,105 @@
+//! What every write request goes through: one transaction, a wake-up, and a 202.
+
+use std::sync::Arc;
+
+use axum::{
+    Json,
+    extract::{FromRequest, FromRequestParts, Request},
+    http::{StatusCode, header, request::Parts},
+    response::{IntoResponse, Response},
+};
+use penstock_domain::{
+    code::Refusal,
+    ids::ReceiptId,
+    wire::{Accepted, Status},
+};
+use penstock_store::{
+    Acceptance, Caller, Idempotency, JobRecord, NewJob, OpenIndex, ReceiptRecord, Writes,
+};
+use sha2::{Digest, Sha256};
+
+use crate::{
+    Api,
+    body::Payload,
+    links::Links,
+    problem::{Problem, Result},
+};
+
+pub(crate) struct WriteRequest {
+    pub api: Arc<Api>,
+    pub caller: Caller,
+    pub index: OpenIndex,
+    pub links: Links,
+    pub parts: Parts,
+    pub body: Payload,
+}
+
+impl FromRequest<Arc<Api>> for WriteRequest {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self> {
+        let (mut parts, body) = request.into_parts();
+        let links = Links::from_request_parts(&mut parts, api).await?;
+        let (caller, index) = (parts.extensions.remove().zip(parts.extensions.remove()))
+            .ok_or(Problem::new(Refusal::Internal, "a write route names no index"))?;
+        let body = Payload::from_request(Request::from_parts(parts.clone(), body), api).await?;
+        Ok(Self { api: api.clone(), caller, index, links, parts, body })
+    }
+}
+
+impl WriteRequest {
+    pub async fn accept(&self, kind: &'static str, writes: Writes<'_>) -> Result<Response> {
+        let (job, mut receipts) = self.store(kind, writes).await?;
+        if self.prefers_minimal() {
+            receipts.retain(|receipt| receipt.status == Status::Failed);
+        }
+        let (job, page) = (self.links.job(job), self.links.receipts(receipts, usize::MAX));
+        let location = [(header::LOCATION, job.links.this.clone())];
+        Ok((StatusCode::ACCEPTED, location, Json(Accepted { job, page })).into_response())
+    }
+
+    /// Makes the writes durable, or finds the job of the request that this one repeats.
+    pub async fn store(
+        &self,
+        kind: &'static str,
+        writes: Writes<'_>,
+    ) -> Result<(JobRecord, Vec<ReceiptRecord>)> {
+        let Self { api, caller, index, .. } = self;
+        let job = NewJob { index, kind, idempotency: self.idempotency()? };
+        let (job, receipts) = match api.store.accept(&job, writes).await? {
+            Acceptance::New(job, receipts) => {
+                api.metrics.accepted.add((job.counts.total - job.counts.failed) as usize);
+                api.metrics.failed.add(job.counts.failed as usize);
+                (job, receipts)
+            }
+            Acceptance::Repeated(job) => {
+                let first = ReceiptId { job, position: 0 };
+                let receipts = api.store.receipts(caller, first, None, i32::MAX as usize).await?;
+                (api.store.job(caller, job).await?, receipts)
+            }
+        };
+        tracing::Span::current().record("job_id", job.id.to_string());
+        if job.counts.pending > 0 {
+            api.wake.wake().await;
+        }
+        Ok((job, receipts))
+    }
+
+    fn idempotency(&self) -> Result<Option<Idempotency<'_>>> {
+        let Some(key) = self.parts.headers.get("idempotency-key") else { return Ok(None) };
+        let key = key.to_str().ok().filter(|key| (1..=255).contains(&key.len()));
+        let key = key.ok_or(Problem::invalid("an Idempotency-Key is 1 to 255 ASCII characters"))?;
+        let Parts { method, uri, .. } = &self.parts;
+        // With the index's id, so that a slug made anew never answers with its forerunner's job.
+        let target =
+            format!("{method} {} {} {}\n", uri.path(), uri.query().unwrap_or(""), self.index.id);
+        let fingerprint = Sha256::new().chain_update(target).chain_update(&self.body.0).finalize();
+        Ok(Some(Idempotency { key, fingerprint: fingerprint.into() }))
+    }
+
+    fn prefers_minimal(&self) -> bool {
+        let values = self.parts.headers.get_all("prefer").iter().filter_map(|v| v.to_str().ok());
+        let mut preferences = values.flat_map(|value| value.split([',', ';']));
+        preferences.any(|preference| preference.trim().eq_ignore_ascii_case("return=minimal"))
+    }
+}

@@ -1,0 +1,37 @@
+//! Path and query parameters, refused with problem documents.
+
+use axum::{extract::FromRequestParts, http::request::Parts};
+use serde::{Deserialize, de::DeserializeOwned};
+
+use crate::problem::{Problem, Result};
+
+pub(crate) struct Query<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        match axum::extract::Query::try_from_uri(&parts.uri) {
+            Ok(query) => Ok(Self(query.0)),
+            Err(error) => Err(Problem::invalid(error.body_text())),
+        }
+    }
+}
+
+/// The `{id}` of a route. What is not an id names nothing, so it is not found.
+pub(crate) struct PathId<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for PathId<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Parameters<T> {
+            id: T,
+        }
+        match axum::extract::Path::<Parameters<T>>::from_request_parts(parts, state).await {
+            Ok(path) => Ok(Self(path.0.id)),
+            Err(error) => Err(Problem::not_found(&format!("id: {}", error.body_text()))),
+        }
+    }
+}

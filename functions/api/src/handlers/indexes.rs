@@ -1,0 +1,57 @@
+//! Creating, reading and deleting indexes.
+
+use axum::{
+    Extension, Json,
+    http::{StatusCode, header},
+    response::IntoResponse,
+};
+use penstock_domain::{
+    ids::Slug,
+    schema::Schema,
+    wire::{Index, Indexes, NewIndex},
+};
+use penstock_store::{Caller, OpenIndex};
+
+use crate::{
+    Shared,
+    body::Payload,
+    extract::Query,
+    links::Links,
+    page::{self, Page},
+    problem::{Problem, Result},
+};
+
+pub(crate) async fn create(
+    api: Shared,
+    caller: Extension<Caller>,
+    links: Links,
+    body: Payload,
+) -> Result<impl IntoResponse> {
+    let NewIndex { slug, fields } = body.parse()?;
+    let schema = Schema::new(fields).map_err(Problem::invalid)?;
+    let id = api.store.create_index(caller.organization, &slug, &schema).await?;
+    api.wake.wake().await;
+    let location = [(header::LOCATION, format!("{}/v1/indexes/{id}", links.base))];
+    Ok((StatusCode::CREATED, location, Json(api.store.index(caller.organization, id).await?)))
+}
+
+pub(crate) async fn list(
+    api: Shared,
+    caller: Extension<Caller>,
+    Query(page): Query<Page>,
+) -> Result<Json<Indexes>> {
+    let (from, limit) = (page.cursor::<Slug>()?, page.limit()?);
+    let found = api.store.indexes(&caller, from.as_ref(), limit + 1).await?;
+    let (indexes, next) = page::cut(found, limit);
+    Ok(Json(Indexes { indexes, next: next.map(|index| page::cursor(&index.slug)) }))
+}
+
+pub(crate) async fn get(api: Shared, index: Extension<OpenIndex>) -> Result<Json<Index>> {
+    Ok(Json(api.store.index(index.organization, index.id).await?))
+}
+
+pub(crate) async fn delete(api: Shared, index: Extension<OpenIndex>) -> Result<StatusCode> {
+    api.store.delete_index(index.id).await?;
+    api.wake.wake().await;
+    Ok(StatusCode::NO_CONTENT)
+}

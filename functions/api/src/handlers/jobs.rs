@@ -1,0 +1,108 @@
+//! Reading jobs and receipts.
+
+use std::time::{Duration, Instant};
+
+use axum::{Extension, Json};
+use penstock_domain::{
+    batch::InvalidBatch,
+    ids::{JobId, ReceiptId},
+    limits,
+    wire::{Job, Receipt, Receipts, Status},
+};
+use penstock_store::Caller;
+use serde::Deserialize;
+
+use crate::{
+    Shared,
+    body::Payload,
+    extract::{PathId, Query},
+    links::Links,
+    page::Page,
+    problem::{Problem, Result},
+};
+
+#[derive(Deserialize)]
+pub(crate) struct Wait {
+    wait: Option<f64>,
+}
+
+/// Polls, because a Lambda cannot keep a LISTEN, and holds no connection in between.
+pub(crate) async fn get(
+    api: Shared,
+    caller: Extension<Caller>,
+    links: Links,
+    PathId(id): PathId<JobId>,
+    Query(Wait { wait }): Query<Wait>,
+) -> Result<Json<Job>> {
+    let wait = wait.unwrap_or(0.0).clamp(-1.0, limits::WAIT_SECONDS as f64);
+    let wait = Duration::try_from_secs_f64(wait)
+        .map_err(|_| Problem::invalid("wait must be a number of seconds, from 0"))?;
+    let started = Instant::now();
+    loop {
+        let job = links.job(api.store.job(&caller, id).await?);
+        let waited = started.elapsed();
+        if job.status != Status::Pending || waited >= wait {
+            return Ok(Json(job));
+        }
+        // The answer comes at most a quarter late, and a long wait costs ten queries a second.
+        let pause = (waited / 4).clamp(Duration::from_millis(1), Duration::from_millis(100));
+        tokio::time::sleep(pause.min(wait - waited)).await;
+    }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct WithStatus {
+    status: Option<Status>,
+}
+
+pub(crate) async fn receipts(
+    api: Shared,
+    caller: Extension<Caller>,
+    links: Links,
+    PathId(job): PathId<JobId>,
+    Query(page): Query<Page>,
+    Query(WithStatus { status }): Query<WithStatus>,
+) -> Result<Json<Receipts>> {
+    let (from, limit) = (page.cursor()?.unwrap_or(ReceiptId { job, position: 0 }), page.limit()?);
+    if from.job != job {
+        return Err(Problem::invalid("the cursor belongs to another job"));
+    }
+    let found = api.store.receipts(&caller, from, status, limit + 1).await?;
+    if found.is_empty() {
+        // An expired job is 404, and never an empty list of failures.
+        api.store.job(&caller, job).await?;
+    }
+    Ok(Json(links.receipts(found, limit)))
+}
+
+pub(crate) async fn receipt(
+    api: Shared,
+    caller: Extension<Caller>,
+    links: Links,
+    PathId(id): PathId<ReceiptId>,
+) -> Result<Json<Receipt>> {
+    let found = api.store.find_receipts(&caller, &[id]).await?.pop();
+    Ok(Json(links.receipt(found.ok_or(Problem::not_found("receipt"))?)))
+}
+
+/// Unknown ids are left out. `next` is the first id that did not fit in the answer.
+pub(crate) async fn lookup_receipts(
+    api: Shared,
+    caller: Extension<Caller>,
+    links: Links,
+    body: Payload,
+) -> Result<Json<Receipts>> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Lookup {
+        ids: Vec<String>,
+    }
+    let Lookup { ids } = body.parse()?;
+    if ids.len() > limits::REQUEST_DOCUMENTS {
+        return Err(InvalidBatch::TooMany.into());
+    }
+    let ids: Vec<_> = ids.iter().filter_map(|id| id.parse().ok()).collect();
+    let found = api.store.find_receipts(&caller, &ids).await?;
+    let (receipts, next) = crate::page::cut(found.into_iter().map(|r| links.receipt(r)), ids.len());
+    Ok(Json(Receipts { receipts, next: next.map(|receipt| receipt.id.to_string()) }))
+}

@@ -1,0 +1,69 @@
+//! Pages of a list. A cursor is opaque to callers and safe in a URL.
+
+use std::{io, str::FromStr};
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use penstock_domain::limits;
+use serde::{Deserialize, Serialize};
+
+use crate::problem::{Problem, Result};
+
+#[derive(Deserialize)]
+pub(crate) struct Page {
+    cursor: Option<String>,
+    limit: Option<usize>,
+}
+
+impl Page {
+    pub fn limit(&self) -> Result<usize> {
+        match self.limit.unwrap_or(limits::PAGE_DEFAULT) {
+            limit @ 1..=limits::PAGE_MAX => Ok(limit),
+            _ => Err(Problem::invalid(format!("limit must be from 1 to {}", limits::PAGE_MAX))),
+        }
+    }
+
+    pub fn cursor<T: FromStr>(&self) -> Result<Option<T>> {
+        let read = |cursor: &str| {
+            let bytes = BASE64_URL_SAFE_NO_PAD.decode(cursor).ok()?;
+            String::from_utf8(bytes).ok()?.parse().ok()
+        };
+        let invalid = || Problem::invalid("cursor must be the `next` of an earlier page");
+        let cursor = self.cursor.as_deref().filter(|cursor| !cursor.is_empty());
+        cursor.map(|cursor| read(cursor).ok_or_else(invalid)).transpose()
+    }
+}
+
+pub(crate) fn cursor(place: &impl ToString) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(place.to_string())
+}
+
+/// As many items as `limit` and Lambda's response allow, at least one, and the first left out.
+pub(crate) fn cut<T: Serialize>(
+    items: impl IntoIterator<Item = T>,
+    limit: usize,
+) -> (Vec<T>, Option<T>) {
+    let (mut page, mut size) = (Vec::new(), Size(0));
+    for item in items {
+        let fits = serde_json::to_writer(&mut size, &item).is_ok()
+            && size.0 <= limits::RESPONSE_BYTES
+            && page.len() < limit;
+        if !fits && !page.is_empty() {
+            return (page, Some(item));
+        }
+        page.push(item);
+    }
+    (page, None)
+}
+
+struct Size(usize);
+
+impl io::Write for Size {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 += bytes.len();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,14 @@
+use clap::Args;
+use secrecy::SecretString;
+use url::Url;
+
+#[derive(Debug, Clone, Args)]
+pub struct ApiSettings {
+    /// Where callers reach this API, for the links in its answers [default: each request's host]
+    #[arg(long, env = "PENSTOCK_PUBLIC_URL", value_name = "URL")]
+    pub public_url: Option<Url>,
+
+    /// The bearer token that opens /metrics. Without one, that route does not exist
+    #[arg(long, env = "PENSTOCK_METRICS_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    pub metrics_token: Option<SecretString>,
+}

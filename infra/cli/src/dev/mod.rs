@@ -1,0 +1,124 @@
+//! `penstock dev`: everything on this machine, with nothing to set up.
+
+mod welcome;
+
+use std::{
+    fs,
+    io::Write,
+    net::{Ipv4Addr, SocketAddr},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use penstock_domain::key;
+use penstock_runtime::{
+    log,
+    secret::Secret,
+    settings::{DatabaseSettings, TypesenseSettings},
+};
+use penstock_stack::{self as stack, Dir};
+use penstock_store::Store;
+use penstock_typesense::Typesense;
+use secrecy::SecretString;
+
+use crate::serve::Server;
+
+#[derive(Args)]
+#[command(mut_arg("log_level", |level| level.default_value("warn")))]
+pub(crate) struct Dev {
+    /// Where its data is kept between runs
+    #[arg(long, env = "PENSTOCK_DEV_DIR", default_value = ".penstock")]
+    dir: PathBuf,
+    #[command(flatten)]
+    database: DatabaseSettings,
+    #[command(flatten)]
+    server: Server,
+}
+
+impl Dev {
+    pub async fn run(self) -> Result<()> {
+        log::init(self.server.log.log_level);
+        let dir = Dir::persistent(&self.dir)?;
+        let listener = self.server.bind().await?;
+        let url = format!("http://{}", reachable(listener.local_addr()?));
+        eprintln!("Starting PostgreSQL and Typesense in {}", self.dir.display());
+        let postgres = stack::Postgres::start(&dir)?;
+        let engine = stack::Typesense::start(&dir)?;
+
+        let secret = |text: &str| Secret::new(SecretString::from(text));
+        let database_url = postgres.url("postgres");
+        Store::migrate(secret(&database_url), &self.database).await?;
+        let store = Store::new(secret(&database_url), &self.database).await?;
+        let nodes =
+            TypesenseSettings { typesense_url: vec![engine.url()], typesense_ca_bundle: None };
+        let typesense = Typesense::new(secret(engine.api_key()), &nodes)?;
+
+        let env = self.dir.join("env");
+        let earlier_key = working_key(&store, &env).await?;
+        let key = match &earlier_key {
+            Some(key) => key.clone(),
+            None => store.create_organization("dev").await?.admin_key,
+        };
+        let variables = [
+            ("DATABASE_URL", &*database_url),
+            ("TYPESENSE_URL", &engine.url()),
+            ("TYPESENSE_API_KEY", engine.api_key()),
+            ("EMBEDDINGS_URL", ""),
+            ("EMBEDDINGS_API_KEY", ""),
+            ("PENSTOCK_URL", &url),
+            ("PENSTOCK_API_KEY", &key),
+        ];
+        write_env(&env, &variables).with_context(|| format!("cannot write {}", env.display()))?;
+
+        let greet_and_watch = async {
+            if let Err(error) = welcome::show(&url, &key, &env, earlier_key.is_none()).await {
+                eprintln!("The sample could not be shown: {error:#}");
+            }
+            tokio::join!(
+                report_end("PostgreSQL", || postgres.is_running()),
+                report_end("Typesense", || engine.is_running()),
+                std::future::pending::<()>(),
+            );
+        };
+        tokio::select! {
+            served = self.server.run(store, typesense, Some(listener), true) => served,
+            () = greet_and_watch => Ok(()),
+        }
+    }
+}
+
+fn reachable(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    address
+}
+
+/// The key of an earlier run. The database has only its hash, so the env file is its one copy.
+async fn working_key(store: &Store, env: &Path) -> Result<Option<String>> {
+    let text = fs::read_to_string(env).unwrap_or_default();
+    let Some(key) = text.lines().find_map(|line| line.strip_prefix("PENSTOCK_API_KEY=")) else {
+        return Ok(None);
+    };
+    Ok(store.authenticate(&key::hash(key), None).await?.map(|_| key.to_owned()))
+}
+
+/// Readable by its owner only, and never seen half written.
+fn write_env(path: &Path, variables: &[(&str, &str)]) -> Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+    for (name, value) in variables {
+        writeln!(file, "{name}={value}")?;
+    }
+    file.persist(path)?;
+    Ok(())
+}
+
+/// A server that is stopped stays stopped, so that an outage can be tried out.
+async fn report_end(name: &str, is_running: impl Fn() -> bool) {
+    while is_running() {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    eprintln!("{name} has stopped. Start `penstock dev` again to bring it back with its data.");
+}

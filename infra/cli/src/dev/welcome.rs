@@ -1,0 +1,48 @@
+//! What `penstock dev` shows once it serves: a real search hit, and lines to paste.
+
+use std::{path::Path, time::Duration};
+
+use anyhow::Result;
+use penstock_client::{Client, Field};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+const INDEX: &str = "sample";
+
+#[derive(Deserialize)]
+struct Catalogue {
+    fields: Vec<Field>,
+    documents: Vec<Value>,
+}
+
+pub(super) async fn show(url: &str, key: &str, env: &Path, first_start: bool) -> Result<()> {
+    let client = Client::new(url, key)?;
+    let mut text = format!("\nPenstock is serving at {url}\n\n");
+    if first_start {
+        let Catalogue { fields, documents } = serde_json::from_str(include_str!("sample.json"))?;
+        client.create_index(INDEX, &fields).await?;
+        let done = client.upsert_and_wait(INDEX, &documents, Duration::from_secs(60)).await?;
+        let found: Value = client.search(INDEX, &json!({"q": "ketle"})).await?;
+        text += &format!(
+            "{} sample products went in through the API. A search for \"ketle\" finds\n  {}\n\n",
+            done.counts().complete,
+            found["hits"][0]["document"],
+        );
+    }
+    let env = env.display();
+    println!(
+        r#"{text}Your admin key is {key}
+Try it in another terminal:
+
+  set -a; . "{env}"; set +a
+
+  curl $PENSTOCK_URL/v1/indexes/{INDEX}/documents:batch -H "Authorization: Bearer $PENSTOCK_API_KEY" \
+    -d '{{"documents": [{{"id": "oar-1", "name": "Ash canoe paddle", "category": "Water", "price": 74.5}}]}}'
+
+  curl $PENSTOCK_URL/v1/indexes/{INDEX}/search -H "Authorization: Bearer $PENSTOCK_API_KEY" \
+    -d '{{"q": "paddle"}}'
+
+Ctrl-C stops it. Its data stays."#
+    );
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! The operator's commands, which talk to the database and need no API key.
+
+mod backlog;
+mod org;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use penstock_runtime::{secret::Secret, settings::DatabaseSettings};
+use penstock_store::Store;
+use secrecy::SecretString;
+use serde_json::json;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Bring the database up to date
+    Migrate(Options),
+    /// Create, list and delete organizations
+    #[command(subcommand)]
+    Org(org::Command),
+    /// Show how far behind the worker is, over all organizations
+    Backlog(backlog::Backlog),
+}
+
+#[derive(Args)]
+pub(crate) struct Database {
+    /// PostgreSQL, as postgres://user:password@host/database
+    #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    database_url: SecretString,
+    #[command(flatten)]
+    settings: DatabaseSettings,
+}
+
+#[derive(Args)]
+pub(crate) struct Options {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    database: Database,
+}
+
+impl Database {
+    pub async fn open(&self) -> Result<Store> {
+        Ok(Store::new(Secret::new(self.database_url.clone()), &self.settings).await?)
+    }
+}
+
+impl Options {
+    fn print(&self, json: impl serde::Serialize, text: impl AsRef<str>) -> Result<()> {
+        use std::io::Write;
+        let json = serde_json::to_string(&json)?;
+        Ok(writeln!(std::io::stdout(), "{}", if self.json { &json } else { text.as_ref() })?)
+    }
+}
+
+impl Command {
+    pub async fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Migrate(options) => migrate(options).await?,
+            Self::Org(command) => command.run().await?,
+            Self::Backlog(backlog) => return backlog.run().await,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+async fn migrate(options: Options) -> Result<()> {
+    let Database { database_url, settings } = &options.database;
+    let applied = Store::migrate(Secret::new(database_url.clone()), settings).await?;
+    let text = match applied.is_empty() {
+        true => "The database is up to date.".to_owned(),
+        false => format!("Applied {}.", applied.join(", ")),
+    };
+    options.print(json!({"applied": applied}), text)
+}

@@ -1,0 +1,136 @@
+//! `penstock serve`: the API and the worker in one process.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use axum::serve::ListenerExt;
+use clap::{Args, ValueEnum};
+use penstock_api::{Api, ApiSettings};
+use penstock_runtime::{
+    log,
+    metrics::Metrics,
+    secret::Secret,
+    settings::{LogSettings, TypesenseSettings},
+};
+use penstock_store::Store;
+use penstock_typesense::Typesense;
+use penstock_worker::{Worker, WorkerSettings};
+use secrecy::SecretString;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    sync::{Notify, watch},
+};
+
+use crate::operator::Database;
+
+#[derive(Args)]
+pub(crate) struct Serve {
+    /// Which half to run. A worker alone listens on nothing
+    #[arg(long, env = "PENSTOCK_ROLE", default_value = "all")]
+    role: Role,
+    #[command(flatten)]
+    database: Database,
+    #[command(flatten)]
+    typesense: TypesenseSettings,
+    /// Typesense's admin key
+    #[arg(long, env = "TYPESENSE_API_KEY", hide_env_values = true, value_name = "KEY")]
+    typesense_api_key: SecretString,
+    #[command(flatten)]
+    server: Server,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Role {
+    All,
+    Api,
+    Worker,
+}
+
+/// What `serve` and `dev` have in common.
+#[derive(Args)]
+pub(crate) struct Server {
+    /// The address and port of the API
+    #[arg(long, env = "PENSTOCK_LISTEN", default_value = "127.0.0.1:7878", value_name = "ADDR")]
+    listen: String,
+    #[command(flatten)]
+    api: ApiSettings,
+    #[command(flatten)]
+    worker: WorkerSettings,
+    #[command(flatten)]
+    pub log: LogSettings,
+}
+
+impl Serve {
+    pub async fn run(self) -> Result<()> {
+        log::init(self.server.log.log_level);
+        let typesense = Typesense::new(Secret::new(self.typesense_api_key), &self.typesense)?;
+        let store = self.database.open().await?;
+        match store.ping().await {
+            // A database that is only down will come back. Until then, requests get a 503.
+            Err(error @ penstock_store::Error::Unavailable(_)) => tracing::warn!(%error),
+            other => other?,
+        }
+        let listener = match self.role {
+            Role::Worker => None,
+            _ => Some(self.server.bind().await?),
+        };
+        self.server.run(store, typesense, listener, self.role != Role::Api).await
+    }
+}
+
+impl Server {
+    pub async fn bind(&self) -> Result<TcpListener> {
+        let bound = TcpListener::bind(&self.listen).await;
+        bound.with_context(|| format!("cannot listen on {}; choose with --listen", self.listen))
+    }
+
+    /// Serves until SIGINT or SIGTERM, then finishes the requests and turns that it has started.
+    pub async fn run(
+        self,
+        store: Store,
+        typesense: Typesense,
+        listener: Option<TcpListener>,
+        work: bool,
+    ) -> Result<()> {
+        let (wake, metrics) = (Arc::new(Notify::new()), Arc::new(Metrics::default()));
+        let worker = Worker::new(store.clone(), typesense.clone(), metrics.clone(), self.worker);
+        let api = Api { store, typesense, wake: wake.clone(), metrics, settings: self.api };
+        let stop = stop_signal()?;
+
+        let mut stopping = stop.clone();
+        let serving = async {
+            let Some(listener) = listener else { return Ok(()) };
+            tracing::info!(address = %listener.local_addr()?, "listening");
+            let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+            axum::serve(listener, penstock_api::router(api))
+                .with_graceful_shutdown(async move { drop(stopping.wait_for(|stop| *stop).await) })
+                .await
+        };
+        let working = async {
+            if work {
+                worker.run(wake, stop).await;
+            }
+        };
+        Ok(tokio::join!(serving, working).0?)
+    }
+}
+
+/// Turns true at the first signal. A second one ends the process at once, which loses nothing.
+fn stop_signal() -> Result<watch::Receiver<bool>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let (stop, stopped) = watch::channel(false);
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+            if stop.send_replace(true) {
+                std::process::exit(130);
+            }
+        }
+    });
+    Ok(stopped)
+}

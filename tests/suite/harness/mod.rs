@@ -1,0 +1,25 @@
+//! A Penstock of its own for each test: a fresh database, the real router and a worker that the
+//! test steps, in front of one real Typesense behind a proxy.
+
+mod caller;
+mod process;
+mod proxy;
+mod servers;
+mod world;
+
+use std::time::{Duration, Instant};
+
+pub use caller::{Caller, Reply};
+pub use process::{Served, penstock};
+pub use proxy::{Call, Fault, Gate, Proxy};
+pub use servers::{connect, fresh_database, secret, settings, shared_typesense};
+pub use world::{Setup, World};
+
+/// For what another process does in its own time. A test that steps the worker needs no waiting.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !holds().await {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(25)).await;
+    }
+}

@@ -1,0 +1,47 @@
+//! The `penstock` command as a real process.
+
+use std::process::{Command, Stdio};
+
+use penstock_stack::{Guarded, free_port};
+use reqwest::Method;
+
+use super::{Caller, Reply, eventually};
+
+/// The command, with none of the developer's own Penstock settings.
+pub fn penstock(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_penstock-under-test"));
+    for (name, _) in std::env::vars_os() {
+        let ours = ["PENSTOCK_", "DATABASE_", "TYPESENSE_", "EMBEDDINGS_"];
+        if name != "TYPESENSE_BIN" && ours.iter().any(|p| name.to_string_lossy().starts_with(p)) {
+            command.env_remove(name);
+        }
+    }
+    command.args(arguments).stdin(Stdio::null());
+    command
+}
+
+/// A running `penstock serve` or `penstock dev`. Dropping it sends SIGKILL.
+pub struct Served {
+    pub url: String,
+    pub process: Guarded,
+}
+
+impl Served {
+    /// Returns once it is healthy.
+    pub async fn start(command: Command) -> Self {
+        Self::start_on(free_port().unwrap(), command).await
+    }
+
+    pub async fn start_on(port: u16, mut command: Command) -> Self {
+        command.args(["--listen", &format!("127.0.0.1:{port}")]);
+        let (url, process) = (format!("http://127.0.0.1:{port}"), Guarded::spawn(command).unwrap());
+        let anyone = Caller::new(&url, "");
+        eventually("the server is healthy", async || {
+            assert!(process.is_running(), "the server has ended");
+            let health = Reply::try_to(anyone.request(Method::GET, "/health")).await;
+            health.is_ok_and(|reply| reply.status == 200)
+        })
+        .await;
+        Self { url, process }
+    }
+}

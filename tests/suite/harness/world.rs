@@ -1,0 +1,180 @@
+use std::{
+    process::{Command, Output},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
+use axum::serve::ListenerExt;
+use penstock_api::Api;
+use penstock_domain::ids::OrganizationId;
+use penstock_runtime::metrics::Metrics;
+use penstock_store::Store;
+use penstock_typesense::Typesense;
+use penstock_worker::Worker;
+use reqwest::Method;
+use tokio::{
+    net::TcpListener,
+    sync::{Notify, watch},
+};
+
+use super::{
+    Caller, Proxy, Reply, connect, fresh_database, penstock, secret, settings, shared_typesense,
+};
+
+pub struct World {
+    /// The admin of `organization`.
+    pub api: Caller,
+    pub organization: OrganizationId,
+    pub proxy: Proxy,
+    pub store: Store,
+    /// It does nothing until the test steps it or starts it.
+    pub worker: Worker,
+    pub database_url: String,
+    pub sql: tokio_postgres::Client,
+    typesense_key: String,
+    typesense_url: String,
+    wake: Arc<Notify>,
+    stop: watch::Sender<bool>,
+    seconds_ahead: AtomicU64,
+}
+
+/// Ways for a world to differ from the usual one.
+#[derive(Default)]
+pub struct Setup<'a> {
+    pub api_flags: &'a [&'a str],
+    pub worker_flags: &'a [&'a str],
+    /// For a test that stops or wipes it.
+    pub typesense: Option<&'a penstock_stack::Typesense>,
+}
+
+impl World {
+    pub async fn new() -> Self {
+        Self::with(Setup::default()).await
+    }
+
+    pub async fn with_worker_flags(worker_flags: &[&str]) -> Self {
+        Self::with(Setup { worker_flags, ..Setup::default() }).await
+    }
+
+    pub async fn with(setup: Setup<'_>) -> Self {
+        let engine = setup.typesense.unwrap_or_else(|| shared_typesense());
+        let (database_url, proxy) = (fresh_database().await, Proxy::start(engine.url()).await);
+        let store = Store::new(secret(&database_url), &settings(&[])).await.unwrap();
+        let nodes = settings(&["--typesense-url", &proxy.url]);
+        let typesense = Typesense::new(secret(engine.api_key()), &nodes).unwrap();
+        let (wake, metrics) = (Arc::new(Notify::new()), Arc::new(Metrics::default()));
+
+        // A busy test machine must not turn a slow import into a timeout.
+        let mut flags = setup.worker_flags.to_vec();
+        if !flags.contains(&"--import-timeout") {
+            flags.extend(["--import-timeout", "60"]);
+        }
+        let worker =
+            Worker::new(store.clone(), typesense.clone(), metrics.clone(), settings(&flags));
+        let router = penstock_api::router(Api {
+            store: store.clone(),
+            typesense,
+            wake: wake.clone(),
+            metrics,
+            settings: settings(setup.api_flags),
+        });
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        tokio::spawn(axum::serve(listener, router).into_future());
+
+        let organization = store.create_organization("first").await.unwrap();
+        Self {
+            api: Caller::new(&url, &organization.admin_key),
+            organization: organization.id,
+            sql: connect(&database_url).await,
+            proxy,
+            store,
+            worker,
+            database_url,
+            typesense_key: engine.api_key().to_owned(),
+            typesense_url: engine.url(),
+            wake,
+            stop: watch::Sender::new(false),
+            seconds_ahead: AtomicU64::new(0),
+        }
+    }
+
+    /// The admin of a new organization.
+    pub async fn another_tenant(&self) -> Caller {
+        self.api.with_key(&self.store.create_organization("other").await.unwrap().admin_key)
+    }
+
+    /// Takes turns, one at a time, until nothing is due.
+    pub async fn drain(&self) {
+        for _ in 0..10_000 {
+            if !self.worker.turn().await.unwrap() {
+                return;
+            }
+        }
+        panic!("the worker never runs out of work");
+    }
+
+    /// Runs the scheduled chores to their end.
+    pub async fn tidy(&self) {
+        self.worker.tidy(Instant::now() + Duration::from_secs(120)).await.unwrap();
+    }
+
+    /// Runs the worker in the background, as `penstock serve` does.
+    pub fn start_worker(&self) {
+        let (worker, wake, stop) = (self.worker.clone(), self.wake.clone(), self.stop.subscribe());
+        tokio::spawn(async move { worker.run(wake, stop).await });
+    }
+
+    /// Moves the database's clock forward.
+    pub async fn advance(&self, seconds: u64) {
+        let ahead = self.seconds_ahead.fetch_add(seconds, Relaxed) + seconds;
+        let clock = format!(
+            "CREATE OR REPLACE FUNCTION clock() RETURNS timestamptz LANGUAGE sql STABLE
+             AS $$ SELECT statement_timestamp() + interval '{ahead} seconds' $$"
+        );
+        self.sql.batch_execute(&clock).await.unwrap();
+    }
+
+    /// Lets time go by in steps, with the worker doing whatever falls due.
+    pub async fn pass(&self, seconds: u64, step: u64) {
+        for _ in 0..seconds / step {
+            self.advance(step).await;
+            self.drain().await;
+        }
+    }
+
+    /// `rows` is what follows FROM.
+    pub async fn count(&self, rows: &str) -> i64 {
+        self.sql.query_one(&format!("SELECT count(*) FROM {rows}"), &[]).await.unwrap().get(0)
+    }
+
+    /// Calls Typesense itself, past the proxy.
+    pub async fn typesense(&self, method: Method, path: &str, body: impl ToString) -> Reply {
+        let request = Caller::new(&self.typesense_url, "").request(method, path);
+        Reply::to(request.header("x-typesense-api-key", &self.typesense_key).body(body.to_string()))
+            .await
+    }
+
+    /// The `penstock` command, with this world's settings in its environment.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = penstock(arguments);
+        command.envs([
+            ("DATABASE_URL", &self.database_url),
+            ("TYPESENSE_URL", &self.proxy.url),
+            ("TYPESENSE_API_KEY", &self.typesense_key),
+            ("PENSTOCK_URL", &self.api.url),
+            ("PENSTOCK_API_KEY", &self.api.key),
+        ]);
+        command
+    }
+
+    /// Runs that command to its end, on another thread so that this world goes on serving it.
+    pub async fn cli(&self, arguments: &[&str]) -> Output {
+        let mut command = self.command(arguments);
+        tokio::task::spawn_blocking(move || command.output().unwrap()).await.unwrap()
+    }
+}
