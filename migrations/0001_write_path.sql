@@ -17,8 +17,12 @@ CREATE TABLE api_keys (
     name            text NOT NULL,
     hash            bytea NOT NULL UNIQUE CHECK (length(hash) = 32),
     scopes          text[] NOT NULL CHECK (scopes <@ '{admin,ingest,search}'),
-    index_id        uuid,
-    created_at      timestamptz NOT NULL DEFAULT clock()
+    created_at      timestamptz NOT NULL DEFAULT clock(),
+    -- Each of these narrows the key when it is set.
+    index_id              uuid,
+    rate_limit_per_minute integer CHECK (rate_limit_per_minute > 0),
+    allowed_origins       text[],
+    expires_at            timestamptz
 );
 CREATE INDEX api_keys_by_organization ON api_keys (organization_id, id);
 
@@ -49,6 +53,7 @@ CREATE UNIQUE INDEX collections_live ON collections (index_id) WHERE state = 'li
 -- Both writers and workers change this row last before they commit, which keeps due_at exact.
 CREATE TABLE tallies (
     index_id  uuid PRIMARY KEY REFERENCES indexes ON DELETE CASCADE,
+    organization_id uuid NOT NULL,
     documents bigint NOT NULL DEFAULT 0 CHECK (documents >= 0),
     -- Outbox rows that have a receipt.
     backlog   bigint NOT NULL DEFAULT 0 CHECK (backlog >= 0),
@@ -56,6 +61,7 @@ CREATE TABLE tallies (
     due_at    timestamptz
 ) WITH (fillfactor = 50);
 CREATE INDEX tallies_due ON tallies (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX tallies_busy ON tallies (organization_id) WHERE due_at IS NOT NULL;
 
 -- Apart from tallies so that a claim never skips an index just because a write is committing.
 CREATE TABLE leases (

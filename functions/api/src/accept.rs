@@ -47,42 +47,48 @@ impl FromRequest<Arc<Api>> for WriteRequest {
     }
 }
 
+/// A request that is durable.
+pub(crate) struct Stored {
+    pub job: JobRecord,
+    pub receipts: Vec<ReceiptRecord>,
+    /// For the response: a warning when the quota is nearly spent.
+    pub headers: Option<[(&'static str, String); 1]>,
+}
+
 impl WriteRequest {
     pub async fn accept(&self, kind: &'static str, writes: Writes<'_>) -> Result<Response> {
-        let (job, mut receipts) = self.store(kind, writes).await?;
+        let Stored { job, mut receipts, headers } = self.store(kind, writes).await?;
         if self.prefers_minimal() {
             receipts.retain(|receipt| receipt.status == Status::Failed);
         }
         let (job, page) = (self.links.job(job), self.links.receipts(receipts, usize::MAX));
         let location = [(header::LOCATION, job.links.this.clone())];
-        Ok((StatusCode::ACCEPTED, location, Json(Accepted { job, page })).into_response())
+        Ok((StatusCode::ACCEPTED, location, headers, Json(Accepted { job, page })).into_response())
     }
 
     /// Makes the writes durable, or finds the job of the request that this one repeats.
-    pub async fn store(
-        &self,
-        kind: &'static str,
-        writes: Writes<'_>,
-    ) -> Result<(JobRecord, Vec<ReceiptRecord>)> {
+    pub async fn store(&self, kind: &'static str, writes: Writes<'_>) -> Result<Stored> {
         let Self { api, caller, index, .. } = self;
-        let job = NewJob { index, kind, idempotency: self.idempotency()? };
-        let (job, receipts) = match api.store.accept(&job, writes).await? {
-            Acceptance::New(job, receipts) => {
+        let backlog_cap = api.settings.backlog_cap;
+        let job = NewJob { index, kind, idempotency: self.idempotency()?, backlog_cap };
+        let stored = match api.store.accept(&job, writes).await? {
+            Acceptance::New { job, receipts, quota_warning } => {
                 api.metrics.accepted.add((job.counts.total - job.counts.failed) as usize);
                 api.metrics.failed.add(job.counts.failed as usize);
-                (job, receipts)
+                let headers = quota_warning.map(|warning| [("penstock-quota-warning", warning)]);
+                Stored { job, receipts, headers }
             }
             Acceptance::Repeated(job) => {
                 let first = ReceiptId { job, position: 0 };
                 let receipts = api.store.receipts(caller, first, None, i32::MAX as usize).await?;
-                (api.store.job(caller, job).await?, receipts)
+                Stored { job: api.store.job(caller, job).await?, receipts, headers: None }
             }
         };
-        tracing::Span::current().record("job_id", job.id.to_string());
-        if job.counts.pending > 0 {
+        tracing::Span::current().record("job_id", stored.job.id.to_string());
+        if stored.job.counts.pending > 0 {
             api.wake.wake().await;
         }
-        Ok((job, receipts))
+        Ok(stored)
     }
 
     fn idempotency(&self) -> Result<Option<Idempotency<'_>>> {

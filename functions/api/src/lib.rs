@@ -3,6 +3,8 @@
 mod accept;
 mod auth;
 mod body;
+mod cors;
+mod dialect;
 mod extract;
 mod handlers;
 mod links;
@@ -10,7 +12,9 @@ mod observe;
 mod page;
 mod problem;
 mod routes;
+mod searcher;
 mod settings;
+mod token;
 
 use std::sync::Arc;
 

@@ -87,6 +87,9 @@ impl From<penstock_store::Error> for Problem {
             NotFound(_) => Refusal::NotFound,
             IndexExists => Refusal::IndexExists,
             IdempotencyConflict => Refusal::IdempotencyConflict,
+            Invalid(_) => Refusal::InvalidRequest,
+            QuotaExceeded(_) => Refusal::QuotaExceeded,
+            BacklogFull(_) => return Self::new(Refusal::BacklogFull, error).retry_after(5),
             TooMuchToPatch(_) => Refusal::PayloadTooLarge,
             // What follows is the operator's business, and may name hosts.
             Unavailable(_) | Incompatible(_) | Settings(_) => {

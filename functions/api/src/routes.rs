@@ -9,23 +9,29 @@ use axum::{
     middleware::{from_fn, from_fn_with_state},
     routing::{MethodFilter, MethodRouter, on},
 };
-use penstock_domain::{
-    code::Refusal,
-    key::Scope::{self, Admin, Ingest, Search},
-};
+use penstock_domain::{code::Refusal, key::Scope};
 
 use crate::{
-    Api, auth,
-    handlers::{documents, failures, health, indexes, jobs, search, writes},
+    Api,
+    auth::{self, Guard},
+    cors,
+    dialect::Dialect,
+    handlers::{documents, failures, health, indexes, jobs, keys, search, usage, writes},
     observe,
     problem::Problem,
 };
+
+const SEARCH: Guard = Guard { scope: Scope::Search, unbound: false, dialect: Dialect::Penstock };
+const INGEST: Guard = Guard { scope: Scope::Ingest, ..SEARCH };
+const ADMIN: Guard = Guard { scope: Scope::Admin, ..SEARCH };
+const OWNER: Guard = Guard { unbound: true, ..ADMIN };
+const TYPESENSE: Guard = Guard { dialect: Dialect::Typesense, ..SEARCH };
 
 struct Route {
     method: Method,
     path: &'static str,
     /// Absent for a route that takes no API key.
-    scope: Option<Scope>,
+    guard: Option<Guard>,
     handler: MethodRouter<Arc<Api>>,
 }
 
@@ -36,49 +42,59 @@ fn table() -> Vec<Route> {
         route(M::GET, "/health", None, health::health),
         route(M::GET, "/metrics", None, health::metrics),
 
-        route(M::POST, "/v1/indexes", Admin, indexes::create),
-        route(M::GET, "/v1/indexes", Ingest, indexes::list),
-        route(M::GET, "/v1/indexes/{index}", Ingest, indexes::get),
-        route(M::DELETE, "/v1/indexes/{index}", Admin, indexes::delete),
+        route(M::POST, "/v1/indexes", OWNER, indexes::create),
+        route(M::GET, "/v1/indexes", INGEST, indexes::list),
+        route(M::GET, "/v1/indexes/{index}", INGEST, indexes::get),
+        route(M::DELETE, "/v1/indexes/{index}", ADMIN, indexes::delete),
 
-        route(M::POST, "/v1/indexes/{index}/documents:batch", Ingest, writes::batch),
-        route(M::POST, "/v1/indexes/{index}/documents:batchUpdate", Ingest, writes::batch_update),
-        route(M::POST, "/v1/indexes/{index}/documents:batchDelete", Ingest, writes::batch_delete),
-        route(M::PUT, "/v1/indexes/{index}/documents/{id}", Ingest, writes::put),
-        route(M::PATCH, "/v1/indexes/{index}/documents/{id}", Ingest, writes::patch),
-        route(M::DELETE, "/v1/indexes/{index}/documents/{id}", Ingest, writes::delete),
-        route(M::GET, "/v1/indexes/{index}/documents/{id}", Ingest, documents::get),
-        route(M::GET, "/v1/indexes/{index}/documents:lookup", Ingest, documents::lookup),
-        route(M::GET, "/v1/indexes/{index}/documents", Ingest, documents::list),
+        route(M::POST, "/v1/indexes/{index}/documents:batch", INGEST, writes::batch),
+        route(M::POST, "/v1/indexes/{index}/documents:batchUpdate", INGEST, writes::batch_update),
+        route(M::POST, "/v1/indexes/{index}/documents:batchDelete", INGEST, writes::batch_delete),
+        route(M::PUT, "/v1/indexes/{index}/documents/{id}", INGEST, writes::put),
+        route(M::PATCH, "/v1/indexes/{index}/documents/{id}", INGEST, writes::patch),
+        route(M::DELETE, "/v1/indexes/{index}/documents/{id}", INGEST, writes::delete),
+        route(M::GET, "/v1/indexes/{index}/documents/{id}", INGEST, documents::get),
+        route(M::GET, "/v1/indexes/{index}/documents:lookup", INGEST, documents::lookup),
+        route(M::GET, "/v1/indexes/{index}/documents", INGEST, documents::list),
 
-        route(M::GET, "/v1/jobs/{id}", Ingest, jobs::get),
-        route(M::GET, "/v1/jobs/{id}/receipts", Ingest, jobs::receipts),
-        route(M::GET, "/v1/receipts/{id}", Ingest, jobs::receipt),
-        route(M::POST, "/v1/receipts:lookup", Ingest, jobs::lookup_receipts),
-        route(M::GET, "/v1/indexes/{index}/failures", Ingest, failures::list),
-        route(M::POST, "/v1/indexes/{index}/failures:replay", Ingest, failures::replay),
+        route(M::GET, "/v1/jobs/{id}", INGEST, jobs::get),
+        route(M::GET, "/v1/jobs/{id}/receipts", INGEST, jobs::receipts),
+        route(M::GET, "/v1/receipts/{id}", INGEST, jobs::receipt),
+        route(M::POST, "/v1/receipts:lookup", INGEST, jobs::lookup_receipts),
+        route(M::GET, "/v1/indexes/{index}/failures", INGEST, failures::list),
+        route(M::POST, "/v1/indexes/{index}/failures:replay", INGEST, failures::replay),
 
-        route(M::POST, "/v1/indexes/{index}/search", Search, search::search),
+        route(M::POST, "/v1/indexes/{index}/search", SEARCH, search::by_body),
+        route(M::POST, "/v1/multi_search", SEARCH, search::many),
+        route(M::GET, "/collections/{index}/documents/search", TYPESENSE, search::by_query),
+        route(M::POST, "/multi_search", TYPESENSE, search::many),
+
+        route(M::POST, "/v1/keys", OWNER, keys::create),
+        route(M::GET, "/v1/keys", OWNER, keys::list),
+        route(M::DELETE, "/v1/keys/{id}", OWNER, keys::revoke),
+        route(M::POST, "/v1/tokens", SEARCH, keys::create_token),
+        route(M::GET, "/v1/usage", OWNER, usage::get),
+        route(M::GET, "/v1/usage/ledger", OWNER, usage::ledger),
     ]
 }
 
 fn route<T: 'static>(
     method: Method,
     path: &'static str,
-    scope: impl Into<Option<Scope>>,
+    guard: impl Into<Option<Guard>>,
     handler: impl Handler<T, Arc<Api>>,
 ) -> Route {
     let filter = MethodFilter::try_from(method.clone()).expect("the table has standard methods");
-    Route { method, path, scope: scope.into(), handler: on(filter, handler) }
+    Route { method, path, guard: guard.into(), handler: on(filter, handler) }
 }
 
 pub fn router(api: Api) -> Router {
     let api = Arc::new(api);
     let mut router = Router::new();
-    for Route { path, scope, mut handler, .. } in table() {
-        if let Some(scope) = scope {
+    for Route { path, guard, mut handler, .. } in table() {
+        if let Some(guard) = guard {
             handler =
-                handler.route_layer(from_fn_with_state((api.clone(), scope), auth::authorize));
+                handler.route_layer(from_fn_with_state((api.clone(), guard), auth::authorize));
         }
         router = router.route(path, handler);
     }
@@ -87,6 +103,7 @@ pub fn router(api: Api) -> Router {
         .method_not_allowed_fallback(async || {
             Problem::new(Refusal::MethodNotAllowed, "the Allow header lists this path's methods")
         })
+        .layer(from_fn(cors::preflight))
         .layer(from_fn(observe::observe))
         .with_state(api)
 }

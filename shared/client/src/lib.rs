@@ -8,6 +8,7 @@ mod error;
 mod failures;
 mod indexes;
 mod jobs;
+mod keys;
 mod pages;
 mod request;
 mod submission;
@@ -19,10 +20,12 @@ pub use error::{Error, Result};
 pub use pages::Pages;
 pub use penstock_domain::{
     code::{FailureCode, WriteError},
-    ids::{DocumentId, IndexId, JobId, ReceiptId},
+    ids::{DocumentId, IndexId, JobId, KeyId, ReceiptId},
+    key::Scope,
     schema::{Field, FieldType, Kind},
     wire::{
-        Counts, DocumentState, Failure, Index, Job, Problem, Receipt, Results, Status, WriteResult,
+        Counts, DocumentState, Failure, Index, Job, Key, LedgerEntry, Meter, NewKey, Problem,
+        Receipt, Results, Status, Token, Usage, WriteResult,
     },
 };
 pub use submission::{FailedWrite, Submission};

@@ -21,6 +21,7 @@ pub struct Pages<T> {
 #[derive(Deserialize)]
 struct Page<T> {
     #[serde(alias = "indexes", alias = "documents", alias = "receipts", alias = "failures")]
+    #[serde(alias = "keys", alias = "entries")]
     items: Vec<T>,
     next: Option<String>,
 }

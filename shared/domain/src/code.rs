@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 pub enum Refusal {
     InvalidRequest,
     Unauthorized,
+    QuotaExceeded,
     Forbidden,
     NotFound,
     DocumentNotFound,
@@ -14,6 +15,8 @@ pub enum Refusal {
     IndexExists,
     IdempotencyConflict,
     PayloadTooLarge,
+    RateLimited,
+    BacklogFull,
     Internal,
     Unavailable,
 }
@@ -24,6 +27,7 @@ impl Refusal {
         match self {
             Self::InvalidRequest => (400, "invalid_request", "Bad Request"),
             Self::Unauthorized => (401, "unauthorized", "Unauthorized"),
+            Self::QuotaExceeded => (402, "quota_exceeded", "Payment Required"),
             Self::Forbidden => (403, "forbidden", "Forbidden"),
             Self::NotFound => (404, "not_found", "Not Found"),
             Self::DocumentNotFound => (404, "document_not_found", "Not Found"),
@@ -31,6 +35,8 @@ impl Refusal {
             Self::IndexExists => (409, "index_exists", "Conflict"),
             Self::IdempotencyConflict => (409, "idempotency_conflict", "Conflict"),
             Self::PayloadTooLarge => (413, "payload_too_large", "Content Too Large"),
+            Self::RateLimited => (429, "rate_limited", "Too Many Requests"),
+            Self::BacklogFull => (429, "backlog_full", "Too Many Requests"),
             Self::Internal => (500, "internal", "Internal Server Error"),
             Self::Unavailable => (503, "unavailable", "Service Unavailable"),
         }

@@ -21,3 +21,7 @@ pub const VECTOR_DIMENSIONS: u32 = 8_192;
 pub const PAGE_DEFAULT: usize = 100;
 pub const PAGE_MAX: usize = 5_000;
 pub const WAIT_SECONDS: u64 = 20;
+
+pub const SEARCHES: usize = 50;
+/// A search's answer is mostly text, which Lambda's envelope grows far less than it can grow JSON.
+pub const SEARCH_BYTES: usize = 4 * MIB;

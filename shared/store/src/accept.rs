@@ -7,7 +7,7 @@ use penstock_domain::{
     ids::{DocumentId, IndexId, JobId, ReceiptId},
     limits,
     plan::{self, Outcome, Plan, Stored},
-    write::{Submitted, Write},
+    write::{Operation, Submitted, Write},
 };
 use sha2::{Digest, Sha256};
 use tokio_postgres::Row;
@@ -17,12 +17,15 @@ use crate::{
     outbox::Lane,
     session::Transaction,
     statement::{Statement, sql},
+    usage,
 };
 
 pub struct NewJob<'a> {
     pub index: &'a OpenIndex,
     pub kind: &'static str,
     pub idempotency: Option<Idempotency<'a>>,
+    /// Unless the organization's plan has its own.
+    pub backlog_cap: i64,
 }
 
 pub struct Idempotency<'a> {
@@ -38,7 +41,11 @@ pub enum Writes<'a> {
 }
 
 pub enum Acceptance {
-    New(JobRecord, Vec<ReceiptRecord>),
+    New {
+        job: JobRecord,
+        receipts: Vec<ReceiptRecord>,
+        quota_warning: Option<String>,
+    },
     /// The idempotency key belongs to this earlier job.
     Repeated(JobId),
 }
@@ -117,8 +124,12 @@ async fn record(
     if !queued.is_empty() {
         statements.extend(enqueue(index, id, &queued, plan.growth));
     }
+    // A tenant that is over its limits can always shrink.
+    let charged = !queued.is_empty() && submitted.iter().any(|w| w.operation != Operation::Delete);
+    statements.extend(charged.then(|| usage::charge(id, job, &plan, queued.len())));
     let replies = transaction.commit(statements).await?;
 
+    let quota_warning = replies.last().filter(|_| charged).and_then(|rows| rows.first()?.get(0));
     let created_at = replies.first().and_then(|rows| rows.first()).map(|row| row.get(0));
     let receipts: Vec<_> = (0..)
         .zip(plan.outcomes)
@@ -126,8 +137,8 @@ async fn record(
             ReceiptRecord::new(ReceiptId { job: id, position }, index, document, outcome)
         })
         .collect();
-    let record = JobRecord::new(id, job, created_at.unwrap_or_default(), &receipts);
-    Ok(Acceptance::New(record, receipts))
+    let job = JobRecord::new(id, job, created_at.unwrap_or_default(), &receipts);
+    Ok(Acceptance::New { job, receipts, quota_warning })
 }
 
 /// Makes a twin of this request wait until this one has committed. Without a key it does nothing.

@@ -1,14 +1,17 @@
-//! Finds who is calling, and the index they name, in one round trip.
+//! Finds who is calling, counts the request and opens the index it names, in one round trip.
 
+use chrono::{DateTime, Utc};
 use penstock_domain::{
     ids::{IndexId, IndexRef, KeyId, OrganizationId},
     key::Scope,
 };
+use tokio_postgres::Row;
 
 use crate::{
     OpenIndex, Result, Store,
     indexes::{OPEN_INDEX, OPEN_INDEXES},
-    statement::sql,
+    keys,
+    statement::{Statement, sql},
 };
 
 #[derive(Debug, Clone)]
@@ -20,45 +23,118 @@ pub struct Caller {
     pub index: Option<IndexId>,
 }
 
+pub enum Credential<'a> {
+    /// The SHA-256 of a key. The request counts against its rate limit.
+    Key(&'a [u8]),
+    /// The key that a token names. Nothing is counted, since the token may yet prove forged.
+    Signer(KeyId),
+}
+
 pub struct Access {
     pub caller: Caller,
+    pub key_hash: Vec<u8>,
+    pub allowed_origins: Option<Vec<String>>,
+    pub rate_limit: Option<i32>,
+    pub rate: Option<Rate>,
     /// Absent if the organization has no such index.
     pub index: Option<OpenIndex>,
+    /// By the database's clock, which every instance shares.
+    pub now: DateTime<Utc>,
+}
+
+/// A key's last minute, with this request.
+#[derive(Debug, Clone, Copy)]
+pub struct Rate {
+    pub limit: i32,
+    /// Negative if this request did not fit.
+    pub remaining: i32,
+    /// Seconds until the oldest requests leave the window.
+    pub reset: i32,
 }
 
 impl Store {
+    /// Nothing is cached, so a key that is revoked fails from the next request on, everywhere.
     pub async fn authenticate(
         &self,
-        key_hash: &[u8],
+        credential: Credential<'_>,
         index: Option<&IndexRef>,
     ) -> Result<Option<Access>> {
-        let (id, slug) = match index {
-            Some(IndexRef::Id(id)) => (Some(id.0), None),
-            Some(IndexRef::Slug(slug)) => (None, Some(slug.as_str())),
-            None => (None, None),
+        let (hash, signer) = match credential {
+            Credential::Key(hash) => (Some(hash), None),
+            Credential::Signer(id) => (None, Some(id.0)),
         };
         let statement = sql(format!(
-            "SELECT k.id AS key_id, k.organization_id AS caller_id, k.scopes,
-                    k.index_id AS bound_to, named.*
-             FROM api_keys k
-             LEFT JOIN LATERAL (
-                 SELECT {OPEN_INDEX} FROM {OPEN_INDEXES}
-                 WHERE i.organization_id = k.organization_id AND i.deleted_at IS NULL
-                   AND (i.id = $2 OR i.slug = $3)
-             ) named ON true
-             WHERE k.hash = $1"
+            "SELECT k.*, rate.*, named.*, clock() AS now
+             FROM (
+                 SELECT k.id AS key_id, k.organization_id AS caller_id, k.hash, k.scopes,
+                        k.index_id AS bound_to, k.allowed_origins,
+                        least(k.rate_limit_per_minute, (
+                            SELECT p.rate_limit_per_minute FROM plans p
+                            WHERE name = (SELECT plan FROM organizations WHERE id = k.organization_id)
+                        )) AS rate_limit
+                 FROM api_keys k
+                 WHERE (k.hash = $3 OR k.id = $4) AND coalesce(k.expires_at > clock(), true) OFFSET 0
+             ) k
+             LEFT JOIN LATERAL count_request(key_id, CASE WHEN $4 IS NULL THEN rate_limit END) rate ON true
+             LEFT JOIN LATERAL ({}) named ON true",
+            named_index("k.caller_id"),
         ));
-        let Some(row) = self.query_row(statement.bind(key_hash).bind(id).bind(slug)).await? else {
-            return Ok(None);
-        };
-        let scopes: Vec<&str> = row.get("scopes");
-        let caller = Caller {
-            key: KeyId(row.get("key_id")),
-            organization: OrganizationId(row.get("caller_id")),
-            scopes: scopes.into_iter().filter_map(Scope::from_name).collect(),
-            index: row.get::<_, Option<_>>("bound_to").map(IndexId),
-        };
+        let statement = bind_name(statement, index).bind(hash).bind(signer);
+        let Some(row) = self.query_row(statement).await? else { return Ok(None) };
         let found = row.get::<_, Option<uuid::Uuid>>("index_id").is_some();
-        Ok(Some(Access { caller, index: found.then(|| OpenIndex::read(&row)).transpose()? }))
+        Ok(Some(Access {
+            caller: Caller {
+                key: KeyId(row.get("key_id")),
+                organization: OrganizationId(row.get("caller_id")),
+                scopes: keys::scopes(&row),
+                index: row.get::<_, Option<_>>("bound_to").map(IndexId),
+            },
+            key_hash: row.get("hash"),
+            allowed_origins: row.get("allowed_origins"),
+            rate_limit: row.get("rate_limit"),
+            rate: Rate::read(&row),
+            index: found.then(|| OpenIndex::read(&row)).transpose()?,
+            now: row.get("now"),
+        }))
     }
+
+    /// For a token, once it has proved genuine.
+    pub async fn count_request(&self, key: KeyId, limit: i32) -> Result<Option<Rate>> {
+        let count = sql("SELECT $2 AS rate_limit, * FROM count_request($1, $2)");
+        Ok(self.query_row(count.bind(key.0).bind(limit)).await?.as_ref().and_then(Rate::read))
+    }
+
+    pub async fn open_index(
+        &self,
+        organization: OrganizationId,
+        index: &IndexRef,
+    ) -> Result<Option<OpenIndex>> {
+        let statement = bind_name(sql(named_index("$3")), Some(index)).bind(organization.0);
+        self.query_row(statement).await?.as_ref().map(OpenIndex::read).transpose()
+    }
+}
+
+impl Rate {
+    fn read(row: &Row) -> Option<Self> {
+        let remaining = row.get::<_, Option<_>>("remaining")?;
+        Some(Self { limit: row.get("rate_limit"), remaining, reset: row.get("reset") })
+    }
+}
+
+/// The index that `bind_name` names.
+fn named_index(organization: &'static str) -> String {
+    format!(
+        "SELECT {OPEN_INDEX} FROM {OPEN_INDEXES}
+         WHERE i.organization_id = {organization} AND i.deleted_at IS NULL
+           AND (i.id = $1 OR i.slug = $2)"
+    )
+}
+
+fn bind_name<'a>(statement: Statement<'a>, index: Option<&'a IndexRef>) -> Statement<'a> {
+    let (id, slug) = match index {
+        Some(IndexRef::Id(id)) => (Some(id.0), None),
+        Some(IndexRef::Slug(slug)) => (None, Some(slug.as_str())),
+        None => (None, None),
+    };
+    statement.bind(id).bind(slug)
 }

@@ -20,6 +20,12 @@ pub enum Error {
     IndexExists,
     #[error("this Idempotency-Key was used for a different request")]
     IdempotencyConflict,
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    QuotaExceeded(String),
+    #[error("{0}")]
+    BacklogFull(String),
     #[error(transparent)]
     TooMuchToPatch(#[from] penstock_domain::plan::TooMuchToPatch),
     #[error("PostgreSQL refused a statement: {0}")]
@@ -37,6 +43,8 @@ impl From<tokio_postgres::Error> for Error {
         let text = format!("{} ({})", refusal.message(), refusal.code().code());
         match refusal.code().code() {
             "PS001" => Self::LeaseLost,
+            "PS002" => Self::QuotaExceeded(refusal.message().to_owned()),
+            "PS003" => Self::BacklogFull(refusal.message().to_owned()),
             // Connection, read-only or idle transaction, login, deadlock, resources, shutdown, I/O.
             code if ["08", "25", "28", "40", "53", "57", "58"].contains(&&code[..2]) => {
                 Self::Unavailable(text)

@@ -71,32 +71,42 @@ impl Store {
         schema: &Schema,
     ) -> Result<IndexId> {
         let id = IndexId::generate();
-        // The share lock keeps the organization from being deleted without this index.
+        // The lock keeps the organization from being deleted without this index, and the count true.
+        let lock = sql("SELECT FROM organizations WHERE id = $1 FOR NO KEY UPDATE");
         let create = sql("
             WITH owner AS (
-                SELECT id FROM organizations WHERE id = $2 AND deleted_at IS NULL FOR SHARE
+                SELECT o.id, p.indexes AS allowed,
+                       p.indexes IS NOT NULL AND p.indexes <= (
+                           SELECT count(*) FROM indexes
+                           WHERE organization_id = $2 AND deleted_at IS NULL AND slug <> $3
+                       ) AS at_limit
+                FROM organizations o LEFT JOIN plans p ON p.name = o.plan
+                WHERE o.id = $2 AND o.deleted_at IS NULL
             ), made AS (
-                INSERT INTO indexes (id, organization_id, slug) SELECT $1, id, $3 FROM owner
+                INSERT INTO indexes (id, organization_id, slug)
+                SELECT $1, id, $3 FROM owner WHERE NOT at_limit
                 ON CONFLICT DO NOTHING RETURNING id
             ), collection AS (
                 INSERT INTO collections (id, index_id, version, state, fields)
                 SELECT $4, id, 1, 'live', $5 FROM made
             ), tally AS (
-                INSERT INTO tallies (index_id, due_at) SELECT id, clock() FROM made
+                INSERT INTO tallies (index_id, organization_id, due_at) SELECT id, $2, clock() FROM made
             ), lease AS (
                 INSERT INTO leases (index_id) SELECT id FROM made
             )
-            SELECT EXISTS (SELECT FROM made) FROM owner")
+            SELECT EXISTS (SELECT FROM made) AS made, at_limit, allowed FROM owner")
         .bind(id.0)
         .bind(organization.0)
         .bind(slug.as_str())
         .bind(CollectionId::generate().0)
         .bind(serde_json::to_string(schema)?);
-        match self.query_row(create).await?.map(|row| row.get(0)) {
-            Some(true) => Ok(id),
-            Some(false) => Err(Error::IndexExists),
-            None => Err(Error::NotFound("organization")),
+        let row = self.atomically(vec![lock.bind(organization.0), create]).await?.pop();
+        let row = row.and_then(|mut rows| rows.pop()).ok_or(Error::NotFound("organization"))?;
+        if row.get("at_limit") {
+            let allowed: i64 = row.get("allowed");
+            return Err(Error::QuotaExceeded(format!("the plan allows {allowed} indexes")));
         }
+        if row.get("made") { Ok(id) } else { Err(Error::IndexExists) }
     }
 
     pub async fn index(&self, organization: OrganizationId, id: IndexId) -> Result<wire::Index> {

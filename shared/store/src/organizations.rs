@@ -1,13 +1,10 @@
 //! Tenants.
 
 use chrono::{DateTime, Utc};
-use penstock_domain::{
-    ids::{KeyId, OrganizationId},
-    key::{self, Scope},
-};
+use penstock_domain::{ids::OrganizationId, key};
 use serde::Serialize;
 
-use crate::{Result, Store, statement::sql};
+use crate::{Result, Store, keys, statement::sql};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -22,36 +19,44 @@ pub struct NewOrganization {
 pub struct Organization {
     pub id: OrganizationId,
     pub name: String,
+    pub plan: Option<String>,
+    pub wallet: i64,
     pub created_at: DateTime<Utc>,
 }
 
 impl Store {
     pub async fn create_organization(&self, name: &str) -> Result<NewOrganization> {
-        let id = OrganizationId::generate();
-        let admin_key = key::generate(&[Scope::Admin]);
-        let hash = key::hash(&admin_key);
+        self.create_organization_on(name, None).await
+    }
+
+    pub async fn create_organization_on(
+        &self,
+        name: &str,
+        plan: Option<&str>,
+    ) -> Result<NewOrganization> {
+        self.check_plan(plan).await?;
+        let (id, admin) = (OrganizationId::generate(), keys::admin());
+        let admin_key = key::generate(&admin.scopes);
         self.atomically(vec![
-            sql("INSERT INTO organizations (id, short_id, name) VALUES ($1, $2, $3)")
+            sql("INSERT INTO organizations (id, short_id, name, plan) VALUES ($1, $2, $3, $4)")
                 .bind(id.0)
                 .bind(key::short_id())
-                .bind(name),
-            sql("INSERT INTO api_keys (id, organization_id, name, hash, scopes)
-                 VALUES ($1, $2, 'admin', $3, '{admin}')")
-            .bind(KeyId::generate().0)
-            .bind(id.0)
-            .bind(&hash[..]),
+                .bind(name)
+                .bind(plan),
+            keys::insert(id, &admin, None, &key::hash(&admin_key)),
         ])
         .await?;
         Ok(NewOrganization { id, admin_key })
     }
 
     pub async fn organizations(&self) -> Result<Vec<Organization>> {
-        let all =
-            "SELECT id, name, created_at FROM organizations WHERE deleted_at IS NULL ORDER BY id";
+        let all = "SELECT * FROM organizations WHERE deleted_at IS NULL ORDER BY id";
         let rows = self.query(sql(all)).await?;
         let read = |row: tokio_postgres::Row| Organization {
             id: OrganizationId(row.get("id")),
             name: row.get("name"),
+            plan: row.get("plan"),
+            wallet: row.get("wallet"),
             created_at: row.get("created_at"),
         };
         Ok(rows.into_iter().map(read).collect())

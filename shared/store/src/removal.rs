@@ -80,11 +80,12 @@ impl Store {
 
     /// Its keys stop working at once. Retention finishes the work, also if this is interrupted.
     pub async fn delete_organization(&self, id: OrganizationId) -> Result<()> {
-        let mark = sql("
-            WITH keys AS (DELETE FROM api_keys WHERE organization_id = $1)
-            UPDATE organizations SET deleted_at = coalesce(deleted_at, clock())
-            WHERE id = $1 RETURNING true");
-        self.query_row(mark.bind(id.0)).await?.ok_or(Error::NotFound("organization"))?;
+        let mark = sql("UPDATE organizations SET deleted_at = coalesce(deleted_at, clock())
+                        WHERE id = $1 RETURNING true");
+        let revoke = sql("DELETE FROM api_keys WHERE organization_id = $1");
+        if self.atomically(vec![mark.bind(id.0), revoke.bind(id.0)]).await?.concat().is_empty() {
+            return Err(Error::NotFound("organization"));
+        }
         while self.delete_orphaned_indexes().await? {}
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Passed on as they are: none of them can name a field or a document.
-const PLAIN: [&str; 28] = [
+const PLAIN: &[&str] = &[
     "q",
     "page",
     "per_page",
@@ -41,7 +41,18 @@ const PLAIN: [&str; 28] = [
     "split_join_tokens",
     "max_candidates",
     "search_cutoff_ms",
+    "exhaustive_search",
+    "limit_hits",
+    "facet_sample_percent",
+    "facet_sample_threshold",
+    "group_missing_values",
+    "prioritize_num_matching_fields",
+    "drop_tokens_mode",
+    "enable_typos_for_numerical_tokens",
 ];
+
+/// Taken and dropped. A cached answer could lack a write whose receipt is complete.
+const IGNORED: [&str; 2] = ["use_cache", "cache_ttl"];
 
 fn as_text(value: &Value) -> Option<String> {
     match value {
@@ -62,7 +73,7 @@ pub(crate) fn translate(
     schema: &Schema,
 ) -> Result<Option<String>, String> {
     let text = as_text(value).ok_or("expected text or a number")?;
-    if text.trim().is_empty() {
+    if text.trim().is_empty() || IGNORED.contains(&parameter) {
         Ok(None)
     } else if PLAIN.contains(&parameter) {
         Ok(Some(text))

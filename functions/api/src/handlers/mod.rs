@@ -5,5 +5,7 @@ pub(crate) mod failures;
 pub(crate) mod health;
 pub(crate) mod indexes;
 pub(crate) mod jobs;
+pub(crate) mod keys;
 pub(crate) mod search;
+pub(crate) mod usage;
 pub(crate) mod writes;

@@ -2,7 +2,8 @@
 //! function may run them. To add one, add a variant and its arm.
 
 use lambda_runtime::Error;
-use penstock_store::Store;
+use penstock_domain::ids::OrganizationId;
+use penstock_store::{Plan, Store};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -14,8 +15,15 @@ use super::Function;
 pub enum Task {
     // The braces make serde refuse unknown fields here too.
     Migrate {},
-    CreateOrganization { name: String },
+    CreateOrganization { name: String, plan: Option<String> },
     ListOrganizations {},
+    DeleteOrganization { id: OrganizationId },
+    NewKey { id: OrganizationId },
+    SetPlan { plan: Plan },
+    ListPlans {},
+    DeletePlan { name: String },
+    AssignPlan { id: OrganizationId, plan: Option<String> },
+    TopUp { id: OrganizationId, writes: i64, note: Option<String> },
     Backlog {},
 }
 
@@ -30,12 +38,35 @@ impl Task {
                 tracing::info!(applied = applied.join(" "), "migrated");
                 json!({"applied": applied})
             }
-            Self::CreateOrganization { name } => {
-                let organization = store.create_organization(&name).await?;
+            Self::CreateOrganization { name, plan } => {
+                let organization = store.create_organization_on(&name, plan.as_deref()).await?;
                 tracing::info!(organization_id = %organization.id, "created an organization");
                 json!(organization)
             }
             Self::ListOrganizations {} => json!({"organizations": store.organizations().await?}),
+            Self::DeleteOrganization { id } => {
+                store.delete_organization(id).await?;
+                json!({"deleted": id})
+            }
+            Self::NewKey { id } => {
+                json!({"id": id, "adminKey": store.create_admin_key(id).await?.key})
+            }
+            Self::SetPlan { plan } => {
+                store.set_plan(&plan).await?;
+                json!(plan)
+            }
+            Self::ListPlans {} => json!({"plans": store.plans().await?}),
+            Self::DeletePlan { name } => {
+                store.delete_plan(&name).await?;
+                json!({"deleted": name})
+            }
+            Self::AssignPlan { id, plan } => {
+                store.assign_plan(id, plan.as_deref()).await?;
+                json!({"id": id, "plan": plan})
+            }
+            Self::TopUp { id, writes, note } => {
+                json!(store.top_up(id, writes, note.as_deref()).await?)
+            }
             Self::Backlog {} => {
                 let backlog = store.backlog().await?;
                 json!({"writes": backlog.writes, "oldestSeconds": backlog.oldest_seconds})

@@ -19,7 +19,7 @@ use penstock_runtime::{
     settings::{DatabaseSettings, TypesenseSettings},
 };
 use penstock_stack::{self as stack, Dir};
-use penstock_store::Store;
+use penstock_store::{Credential, Store};
 use penstock_typesense::Typesense;
 use secrecy::SecretString;
 
@@ -102,7 +102,7 @@ async fn working_key(store: &Store, env: &Path) -> Result<Option<String>> {
     let Some(key) = text.lines().find_map(|line| line.strip_prefix("PENSTOCK_API_KEY=")) else {
         return Ok(None);
     };
-    Ok(store.authenticate(&key::hash(key), None).await?.map(|_| key.to_owned()))
+    Ok(store.authenticate(Credential::Key(&key::hash(key)), None).await?.map(|_| key.to_owned()))
 }
 
 /// Readable by its owner only, and never seen half written.

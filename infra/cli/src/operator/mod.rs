@@ -2,6 +2,7 @@
 
 mod backlog;
 mod org;
+mod plan;
 
 use std::process::ExitCode;
 
@@ -16,9 +17,12 @@ use serde_json::json;
 pub(crate) enum Command {
     /// Bring the database up to date
     Migrate(Options),
-    /// Create, list and delete organizations
+    /// Manage organizations, their plans and their wallets
     #[command(subcommand)]
     Org(org::Command),
+    /// Set, list and delete plans
+    #[command(subcommand)]
+    Plan(plan::Command),
     /// Show how far behind the worker is, over all organizations
     Backlog(backlog::Backlog),
 }
@@ -60,6 +64,7 @@ impl Command {
         match self {
             Self::Migrate(options) => migrate(options).await?,
             Self::Org(command) => command.run().await?,
+            Self::Plan(command) => command.run().await?,
             Self::Backlog(backlog) => return backlog.run().await,
         }
         Ok(ExitCode::SUCCESS)

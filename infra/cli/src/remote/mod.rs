@@ -5,9 +5,11 @@ mod export;
 mod failures;
 mod fields;
 mod index;
+mod key;
 mod output;
 mod search;
 mod status;
+mod usage;
 mod why;
 
 use std::process::ExitCode;
@@ -30,6 +32,10 @@ pub(crate) enum Command {
     Index(index::Indexes),
     /// Explain why a document is, or is not, in search
     Why(why::Why),
+    /// Create, list or revoke API keys, or make a scoped token
+    Key(key::Keys),
+    /// Show usage against the plan, and the wallet
+    Usage(usage::Usage),
 }
 
 impl Command {
@@ -40,6 +46,8 @@ impl Command {
             Self::Status(command) => command.run().await,
             Self::Failures(command) => command.run().await,
             Self::Index(command) => command.run().await,
+            Self::Key(command) => command.run().await,
+            Self::Usage(command) => command.run().await,
             Self::Why(command) => command.run().await,
         };
         match ending {

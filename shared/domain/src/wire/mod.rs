@@ -1,8 +1,11 @@
 //! The bodies of the HTTP API, shared by the server and the client.
 
+mod tenancy;
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+pub use tenancy::*;
 
 use crate::{
     code::WriteError,

@@ -1,0 +1,113 @@
+//! `penstock key`
+
+use std::{process::ExitCode, time::Duration};
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use clap::{Args, Subcommand};
+use penstock_client::{Key, KeyId, NewKey, Scope};
+use serde_json::json;
+
+use super::{Connection, output};
+
+#[derive(Args)]
+pub(crate) struct Keys {
+    #[command(subcommand)]
+    action: Action,
+
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Create a key, and print it this once
+    Create {
+        name: String,
+        /// admin, ingest or search; several with commas
+        #[arg(long = "scope", alias = "scopes", required = true, value_delimiter = ',')]
+        #[arg(value_name = "SCOPE", value_parser = scope)]
+        scopes: Vec<Scope>,
+        /// The one index that it may use
+        #[arg(long, short, value_name = "SLUG")]
+        index: Option<String>,
+        /// Requests a minute
+        #[arg(long, value_name = "N")]
+        rate_limit: Option<i32>,
+        /// A site whose pages may use it, such as https://shop.example; may be repeated
+        #[arg(long = "origin", value_name = "ORIGIN")]
+        origins: Option<Vec<String>>,
+        /// When it stops working, such as 2030-01-31T00:00:00Z
+        #[arg(long, value_name = "TIME")]
+        expires_at: Option<DateTime<Utc>>,
+    },
+    /// List the keys
+    List,
+    /// Revoke a key, and the tokens that it made
+    Revoke { id: KeyId },
+    /// Make a search token that sees only part of one index
+    Token {
+        /// The index's slug or id
+        #[arg(long, short, value_name = "SLUG")]
+        index: String,
+        /// What it may see, such as shop:=acme
+        #[arg(long, value_name = "FILTER")]
+        filter_by: String,
+        /// How long it works
+        #[arg(long, default_value_t = 3_600, value_name = "SECONDS")]
+        expires_in: u64,
+    },
+}
+
+impl Keys {
+    pub(super) async fn run(self) -> Result<ExitCode> {
+        let client = self.connection.client()?;
+        let print =
+            |json, text: &str| if self.json { output::json(&json) } else { output::line(text) };
+        match self.action {
+            Action::Create { name, scopes, index, rate_limit, origins, expires_at } => {
+                let mut new = NewKey::new(name, &scopes);
+                (new.index, new.rate_limit_per_minute) = (index, rate_limit);
+                (new.allowed_origins, new.expires_at) = (origins, expires_at);
+                let key = client.create_key(&new).await?;
+                output::note(format_args!("Created {}. The key is shown this once.", key.id));
+                print(json!(key), key.key.as_deref().unwrap_or_default())
+            }
+            Action::List if self.json => output::json(&json!({"keys": client.keys().await?})),
+            Action::List => {
+                let header = ["ID", "NAME", "SCOPES", "LIMITS"].map(String::from);
+                output::table([header].into_iter().chain(client.keys().await?.into_iter().map(row)))
+            }
+            Action::Revoke { id } => {
+                client.revoke_key(id).await?;
+                print(json!({"id": id, "revoked": true}), &format!("Revoked {id}."))
+            }
+            Action::Token { index, filter_by, expires_in } => {
+                let life = Duration::from_secs(expires_in);
+                let token = client.create_token(&index, &filter_by, life).await?;
+                print(json!(token), &token.token)
+            }
+        }?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn scope(name: &str) -> Result<Scope, &'static str> {
+    Scope::from_name(name).ok_or("expected admin, ingest or search")
+}
+
+fn row(key: Key) -> [String; 4] {
+    let scopes: Vec<_> = key.scopes.iter().map(|scope| scope.name()).collect();
+    let limits = [
+        key.index.map(|index| format!("only {index}")),
+        key.rate_limit_per_minute.map(|limit| format!("{limit} a minute")),
+        key.allowed_origins.map(|origins| format!("from [{}]", origins.join(" "))),
+        key.expires_at.map(|time| format!("until {time}")),
+    ];
+    let limits: Vec<_> = limits.into_iter().flatten().collect();
+    [key.id.to_string(), key.name, scopes.join(","), limits.join(", ")]
+}

@@ -1,0 +1,67 @@
+//! `penstock usage`
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use penstock_client::{LedgerEntry, Meter};
+use serde_json::json;
+
+use super::{
+    Connection,
+    output::{self, count, number},
+};
+
+#[derive(Args)]
+pub(crate) struct Usage {
+    /// List what went into and out of the wallet, newest first
+    #[arg(long)]
+    ledger: bool,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Usage {
+    pub(super) async fn run(self) -> Result<ExitCode> {
+        let client = self.connection.client()?;
+        match (self.ledger, self.json) {
+            (true, true) => output::json(&json!({"entries": client.ledger().all().await?})),
+            (true, false) => show_ledger(client.ledger().all().await?),
+            (false, true) => output::json(&client.usage().await?),
+            (false, false) => show(client.usage().await?),
+        }?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn show(usage: penstock_client::Usage) -> Result<()> {
+    let row = |name: &str, Meter { used, limit }| {
+        [name.to_owned(), number(used), limit.map_or("none".to_owned(), number)]
+    };
+    output::table([
+        ["", "USED", "LIMIT"].map(String::from),
+        row(&format!("Writes since {}", usage.month), usage.writes),
+        row("Documents", usage.documents),
+        row("Indexes", usage.indexes),
+        row("Backlog", usage.backlog),
+    ])?;
+    output::line(format_args!(
+        "Plan: {}. The wallet holds {}, and has paid for {} this month.",
+        usage.plan.as_deref().unwrap_or("none"),
+        count(usage.wallet, "write"),
+        number(usage.overage),
+    ))
+}
+
+fn show_ledger(entries: Vec<LedgerEntry>) -> Result<()> {
+    let header = ["TIME", "WRITES", "BALANCE", "FOR"].map(String::from);
+    output::table([header].into_iter().chain(entries.into_iter().map(|entry| {
+        let cause = entry.note.or(entry.job_id.map(|job| job.to_string())).unwrap_or_default();
+        [entry.created_at.to_string(), format!("{:+}", entry.amount), number(entry.balance), cause]
+    })))
+}

@@ -1,0 +1,48 @@
+//! Keys, scoped tokens and usage.
+
+use std::time::Duration;
+
+use penstock_domain::wire::NewToken;
+use reqwest::Method;
+use serde::de::IgnoredAny;
+
+use crate::{Client, Key, KeyId, LedgerEntry, NewKey, Pages, Result, Token, Usage};
+
+impl Client {
+    /// The answer holds the key's only copy. It is tried once, since a retry would make a second key.
+    pub async fn create_key(&self, new: &NewKey) -> Result<Key> {
+        let once = self.clone().with_retry_time(Duration::ZERO);
+        once.send(self.request(Method::POST, &["keys"]).json(new)).await
+    }
+
+    pub async fn keys(&self) -> Result<Vec<Key>> {
+        Pages::new(self, self.request(Method::GET, &["keys"])).all().await
+    }
+
+    /// The tokens that the key made stop working with it.
+    pub async fn revoke_key(&self, id: KeyId) -> Result<()> {
+        let request = self.request(Method::DELETE, &["keys", &id.to_string()]);
+        self.send::<IgnoredAny>(request).await.map(drop)
+    }
+
+    /// A search key for one index that sees only what passes `filter_by`.
+    pub async fn create_token(
+        &self,
+        index: &str,
+        filter_by: &str,
+        life: Duration,
+    ) -> Result<Token> {
+        let expires_in = Some(life.as_secs().try_into().unwrap_or(u32::MAX));
+        let new = NewToken { index: index.to_owned(), filter_by: filter_by.to_owned(), expires_in };
+        self.send(self.request(Method::POST, &["tokens"]).json(&new)).await
+    }
+
+    pub async fn usage(&self) -> Result<Usage> {
+        self.send(self.request(Method::GET, &["usage"])).await
+    }
+
+    /// What went into and out of the wallet, newest first.
+    pub fn ledger(&self) -> Pages<LedgerEntry> {
+        Pages::new(self, self.request(Method::GET, &["usage", "ledger"]))
+    }
+}
