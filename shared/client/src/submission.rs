@@ -56,13 +56,7 @@ impl Submission {
     /// How many documents were created, updated and so on.
     pub fn results(&self) -> Results {
         let mut sum = Results::default();
-        for Job { results, .. } in self.jobs() {
-            sum.created += results.created;
-            sum.updated += results.updated;
-            sum.deleted += results.deleted;
-            sum.unchanged += results.unchanged;
-            sum.stale += results.stale;
-        }
+        self.jobs().for_each(|job| sum += job.results);
         sum
     }
 

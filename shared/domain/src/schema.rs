@@ -173,6 +173,11 @@ impl Schema {
         Ok(Self(fields))
     }
 
+    /// For the fields of an index that exists, which may have options that this version lacks.
+    pub fn trusted(fields: Vec<Field>) -> Self {
+        Self(fields)
+    }
+
     pub fn fields(&self) -> &[Field] {
         &self.0
     }

@@ -4,6 +4,7 @@ mod connection;
 mod export;
 mod failures;
 mod fields;
+mod import;
 mod index;
 mod key;
 mod output;
@@ -20,6 +21,8 @@ pub(crate) use connection::Connection;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Load a JSON, JSON Lines or CSV file into an index, and wait until it is searchable
+    Import(import::Import),
     /// Print an index's documents as JSON Lines
     Export(export::Export),
     /// Search an index
@@ -41,6 +44,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
         let ending = match self {
+            Self::Import(command) => command.run().await,
             Self::Export(command) => command.run().await,
             Self::Search(command) => command.run().await,
             Self::Status(command) => command.run().await,

@@ -102,6 +102,16 @@ pub struct Results {
     pub stale: i64,
 }
 
+impl std::ops::AddAssign for Results {
+    fn add_assign(&mut self, other: Self) {
+        self.created += other.created;
+        self.updated += other.updated;
+        self.deleted += other.deleted;
+        self.unchanged += other.unchanged;
+        self.stale += other.stale;
+    }
+}
+
 impl FromIterator<WriteResult> for Results {
     fn from_iter<I: IntoIterator<Item = WriteResult>>(results: I) -> Self {
         let mut counts = Self::default();

@@ -1,0 +1,155 @@
+//! What an import did, told as it goes and summed up at the end.
+
+use std::{fs::File, io::Write};
+
+use anyhow::{Context, Result};
+use indicatif::ProgressBar;
+use penstock_client::{Counts, DocumentId, Field, Results, WriteError};
+use penstock_domain::code::clip;
+use serde::Serialize;
+
+use super::survey::RepeatedIds;
+use crate::remote::{
+    fields,
+    output::{self, count, number, reasons},
+};
+
+const FAILURES_SHOWN: usize = 50;
+const FAILURES_IN_JSON: usize = 1_000;
+
+#[derive(Serialize)]
+pub(super) struct Failed {
+    pub line: u64,
+    pub id: Option<DocumentId>,
+    pub errors: Vec<WriteError>,
+}
+
+/// The output of `--json`.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Summary {
+    pub index: Option<String>,
+    pub index_created: bool,
+    pub dry_run: bool,
+    pub records: u64,
+    pub counts: Counts,
+    pub results: Results,
+    pub repeated_ids: RepeatedIds,
+    pub fields: Vec<Field>,
+    pub notes: Vec<String>,
+    pub failures: Vec<Failed>,
+    /// Why the import stopped early or stopped waiting.
+    pub error: Option<String>,
+}
+
+pub(super) struct Report {
+    pub summary: Summary,
+    pub json: bool,
+    pub progress: ProgressBar,
+    /// Takes every failure, however many there are.
+    pub log: Option<File>,
+}
+
+impl Report {
+    /// What was learned from the file, before any of it is sent.
+    pub(super) fn open(&self) -> Result<()> {
+        let Summary { index, index_created, dry_run, fields, notes, .. } = &self.summary;
+        if self.json {
+            return Ok(());
+        }
+        if *dry_run {
+            fields::show(fields)?;
+        } else if let Some(index) = index.as_ref().filter(|_| *index_created) {
+            let fields = count(fields.len(), "field");
+            output::note(format_args!(
+                "Created {index} with {fields}: `penstock index show {index}`"
+            ));
+        }
+        notes.iter().for_each(|note| output::note(format_args!("Note: {note}")));
+        Ok(())
+    }
+
+    pub(super) fn add(
+        &mut self,
+        counts: Counts,
+        results: Results,
+        mut failed: Vec<Failed>,
+    ) -> Result<()> {
+        let Summary { counts: sum, results: all, failures, .. } = &mut self.summary;
+        *sum = Counts::new(
+            sum.total + counts.total,
+            sum.pending + counts.pending,
+            sum.failed + counts.failed,
+        );
+        *all += results;
+        self.progress.set_position(sum.total.unsigned_abs());
+
+        failed.sort_by_key(|failed| failed.line);
+        let mut logged = String::new();
+        for failed in failed {
+            if self.log.is_some() {
+                logged += &(serde_json::to_string(&failed)? + "\n");
+            }
+            if !self.json && failures.len() < FAILURES_SHOWN {
+                let id = failed.id.as_ref().map(|id| format!(" (id {:?})", clip(id.as_str(), 80)));
+                let (line, id, why) =
+                    (failed.line, id.unwrap_or_default(), reasons(&failed.errors));
+                self.progress.suspend(|| output::note(format_args!("line {line}{id}: {why}")));
+            }
+            if failures.len() < FAILURES_IN_JSON {
+                failures.push(failed);
+            }
+        }
+        let written = self.log.as_mut().map_or(Ok(()), |log| log.write_all(logged.as_bytes()));
+        written.context("cannot write to the file of --failures")
+    }
+
+    pub(super) fn close(&self) -> Result<()> {
+        self.progress.finish_and_clear();
+        if self.json {
+            return output::json(&self.summary);
+        }
+        let Summary { records, counts, results, repeated_ids, .. } = &self.summary;
+        let unshown = counts.failed - FAILURES_SHOWN as i64;
+        if unshown > 0 {
+            output::note(format_args!("… and {} more; --failures FILE gets all", number(unshown)));
+        }
+        if repeated_ids.count > 0 {
+            let examples = repeated_ids.examples.iter().map(|repeat| {
+                format!("{:?} on lines {} and {}", repeat.id, repeat.lines[0], repeat.lines[1])
+            });
+            output::line(format_args!(
+                "Repeated ids: {}, each replacing an earlier one, such as {}",
+                count(repeated_ids.count, "record"),
+                examples.collect::<Vec<_>>().join(", ")
+            ))?;
+        }
+
+        let read = count(*records, "record");
+        if self.summary.dry_run {
+            let (valid, failed) = (number(counts.complete), number(counts.failed));
+            return output::line(format_args!(
+                "{read}: {valid} valid, {failed} not. Nothing was sent."
+            ));
+        }
+        let list = |parts: &[(i64, &str)]| {
+            let parts = parts.iter().filter(|(count, _)| *count > 0);
+            parts.map(|(count, what)| format!("{} {what}", number(*count))).collect::<Vec<_>>()
+        };
+        let fates = list(&[
+            (counts.complete, "searchable"),
+            (counts.pending, "pending"),
+            (counts.failed, "failed"),
+            (*records as i64 - counts.total, "not known to be accepted"),
+        ]);
+        let changes = list(&[
+            (results.created, "created"),
+            (results.updated, "updated"),
+            (results.unchanged, "unchanged"),
+            (results.stale, "stale"),
+        ]);
+        let changes =
+            if changes.is_empty() { String::new() } else { format!(" ({})", changes.join(", ")) };
+        output::line(format_args!("{read}: {}{changes}", fates.join(", ")))
+    }
+}
