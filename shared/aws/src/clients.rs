@@ -13,7 +13,7 @@ use crate::Error;
 static HTTP: LazyLock<SharedHttpClient> = LazyLock::new(|| {
     aws_smithy_http_client::Builder::new()
         // A frozen instance's connections die unannounced.
-        .pool_idle_timeout(Duration::from_secs(15))
+        .pool_idle_timeout(Duration::from_secs(10))
         .tls_provider(Provider::Rustls(CryptoMode::Ring))
         .build_https()
 });

@@ -38,6 +38,9 @@ impl Task {
                 tracing::info!(applied = applied.join(" "), "migrated");
                 json!({"applied": applied})
             }
+            Self::CreateOrganization { name, .. } if name.is_empty() => {
+                return Err("an organization needs a name".into());
+            }
             Self::CreateOrganization { name, plan } => {
                 let organization = store.create_organization_on(&name, plan.as_deref()).await?;
                 tracing::info!(organization_id = %organization.id, "created an organization");
@@ -46,6 +49,7 @@ impl Task {
             Self::ListOrganizations {} => json!({"organizations": store.organizations().await?}),
             Self::DeleteOrganization { id } => {
                 store.delete_organization(id).await?;
+                tracing::info!(organization_id = %id, "deleted an organization");
                 json!({"deleted": id})
             }
             Self::NewKey { id } => {
@@ -69,7 +73,7 @@ impl Task {
             }
             Self::Backlog {} => {
                 let backlog = store.backlog().await?;
-                json!({"writes": backlog.writes, "oldestSeconds": backlog.oldest_seconds})
+                json!({"backlog": backlog.writes, "lagSeconds": backlog.oldest_seconds})
             }
         })
     }

@@ -1,0 +1,127 @@
+"""The template's rules that `sam validate --lint` does not know."""
+
+import json
+import re
+import subprocess
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+from samtranslator.yaml_helper import yaml_parse
+
+from rig.deployment import INDEX, Deployment
+from rig.emulator import bootstrap
+from rig.process import ROOT
+
+TEMPLATE = yaml_parse((ROOT / "template.yaml").read_text())
+PARAMETERS = TEMPLATE["Parameters"]
+RESOURCES = {name: it.get("Properties", {}) for name, it in TEMPLATE["Resources"].items()}
+API, WORKER = RESOURCES["ApiFunction"], RESOURCES["WorkerFunction"]
+SCHEDULE = WORKER["Events"]["EveryMinute"]["Properties"]
+
+
+def test_the_queue_outwaits_the_worker() -> None:
+    queue = RESOURCES["WakeQueue"]
+    assert queue["VisibilityTimeout"] >= 6 * WORKER["Timeout"]
+    receives = queue["RedrivePolicy"]["maxReceiveCount"]
+    assert receives >= 5
+    assert receives * queue["VisibilityTimeout"] < queue["MessageRetentionPeriod"]
+    assert queue["MessageRetentionPeriod"] < RESOURCES["DeadLetterQueue"]["MessageRetentionPeriod"]
+
+
+def test_sqs_takes_partial_answers_and_a_concurrency_that_aws_allows() -> None:
+    source = WORKER["Events"]["WakeUps"]["Properties"]
+    assert source["FunctionResponseTypes"] == ["ReportBatchItemFailures"]
+    assert source["BatchSize"] <= 10 and "MaximumBatchingWindowInSeconds" not in source
+    limit = PARAMETERS[source["ScalingConfig"]["MaximumConcurrency"]["Ref"]]
+    assert 2 <= limit["MinValue"] <= limit["Default"] <= limit["MaxValue"] <= 1000
+    # A throttled message counts as a failed one, and a throttled schedule reports no age.
+    assert "ReservedConcurrentExecutions" not in WORKER
+    assert WORKER.get("RecursiveLoop", "Terminate") == "Terminate"
+
+
+def test_the_schedule_runs_each_minute_and_does_not_pile_up() -> None:
+    assert SCHEDULE["ScheduleExpression"] == "rate(1 minute)"
+    assert WORKER["Timeout"] <= 60
+    assert WORKER["EventInvokeConfig"]["MaximumRetryAttempts"] == 0
+    assert SCHEDULE["RetryPolicy"]["MaximumRetryAttempts"] == 0
+
+
+def test_the_api_has_the_default_stage_and_route() -> None:
+    assert "StageName" not in RESOURCES["HttpApi"]
+    assert [list(event["Properties"]) for event in API["Events"].values()] == [["ApiId"]]
+    # Longer than a wait for a job, and shorter than the gateway's patience.
+    assert 20 < API["Timeout"] < 30
+
+
+def statements(node: Any) -> Iterator[Any]:
+    if isinstance(node, dict):
+        yield from [node] if "Effect" in node else statements(list(node.values()))
+    elif isinstance(node, list):
+        for child in node:
+            yield from statements(child)
+
+
+def test_the_roles_name_every_action_and_resource() -> None:
+    assert "Role" in API and "Role" in WORKER
+    grants = [it for it in statements(RESOURCES) if it["Effect"] == "Allow" and "Resource" in it]
+    assert grants
+    for grant in grants:
+        assert "*" not in json.dumps(grant["Action"])
+        for_vpc = all(action.startswith("ec2:") for action in grant["Action"])
+        assert for_vpc or "*" not in json.dumps(grant["Resource"])
+    for role in "ApiRole", "WorkerRole":
+        assert "arn:" not in json.dumps(RESOURCES[role]["ManagedPolicyArns"])
+    for function in API, WORKER:
+        assert "RetentionInDays" in RESOURCES[function["LoggingConfig"]["LogGroup"]["Ref"]]
+
+
+def test_every_alarm_notifies_and_silence_raises_the_lag_alarm() -> None:
+    for name in "LagAlarm", "DeadLetterAlarm", "ServerErrorAlarm":
+        assert RESOURCES[name]["AlarmActions"] == [{"Ref": "AlarmTopic"}]
+        assert f"## {name}" in (ROOT / "docs/operations.md").read_text()
+    lag = RESOURCES["LagAlarm"]
+    assert PARAMETERS[lag["Threshold"]["Ref"]]["Default"] == 300
+    assert lag["TreatMissingData"] == "breaching"
+    assert lag["Period"] * lag["EvaluationPeriods"] > 120
+
+
+@pytest.mark.parametrize("name", ["api", "worker"])
+def test_a_function_reads_every_variable_that_the_template_sets(name: str) -> None:
+    usage = subprocess.run([bootstrap(name), "--help"], capture_output=True, text=True, env={})
+    read = set(re.findall(r"\[env: (\w+)", usage.stdout + usage.stderr))
+    for section in TEMPLATE["Globals"]["Function"], RESOURCES[f"{name.title()}Function"]:
+        assert set(section["Environment"]["Variables"]) - {"AWS_ENDPOINT_URL"} <= read
+
+
+@pytest.mark.parametrize("name", ["api", "worker"])
+def test_a_bootstrap_needs_no_newer_glibc_than_amazon_linux_2023_has(name: str) -> None:
+    versions = re.findall(rb"GLIBC_2\.(\d+)", bootstrap(name).read_bytes())
+    assert max(map(int, versions)) <= 34
+
+
+def test_the_alarm_and_the_dashboard_watch_what_the_functions_publish(aws: Deployment) -> None:
+    aws.write(1)
+    aws.call("POST", f"{INDEX}/documents:batch", {"documents": [{"id": "untitled"}]}, 202)
+    worker = aws.function("worker", WORKER["Timeout"])
+    assert worker.invoke(json.loads(SCHEDULE["Input"]))["turns"]
+    published = {
+        (directive["Namespace"], metric["Name"], dimension, line[dimension])
+        for line in aws.api.lines() + worker.lines()
+        for directive in line.get("_aws", {}).get("CloudWatchMetrics", [])
+        for metric in directive["Metrics"]
+        for (dimension,) in directive["Dimensions"]
+    }
+
+    stack = TEMPLATE["Globals"]["Function"]["Environment"]["Variables"]["PENSTOCK_DEPLOYMENT"]
+    assert stack == {"Ref": "AWS::StackName"}
+    lag = RESOURCES["LagAlarm"]
+    (dimension,) = lag["Dimensions"]
+    assert dimension["Value"] == stack
+    assert (lag["Namespace"], lag["MetricName"], dimension["Name"], "checked") in published
+
+    body = RESOURCES["Dashboard"]["DashboardBody"]["Fn::Sub"]
+    body = re.sub(r"\$\{.*?}", "1", body.replace("${AWS::StackName}", "checked"))
+    widgets = [widget["properties"] for widget in json.loads(body)["widgets"]]
+    shown = [tuple(metric) for widget in widgets for metric in widget.get("metrics", [])]
+    assert {metric for metric in shown if metric[0] == "Penstock"} == published

@@ -1,0 +1,88 @@
+"""Real PostgreSQL and Typesense, with moto as SQS and Secrets Manager."""
+
+import os
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import boto3
+import pg8000.native
+
+from rig.process import free_port, listens, running
+
+
+def unique_name() -> str:
+    return f"penstock_{uuid.uuid4().hex[:12]}"
+
+
+@dataclass
+class Servers:
+    directory: Path
+    postgres_port: int
+    postgres_password: str
+    typesense_port: int
+    typesense_key: str
+    aws_port: int
+
+    def sql(self, statement: str, database: str = "postgres") -> Any:
+        login = {"password": self.postgres_password, "port": self.postgres_port}
+        connection = pg8000.native.Connection("postgres", "127.0.0.1", database, **login)
+        with closing(connection):
+            return connection.run(statement)
+
+    def new_database(self, password: str) -> str:
+        """Owned by a user of the same name, who is no superuser, as on a managed service."""
+        name = unique_name()
+        self.sql(f"CREATE USER {name} PASSWORD {pg8000.native.literal(password)}")
+        self.sql(f"CREATE DATABASE {name} OWNER {name}")
+        return name
+
+    def new_secret(self, text: str) -> str:
+        return str(self.secrets.create_secret(Name=unique_name(), SecretString=text)["ARN"])
+
+    def new_queue(self) -> str:
+        return str(self.sqs.create_queue(QueueName=unique_name())["QueueUrl"])
+
+    def receive(self, queue: str, seconds: int) -> dict[str, Any] | None:
+        """Takes messages as Lambda's poller does, and makes an event of them."""
+        answer = self.sqs.receive_message(
+            QueueUrl=queue, MaxNumberOfMessages=10, WaitTimeSeconds=seconds
+        )
+        records = []
+        for message in answer.get("Messages", []):
+            self.sqs.delete_message(QueueUrl=queue, ReceiptHandle=message["ReceiptHandle"])
+            record = {"messageId": message["MessageId"], "body": message["Body"]}
+            records.append(record | {"eventSource": "aws:sqs"})
+        return {"Records": records} if records else None
+
+    @cached_property
+    def sqs(self) -> Any:
+        return boto3.client("sqs", endpoint_url=f"http://127.0.0.1:{self.aws_port}")
+
+    @cached_property
+    def secrets(self) -> Any:
+        return boto3.client("secretsmanager", endpoint_url=f"http://127.0.0.1:{self.aws_port}")
+
+
+@contextmanager
+def start() -> Iterator[Servers]:
+    """The functions get databases of their own, so the worker in `penstock dev` sees no work."""
+    with ExitStack() as stack:
+        directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="penstock-aws-")))
+        port, env = free_port(), directory / "env"
+        moto = ["moto_server", "--host", "127.0.0.1", "--port", str(port)]
+        stack.enter_context(running(moto, directory / "moto.log", lambda: listens(port)))
+        dev = [os.environ["PENSTOCK_BIN"], "dev", f"--dir={directory}", "--listen=127.0.0.1:0"]
+        stack.enter_context(running(dev, directory / "dev.log", env.exists))
+
+        variables = dict(line.split("=", 1) for line in env.read_text().splitlines())
+        postgres, typesense = (urlsplit(variables[f"{it}_URL"]) for it in ("DATABASE", "TYPESENSE"))
+        assert postgres.port and postgres.password and typesense.port
+        key = variables["TYPESENSE_API_KEY"]
+        yield Servers(directory, postgres.port, postgres.password, typesense.port, key, port)

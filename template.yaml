@@ -1,0 +1,406 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Penstock, the write path in front of Typesense. PostgreSQL and Typesense are your own.
+
+Parameters:
+  DatabaseSecretArn:
+    Type: String
+    AllowedPattern: arn:[\w-]+:secretsmanager:.+
+    Description: The full ARN of a secret that holds PostgreSQL's URL, or RDS's JSON
+  DatabaseAddress:
+    Type: String
+    Default: ""
+    AllowedPattern: "[^@]*"
+    Description: host:port/database, for a secret that RDS manages or to go through RDS Proxy
+  DatabaseCaBundle:
+    Type: String
+    Default: ""
+    Description: The name of a PEM file in infra/aws/certificates to trust for PostgreSQL
+  TypesenseUrl:
+    Type: String
+    AllowedPattern: https?://.+
+    Description: One Typesense node, or several separated by commas
+  TypesenseSecretArn:
+    Type: String
+    AllowedPattern: arn:[\w-]+:secretsmanager:.+
+    Description: The full ARN of a secret that holds Typesense's admin key
+  TypesenseCaBundle:
+    Type: String
+    Default: ""
+    Description: The name of a PEM file in infra/aws/certificates to trust for Typesense
+  SecretsKeyArn:
+    Type: String
+    Default: ""
+    Description: The KMS key of the secrets, unless it is the default one
+  SubnetIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Private subnets, to run the functions in a VPC
+  SecurityGroupIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: The functions' security groups in that VPC
+  PublicUrl:
+    Type: String
+    Default: ""
+    Description: Where callers reach the API, if a proxy in front of it changes the host
+  MemorySize:
+    Type: Number
+    Default: 512
+    MinValue: 256
+    MaxValue: 10240
+    Description: Megabytes for each function. Lambda gives CPU in proportion
+  ApiConcurrency:
+    Type: Number
+    Default: 0
+    MinValue: 0
+    Description: The most API instances at once, which bounds their connections. 0 sets no limit
+  WorkerConcurrency:
+    Type: Number
+    Default: 2
+    MinValue: 2
+    MaxValue: 1000
+    Description: The most workers that SQS runs at once. Each writes to four indexes at a time
+  MaxLagSeconds:
+    Type: Number
+    Default: 300
+    MinValue: 60
+    Description: The alarm fires when the oldest unsearchable write is older than this
+  AlarmEmail:
+    Type: String
+    Default: ""
+    Description: An address to subscribe to the alarms
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1827, 3653]
+    Description: How long logs are kept
+
+Conditions:
+  HasAddress: !Not [!Equals [!Ref DatabaseAddress, ""]]
+  HasDatabaseCa: !Not [!Equals [!Ref DatabaseCaBundle, ""]]
+  HasTypesenseCa: !Not [!Equals [!Ref TypesenseCaBundle, ""]]
+  HasCertificates: !Or [!Condition HasDatabaseCa, !Condition HasTypesenseCa]
+  HasSecretsKey: !Not [!Equals [!Ref SecretsKeyArn, ""]]
+  InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
+  HasPublicUrl: !Not [!Equals [!Ref PublicUrl, ""]]
+  LimitsApi: !Not [!Equals [!Ref ApiConcurrency, 0]]
+  HasEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    Architectures: [x86_64]
+    MemorySize: !Ref MemorySize
+    Layers: !If [HasCertificates, [!Ref Certificates], !Ref AWS::NoValue]
+    VpcConfig: !If
+      - InVpc
+      - { SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds }
+      - !Ref AWS::NoValue
+    Environment:
+      Variables:
+        DATABASE_SECRET_ID: !Ref DatabaseSecretArn
+        DATABASE_ADDRESS: !If [HasAddress, !Ref DatabaseAddress, !Ref AWS::NoValue]
+        DATABASE_CA_BUNDLE: !If [HasDatabaseCa, !Sub "/opt/${DatabaseCaBundle}", !Ref AWS::NoValue]
+        TYPESENSE_URL: !Ref TypesenseUrl
+        TYPESENSE_SECRET_ID: !Ref TypesenseSecretArn
+        TYPESENSE_CA_BUNDLE: !If [HasTypesenseCa, !Sub "/opt/${TypesenseCaBundle}", !Ref AWS::NoValue]
+        PENSTOCK_QUEUE_URL: !Ref WakeQueue
+        PENSTOCK_DEPLOYMENT: !Ref AWS::StackName
+        # Empty means AWS. `sam local` can set only the variables that a template names.
+        AWS_ENDPOINT_URL: ""
+
+Resources:
+  HttpApi:
+    Type: AWS::Serverless::HttpApi
+    # No StageName: a named stage would stay in each request's path.
+
+  ApiFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: api }
+    Properties:
+      Description: Stores writes, answers with receipts, and searches
+      # The whole workspace for both functions, so that they share one build.
+      CodeUri: .
+      Timeout: 29
+      Role: !GetAtt ApiRole.Arn
+      ReservedConcurrentExecutions: !If [LimitsApi, !Ref ApiConcurrency, !Ref AWS::NoValue]
+      LoggingConfig: { LogGroup: !Ref ApiLogs }
+      Environment:
+        Variables:
+          # An instance serves one request at a time.
+          DATABASE_POOL_SIZE: 1
+          PENSTOCK_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !Ref AWS::NoValue]
+      Events:
+        # No Path or Method, which makes it the $default route.
+        Everything:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi }
+
+  WorkerFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: worker }
+    Properties:
+      Description: Projects stored writes into Typesense, and runs operators' tasks
+      CodeUri: .
+      Timeout: 60
+      Role: !GetAtt WorkerRole.Arn
+      LoggingConfig: { LogGroup: !Ref WorkerLogs }
+      Environment:
+        Variables:
+          # One for each index in hand, and one for the chores.
+          DATABASE_POOL_SIZE: 5
+      # The next minute's run is the retry.
+      EventInvokeConfig: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
+      Events:
+        WakeUps:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt WakeQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: { MaximumConcurrency: !Ref WorkerConcurrency }
+        EveryMinute:
+          Type: ScheduleV2
+          Properties:
+            ScheduleExpression: rate(1 minute)
+            Input: '{"detail-type": "Scheduled Event"}'
+            RetryPolicy: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
+
+  Certificates:
+    Type: AWS::Serverless::LayerVersion
+    Condition: HasCertificates
+    Properties:
+      Description: Certificate authorities to trust beside the public ones
+      ContentUri: infra/aws/certificates
+
+  WakeQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      # Six times the worker's timeout, as AWS advises.
+      VisibilityTimeout: 360
+      MessageRetentionPeriod: 86400
+      SqsManagedSseEnabled: true
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn, maxReceiveCount: 5 }
+
+  DeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      MessageRetentionPeriod: 1209600
+      SqsManagedSseEnabled: true
+
+  ApiLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /penstock/${AWS::StackName}/api
+      RetentionInDays: !Ref LogRetentionDays
+
+  WorkerLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      LogGroupName: !Sub /penstock/${AWS::StackName}/worker
+      RetentionInDays: !Ref LogRetentionDays
+
+  # The roles are written out because those that SAM makes reach every log group and every queue.
+  ApiRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Principal: { Service: lambda.amazonaws.com }, Action: sts:AssumeRole }
+      ManagedPolicyArns: [!Ref CommonPolicy, !If [InVpc, !Ref VpcPolicy, !Ref AWS::NoValue]]
+      Policies:
+        - PolicyName: api
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt ApiLogs.Arn
+
+  WorkerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Principal: { Service: lambda.amazonaws.com }, Action: sts:AssumeRole }
+      ManagedPolicyArns: [!Ref CommonPolicy, !If [InVpc, !Ref VpcPolicy, !Ref AWS::NoValue]]
+      Policies:
+        - PolicyName: worker
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt WorkerLogs.Arn
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt WakeQueue.Arn
+
+  CommonPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [sqs:SendMessage]
+            Resource: !GetAtt WakeQueue.Arn
+          - Effect: Allow
+            Action: [secretsmanager:GetSecretValue]
+            Resource: [!Ref DatabaseSecretArn, !Ref TypesenseSecretArn]
+          - !If
+            - HasSecretsKey
+            - Effect: Allow
+              Action: [kms:Decrypt]
+              Resource: !Ref SecretsKeyArn
+              Condition:
+                StringEquals: { kms:ViaService: !Sub "secretsmanager.${AWS::Region}.amazonaws.com" }
+            - !Ref AWS::NoValue
+
+  VpcPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: InVpc
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # Lambda requires these on every resource, to attach a function to a VPC.
+          - Effect: Allow
+            Action:
+              - ec2:CreateNetworkInterface
+              - ec2:DescribeNetworkInterfaces
+              - ec2:DescribeSubnets
+              - ec2:DeleteNetworkInterface
+              - ec2:AssignPrivateIpAddresses
+              - ec2:UnassignPrivateIpAddresses
+            Resource: "*"
+          # The key is present only on calls that a function's own code makes.
+          - Effect: Deny
+            Action: [ec2:*]
+            Resource: "*"
+            Condition:
+              ArnLike: { lambda:SourceFunctionArn: !Sub "arn:${AWS::Partition}:lambda:*:*:function:*" }
+
+  AlarmTopic:
+    Type: AWS::SNS::Topic
+
+  AlarmSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasEmail
+    Properties: { TopicArn: !Ref AlarmTopic, Protocol: email, Endpoint: !Ref AlarmEmail }
+
+  LagAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Writes are not becoming searchable, or no worker reports. See docs/operations.md
+      Namespace: Penstock
+      MetricName: OldestOutboxAge
+      Dimensions: [{ Name: Deployment, Value: !Ref AWS::StackName }]
+      Statistic: Maximum
+      Period: 60
+      # The schedule is exact only to the minute, so one empty minute means nothing.
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: !Ref MaxLagSeconds
+      # A dead worker reports nothing.
+      TreatMissingData: breaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  DeadLetterAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A wake-up failed five times. No write is lost. See docs/operations.md
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{ Name: QueueName, Value: !GetAtt DeadLetterQueue.QueueName }]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  ServerErrorAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The API answered 5xx in three minutes out of five. See docs/operations.md
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{ Name: ApiId, Value: !Ref HttpApi }]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "alarm", "width": 24, "height": 2, "properties": {"title": "Alarms",
+            "alarms": ["${LagAlarm.Arn}", "${DeadLetterAlarm.Arn}", "${ServerErrorAlarm.Arn}"]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Age of the oldest write",
+            "region": "${AWS::Region}", "period": 60, "stat": "Maximum",
+            "annotations": {"horizontal": [{"label": "Alarm", "value": ${MaxLagSeconds}}]},
+            "metrics": [["Penstock", "OldestOutboxAge", "Deployment", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Backlog",
+            "region": "${AWS::Region}", "period": 60, "stat": "Maximum",
+            "metrics": [["Penstock", "Backlog", "Deployment", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Writes",
+            "region": "${AWS::Region}", "period": 60, "stat": "Sum",
+            "metrics": [["Penstock", "Accepted", "Deployment", "${AWS::StackName}"],
+                        ["Penstock", "Projected", "Deployment", "${AWS::StackName}"],
+                        ["Penstock", "Failed", "Deployment", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Requests",
+            "region": "${AWS::Region}", "period": 60, "stat": "Sum",
+            "metrics": [["AWS/ApiGateway", "Count", "ApiId", "${HttpApi}"],
+                        ["AWS/ApiGateway", "4xx", "ApiId", "${HttpApi}"],
+                        ["AWS/ApiGateway", "5xx", "ApiId", "${HttpApi}"]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Latency",
+            "region": "${AWS::Region}", "period": 60,
+            "metrics": [["AWS/ApiGateway", "Latency", "ApiId", "${HttpApi}", {"stat": "p50"}],
+                        ["AWS/ApiGateway", "Latency", "ApiId", "${HttpApi}", {"stat": "p99"}]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Function errors and throttles",
+            "region": "${AWS::Region}", "period": 60, "stat": "Sum",
+            "metrics": [["AWS/Lambda", "Errors", "FunctionName", "${ApiFunction}"],
+                        ["AWS/Lambda", "Throttles", "FunctionName", "${ApiFunction}"],
+                        ["AWS/Lambda", "Errors", "FunctionName", "${WorkerFunction}"],
+                        ["AWS/Lambda", "Throttles", "FunctionName", "${WorkerFunction}"]]}},
+          {"type": "log", "width": 24, "properties": {"title": "Warnings and errors",
+            "region": "${AWS::Region}", "view": "table",
+            "query": "SOURCE '${ApiLogs}' | SOURCE '${WorkerLogs}' | filter level in ['WARN', 'ERROR'] | fields @timestamp, message, error, request_id, index_id | sort @timestamp desc | limit 50"}}
+        ]}
+
+Outputs:
+  Url:
+    Description: The value of PENSTOCK_URL
+    Value: !Sub https://${HttpApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}
+  WorkerFunctionName:
+    Description: Runs operators' tasks
+    Value: !Ref WorkerFunction
+  AlarmTopicArn:
+    Description: Subscribe to it to hear of alarms
+    Value: !Ref AlarmTopic
+  DeadLetterQueueUrl:
+    Description: Wake-ups that failed five times
+    Value: !Ref DeadLetterQueue
+  DashboardName:
+    Description: In CloudWatch
+    Value: !Ref Dashboard
