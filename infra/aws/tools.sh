@@ -31,3 +31,18 @@ build_penstock() {
     cargo build --quiet --locked --workspace --bin penstock
     export PENSTOCK_BIN=${CARGO_TARGET_DIR:-$PWD/target}/debug/penstock
 }
+
+# Runs a release build. Dependencies are most of one, so they are kept where every checkout finds them.
+in_shared_target() (
+    export CARGO_TARGET_DIR=$cache/aws-target
+    # cargo-lambda would build for Haswell, which suits Lambda but not every machine.
+    export RUSTFLAGS="-C target-cpu=x86-64-v2"
+    exec 9>"$cache/aws-target.lock"
+    flock 9
+    # Cargo goes by file times, and would take another checkout's crates for this one's.
+    if [[ $(cat "$cache/aws-target.source" 2>/dev/null) != "$PWD" ]]; then
+        cargo clean --quiet --workspace --release --target x86_64-unknown-linux-gnu
+        echo "$PWD" >"$cache/aws-target.source"
+    fi
+    "$@"
+)

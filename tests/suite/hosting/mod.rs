@@ -1,1 +1,7 @@
-//! Where Penstock runs: the local servers, Lambda, TLS and connection poolers.
+//! Where Penstock runs: the local servers, TLS, migrations and monitoring. The Lambda functions and
+//! PgBouncer are checked by `infra/check-aws`.
+
+mod migrations;
+mod monitoring;
+mod stack;
+mod tls;
