@@ -5,7 +5,7 @@ mod operator;
 mod remote;
 mod serve;
 
-use std::{io, process::ExitCode};
+use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -40,16 +40,16 @@ pub async fn main() -> ExitCode {
         Command::Operator(command) => command.run().await,
         Command::Remote(command) => command.run().await,
         Command::Completions { shell } => {
-            clap_complete::generate(
-                shell,
-                &mut Arguments::command(),
-                "penstock",
-                &mut io::stdout(),
-            );
-            Ok(ExitCode::SUCCESS)
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "penstock", &mut script);
+            remote::output::raw(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
         }
     };
     outcome.unwrap_or_else(|error| {
+        // As in `penstock export | head`: end quietly, with the status that SIGPIPE gives.
+        if error.is::<remote::output::Closed>() {
+            return ExitCode::from(141);
+        }
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
     })

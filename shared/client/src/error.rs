@@ -32,7 +32,7 @@ pub enum Error {
     Unexpected { status: u16, detail: String, retry_after: Option<Duration> },
 
     /// The time ran out. What was accepted stays accepted, and can be waited for again.
-    #[error("timed out; of {} accepted writes, {} are not searchable yet",
+    #[error("timed out with {} writes known to be accepted, {} of them not searchable yet",
         accepted.counts().total, accepted.counts().pending)]
     #[non_exhaustive]
     Timeout { accepted: Box<Submission> },

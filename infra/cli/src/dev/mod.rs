@@ -55,7 +55,7 @@ impl Dev {
             TypesenseSettings { typesense_url: vec![engine.url()], typesense_ca_bundle: None };
         let typesense = Typesense::new(secret(engine.api_key()), &nodes)?;
 
-        let env = self.dir.join("env");
+        let env = dir.path().join("env");
         let earlier_key = working_key(&store, &env).await?;
         let key = match &earlier_key {
             Some(key) => key.clone(),

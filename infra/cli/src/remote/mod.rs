@@ -7,7 +7,7 @@ mod fields;
 mod import;
 mod index;
 mod key;
-mod output;
+pub(crate) mod output;
 mod search;
 mod status;
 mod usage;
@@ -43,7 +43,7 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
-        let ending = match self {
+        match self {
             Self::Import(command) => command.run().await,
             Self::Export(command) => command.run().await,
             Self::Search(command) => command.run().await,
@@ -53,11 +53,6 @@ impl Command {
             Self::Key(command) => command.run().await,
             Self::Usage(command) => command.run().await,
             Self::Why(command) => command.run().await,
-        };
-        match ending {
-            // As in `penstock export | head`: end quietly, with the status that SIGPIPE gives.
-            Err(error) if error.is::<output::Closed>() => Ok(ExitCode::from(141)),
-            ending => ending,
         }
     }
 }

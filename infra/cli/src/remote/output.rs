@@ -14,10 +14,10 @@ use serde::Serialize;
 /// Whoever was reading standard output has stopped.
 #[derive(Debug, thiserror::Error)]
 #[error("standard output is closed")]
-pub(super) struct Closed;
+pub(crate) struct Closed;
 
 /// Writes text exactly as it is.
-pub(super) fn raw(text: &str) -> Result<()> {
+pub(crate) fn raw(text: &str) -> Result<()> {
     io::stdout().write_all(text.as_bytes()).map_err(|error| match error.kind() {
         io::ErrorKind::BrokenPipe => Closed.into(),
         _ => anyhow::Error::new(error).context("cannot write to standard output"),

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use penstock_client::{Client, DocumentId, Index, Job, JobId, Lookup, Status, WriteError};
 use penstock_domain::{code::clip, json};
@@ -40,6 +40,7 @@ enum Verdict {
     Pending,
     Rejected,
     Missing,
+    Unconfirmed,
     Refused,
     Deleted,
     Unknown,
@@ -57,7 +58,11 @@ impl Verdict {
                 "is stored, but could not be indexed. Mend it and send it again, or run \
                  `penstock failures --replay`."
             }
-            Self::Missing => "is stored and was indexed, but Typesense does not return it now.",
+            Self::Missing => {
+                "is stored and was indexed, but Typesense does not return it now. `penstock audit` \
+                 repairs that."
+            }
+            Self::Unconfirmed => "is stored and was indexed, but no search could confirm it.",
             Self::Refused => "is not stored: its write was refused. Mend it and send it again.",
             Self::Deleted => "was deleted.",
             Self::Unknown => {
@@ -77,6 +82,7 @@ struct Findings {
     version: Option<i64>,
     /// What a search for the id says, if one could be made.
     in_search: Option<bool>,
+    search_error: Option<String>,
     /// Keys of the document that no search looks at.
     undeclared: Vec<String>,
     errors: Vec<WriteError>,
@@ -106,7 +112,10 @@ async fn examine(client: &Client, index: &Index, id: DocumentId) -> Result<Findi
         }
         Lookup::Absent { deleted_by, errors, .. } => (None, None, None, errors, deleted_by),
     };
-    let in_search = is_in_search(client, index, &id).await;
+    let (in_search, search_error) = match is_in_search(client, index, &id).await {
+        Ok(found) => (Some(found), None),
+        Err(error) => (None, Some(format!("{error:#}"))),
+    };
     let job = match job_id {
         Some(job) => match client.job(job).await {
             Err(error) if error.code() == Some("not_found") => None,
@@ -118,6 +127,7 @@ async fn examine(client: &Client, index: &Index, id: DocumentId) -> Result<Findi
         Some(Status::Pending) => Verdict::Pending,
         Some(Status::Failed) => Verdict::Rejected,
         Some(Status::Complete) if in_search == Some(false) => Verdict::Missing,
+        Some(Status::Complete) if in_search.is_none() => Verdict::Unconfirmed,
         Some(Status::Complete) if errors.is_empty() => Verdict::Searchable,
         Some(Status::Complete) => Verdict::Outdated,
         None if !errors.is_empty() => Verdict::Refused,
@@ -136,6 +146,7 @@ async fn examine(client: &Client, index: &Index, id: DocumentId) -> Result<Findi
         status,
         version,
         in_search,
+        search_error,
         undeclared,
         errors,
         job_id,
@@ -144,21 +155,19 @@ async fn examine(client: &Client, index: &Index, id: DocumentId) -> Result<Findi
     })
 }
 
-/// Unknown if the key may not search, Typesense is down, or a filter cannot spell the id.
-async fn is_in_search(client: &Client, index: &Index, id: &DocumentId) -> Option<bool> {
-    if id.as_str().contains(['`', '\\']) || id.as_str().trim() != id.as_str() {
-        return None;
-    }
+async fn is_in_search(client: &Client, index: &Index, id: &DocumentId) -> Result<bool> {
+    let plain = !id.as_str().contains(['`', '\\']) && id.as_str().trim() == id.as_str();
+    ensure!(plain, "a filter cannot spell this id");
     let search = json!({"filter_by": format!("id:=`{id}`"), "include_fields": "id"});
-    let answer: Value = client.search(index.slug.as_str(), &search).await.ok()?;
-    Some(answer["found"].as_u64()? > 0)
+    let answer: Value = client.search(index.slug.as_str(), &search).await?;
+    Ok(answer["found"].as_u64() > Some(0))
 }
 
 impl Findings {
     fn show(&self, index: &Index) -> Result<()> {
         output::line(format_args!("{:?} {}", self.id.as_str(), self.verdict.explain()))?;
         let in_search = match (self.in_search, self.verdict) {
-            (None, _) => "unknown: no search could be made",
+            (None, _) => "unknown",
             (Some(false), _) => "no",
             (Some(true), Verdict::Searchable | Verdict::Outdated) => "yes",
             (Some(true), _) => "yes, perhaps as it was before",
@@ -174,6 +183,7 @@ impl Findings {
             ("Stored", self.document.as_ref().map(|document| clip(document.get(), 300))),
             ("Version", self.version.map(|version| version.to_string())),
             ("In search", Some(in_search.to_owned())),
+            ("Search's error", self.search_error.clone()),
             ("Not indexed", Some(self.undeclared.join(", "))),
             ("Last error", Some(reasons(&self.errors))),
             ("Last job", job),

@@ -1,10 +1,9 @@
 //! The second pass: records as batches of documents.
 
-use std::{collections::HashSet, mem};
+use std::mem;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
-use penstock_client::DocumentId;
 use penstock_domain::limits;
 use serde_json::value::RawValue;
 
@@ -21,7 +20,6 @@ pub(super) struct Batch {
     pub documents: Vec<Box<RawValue>>,
     /// The line of each document.
     pub lines: Vec<u64>,
-    pub ids: HashSet<DocumentId>,
     /// The records among them that could not be made into documents.
     pub unusable: Vec<Failed>,
     bytes: usize,
@@ -43,7 +41,6 @@ pub(super) fn read(
                 batch.bytes += document.len();
                 batch.documents.push(RawValue::from_string(document).context(CHANGED)?);
                 batch.lines.push(line);
-                batch.ids.insert(id);
             }
             Err(error) => batch.unusable.push(Failed { line, id: None, errors: vec![error] }),
         }

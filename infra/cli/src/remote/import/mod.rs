@@ -22,7 +22,7 @@ use std::{fs, path::PathBuf, process::ExitCode, time::Duration};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use penstock_client::{Client, Index};
+use penstock_client::{Client, Field, Index};
 use penstock_domain::schema::Schema;
 use tokio::{sync::mpsc, task};
 
@@ -30,7 +30,7 @@ use self::{
     mapping::{CellOptions, Declared, Mapping},
     read::{ReadOptions, Source},
     report::{Report, Summary},
-    send::{Destination, TimedOut},
+    send::TimedOut,
     survey::Survey,
 };
 use super::{Connection, fields::FieldOptions, output, success_if};
@@ -120,7 +120,7 @@ impl Import {
             Some(index) => index,
             None => {
                 report.summary.index_created = true;
-                let created = client.create_index(slug, mapping.schema.fields()).await;
+                let created = create(&client, slug, mapping.schema.fields()).await;
                 created.with_context(|| format!("cannot create the index {slug}"))?
             }
         };
@@ -137,9 +137,10 @@ impl Import {
                 queue.blocking_send(batch).map_err(|_| anyhow!("sending has stopped"))
             })
         });
-        let destination = Destination { client, index: index.id.to_string() };
+        // By id, so that an index made anew under the same slug gets none of the file.
+        let index = index.id.to_string();
         let patience = (!self.no_wait).then(|| Duration::from_secs(self.timeout.into()));
-        let sent = send::run(&destination, batches, patience, &mut report).await;
+        let sent = send::run(&client, &index, batches, patience, &mut report).await;
         let ending = match (sent, reading.await?) {
             (Err(error), Ok(())) if error.is::<TimedOut>() => Err(error),
             (Err(error), read) if error.is::<TimedOut>() => read.context(STOPPED),
@@ -212,6 +213,17 @@ async fn find(client: &Client, slug: &str) -> penstock_client::Result<Option<Ind
         Err(error) if error.code() == Some("not_found") => Ok(None),
         found => found.map(Some),
     }
+}
+
+/// A retry after a lost answer finds the index that its first try made.
+async fn create(client: &Client, slug: &str, fields: &[Field]) -> Result<Index> {
+    match client.create_index(slug, fields).await {
+        Err(error) if error.code() == Some("index_exists") => {
+            Some(client.index(slug).await?).filter(|index| index.fields == fields).ok_or(error)
+        }
+        created => created,
+    }
+    .map_err(Into::into)
 }
 
 /// Drawn only on a terminal.

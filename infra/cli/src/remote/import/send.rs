@@ -1,45 +1,18 @@
-//! Sends batches, a few at a time, and follows each until it is searchable.
+//! Sends batches in order, and follows each until it is searchable.
 
-use std::{
-    collections::{HashSet, VecDeque},
-    mem,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
-    time::Duration,
-};
+use std::time::Duration;
 
 use anyhow::Result;
-use penstock_client::{Client, DocumentId, Error, Submission};
-use serde_json::value::RawValue;
-use tokio::{sync::mpsc, task::JoinHandle};
+use penstock_client::{Client, Error, Submission};
+use tokio::sync::{mpsc, watch};
 
 use super::{
     batches::Batch,
     report::{Failed, Report},
 };
 
-const IN_FLIGHT: usize = 3;
 /// Sending pauses this many batches ahead of the worker, since each one's line numbers are kept.
 const UNSETTLED: usize = 250;
-
-/// Where documents go.
-#[derive(Clone)]
-pub(super) struct Destination {
-    pub client: Client,
-    /// The index's id, so that one made anew under the same slug gets none of them.
-    pub index: String,
-}
-
-impl Destination {
-    async fn write(self, documents: Vec<Box<RawValue>>) -> Result<Submission, Error> {
-        self.client.upsert(&self.index, documents).await
-    }
-}
-
-struct Flight {
-    /// Without its documents.
-    batch: Batch,
-    request: JoinHandle<Result<Submission, Error>>,
-}
 
 struct Accepted {
     lines: Vec<u64>,
@@ -49,72 +22,50 @@ struct Accepted {
 
 /// Waits up to `patience` for each batch, if there is any. Whatever happens, `report` has all that
 /// is known to be accepted.
+///
+/// One request is in flight at a time. That lets the later of two records with one id win, and is
+/// still faster than the worker.
 pub(super) async fn run(
-    to: &Destination,
-    batches: mpsc::Receiver<Batch>,
+    client: &Client,
+    index: &str,
+    mut batches: mpsc::Receiver<Batch>,
     patience: Option<Duration>,
     report: &mut Report,
 ) -> Result<()> {
     let (accepted, unsettled) = mpsc::channel(UNSETTLED);
-    let waiting = AtomicBool::new(patience.is_some());
-    let sending =
-        async { send(to, batches, accepted).await.inspect_err(|_| waiting.store(false, Relaxed)) };
-    let settling = settle(&to.client, unsettled, patience.unwrap_or_default(), &waiting, report);
-    let (sent, settled) = tokio::join!(sending, settling);
+    let (stop, stopped) = watch::channel(false);
+    let stop = &stop;
+    let sending = async move {
+        while let Some(Batch { documents, lines, unusable, .. }) = batches.recv().await {
+            let (submission, ending) = salvage(client.upsert(index, documents).await);
+            stop.send_replace(ending.is_err());
+            accepted.send(Accepted { lines, unusable, submission }).await?;
+            ending?;
+        }
+        anyhow::Ok(())
+    };
+    let (sent, settled) =
+        tokio::join!(sending, settle(client, unsettled, patience, stopped, report));
     sent.and(settled)
-}
-
-async fn send(
-    to: &Destination,
-    mut batches: mpsc::Receiver<Batch>,
-    accepted: mpsc::Sender<Accepted>,
-) -> Result<()> {
-    let (mut flights, mut ending) = (VecDeque::new(), Ok(()));
-    while let Some(mut batch) = batches.recv().await {
-        while ending.is_ok()
-            && must_wait(&flights, &batch.ids)
-            && let Some(flight) = flights.pop_front()
-        {
-            ending = land(flight, &accepted).await;
-        }
-        if ending.is_err() {
-            break;
-        }
-        let request = tokio::spawn(to.clone().write(mem::take(&mut batch.documents)));
-        flights.push_back(Flight { batch, request });
-    }
-    for flight in flights {
-        ending = ending.and(land(flight, &accepted).await);
-    }
-    ending
-}
-
-/// Two requests with the same id are never in flight together, so the later record always wins.
-fn must_wait(flights: &VecDeque<Flight>, ids: &HashSet<DocumentId>) -> bool {
-    flights.len() == IN_FLIGHT || flights.iter().any(|flight| !flight.batch.ids.is_disjoint(ids))
-}
-
-async fn land(flight: Flight, accepted: &mpsc::Sender<Accepted>) -> Result<()> {
-    let Batch { lines, unusable, .. } = flight.batch;
-    let (submission, ending) = salvage(flight.request.await?);
-    let sent = accepted.send(Accepted { lines, unusable, submission }).await;
-    ending.and(sent.map_err(|_| anyhow::anyhow!("the report has stopped")))
 }
 
 async fn settle(
     client: &Client,
     mut unsettled: mpsc::Receiver<Accepted>,
-    patience: Duration,
-    waiting: &AtomicBool,
+    mut patience: Option<Duration>,
+    mut stopped: watch::Receiver<bool>,
     report: &mut Report,
 ) -> Result<()> {
     let mut ending = Ok(());
     while let Some(Accepted { lines, mut unusable, mut submission }) = unsettled.recv().await {
-        if waiting.load(Relaxed) {
+        if let Some(timeout) = patience {
             let waited;
-            (submission, waited) = salvage(client.wait(submission, patience).await);
+            (submission, waited) = tokio::select! {
+                answer = client.wait(submission.clone(), timeout) => salvage(answer),
+                _ = stopped.wait_for(|stopped| *stopped) => (submission, Ok(())),
+            };
             // The rest of the file is still sent: it will be searchable when the worker catches up.
-            waiting.fetch_and(waited.is_ok(), Relaxed);
+            patience = patience.filter(|_| waited.is_ok());
             ending = ending.and(waited);
         }
         let mut counts = submission.counts();

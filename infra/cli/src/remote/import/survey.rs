@@ -8,7 +8,6 @@ use std::{
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
 use indicatif::ProgressBar;
-use penstock_client::FailureCode;
 use penstock_domain::json;
 use serde::Serialize;
 
@@ -100,11 +99,6 @@ impl Survey {
             _ if usable => {}
             None => bail!("it holds no records"),
             Some(_) if readable && !id_seen => bail!(ids::suggest(source, progress)?),
-            Some((_, fault))
-                if survey.records == 1 && fault.code == FailureCode::DocumentTooLarge =>
-            {
-                bail!("it is one large object: name the key of its list of records with --records")
-            }
             Some((line, fault)) => bail!("no record is usable; line {line}: {}", reasons(&[fault])),
         }
         repeats.find(|id, first, line| survey.repeated.add(id, [first, line]))?;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 use penstock_client::Field;
 
-use super::rows::Row;
+use super::{rows::Row, text::NAME_THE_ENCODING};
 
 /// The header's place among a table's first rows.
 pub(super) fn find(rows: &[Row], id_field: &str) -> Option<usize> {
@@ -31,6 +31,9 @@ pub(super) fn column_of(header: &Row, name: &str) -> Option<usize> {
 
 pub(super) fn field_names(header: &Row, known: &[Field]) -> Result<Vec<String>> {
     let cells = &header.cells[..header.extent()];
+    if cells.iter().any(|cell| cell.contains('\0')) {
+        bail!("the header on line {} {NAME_THE_ENCODING}", header.line);
+    }
     let mut names: Vec<_> = (1..).zip(cells).map(|(place, cell)| field_name(cell, place)).collect();
     for field in known {
         if !names.contains(&field.name)

@@ -1,161 +1,165 @@
-//! JSON files, cut into records without being held whole.
-//!
-//! Only the bounds of each record are found here. serde_json then checks it.
+//! JSON files, read a record at a time.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use std::{
+    cell::Cell,
+    fmt,
+    io::{self, Read},
+};
+
+use anyhow::{Result, bail};
 use penstock_client::{FailureCode, WriteError};
 use penstock_domain::{code::clip, json};
-use serde::de::IgnoredAny;
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
 
 use super::{
     Record, Visit,
-    text::{RECORD_BYTES, Text, utf8},
+    text::{NAME_THE_ENCODING, RECORD_BYTES, Text, utf8},
     unusable,
 };
 
 /// A bad line fails alone, since the next one is sure to start a record.
 pub(super) fn lines(text: &mut Text, visit: Visit) -> Result<()> {
     let mut bytes = Vec::new();
-    while next_token(text)?.is_some() {
+    while text.take_until(None, |byte| !byte.is_ascii_whitespace())?.is_some() {
         let line = text.line;
         bytes.clear();
         text.take_until(Some(&mut bytes), |byte| matches!(byte, b'\n' | b'\r'))?;
-        let record = parse(&bytes, line)?.unwrap_or_else(|error| {
-            Err(unusable(format!("not JSON at column {}: {}", error.column(), reason(&error))))
-        });
+        let record = match bytes.len() > RECORD_BYTES {
+            true => Err(WriteError::new(FailureCode::DocumentTooLarge, TOO_LARGE)),
+            // Files that were joined with `cat` keep their byte-order marks.
+            false => parse(utf8(&bytes, line)?.trim_start_matches('\u{feff}')),
+        };
         visit(line, record)?;
     }
     Ok(())
 }
 
-/// Arrays of records, or bare records as `jq` prints them, one after another.
-pub(super) fn values(text: &mut Text, visit: Visit) -> Result<()> {
-    while let Some(byte) = next_token(text)? {
-        match byte {
-            b'[' => sequence(text, b']', &mut |text| record(text, visit))?,
-            b'{' => record(text, visit)?,
-            b',' => text.take(1, None),
-            _ => return Err(unexpected(text, "a JSON object or array")),
-        }
-    }
-    Ok(())
-}
-
-/// The list under one key of the file's object.
-pub(super) fn list_under(key: &str, text: &mut Text, visit: Visit) -> Result<()> {
-    let mut found = false;
-    while next_token(text)?.is_some() {
-        expect(text, b'{', "a JSON object, since --records is given")?;
-        sequence(text, b'}', &mut |text| {
-            expect(text, b'"', "a key")?;
-            let wanted = serde_json::from_slice::<String>(&value(text)?).is_ok_and(|k| k == key);
-            expect(text, b':', "a colon")?;
-            text.take(1, None);
-            if !wanted {
-                return value(text).map(drop);
+/// Arrays of records, objects with such an array `under` a key, or bare records as `jq` prints
+/// them. Bad syntax ends the reading, because the bounds of what follows cannot be trusted.
+pub(super) fn values(text: &mut Text, under: Option<&str>, visit: Visit) -> Result<()> {
+    let first = text.take_until(None, |byte| !byte.is_ascii_whitespace())?;
+    let meter = Meter { line: Cell::new(text.line), room: Cell::new(usize::MAX) };
+    let mut source = serde_json::Deserializer::from_reader(Metered { text, meter: &meter });
+    let mut records = Records { meter: &meter, visit, stopped: None };
+    while source.end().is_err() {
+        let read = match under {
+            Some(key) => source.deserialize_map(Under(key, &mut records)),
+            None if first == Some(b'[') => source.deserialize_seq(List(&mut records)),
+            None => (&mut records).deserialize(&mut source),
+        };
+        let Err(error) = read else { continue };
+        let line = meter.line.get();
+        match records.stopped {
+            Some(stopped) => return Err(stopped),
+            None if error.is_io() => bail!("cannot read past line {line}: {}", reason(&error)),
+            None if reason(&error) == "invalid unicode code point" => {
+                bail!("the record that ends on line {line} {NAME_THE_ENCODING}")
             }
-            found = true;
-            expect(text, b'[', "a list of records")?;
-            sequence(text, b']', &mut |text| record(text, visit))
-        })?;
+            None if error.is_data() => bail!("line {line}: {}", reason(&error)),
+            None if error.is_eof() => bail!("the file ends early: {}", reason(&error)),
+            None => bail!("line {line} is not JSON: {}", reason(&error)),
+        }
     }
-    ensure!(found, "the file's object has no key {key:?}");
     Ok(())
 }
 
-/// The items from the opening bracket ahead to its `close`.
-fn sequence(
-    text: &mut Text,
-    close: u8,
-    item: &mut dyn FnMut(&mut Text) -> Result<()>,
-) -> Result<()> {
-    text.take(1, None);
-    while next_token(text)? != Some(close) {
-        item(text)?;
-        if next_token(text)? != Some(close) {
-            expect(text, b',', &format!("a comma or {}", char::from(close)))?;
-            text.take(1, None);
-        }
-    }
-    text.take(1, None);
-    Ok(())
+const TOO_LARGE: &str = "the record is over 8 MiB, and a document's limit is 1 MiB; for an object \
+                         that holds the list of records, name its key with --records";
+
+fn parse(text: &str) -> Record<'_> {
+    json::entries(text).map_err(|error| match error.is_data() {
+        true => unusable(format!("expected a JSON object, got {}", clip(text, 40))),
+        false => unusable(format!("not JSON at column {}: {}", error.column(), reason(&error))),
+    })
 }
 
-/// Bad syntax ends the reading, because the bounds of what follows cannot be trusted.
-fn record(text: &mut Text, visit: Visit) -> Result<()> {
-    let line = text.line;
-    let bytes = value(text)?;
-    match parse(&bytes, line)? {
-        Ok(record) => visit(line, record),
-        Err(error) => {
-            let line = line + error.line().saturating_sub(1) as u64;
-            bail!("line {line} is not JSON: {}", reason(&error))
-        }
-    }
-}
-
-/// The text of the next value.
-fn value(text: &mut Text) -> Result<Vec<u8>> {
-    if next_token(text)?.is_none() {
-        return Err(unexpected(text, "a value"));
-    }
-    let (line, mut bytes) = (text.line, Vec::new());
-    let (mut depth, mut quoted, mut escaped) = (0_u64, false, false);
-    let end = text.take_until(Some(&mut bytes), |byte| {
-        match byte {
-            b'\n' | b'\r' if quoted => return true,
-            _ if escaped => escaped = false,
-            b'\\' if quoted => escaped = true,
-            b'"' => quoted = !quoted,
-            _ if quoted => {}
-            b'{' | b'[' => depth += 1,
-            b'}' | b']' if depth > 0 => depth -= 1,
-            b'}' | b']' | b',' | b':' | b' ' | b'\t' | b'\n' | b'\r' => return depth == 0,
-            _ => {}
-        }
-        false
-    })?;
-    ensure!(!quoted, "line {} is not JSON: a string is not closed", text.line);
-    ensure!(end.is_some(), "the file ends inside the value that starts on line {line}");
-    Ok(bytes)
-}
-
-fn parse(bytes: &[u8], line: u64) -> Result<serde_json::Result<Record<'_>>> {
-    if bytes.len() > RECORD_BYTES {
-        let message = "the record is over 8 MiB, and a document's limit is 1 MiB";
-        return Ok(Ok(Err(WriteError::new(FailureCode::DocumentTooLarge, message))));
-    }
-    // Files that were joined with `cat` keep their byte-order marks.
-    let text = utf8(bytes, line)?.trim_start_matches('\u{feff}');
-    Ok(json::entries(text).map(Ok).or_else(|error| {
-        serde_json::from_str::<IgnoredAny>(text)?;
-        Ok(Err(unusable(match text.starts_with('{') {
-            true => format!("a key cannot be read: {}", reason(&error)),
-            false => format!("expected a JSON object, got {}", clip(text, 40)),
-        })))
-    }))
-}
-
-/// Without serde_json's position, which counts from the start of the record.
+/// Without serde_json's position, which does not count from the start of the file.
 fn reason(error: &serde_json::Error) -> String {
     error.to_string().split(" at line ").next().unwrap_or_default().to_owned()
 }
 
-fn next_token(text: &mut Text) -> Result<Option<u8>> {
-    text.take_until(None, |byte| !byte.is_ascii_whitespace())
+/// Where the parser is, and how much more it may read of the present record.
+struct Meter {
+    line: Cell<u64>,
+    room: Cell<usize>,
 }
 
-fn expect(text: &mut Text, byte: u8, wanted: &str) -> Result<()> {
-    if next_token(text)? == Some(byte) { Ok(()) } else { Err(unexpected(text, wanted)) }
+struct Metered<'m, 't> {
+    text: &'m mut Text<'t>,
+    meter: &'m Meter,
 }
 
-fn unexpected(text: &mut Text, wanted: &str) -> anyhow::Error {
-    let line = text.line;
-    match text.peek().map(String::from_utf8_lossy) {
-        Ok(ahead) => match ahead.lines().next() {
-            Some(ahead) => anyhow!("line {line}: expected {wanted}, got {:?}", clip(ahead, 20)),
-            None => anyhow!("the file ends early, where {wanted} should follow"),
-        },
-        Err(error) => error,
+impl Read for Metered<'_, '_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Meter { line, room } = self.meter;
+        line.set(self.text.line);
+        let count = self.text.read(buffer)?;
+        room.set(room.get().checked_sub(count).ok_or_else(|| io::Error::other(TOO_LARGE))?);
+        Ok(count)
+    }
+}
+
+struct Records<'m, 'v> {
+    meter: &'m Meter,
+    visit: Visit<'v>,
+    /// Why `visit` wanted no more, which serde's errors cannot carry.
+    stopped: Option<anyhow::Error>,
+}
+
+impl<'de> DeserializeSeed<'de> for &mut Records<'_, '_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, source: D) -> Result<(), D::Error> {
+        let line = self.meter.line.get();
+        self.meter.room.set(RECORD_BYTES);
+        let record: Box<RawValue> = de::Deserialize::deserialize(source)?;
+        self.meter.room.set(usize::MAX);
+        self.stopped = (self.visit)(line, parse(record.get())).err();
+        self.stopped.as_ref().map_or(Ok(()), |_| Err(de::Error::custom("stopped")))
+    }
+}
+
+struct List<'r, 'm, 'v>(&'r mut Records<'m, 'v>);
+
+impl<'de> DeserializeSeed<'de> for List<'_, '_, '_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, source: D) -> Result<(), D::Error> {
+        source.deserialize_seq(self)
+    }
+}
+
+impl<'de> Visitor<'de> for List<'_, '_, '_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a list of records")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        while items.next_element_seed(&mut *self.0)?.is_some() {}
+        Ok(())
+    }
+}
+
+struct Under<'r, 'm, 'v>(&'r str, &'r mut Records<'m, 'v>);
+
+impl<'de> Visitor<'de> for Under<'_, '_, '_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object, since --records is given")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        let mut found = Err(de::Error::custom(format!("the object has no key {:?}", self.0)));
+        while let Some(key) = entries.next_key::<String>()? {
+            match key == self.0 {
+                true => found = Ok(entries.next_value_seed(List(self.1))?),
+                false => drop(entries.next_value::<IgnoredAny>()?),
+            }
+        }
+        found
     }
 }

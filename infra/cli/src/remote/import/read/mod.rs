@@ -110,8 +110,7 @@ impl Source {
     pub(super) fn read(&self, progress: &ProgressBar, visit: Visit) -> Result<()> {
         let text = &mut self.input.text(progress)?;
         match &self.layout {
-            Layout::Json { under: None } => json::values(text, visit),
-            Layout::Json { under: Some(key) } => json::list_under(key, text, visit),
+            Layout::Json { under } => json::values(text, under.as_deref(), visit),
             Layout::Lines => json::lines(text, visit),
             Layout::Table(table) => table.read(text, visit),
         }

@@ -73,7 +73,7 @@ impl<'t, 'a> Rows<'t, 'a> {
         loop {
             let (result, read, written) =
                 self.parser.read_field(self.text.peek()?, &mut self.scratch);
-            self.text.take(read, Some(&mut self.source));
+            self.text.advance(read, Some(&mut self.source));
             self.cell.extend_from_slice(&self.scratch[..written]);
             ensure!(
                 self.source.len() <= RECORD_BYTES,

@@ -15,6 +15,9 @@ use indicatif::ProgressBar;
 /// The most of one record that is ever held. A document is 1 MiB at most, before indentation.
 pub(super) const RECORD_BYTES: usize = 8 << 20;
 
+pub(super) const NAME_THE_ENCODING: &str =
+    "is not UTF-8: name the encoding, as in --encoding windows-1252";
+
 pub(super) struct Input {
     file: File,
     encoding: Option<&'static Encoding>,
@@ -42,10 +45,6 @@ impl Input {
         ensure!(
             !sample.starts_with(b"PK\x03\x04") && !sample.starts_with(b"\xd0\xcf\x11\xe0"),
             "it is a workbook or a zip archive: save it as CSV, or unpack it"
-        );
-        ensure!(
-            !sample.iter().take(2).any(|byte| *byte == 0),
-            "it is not UTF-8 text: name its encoding, as in --encoding utf-16le"
         );
         Ok(String::from_utf8_lossy(&sample).into_owned())
     }
@@ -98,7 +97,7 @@ impl<'a> Text<'a> {
     }
 
     /// Moves past bytes that were peeked at, and gives them.
-    pub(super) fn take(&mut self, count: usize, into: Option<&mut Vec<u8>>) {
+    pub(super) fn advance(&mut self, count: usize, into: Option<&mut Vec<u8>>) {
         let bytes = &self.reader.buffer()[..count];
         if bytes.contains(&b'\n') || bytes.contains(&b'\r') {
             for &byte in bytes {
@@ -125,11 +124,19 @@ impl<'a> Text<'a> {
             let bytes = self.peek()?;
             let found = bytes.iter().position(|byte| stop(*byte));
             let (count, byte) = (found.unwrap_or(bytes.len()), found.map(|at| bytes[at]));
-            self.take(count, into.as_deref_mut());
+            self.advance(count, into.as_deref_mut());
             if byte.is_some() || count == 0 {
                 return Ok(byte);
             }
         }
+    }
+}
+
+impl Read for Text<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.reader.fill_buf()?.read(buffer)?;
+        self.advance(count, None);
+        Ok(count)
     }
 }
 
@@ -138,6 +145,6 @@ pub(super) fn utf8(bytes: &[u8], line: u64) -> Result<&str> {
     str::from_utf8(bytes).map_err(|error| {
         let before = bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n');
         let line = line + before.count() as u64;
-        anyhow!("line {line} is not UTF-8: name the encoding, as in --encoding windows-1252")
+        anyhow!("line {line} {NAME_THE_ENCODING}")
     })
 }
