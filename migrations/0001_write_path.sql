@@ -44,8 +44,10 @@ CREATE TABLE collections (
     version  integer NOT NULL,
     state    text NOT NULL CHECK (state IN ('live', 'building', 'retired')),
     fields   text NOT NULL,
-    -- Whether the worker has made it in Typesense yet.
-    created  boolean NOT NULL DEFAULT false,
+    health   text NOT NULL DEFAULT 'new' CHECK (health IN ('new', 'ready', 'flawed', 'lost')),
+    -- How many fields at the end of the list Typesense has yet to be told of.
+    unapplied integer NOT NULL DEFAULT 0,
+    drop_at  timestamptz CHECK ((drop_at IS NOT NULL) = (state = 'retired')),
     UNIQUE (index_id, version)
 );
 CREATE UNIQUE INDEX collections_live ON collections (index_id) WHERE state = 'live';

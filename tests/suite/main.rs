@@ -5,4 +5,5 @@
 mod cli;
 mod harness;
 mod hosting;
+mod upkeep;
 mod write_path;

@@ -10,17 +10,19 @@ use axum::{
 };
 use penstock_domain::{
     code::Refusal,
-    ids::ReceiptId,
+    ids::{JobId, ReceiptId, SyncId},
     wire::{Accepted, Status},
 };
 use penstock_store::{
     Acceptance, Caller, Idempotency, JobRecord, NewJob, OpenIndex, ReceiptRecord, Writes,
 };
+use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use crate::{
     Api,
     body::Payload,
+    extract::Query,
     links::Links,
     problem::{Problem, Result},
 };
@@ -61,16 +63,28 @@ impl WriteRequest {
         if self.prefers_minimal() {
             receipts.retain(|receipt| receipt.status == Status::Failed);
         }
+        Ok((headers, self.answer(job, receipts)).into_response())
+    }
+
+    /// The answer for a job that works through the whole index.
+    pub async fn started(&self, job: JobId) -> Result<Response> {
+        tracing::Span::current().record("job_id", job.to_string());
+        self.api.wake.wake().await;
+        Ok(self.answer(self.api.store.job(&self.caller, job).await?, Vec::new()))
+    }
+
+    fn answer(&self, job: JobRecord, receipts: Vec<ReceiptRecord>) -> Response {
         let (job, page) = (self.links.job(job), self.links.receipts(receipts, usize::MAX));
         let location = [(header::LOCATION, job.links.this.clone())];
-        Ok((StatusCode::ACCEPTED, location, headers, Json(Accepted { job, page })).into_response())
+        (StatusCode::ACCEPTED, location, Json(Accepted { job, page })).into_response()
     }
 
     /// Makes the writes durable, or finds the job of the request that this one repeats.
     pub async fn store(&self, kind: &'static str, writes: Writes<'_>) -> Result<Stored> {
         let Self { api, caller, index, .. } = self;
         let backlog_cap = api.settings.backlog_cap;
-        let job = NewJob { index, kind, idempotency: self.idempotency()?, backlog_cap };
+        let (idempotency, sync) = (self.idempotency()?, self.sync()?);
+        let job = NewJob { index, kind, idempotency, backlog_cap, sync };
         let stored = match api.store.accept(&job, writes).await? {
             Acceptance::New { job, receipts, quota_warning } => {
                 api.metrics.accepted.add((job.counts.total - job.counts.failed) as usize);
@@ -91,7 +105,16 @@ impl WriteRequest {
         Ok(stored)
     }
 
-    fn idempotency(&self) -> Result<Option<Idempotency<'_>>> {
+    fn sync(&self) -> Result<Option<SyncId>> {
+        #[derive(Deserialize)]
+        struct InSync {
+            sync: Option<String>,
+        }
+        let Query(InSync { sync }) = Query::of(&self.parts.uri)?;
+        sync.map(|id| id.parse().map_err(|_| Problem::not_found("sync"))).transpose()
+    }
+
+    pub fn idempotency(&self) -> Result<Option<Idempotency<'_>>> {
         let Some(key) = self.parts.headers.get("idempotency-key") else { return Ok(None) };
         let key = key.to_str().ok().filter(|key| (1..=255).contains(&key.len()));
         let key = key.ok_or(Problem::invalid("an Idempotency-Key is 1 to 255 ASCII characters"))?;

@@ -1,6 +1,9 @@
 //! Path and query parameters, refused with problem documents.
 
-use axum::{extract::FromRequestParts, http::request::Parts};
+use axum::{
+    extract::FromRequestParts,
+    http::{Uri, request::Parts},
+};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::problem::{Problem, Result};
@@ -11,7 +14,13 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        match axum::extract::Query::try_from_uri(&parts.uri) {
+        Self::of(&parts.uri)
+    }
+}
+
+impl<T: DeserializeOwned> Query<T> {
+    pub fn of(uri: &Uri) -> Result<Self> {
+        match axum::extract::Query::try_from_uri(uri) {
             Ok(query) => Ok(Self(query.0)),
             Err(error) => Err(Problem::invalid(error.body_text())),
         }

@@ -49,9 +49,11 @@ impl Links {
             job_id: job.id,
             index_id: job.index,
             kind: job.kind,
-            status: job.counts.status(),
+            status: job.status,
             counts: job.counts,
             results: job.results,
+            progress: job.progress,
+            error: job.error,
             created_at: job.created_at,
             links: JobLinks { receipts: format!("{this}/receipts"), this },
         }

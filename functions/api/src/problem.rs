@@ -87,6 +87,17 @@ impl From<penstock_store::Error> for Problem {
             NotFound(_) => Refusal::NotFound,
             IndexExists => Refusal::IndexExists,
             IdempotencyConflict => Refusal::IdempotencyConflict,
+            ReindexRunning(job) => {
+                return Self::new(Refusal::ReindexRunning, error).with("jobId", job);
+            }
+            NeedsReindex(_) => Refusal::NeedsReindex,
+            NotCancellable => Refusal::NotCancellable,
+            SyncUnderWay(id) => return Self::new(Refusal::SyncUnderWay, error).with("syncId", id),
+            SyncClosed => Refusal::SyncClosed,
+            SyncHeld { would_delete, documents } => {
+                let problem = Self::new(Refusal::SyncHeld, error);
+                return problem.with("wouldDelete", would_delete).with("documents", documents);
+            }
             Invalid(_) => Refusal::InvalidRequest,
             QuotaExceeded(_) => Refusal::QuotaExceeded,
             BacklogFull(_) => return Self::new(Refusal::BacklogFull, error).retry_after(5),
@@ -96,7 +107,7 @@ impl From<penstock_store::Error> for Problem {
                 tracing::error!(%error, "the database cannot be used");
                 return Self::unavailable("the database is unavailable");
             }
-            LeaseLost | Statement(_) | Corrupt(_) => {
+            LeaseLost | RunChanged | Statement(_) | Corrupt(_) => {
                 tracing::error!(%error, "a request failed");
                 return Self::new(Refusal::Internal, "the cause is in the server's log");
             }

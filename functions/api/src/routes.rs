@@ -16,7 +16,9 @@ use crate::{
     auth::{self, Guard},
     cors,
     dialect::Dialect,
-    handlers::{documents, failures, health, indexes, jobs, keys, search, usage, writes},
+    handlers::{
+        documents, failures, health, indexes, jobs, keys, search, syncs, upkeep, usage, writes,
+    },
     observe,
     problem::Problem,
 };
@@ -45,7 +47,11 @@ fn table() -> Vec<Route> {
         route(M::POST, "/v1/indexes", OWNER, indexes::create),
         route(M::GET, "/v1/indexes", INGEST, indexes::list),
         route(M::GET, "/v1/indexes/{index}", INGEST, indexes::get),
+        route(M::PATCH, "/v1/indexes/{index}", ADMIN, indexes::add_fields),
         route(M::DELETE, "/v1/indexes/{index}", ADMIN, indexes::delete),
+        route(M::POST, "/v1/indexes/{index}/reindex", ADMIN, upkeep::reindex),
+        route(M::POST, "/v1/indexes/{index}/audit", ADMIN, upkeep::audit),
+        route(M::POST, "/v1/jobs/{id}/cancel", ADMIN, upkeep::cancel),
 
         route(M::POST, "/v1/indexes/{index}/documents:batch", INGEST, writes::batch),
         route(M::POST, "/v1/indexes/{index}/documents:batchUpdate", INGEST, writes::batch_update),
@@ -57,6 +63,13 @@ fn table() -> Vec<Route> {
         route(M::GET, "/v1/indexes/{index}/documents:lookup", INGEST, documents::lookup),
         route(M::GET, "/v1/indexes/{index}/documents", INGEST, documents::list),
 
+        route(M::POST, "/v1/indexes/{index}/syncs", INGEST, syncs::open),
+        route(M::GET, "/v1/syncs/{id}", INGEST, syncs::get),
+        route(M::DELETE, "/v1/syncs/{id}", INGEST, syncs::abandon),
+        route(M::POST, "/v1/syncs/{id}/commit", INGEST, syncs::commit),
+        route(M::POST, "/v1/indexes/{index}/heartbeat", INGEST, syncs::heartbeat),
+
+        route(M::GET, "/v1/indexes/{index}/jobs", INGEST, jobs::list),
         route(M::GET, "/v1/jobs/{id}", INGEST, jobs::get),
         route(M::GET, "/v1/jobs/{id}/receipts", INGEST, jobs::receipts),
         route(M::GET, "/v1/receipts/{id}", INGEST, jobs::receipt),

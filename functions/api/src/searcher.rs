@@ -7,8 +7,8 @@ use std::{
 
 use axum::{extract::FromRequestParts, http::request::Parts};
 use penstock_domain::code::Refusal;
-use penstock_store::{Caller, OpenIndex};
-use penstock_typesense::{Search, Target};
+use penstock_store::{Caller, Health, OpenIndex};
+use penstock_typesense::{Error, Search, Target};
 use serde_json::{Map, Value};
 
 use crate::{
@@ -29,7 +29,7 @@ pub(crate) struct Searcher {
 
 /// A search that has passed every check.
 pub(crate) enum Prepared {
-    Ask(Search),
+    Ask(Search, Box<OpenIndex>),
     /// The index has no collection yet.
     Answered(Value),
 }
@@ -50,21 +50,24 @@ impl Searcher {
     }
 
     pub fn prepare(&self, index: &OpenIndex, parameters: &Parameters) -> Result<Prepared> {
-        let live = &index.live;
-        let target =
-            Target { collection: live.id, tenant: index.organization, schema: &live.schema };
+        let (live, schema) = (&index.live, &index.live.searchable());
+        let target = Target { collection: live.id, tenant: index.organization, schema };
         let restriction = match &self.proof {
             Proof::Token(filter) => Some(filter),
             Proof::Key { .. } => None,
         };
         let search = Search::new(target, index.slug.as_str(), parameters, restriction)?;
-        Ok(if live.created { Prepared::Ask(search) } else { Prepared::Answered(search.no_hits()) })
+        match live.health {
+            Health::New => Ok(Prepared::Answered(search.no_hits())),
+            Health::Lost => Err(being_rebuilt()),
+            Health::Ready | Health::Flawed => Ok(Prepared::Ask(search, index.clone().into())),
+        }
     }
 
     /// One outcome for each search, from a single call to Typesense.
     pub async fn run(&self, searches: Vec<Result<Prepared>>) -> Result<Vec<Result<Value>>> {
         let asked = searches.iter().filter_map(|search| match search {
-            Ok(Prepared::Ask(search)) => Some(search),
+            Ok(Prepared::Ask(search, _)) => Some(search),
             _ => None,
         });
         let mut answers = match asked.collect::<Vec<_>>().as_slice() {
@@ -72,12 +75,31 @@ impl Searcher {
             asked => self.api.typesense.search(asked, Instant::now() + PATIENCE).await?,
         }
         .into_iter();
-        let outcome = |search| match search? {
-            Prepared::Answered(answer) => Ok(answer),
-            Prepared::Ask(_) => {
-                Ok(answers.next().ok_or(Problem::unavailable("no answer came"))??)
-            }
-        };
-        Ok(searches.into_iter().map(outcome).collect())
+        let mut outcomes = Vec::new();
+        for search in searches {
+            outcomes.push(match search {
+                Ok(Prepared::Ask(_, index)) => self.outcome(&index, answers.next()).await,
+                Ok(Prepared::Answered(answer)) => Ok(answer),
+                Err(problem) => Err(problem),
+            });
+        }
+        Ok(outcomes)
     }
+
+    async fn outcome(
+        &self,
+        index: &OpenIndex,
+        answer: Option<Result<Value, Error>>,
+    ) -> Result<Value> {
+        if let Some(Err(Error::Missing)) = answer {
+            self.api.store.suspect(index).await?;
+            self.api.wake.wake().await;
+            return Err(being_rebuilt());
+        }
+        Ok(answer.ok_or(Problem::unavailable("no answer came"))??)
+    }
+}
+
+fn being_rebuilt() -> Problem {
+    Problem::unavailable("the index is being rebuilt; writes are still accepted")
 }

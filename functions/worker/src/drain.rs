@@ -44,12 +44,6 @@ impl Worker {
         })
     }
 
-    /// The scheduled chores, in bounded batches, until they are done or `deadline` passes.
-    pub async fn tidy(&self, deadline: Instant) -> Result<()> {
-        while self.store.purge(self.settings.retention).await? && Instant::now() < deadline {}
-        Ok(())
-    }
-
     /// Works until `stop` turns true, and finishes the turns it has started.
     pub async fn run(&self, wake: Arc<Notify>, stop: watch::Receiver<bool>) {
         let loops = (0..self.settings.worker_concurrency).map(|_| {
@@ -80,7 +74,7 @@ impl Worker {
     }
 
     async fn keep_tidying(&self, mut stop: watch::Receiver<bool>) {
-        let every = CHORES_EVERY.min(self.settings.retention);
+        let every = CHORES_EVERY.min(self.settings.retention).min(self.settings.audit_interval);
         let chores = async {
             loop {
                 if let Err(error) = self.tidy(Instant::now() + every).await {

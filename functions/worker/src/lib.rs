@@ -1,8 +1,11 @@
 //! Projects accepted writes into Typesense, one index and one batch at a time.
 
+mod chores;
+mod collections;
 mod drain;
 mod project;
 mod removal;
+mod run;
 mod settings;
 mod turn;
 

@@ -1,14 +1,13 @@
 //! Sends a batch to one collection, and tells the three kinds of failure apart: a document that
 //! Typesense rejects, a fault of one document that may pass, and an outage.
 
-use std::{
-    collections::HashMap,
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, time::Instant};
 
-use penstock_domain::{document::Document, ids::DocumentId};
-use penstock_store::{Batch, Verdict};
+use penstock_domain::{document::Document, ids::DocumentId, schema::Schema};
+use penstock_store::{Batch, Current, Lease, Verdict};
 use penstock_typesense::{Error, Line, Target, Typesense};
+
+use crate::{Worker, turn::Step};
 
 #[derive(Debug, Default)]
 pub(crate) struct Projection<'a> {
@@ -35,15 +34,17 @@ impl<'a> Request<'a> {
     }
 }
 
-/// A document that has faulted before goes last and alone, so that it cannot hold the others up.
-fn requests(batch: &Batch) -> Vec<Request<'_>> {
+/// For what has no verdict yet. A document that has faulted before goes last and alone, so that it
+/// cannot hold the others up.
+fn requests<'a>(batch: &'a Batch, projection: &Projection) -> Vec<Request<'a>> {
     let (mut upserts, mut deletes, mut alone) = (Vec::new(), Vec::new(), Vec::new());
     for (id, current) in &batch.documents {
-        match (&current.document, current.has_faulted) {
-            (Some(document), false) => upserts.push((id, document)),
-            (None, false) => deletes.push(id),
-            (Some(document), true) => alone.push(Request::Upsert(vec![(id, document)])),
-            (None, true) => alone.push(Request::Delete(vec![id])),
+        match (&current.document, current.attempts) {
+            _ if projection.verdicts.contains_key(id) => {}
+            (Some(document), 0) => upserts.push((id, document)),
+            (None, 0) => deletes.push(id),
+            (Some(document), _) => alone.push(Request::Upsert(vec![(id, document)])),
+            (None, _) => alone.push(Request::Delete(vec![id])),
         }
     }
     let deletes = Typesense::deletable_groups(&deletes).into_iter();
@@ -54,48 +55,66 @@ fn requests(batch: &Batch) -> Vec<Request<'_>> {
         .collect()
 }
 
-/// Stops at the first request that fails. A probe may then run a third of `patience` past `deadline`.
-pub(crate) async fn project<'a>(
-    typesense: &Typesense,
-    target: Target<'_>,
-    batch: &'a Batch,
-    deadline: Instant,
-    patience: Duration,
-) -> Projection<'a> {
-    let mut projection = Projection::default();
-    for (sent, request) in requests(batch).into_iter().enumerate() {
-        // A request started at the last moment would time out, and be blamed for it.
-        if sent > 0 && Instant::now() + patience / 2 > deadline {
-            break;
-        }
-        let Err(error) = projection.send(typesense, target, &request, deadline).await else {
-            continue;
-        };
-        projection.unknown = matches!(error, Error::Unanswered(_));
-        if !matches!(error, Error::Unanswered(_) | Error::Refused(_)) {
-            projection.outage = Some(error);
-            break;
-        }
-        // If even a write of nothing fails, no document is to blame.
-        projection.outage = typesense.probe(target, Instant::now() + patience / 3).await.err();
-        match (&request.ids()[..], error) {
-            (ids @ [_, _, ..], _) => projection.failed_together = Some(ids.len()),
-            ([id], error) if projection.outage.is_none() => {
-                let blame = if projection.unknown { Verdict::Faulted } else { Verdict::Rejected };
-                projection.verdicts.insert(id, blame(error.to_string()));
+impl Worker {
+    /// Stops at the first request that fails. A probe may then run a little past `deadline`.
+    pub(crate) async fn project<'a>(
+        &self,
+        lease: &Lease,
+        target: Target<'_>,
+        batch: &'a Batch,
+        deadline: Instant,
+    ) -> Step<Projection<'a>> {
+        let (typesense, patience) = (&self.typesense, self.settings.import_timeout);
+        self.store.record_in_flight(lease, &batch.documents.keys().collect::<Vec<_>>()).await?;
+        let mut projection = Projection::of_misfits(batch, target.schema);
+        for (sent, request) in requests(batch, &projection).into_iter().enumerate() {
+            // A request started at the last moment would time out, and be blamed for it.
+            if sent > 0 && Instant::now() + patience / 2 > deadline {
+                break;
             }
-            _ => {}
+            let Err(error) = projection.send(typesense, target, batch, &request, deadline).await
+            else {
+                continue;
+            };
+            projection.unknown = matches!(error, Error::Unanswered(_));
+            if !matches!(error, Error::Unanswered(_) | Error::Refused(_)) {
+                projection.outage = Some(error);
+                break;
+            }
+            // If even a write of nothing fails, no document is to blame.
+            projection.outage = typesense.probe(target, Instant::now() + patience / 3).await.err();
+            match (&request.ids()[..], error) {
+                (ids @ [_, _, ..], _) => projection.failed_together = Some(ids.len()),
+                ([id], error) if projection.outage.is_none() => {
+                    let verdict = match projection.unknown {
+                        true => Verdict::faulted(&error.to_string(), batch.documents[*id].attempts),
+                        false => Verdict::rejected(&error.to_string()),
+                    };
+                    projection.verdicts.insert(id, verdict);
+                }
+                _ => {}
+            }
+            break;
         }
-        break;
+        Ok(projection)
     }
-    projection
 }
 
 impl<'a> Projection<'a> {
+    /// Rejects what was accepted under another schema and does not fit this one. Typesense would
+    /// take some of that, such as an integer that overflows, and index it wrongly.
+    pub fn of_misfits(batch: &'a Batch, schema: &Schema) -> Self {
+        let misfit = |(id, current): (&'a DocumentId, &Current)| {
+            Some((id, Verdict::Rejected(current.document.as_ref()?.check(schema).err()?)))
+        };
+        Self { verdicts: batch.documents.iter().filter_map(misfit).collect(), ..Self::default() }
+    }
+
     async fn send(
         &mut self,
         typesense: &Typesense,
         target: Target<'_>,
+        batch: &Batch,
         request: &Request<'a>,
         deadline: Instant,
     ) -> Result<(), Error> {
@@ -110,8 +129,8 @@ impl<'a> Projection<'a> {
         for (id, line) in request.ids().into_iter().zip(lines) {
             let verdict = match line {
                 Line::Stored => Verdict::Projected,
-                Line::Rejected(reason) => Verdict::Rejected(reason),
-                Line::Faulted(reason) => Verdict::Faulted(reason),
+                Line::Rejected(reason) => Verdict::rejected(&reason),
+                Line::Faulted(reason) => Verdict::faulted(&reason, batch.documents[id].attempts),
                 Line::Unanswered => {
                     outcome = Err(Error::Unanswered("an import drew too few results".to_owned()));
                     continue;

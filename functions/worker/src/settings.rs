@@ -24,6 +24,11 @@ pub struct WorkerSettings {
     #[arg(long, env = "PENSTOCK_RETENTION", default_value = "604800", value_name = "SECONDS")]
     #[arg(value_parser = seconds)]
     pub retention: Duration,
+
+    /// How often each index is compared with Typesense, and repaired
+    #[arg(long, env = "PENSTOCK_AUDIT_INTERVAL", default_value = "21600", value_name = "SECONDS")]
+    #[arg(value_parser = seconds)]
+    pub audit_interval: Duration,
 }
 
 impl WorkerSettings {

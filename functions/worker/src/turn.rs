@@ -1,16 +1,16 @@
 //! One turn at one index: claim, read, import, settle. No transaction is open in between.
 
-use std::{collections::HashMap, time::Instant};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use penstock_domain::retry;
-use penstock_store::{Batch, Error, Lease, OpenIndex, Release};
+use penstock_store::{Batch, Collection, Error, Health, Lease, Release};
 use penstock_typesense::Target;
 use tracing::Instrument;
 
-use crate::{
-    Worker,
-    project::{Projection, project},
-};
+use crate::{Worker, project::Projection};
 
 /// Bounds a turn's memory, and keeps an import well inside its timeout.
 const BATCH_BYTES: usize = 4 * 1024 * 1024;
@@ -45,12 +45,25 @@ impl Worker {
     }
 
     async fn use_lease(&self, lease: &Lease, deadline: Instant) -> Result<(), Error> {
-        let outcome = match lease.deleted {
-            true => self.remove_index(lease, deadline).await,
-            false => self.write_batch(lease, deadline).await,
+        let mut outcome = match (&lease.run, lease.index.live.health) {
+            _ if lease.deleted => self.remove_index(lease, deadline).await,
+            (_, Health::Lost | Health::Flawed) if !lease.building => self.rebuild(lease).await,
+            (Some(run), _) => self.step(lease, run, deadline).await,
+            // Its writes cannot be searchable before its rebuild, which is waiting for something.
+            (None, Health::Lost) => {
+                let pause = Duration::from_secs(1);
+                return self.give_back(lease, Release { pause, ..Release::default() }).await;
+            }
+            (None, _) => self.write_batch(lease, deadline).await,
         };
+        if let Err(Interruption::Typesense(penstock_typesense::Error::Missing)) = outcome {
+            outcome = self.rebuild_if_lost(lease, deadline).await;
+        }
         match outcome {
             Ok(()) => Ok(()),
+            Err(Interruption::Store(Error::RunChanged)) => {
+                self.give_back(lease, Release::default()).await
+            }
             Err(Interruption::Store(error)) => Err(error),
             Err(Interruption::Typesense(error)) => {
                 self.give_back(lease, outage(lease, &error)).await
@@ -59,51 +72,67 @@ impl Worker {
     }
 
     async fn write_batch(&self, lease: &Lease, deadline: Instant) -> Step {
-        let index = &lease.index;
-        let target = Target {
-            collection: index.live.id,
-            tenant: index.organization,
-            schema: &index.live.schema,
-        };
-        if !index.live.created {
-            self.typesense.create_collection(target, deadline).await?;
-            self.assert_alias(index, deadline).await?;
-            self.store.mark_created(lease).await?;
-        }
+        self.prepare_live(lease, deadline).await?;
+        let (rows, bytes) = self.batch_size(lease);
+        // A reindex has to copy each of these again, and must gain on them to reach its switch.
+        let size = if lease.building { (rows.div_ceil(2), bytes / 2) } else { (rows, bytes) };
+        let batch = self.store.read_batch(lease, size).await?;
 
-        let limit = lease.row_limit.unwrap_or(usize::MAX).min(self.settings.batch_size.into());
-        let batch = self.store.read_batch(lease, limit, BATCH_BYTES).await?;
-        let ids: Vec<_> = batch.documents.keys().collect();
-        self.store.record_in_flight(lease, &ids).await?;
         let started = Instant::now();
-        let projection =
-            project(&self.typesense, target, &batch, deadline, self.settings.import_timeout).await;
+        let target = target(lease, &lease.index.live);
+        let projection = self.project(lease, target, &batch, deadline).await?;
+        if matches!(projection.outage, Some(penstock_typesense::Error::Missing))
+            && !projection.unknown
+        {
+            return Err(penstock_typesense::Error::Missing.into());
+        }
 
         let release = self.release(lease, &projection);
-        match self.store.settle(lease, &batch, &projection.verdicts, &release).await {
-            Ok(settled) => {
-                self.metrics.projected.add(settled.projected);
-                self.metrics.failed.add(settled.failed);
-                tracing::info!(
-                    projected = settled.projected,
-                    failed = settled.failed,
-                    import_ms = started.elapsed().as_millis() as u64,
-                    job_ids = batch.job_ids(),
-                    "settled a batch"
-                );
-                Ok(())
-            }
-            Err(Error::LeaseLost) => {
-                // What we sent may have landed after the new holder's repairs.
-                self.store.queue_repairs(index.id, &ids).await?;
-                Err(Error::LeaseLost.into())
-            }
-            Err(error) => Err(error.into()),
+        let settled = self.store.settle(lease, &batch, &projection.verdicts, &release).await;
+        let settled = self.repair_if_lease_lost(lease, &batch, settled).await?;
+        self.metrics.projected.add(settled.projected);
+        self.metrics.failed.add(settled.failed);
+        tracing::info!(
+            projected = settled.projected,
+            failed = settled.failed,
+            import_ms = started.elapsed().as_millis() as u64,
+            job_ids = batch.job_ids(),
+            "settled a batch"
+        );
+        Ok(())
+    }
+
+    /// What was sent may have landed after the new holder's repairs.
+    pub(crate) async fn repair_if_lease_lost<T>(
+        &self,
+        lease: &Lease,
+        sent: &Batch,
+        outcome: Result<T, Error>,
+    ) -> Result<T, Error> {
+        if let Err(Error::LeaseLost) = outcome {
+            let ids: Vec<_> = sent.documents.keys().collect();
+            self.store.queue_repairs(lease.index.id, &ids).await?;
         }
+        outcome
+    }
+
+    async fn rebuild_if_lost(&self, lease: &Lease, deadline: Instant) -> Step {
+        self.confirm_loss(lease, deadline).await?;
+        self.rebuild(lease).await
+    }
+
+    async fn rebuild(&self, lease: &Lease) -> Step {
+        self.store.rebuild(&lease.index).await?;
+        Ok(self.give_back(lease, Release::default()).await?)
+    }
+
+    /// In rows and in bytes.
+    pub(crate) fn batch_size(&self, lease: &Lease) -> (usize, usize) {
+        (lease.row_limit.unwrap_or(usize::MAX).min(self.settings.batch_size.into()), BATCH_BYTES)
     }
 
     /// Halves the batch while requests fail as a whole, and doubles it again as they pass.
-    fn release(&self, lease: &Lease, projection: &Projection) -> Release {
+    pub(crate) fn release(&self, lease: &Lease, projection: &Projection) -> Release {
         let row_limit = match (projection.failed_together, &projection.outage) {
             (Some(documents), _) => Some(documents / 2),
             (None, Some(_)) => lease.row_limit,
@@ -119,19 +148,11 @@ impl Worker {
     pub(crate) async fn give_back(&self, lease: &Lease, release: Release) -> Result<(), Error> {
         self.store.settle(lease, &Batch::default(), &HashMap::new(), &release).await.map(drop)
     }
+}
 
-    /// Makes the alias agree with PostgreSQL. A deleted index and its successor share the alias but
-    /// not a lease, so whoever moves it checks afterwards that the truth has not moved too.
-    pub(crate) async fn assert_alias(&self, index: &OpenIndex, deadline: Instant) -> Step {
-        let mut written = None;
-        loop {
-            let live = self.store.live_collection(index.organization, &index.slug).await?;
-            if written.replace(live) == Some(live) {
-                return Ok(());
-            }
-            self.typesense.point_alias(&index.alias, live, deadline).await?;
-        }
-    }
+pub(crate) fn target<'a>(lease: &Lease, collection: &'a Collection) -> Target<'a> {
+    let tenant = lease.index.organization;
+    Target { collection: collection.id, tenant, schema: &collection.schema }
 }
 
 fn outage(lease: &Lease, error: &penstock_typesense::Error) -> Release {

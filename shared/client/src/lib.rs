@@ -12,6 +12,8 @@ mod keys;
 mod pages;
 mod request;
 mod submission;
+mod syncs;
+mod upkeep;
 mod writes;
 
 pub use client::Client;
@@ -20,12 +22,13 @@ pub use error::{Error, Result};
 pub use pages::Pages;
 pub use penstock_domain::{
     code::{FailureCode, WriteError},
-    ids::{DocumentId, IndexId, JobId, KeyId, ReceiptId},
+    ids::{DocumentId, IndexId, JobId, KeyId, ReceiptId, SyncId},
     key::Scope,
     schema::{Field, FieldType, Kind},
     wire::{
-        Counts, DocumentState, Failure, Index, Job, Key, LedgerEntry, Meter, NewKey, Problem,
-        Receipt, Results, Status, Token, Usage, WriteResult,
+        Connector, Counts, DocumentState, Failure, Findings, FullSync, Heartbeat, Index, Job, Key,
+        LedgerEntry, Meter, NewKey, Problem, Progress, Receipt, Reindex, Results, Status, Token,
+        Usage, WriteResult,
     },
 };
 pub use submission::{FailedWrite, Submission};

@@ -15,7 +15,7 @@ use crate::{
 /// A route, and the key of its body's list.
 type Route = (&'static str, &'static str);
 
-const UPSERT: Route = ("documents:batch", "documents");
+pub(crate) const UPSERT: Route = ("documents:batch", "documents");
 const PATCH: Route = ("documents:batchUpdate", "documents");
 const DELETE: Route = ("documents:batchDelete", "ids");
 
@@ -30,7 +30,7 @@ impl Client {
         index: &str,
         documents: impl IntoIterator<Item: Serialize>,
     ) -> Result<Submission> {
-        self.write(index, UPSERT, documents).await
+        self.write(self.write_request(index, UPSERT)?, UPSERT, documents).await
     }
 
     /// Applies JSON merge patches, each an object with the `id` of a stored document.
@@ -39,7 +39,7 @@ impl Client {
         index: &str,
         patches: impl IntoIterator<Item: Serialize>,
     ) -> Result<Submission> {
-        self.write(index, PATCH, patches).await
+        self.write(self.write_request(index, PATCH)?, PATCH, patches).await
     }
 
     /// Deletes documents. Each item is an id, or an object with `id` and `_version`.
@@ -48,7 +48,7 @@ impl Client {
         index: &str,
         ids: impl IntoIterator<Item: Serialize>,
     ) -> Result<Submission> {
-        self.write(index, DELETE, ids).await
+        self.write(self.write_request(index, DELETE)?, DELETE, ids).await
     }
 
     /// [`upsert`](Self::upsert), then [`wait`](Self::wait), both within `timeout`.
@@ -60,7 +60,8 @@ impl Client {
     ) -> Result<Submission> {
         let mut submission = Submission::default();
         let work = async {
-            self.write_into(&mut submission, index, UPSERT, documents).await?;
+            self.write_into(&mut submission, self.write_request(index, UPSERT)?, UPSERT, documents)
+                .await?;
             self.settle(&mut submission).await
         };
         match tokio::time::timeout(timeout, work).await {
@@ -69,14 +70,18 @@ impl Client {
         }
     }
 
-    async fn write(
+    pub(crate) fn write_request(&self, index: &str, (path, _): Route) -> Result<RequestBuilder> {
+        Ok(self.index_request(Method::POST, index, &[path])?.header("Prefer", "return=minimal"))
+    }
+
+    pub(crate) async fn write(
         &self,
-        index: &str,
+        request: RequestBuilder,
         route: Route,
         items: impl IntoIterator<Item: Serialize>,
     ) -> Result<Submission> {
         let mut submission = Submission::default();
-        let ending = self.write_into(&mut submission, index, route, items).await;
+        let ending = self.write_into(&mut submission, request, route, items).await;
         submission.finish(ending)
     }
 
@@ -84,12 +89,10 @@ impl Client {
     async fn write_into(
         &self,
         submission: &mut Submission,
-        index: &str,
-        (path, key): Route,
+        request: RequestBuilder,
+        (_, key): Route,
         items: impl IntoIterator<Item: Serialize>,
     ) -> Result<()> {
-        let request = self.index_request(Method::POST, index, &[path])?;
-        let request = request.header("Prefer", "return=minimal");
         let texts = items.into_iter().map(|item| serde_json::to_string(&item));
         let (mut list, mut first) = (String::new(), 0);
         for (position, text) in texts.enumerate() {

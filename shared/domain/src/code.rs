@@ -14,6 +14,12 @@ pub enum Refusal {
     MethodNotAllowed,
     IndexExists,
     IdempotencyConflict,
+    ReindexRunning,
+    NeedsReindex,
+    NotCancellable,
+    SyncUnderWay,
+    SyncClosed,
+    SyncHeld,
     PayloadTooLarge,
     RateLimited,
     BacklogFull,
@@ -34,6 +40,12 @@ impl Refusal {
             Self::MethodNotAllowed => (405, "method_not_allowed", "Method Not Allowed"),
             Self::IndexExists => (409, "index_exists", "Conflict"),
             Self::IdempotencyConflict => (409, "idempotency_conflict", "Conflict"),
+            Self::ReindexRunning => (409, "reindex_running", "Conflict"),
+            Self::NeedsReindex => (409, "needs_reindex", "Conflict"),
+            Self::NotCancellable => (409, "not_cancellable", "Conflict"),
+            Self::SyncUnderWay => (409, "sync_under_way", "Conflict"),
+            Self::SyncClosed => (409, "sync_closed", "Conflict"),
+            Self::SyncHeld => (409, "sync_held", "Conflict"),
             Self::PayloadTooLarge => (413, "payload_too_large", "Content Too Large"),
             Self::RateLimited => (429, "rate_limited", "Too Many Requests"),
             Self::BacklogFull => (429, "backlog_full", "Too Many Requests"),
@@ -43,7 +55,7 @@ impl Refusal {
     }
 }
 
-/// Why one write failed.
+/// Why one write, or a job such as a reindex, failed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -63,6 +75,8 @@ pub enum FailureCode {
     Rejected,
     RetriesExhausted,
     IndexDeleted,
+    Cancelled,
+    DocumentsDoNotFit,
     /// A code from a server newer than this program.
     #[serde(other)]
     Unknown,

@@ -36,6 +36,12 @@ impl Document {
         Ok(Self { body, hash })
     }
 
+    /// For a stored document, which may have been accepted under another schema.
+    pub fn check(&self, schema: &Schema) -> Result<(), Vec<WriteError>> {
+        let entries = json::entries(&self.body).map_err(|error| vec![json::unreadable_text(error)]);
+        validate::against(schema, &entries?)
+    }
+
     /// The result of a merge patch on a stored body.
     pub(crate) fn patched(
         id: &DocumentId,

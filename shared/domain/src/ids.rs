@@ -65,6 +65,7 @@ prefixed_id!(KeyId, "key_");
 prefixed_id!(IndexId, "idx_");
 prefixed_id!(JobId, "job_");
 prefixed_id!(CollectionId, "col_");
+prefixed_id!(SyncId, "sync_");
 
 /// A receipt is derived, not stored: it is a position in a job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -85,7 +86,7 @@ impl FromStr for ReceiptId {
     fn from_str(text: &str) -> Result<Self, InvalidId> {
         let parse = || {
             let (job, position) = text.strip_prefix("rcpt_")?.split_once('_')?;
-            let position = position.parse::<u16>().ok()?.into();
+            let position = position.parse::<u32>().ok()?.try_into().ok()?;
             Some(Self { job: JobId(Uuid::try_parse(job).ok()?), position })
         };
         parse().ok_or(InvalidId("expected an id that starts with rcpt_"))

@@ -99,7 +99,12 @@ pub fn plan(
         };
         // A whole document replaces what came before even when it fails itself. A failed patch
         // does not: it may well apply once the failed write before it has been replayed.
-        if !stale && (result.is_ok() || operation == Operation::Upsert) {
+        let replaces = match operation {
+            Operation::Upsert => true,
+            Operation::Patch | Operation::Delete => result.is_ok(),
+            Operation::Reproject => false,
+        };
+        if replaces && !stale {
             state.supersedes = true;
             for earlier in state.failures.drain(..) {
                 if let (_, Outcome::Failed { open, .. }) = &mut plan.outcomes[earlier] {

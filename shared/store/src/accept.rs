@@ -13,26 +13,14 @@ use sha2::{Digest, Sha256};
 use tokio_postgres::Row;
 
 use crate::{
-    Error, JobRecord, OpenIndex, ReceiptRecord, Result, Store, documents, failures, jobs,
+    JobRecord, NewJob, ReceiptRecord, Result, Store, documents, failures,
+    gate::{Entry, Gate},
+    jobs,
     outbox::Lane,
     session::Transaction,
     statement::{Statement, sql},
-    usage,
+    syncs, usage,
 };
-
-pub struct NewJob<'a> {
-    pub index: &'a OpenIndex,
-    pub kind: &'static str,
-    pub idempotency: Option<Idempotency<'a>>,
-    /// Unless the organization's plan has its own.
-    pub backlog_cap: i64,
-}
-
-pub struct Idempotency<'a> {
-    pub key: &'a str,
-    /// A hash of everything that makes the request what it is.
-    pub fingerprint: [u8; 32],
-}
 
 pub enum Writes<'a> {
     Submitted(Vec<Submitted<'a>>),
@@ -56,41 +44,33 @@ impl Store {
         let read = |submitted: &[Submitted]| -> Vec<Write> {
             submitted.iter().map(|write| Write::read(write, &index.live.schema)).collect()
         };
-        let (transaction, gate, submitted, writes, stored) = match writes {
+        let (submitted, mut writes, stripes, first) = match writes {
             Writes::Submitted(submitted) => {
                 let writes = read(&submitted);
-                let lock = lock_documents(index.id, Some(stripes(&writes)));
-                let first = vec![lock_key(job), lock, gate(job), read_stored(index.id, &writes)];
-                let (transaction, mut replies) = self.begin(first).await?;
-                let (stored, gate) = (replies.pop(), replies.pop());
-                (transaction, gate, submitted, writes, stored)
+                let (stripes, stored) = (stripes(&writes), read_stored(index.id, &writes));
+                (Some(submitted), writes, Some(stripes), stored)
             }
-            Writes::Replay(only) => {
-                let open = failures::to_replay(index.id, only);
-                let first = vec![lock_key(job), lock_documents(index.id, None), gate(job), open];
-                let (transaction, mut replies) = self.begin(first).await?;
-                let submitted: Vec<_> =
-                    replies.pop().iter().flatten().map(failures::resubmit).collect();
-                let writes = read(&submitted);
-                let stored = transaction.run(vec![read_stored(index.id, &writes)]).await?.pop();
-                (transaction, replies.pop(), submitted, writes, stored)
+            Writes::Replay(only) => (None, Vec::new(), None, failures::to_replay(index.id, only)),
+        };
+        let (transaction, (gate, mut rows)) = match self.pass_gate(job, stripes, first).await? {
+            Entry::New(transaction, seen) => (transaction, seen),
+            Entry::Repeated(job) => return Ok(Acceptance::Repeated(job)),
+        };
+        let submitted = match submitted {
+            Some(submitted) => submitted,
+            None => {
+                let submitted: Vec<_> = rows.iter().map(failures::resubmit).collect();
+                writes = read(&submitted);
+                rows = transaction.run(vec![read_stored(index.id, &writes)]).await?.concat();
+                submitted
             }
         };
-
-        let Some(gate) = gate.and_then(|mut rows| rows.pop()) else {
-            return transaction.refuse(Error::NotFound("index")).await;
-        };
-        if let Some(earlier) = gate.get("earlier_job") {
-            if !gate.get::<_, bool>("same_request") {
-                return transaction.refuse(Error::IdempotencyConflict).await;
-            }
-            transaction.commit(Vec::new()).await?;
-            return Ok(Acceptance::Repeated(JobId(earlier)));
-        }
-        let planned = parse_stored(stored.unwrap_or_default())
-            .and_then(|stored| Ok(plan::plan(&index.live.schema, writes, stored)?));
+        let planned = parse_stored(rows).and_then(|stored| {
+            let noted = gate.sync.map(|id| syncs::note(id, job.sync.is_some(), &writes, &stored));
+            Ok((plan::plan(&index.live.schema, writes, stored)?, noted))
+        });
         match planned {
-            Ok(plan) => record(transaction, job, &submitted, plan, gate.get("has_failures")).await,
+            Ok((plan, noted)) => record(transaction, job, &gate, &submitted, plan, noted).await,
             Err(refusal) => transaction.refuse(refusal).await,
         }
     }
@@ -99,9 +79,10 @@ impl Store {
 async fn record(
     transaction: Transaction,
     job: &NewJob<'_>,
+    gate: &Gate,
     submitted: &[Submitted<'_>],
     plan: Plan,
-    has_failures: bool,
+    noted: Option<Statement<'_>>,
 ) -> Result<Acceptance> {
     let (id, index) = (JobId::generate(), job.index.id);
     let queued: Vec<_> = (0..)
@@ -114,7 +95,8 @@ async fn record(
     if !plan.rows.is_empty() {
         statements.push(documents::store(index, id, &plan.rows));
     }
-    if has_failures {
+    statements.extend(noted);
+    if gate.has_failures {
         // A replay that fails again leaves new failures, so it closes all that it took.
         let replayed = submitted.iter().filter(|_| job.kind == "replay");
         let ids = plan.supersedes.iter().chain(replayed.filter_map(|write| write.id.as_ref()));
@@ -141,17 +123,6 @@ async fn record(
     Ok(Acceptance::New { job, receipts, quota_warning })
 }
 
-/// Makes a twin of this request wait until this one has committed. Without a key it does nothing.
-fn lock_key<'a>(job: &NewJob<'a>) -> Statement<'a> {
-    sql("SELECT pg_advisory_xact_lock(uuid_hash($1), hashtext($2))")
-        .bind(job.index.organization.0)
-        .bind(job.idempotency.as_ref().map(|idempotency| idempotency.key))
-}
-
-pub(crate) fn lock_documents<'a>(index: IndexId, stripes: Option<Vec<i32>>) -> Statement<'a> {
-    sql("SELECT lock_documents($1, $2)").bind(index.0).bind(stripes)
-}
-
 /// Versions that run side by side have to agree on an id's stripe, so this may never change.
 fn stripes(writes: &[Write]) -> Vec<i32> {
     let mut stripes = BTreeSet::new();
@@ -163,19 +134,6 @@ fn stripes(writes: &[Write]) -> Vec<i32> {
     }
     // Even a request with no usable id has to wait for a deletion of the index.
     if stripes.is_empty() { vec![0] } else { stripes.into_iter().collect() }
-}
-
-/// No row if the index has been deleted meanwhile.
-fn gate<'a>(job: &'a NewJob) -> Statement<'a> {
-    sql("
-        SELECT j.id AS earlier_job, j.fingerprint = $3 AS same_request,
-               EXISTS (SELECT FROM failures WHERE index_id = $1 AND open) AS has_failures
-        FROM indexes i
-        LEFT JOIN jobs j ON j.organization_id = i.organization_id AND j.idempotency_key = $2
-        WHERE i.id = $1 AND i.deleted_at IS NULL")
-    .bind(job.index.id.0)
-    .bind(job.idempotency.as_ref().map(|idempotency| idempotency.key))
-    .bind(job.idempotency.as_ref().map(|idempotency| &idempotency.fingerprint[..]))
 }
 
 /// LIMIT 1 forces one probe an id. As a join, the plan turns quadratic on an index that is newer

@@ -1,16 +1,20 @@
 //! Claims an index for one turn, and reads its next batch.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
 
 use indexmap::IndexMap;
 use penstock_domain::{
     document::Document,
     ids::{DocumentId, JobId, ReceiptId},
 };
+use tokio_postgres::Row;
 use uuid::Uuid;
 
 use crate::{
-    Error, OpenIndex, OutboxRow, Result, Store, documents,
+    Error, OpenIndex, OutboxRow, Result, Run, Store, Verdict, documents,
     indexes::{OPEN_INDEX, OPEN_INDEXES},
     outbox::{self, Lane},
     statement::sql,
@@ -24,6 +28,10 @@ pub struct Lease {
     /// Turns in a row that Typesense did not serve.
     pub outages: i32,
     pub row_limit: Option<usize>,
+    /// A reindex has a collection under way.
+    pub building: bool,
+    /// The run whose turn this is. Without one, the turn is for a batch of writes.
+    pub run: Option<Run>,
     pub(crate) token: Uuid,
 }
 
@@ -34,7 +42,55 @@ pub struct Batch {
     pub documents: IndexMap<DocumentId, Current>,
 }
 
+/// What `Batch::add` reads of a document.
+pub(crate) const CURRENT: &str =
+    "body, hash, rejected, job_id AS writer_job, position AS writer_position";
+
+/// Keeps rows until their bodies add up to `$3` bytes.
+pub(crate) fn within_bytes(rows: String) -> String {
+    format!(
+        "SELECT * FROM (
+             SELECT *, sum(octet_length(body)) OVER (ROWS UNBOUNDED PRECEDING)
+                           - coalesce(octet_length(body), 0) AS bytes_before
+             FROM ({rows}) listed
+         ) measured
+         WHERE coalesce(bytes_before, 0) < $3"
+    )
+}
+
 impl Batch {
+    pub(crate) fn of_documents(rows: &[Row]) -> Self {
+        let mut batch = Self::default();
+        for row in rows {
+            batch.add(row);
+        }
+        batch
+    }
+
+    fn add(&mut self, row: &Row) -> DocumentId {
+        let id = DocumentId::trusted(row.get("document_id"));
+        let current = self.documents.entry(id.clone()).or_insert_with(|| Current {
+            document: (row.get::<_, Option<_>>("body").zip(documents::hash(row)))
+                .map(|(body, hash)| Document { body, hash }),
+            written_by: (row.get::<_, Option<_>>("writer_job"))
+                .map(|job| ReceiptId { job: JobId(job), position: row.get("writer_position") }),
+            rejected: row.get::<_, Option<_>>("rejected").unwrap_or(false),
+            attempts: 0,
+        });
+        current.attempts = current.attempts.max(row.get("attempts"));
+        id
+    }
+
+    /// Those that may still land, if anything was sent with an `unknown` outcome.
+    pub(crate) fn unanswered(
+        &self,
+        verdicts: &HashMap<&DocumentId, Verdict>,
+        unknown: bool,
+    ) -> Vec<&DocumentId> {
+        let ids = self.documents.keys();
+        ids.filter(|id| unknown && !matches!(verdicts.get(id), Some(Verdict::Projected))).collect()
+    }
+
     /// For the log: the first few jobs that it serves.
     pub fn job_ids(&self) -> String {
         let jobs: BTreeSet<_> = self.rows.iter().filter(|r| !r.repair).map(|r| r.key.job).collect();
@@ -49,18 +105,22 @@ pub struct Current {
     /// The write that gave it this state.
     pub(crate) written_by: Option<ReceiptId>,
     pub(crate) rejected: bool,
-    /// An earlier attempt at it has failed.
-    pub has_faulted: bool,
+    /// Earlier attempts at it that have failed.
+    pub attempts: i16,
 }
 
 impl Store {
     /// Takes the due index whose organization, and then itself, has waited longest for a turn.
     /// Whatever a previous holder left in flight becomes repairs in the same statement.
+    ///
+    /// Runs and writes take turns: a run gets this one if no write has been due for longer, or if
+    /// the index has had a turn since the run fell due. A lost index only works on its rebuild.
     pub async fn claim(&self, worker: &str, duration: Duration) -> Result<Option<Lease>> {
         let token = Uuid::now_v7();
         let statement = sql(format!(
             "WITH next AS (
-                 SELECT l.index_id, i.organization_id, l.in_flight, l.outages, l.row_limit
+                 SELECT l.index_id, i.organization_id, l.in_flight, l.outages, l.row_limit,
+                        greatest(t.due_at, l.last_turn_at) AS writes_since
                  FROM tallies t
                  JOIN leases l ON l.index_id = t.index_id
                  JOIN indexes i ON i.id = t.index_id
@@ -80,8 +140,18 @@ impl Store {
                  SELECT $2, n, index_id, 3, clock() + $4 * interval '1 second', id
                  FROM next, unnest(in_flight) WITH ORDINALITY AS sent (id, n)
              )
-             SELECT {OPEN_INDEX}, i.deleted_at IS NOT NULL AS deleted, next.outages, next.row_limit
-             FROM {OPEN_INDEXES} JOIN next ON next.index_id = i.id"
+             SELECT {OPEN_INDEX}, i.deleted_at IS NOT NULL AS deleted, next.outages, next.row_limit,
+                    b.id IS NOT NULL AS building, run.*
+             FROM {OPEN_INDEXES} JOIN next ON next.index_id = i.id
+             LEFT JOIN collections b ON b.index_id = i.id AND b.state = 'building'
+             LEFT JOIN LATERAL (
+                 SELECT job_id AS run_job, collection_id AS run_collection, state AS run_state,
+                        revision AS run_revision
+                 FROM runs WHERE index_id = i.id AND ended_at IS NULL
+                   AND CASE WHEN c.health = 'lost' THEN collection_id = b.id AND due_at <= clock()
+                            ELSE due_at <= writes_since END
+                 ORDER BY due_at LIMIT 1
+             ) run ON true"
         ))
         .bind(worker)
         .bind(token)
@@ -93,49 +163,36 @@ impl Store {
             deleted: row.get("deleted"),
             outages: row.get("outages"),
             row_limit: row.get::<_, Option<i32>>("row_limit").map(|rows| rows as usize),
+            building: row.get("building"),
+            run: Run::read(&row)?,
             token,
         }))
     }
 
     /// Due rows, oldest first from each lane in turn, with their documents from the same snapshot.
-    pub async fn read_batch(&self, lease: &Lease, rows: usize, bytes: usize) -> Result<Batch> {
-        let statement = sql("
-            SELECT * FROM (
-                SELECT due.*, d.*,
-                       sum(octet_length(d.body)) OVER (ROWS UNBOUNDED PRECEDING)
-                           - coalesce(octet_length(d.body), 0) AS bytes_before
-                FROM (
-                    SELECT head.* FROM generate_series(0, 3) AS lanes (number), LATERAL (
-                        SELECT job_id, position, document_id, lane, queued_at, attempts, passes,
-                               row_number() OVER (ORDER BY due_at ROWS UNBOUNDED PRECEDING) AS place
-                        FROM outbox
-                        WHERE index_id = $1 AND lane = number::smallint AND due_at <= clock()
-                        ORDER BY due_at LIMIT $2
-                    ) head
-                    ORDER BY place, lane LIMIT $2
-                ) due
-                LEFT JOIN LATERAL (
-                    SELECT body, hash, rejected, job_id AS writer_job, position AS writer_position
-                    FROM documents WHERE index_id = $1 AND id = due.document_id LIMIT 1
-                ) d ON true
-            ) measured
-            WHERE coalesce(bytes_before, 0) < $3")
-        .bind(lease.index.id.0)
-        .bind(rows as i64)
-        .bind(bytes as i64);
+    /// A row from after the claim waits, since it may need a field that the lease does not know.
+    pub async fn read_batch(&self, lease: &Lease, (rows, bytes): (usize, usize)) -> Result<Batch> {
+        let statement = sql(within_bytes(format!(
+            "SELECT due.*, d.* FROM (
+                 SELECT head.* FROM generate_series(0, 3) AS lanes (number), LATERAL (
+                     SELECT job_id, position, document_id, lane, queued_at, attempts, passes,
+                            row_number() OVER (ORDER BY due_at ROWS UNBOUNDED PRECEDING) AS place
+                     FROM outbox
+                     WHERE index_id = $1 AND lane = number::smallint
+                       AND due_at <= (SELECT last_turn_at FROM leases WHERE index_id = $1)
+                     ORDER BY due_at LIMIT $2
+                 ) head
+                 ORDER BY place, lane LIMIT $2
+             ) due
+             LEFT JOIN LATERAL (
+                 SELECT {CURRENT} FROM documents WHERE index_id = $1 AND id = due.document_id LIMIT 1
+             ) d ON true"
+        )));
+        let statement = statement.bind(lease.index.id.0).bind(rows as i64).bind(bytes as i64);
 
         let mut batch = Batch::default();
-        for row in self.query(statement).await? {
-            let id = DocumentId::trusted(row.get("document_id"));
-            let current = batch.documents.entry(id.clone()).or_insert_with(|| Current {
-                document: (row.get::<_, Option<_>>("body").zip(documents::hash(&row)))
-                    .map(|(body, hash)| Document { body, hash }),
-                written_by: (row.get::<_, Option<_>>("writer_job"))
-                    .map(|job| ReceiptId { job: JobId(job), position: row.get("writer_position") }),
-                rejected: row.get::<_, Option<_>>("rejected").unwrap_or(false),
-                has_faulted: false,
-            });
-            current.has_faulted |= row.get::<_, i16>("attempts") > 0;
+        for row in self.page(statement).await? {
+            let id = batch.add(&row);
             batch.rows.push(OutboxRow {
                 key: ReceiptId { job: JobId(row.get("job_id")), position: row.get("position") },
                 document: id,

@@ -1,3 +1,4 @@
+use penstock_domain::ids::{JobId, SyncId};
 use penstock_runtime::describe;
 use tokio_postgres::error::SqlState;
 
@@ -14,6 +15,20 @@ pub enum Error {
     Incompatible(String),
     #[error("the lease has been taken over")]
     LeaseLost,
+    #[error("the run has been cancelled or restarted")]
+    RunChanged,
+    #[error("the reindex {0} is under way: wait for it, or cancel it")]
+    ReindexRunning(JobId),
+    #[error("{0}, so this takes a reindex")]
+    NeedsReindex(String),
+    #[error("only an unfinished audit or sync, or a reindex before its switch, can be cancelled")]
+    NotCancellable,
+    #[error("the sync {0} is under way: let it end, or abandon it")]
+    SyncUnderWay(SyncId),
+    #[error("the sync has been committed or abandoned, or has expired")]
+    SyncClosed,
+    #[error("the sync would delete {would_delete} of {documents} documents, which is over a fifth")]
+    SyncHeld { would_delete: i64, documents: i64 },
     #[error("no such {0}")]
     NotFound(&'static str),
     #[error("an index with this slug exists")]
@@ -45,6 +60,7 @@ impl From<tokio_postgres::Error> for Error {
             "PS001" => Self::LeaseLost,
             "PS002" => Self::QuotaExceeded(refusal.message().to_owned()),
             "PS003" => Self::BacklogFull(refusal.message().to_owned()),
+            "PS004" => Self::RunChanged,
             // Connection, read-only or idle transaction, login, deadlock, resources, shutdown, I/O.
             code if ["08", "25", "28", "40", "53", "57", "58"].contains(&&code[..2]) => {
                 Self::Unavailable(text)

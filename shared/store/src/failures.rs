@@ -90,6 +90,14 @@ pub(crate) fn close<'a>(
     .column(ids, DocumentId::as_str)
 }
 
+/// For documents that are about to be sent again, and will fail anew if they must.
+pub(crate) fn close_reprojections(index: IndexId, ids: &[DocumentId]) -> Statement<'_> {
+    sql("UPDATE failures SET open = false
+         WHERE index_id = $1 AND document_id = ANY ($2) AND open AND operation = 'reproject'")
+    .bind(index.0)
+    .column(ids, DocumentId::as_str)
+}
+
 /// The oldest open failures, up to about one request's worth. A document's failures are only ever
 /// taken together and in order, so that a failed patch lands on top of the failed write before it.
 pub(crate) fn to_replay<'a>(index: IndexId, only: Option<Vec<String>>) -> Statement<'a> {

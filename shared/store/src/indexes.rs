@@ -1,14 +1,16 @@
 //! Indexes, their schemas and how far behind they are.
 
 use penstock_domain::{
-    ids::{CollectionId, IndexId, OrganizationId, Slug},
+    ids::{CollectionId, IndexId, JobId, OrganizationId, Slug},
     schema::Schema,
     wire,
 };
 use penstock_runtime::metrics::Backlog;
 use tokio_postgres::Row;
 
-use crate::{Caller, Error, Result, Store, statement::sql};
+use crate::{
+    Caller, Collection, Error, Health, Result, Store, connectors::CONNECTORS, statement::sql,
+};
 
 /// An index with what it takes to write to it or search it.
 #[derive(Debug, Clone)]
@@ -20,17 +22,9 @@ pub struct OpenIndex {
     pub live: Collection,
 }
 
-#[derive(Debug, Clone)]
-pub struct Collection {
-    pub id: CollectionId,
-    pub schema: Schema,
-    /// Whether the worker has made it in Typesense yet.
-    pub created: bool,
-}
-
 pub(crate) const OPEN_INDEX: &str = "
     i.id AS index_id, i.organization_id, i.slug, o.short_id || '_' || i.slug AS alias,
-    c.id AS collection_id, c.fields, c.created";
+    c.id AS collection_id, c.fields, c.health, c.unapplied";
 
 pub(crate) const OPEN_INDEXES: &str = "
     indexes i
@@ -53,11 +47,7 @@ impl OpenIndex {
             organization: OrganizationId(row.get("organization_id")),
             slug: Slug::trusted(row.get("slug")),
             alias: row.get("alias"),
-            live: Collection {
-                id: CollectionId(row.get("collection_id")),
-                schema: serde_json::from_str(row.get("fields"))?,
-                created: row.get("created"),
-            },
+            live: Collection::read(row)?,
         })
     }
 }
@@ -133,7 +123,10 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<wire::Index>> {
         let statement = sql(format!(
-            "SELECT {OPEN_INDEX}, i.created_at, t.documents, t.backlog, l.last_error,
+            "SELECT {OPEN_INDEX}, i.created_at, t.documents, t.backlog, l.last_error, c.version,
+                    {CONNECTORS} AS connectors,
+                    (SELECT job_id FROM runs WHERE index_id = i.id AND kind = 'reindex'
+                       AND ended_at IS NULL ORDER BY job_id DESC LIMIT 1) AS reindex,
                     {LAG_SECONDS} AS lag_seconds,
                     (SELECT count(*) FROM failures WHERE index_id = i.id AND open) AS failures
              FROM {OPEN_INDEXES}
@@ -160,6 +153,10 @@ impl Store {
                 lag_seconds: row.get("lag_seconds"),
                 failures: row.get("failures"),
                 last_error: row.get("last_error"),
+                version: row.get("version"),
+                available: live.health != Health::Lost,
+                reindex_job_id: row.get::<_, Option<_>>("reindex").map(JobId),
+                connectors: serde_json::from_str(row.get("connectors"))?,
             })
         };
         self.query(statement).await?.iter().map(describe).collect()

@@ -10,12 +10,12 @@ use penstock_domain::{
     code::WriteError,
     ids::{DocumentId, IndexId, JobId, ReceiptId},
     plan::Outcome,
-    wire::{Counts, Results, Status, WriteResult},
+    wire::{Counts, Progress, Results, Status, WriteResult},
 };
 use tokio_postgres::Row;
 
 use crate::{
-    Caller, Error, NewJob, Result, Store,
+    Caller, Error, NewJob, Result, RunState, Store,
     statement::{Statement, sql},
 };
 
@@ -25,8 +25,11 @@ pub struct JobRecord {
     pub index: IndexId,
     pub kind: String,
     pub created_at: DateTime<Utc>,
+    pub status: Status,
     pub counts: Counts,
     pub results: Results,
+    pub progress: Option<Progress>,
+    pub error: Option<WriteError>,
 }
 
 #[derive(Debug, Clone)]
@@ -53,6 +56,14 @@ fn decode(result: i16) -> Option<WriteResult> {
     RESULTS.get(result as usize).copied().flatten()
 }
 
+const JOBS: &str = "
+    SELECT j.id, j.index_id, j.kind, j.created_at, j.results,
+           r.state, r.error, r.queued, r.ended_at IS NOT NULL AS ended,
+           (SELECT count(*) FROM outbox WHERE job_id = j.id) AS pending,
+           (SELECT count(*) FROM failures WHERE job_id = j.id) AS failed
+    FROM jobs j LEFT JOIN runs r ON r.job_id = j.id";
+
+/// A run has receipts only for its failures.
 const RECEIPTS: &str = "(
     SELECT j.id AS job_id, j.organization_id, j.index_id, w.document_id, w.result,
            (w.n - 1)::int AS position,
@@ -60,6 +71,9 @@ const RECEIPTS: &str = "(
                AS pending,
            (SELECT errors FROM failures WHERE job_id = j.id AND position = (w.n - 1)::int) AS errors
     FROM jobs j, unnest(j.document_ids, j.results) WITH ORDINALITY AS w (document_id, result, n)
+    UNION ALL
+    SELECT j.id, j.organization_id, j.index_id, f.document_id, 0::smallint, f.position, false, f.errors
+    FROM jobs j JOIN runs r ON r.job_id = j.id JOIN failures f ON f.job_id = r.job_id
 ) receipts";
 
 pub(crate) fn insert<'a>(
@@ -90,18 +104,57 @@ impl JobRecord {
         receipts: &[ReceiptRecord],
     ) -> Self {
         let count = |status| receipts.iter().filter(|r| r.status == status).count() as i64;
+        let counts =
+            Counts::new(receipts.len() as i64, count(Status::Pending), count(Status::Failed));
         Self {
             id,
             index: job.index.id,
             kind: job.kind.to_owned(),
             created_at,
-            counts: Counts::new(
-                receipts.len() as i64,
-                count(Status::Pending),
-                count(Status::Failed),
-            ),
+            status: counts.status(),
+            counts,
             results: receipts.iter().filter_map(|receipt| receipt.result).collect(),
+            progress: None,
+            error: None,
         }
+    }
+
+    fn read(row: &Row) -> Result<Self> {
+        let results: Vec<i16> = row.get("results");
+        let counts = Counts::new(results.len() as i64, row.get("pending"), row.get("failed"));
+        let mut job = Self {
+            id: JobId(row.get("id")),
+            index: IndexId(row.get("index_id")),
+            kind: row.get("kind"),
+            created_at: row.get("created_at"),
+            status: counts.status(),
+            counts,
+            results: results.into_iter().filter_map(decode).collect(),
+            progress: None,
+            error: row.get::<_, Option<_>>("error").map(serde_json::from_str).transpose()?,
+        };
+        if let Some(state) = row.get("state") {
+            let progress = serde_json::from_str::<RunState>(state)?.progress();
+            job.describe_run(progress, row.get("ended"), row.get("queued"));
+        }
+        Ok(job)
+    }
+
+    /// A run's status is that of its own work, and its counts are of the documents it goes through.
+    fn describe_run(&mut self, progress: Progress, ended: bool, queued: i32) {
+        self.status = match (ended, &self.error) {
+            (false, _) => Status::Pending,
+            (true, None) => Status::Complete,
+            (true, Some(_)) => Status::Failed,
+        };
+        let Counts { pending, failed, .. } = self.counts;
+        let pending = if ended { pending } else { pending.max(progress.total - progress.done) };
+        let total = if self.error.is_some() { progress.done } else { progress.total };
+        self.counts = Counts::new(total.max(pending + failed), pending, failed);
+        if self.kind == "sync" {
+            self.results.deleted = queued.into();
+        }
+        self.progress = Some(progress);
     }
 }
 
@@ -140,27 +193,29 @@ impl ReceiptRecord {
 
 impl Store {
     pub async fn job(&self, caller: &Caller, id: JobId) -> Result<JobRecord> {
-        let statement = sql(
-            "
-            SELECT index_id, kind, created_at, results,
-                   (SELECT count(*) FROM outbox WHERE job_id = $2) AS pending,
-                   (SELECT count(*) FROM failures WHERE job_id = $2) AS failed
-            FROM jobs WHERE id = $2 AND organization_id = $1 AND index_id = coalesce($3, index_id)",
-        )
+        let statement = sql(format!(
+            "{JOBS} WHERE j.id = $2 AND j.organization_id = $1
+                      AND j.index_id = coalesce($3, j.index_id)"
+        ))
         .bind(caller.organization.0)
         .bind(id.0)
         .bind(caller.index.map(|index| index.0));
-        let row = self.query_row(statement).await?;
-        let row = row.ok_or(Error::NotFound("job"))?;
-        let results: Vec<i16> = row.get("results");
-        Ok(JobRecord {
-            id,
-            index: IndexId(row.get("index_id")),
-            kind: row.get("kind"),
-            created_at: row.get("created_at"),
-            counts: Counts::new(results.len() as i64, row.get("pending"), row.get("failed")),
-            results: results.into_iter().filter_map(decode).collect(),
-        })
+        JobRecord::read(&self.query_row(statement).await?.ok_or(Error::NotFound("job"))?)
+    }
+
+    /// An index's jobs, newest first, starting at `from`.
+    pub async fn jobs(
+        &self,
+        index: IndexId,
+        from: Option<JobId>,
+        limit: usize,
+    ) -> Result<Vec<JobRecord>> {
+        let statement =
+            sql(format!("{JOBS} WHERE j.index_id = $1 AND j.id <= $2 ORDER BY j.id DESC LIMIT $3"))
+                .bind(index.0)
+                .bind(from.map_or(uuid::Uuid::max(), |job| job.0))
+                .bind(limit as i64);
+        self.page(statement).await?.iter().map(JobRecord::read).collect()
     }
 
     /// A job's receipts in input order, starting at `from`.

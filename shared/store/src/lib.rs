@@ -2,15 +2,19 @@
 //!
 //! Statements are unnamed and nothing is kept on the session, so connections may pass through
 //! PgBouncer in transaction mode or RDS Proxy. Locks are taken in one order everywhere: idempotency
-//! key, documents, lease, tally, usage, organization.
+//! key, documents, lease, run, sync, tally, usage, organization.
 
 mod accept;
 mod access;
 mod claim;
+mod collections;
 mod connect;
+mod connectors;
 mod documents;
 mod error;
 mod failures;
+mod fields;
+mod gate;
 mod indexes;
 mod jobs;
 mod keys;
@@ -20,21 +24,26 @@ mod outbox;
 mod plans;
 mod removal;
 mod retention;
+mod run;
 mod session;
 mod settle;
 mod statement;
+mod syncs;
 mod usage;
 
-pub use accept::{Acceptance, Idempotency, NewJob, Writes};
+pub use accept::{Acceptance, Writes};
 pub use access::{Access, Caller, Credential, Rate};
 pub use claim::{Batch, Current, Lease};
+pub use collections::{Collection, Health};
 pub use documents::Lookup;
 pub use error::{Error, Result};
-pub use indexes::{Collection, OpenIndex};
+pub use gate::{Idempotency, NewJob};
+pub use indexes::OpenIndex;
 pub use jobs::{JobRecord, ReceiptRecord};
 pub use organizations::{NewOrganization, Organization};
 pub use outbox::OutboxRow;
 pub use plans::Plan;
+pub use run::{Advance, Effect, Fingerprint, Remainder, Run, RunState, Stage};
 pub use settle::{Release, Settled, Verdict};
 
 /// A pool of connections. Cloning it is cheap.

@@ -24,8 +24,11 @@ macro_rules! migration {
 }
 
 /// A migration's version is its place in this list, from 1.
-const MIGRATIONS: &[Migration] =
-    &[migration!("0001_write_path", breaking: true), migration!("0002_tenancy", breaking: true)];
+const MIGRATIONS: &[Migration] = &[
+    migration!("0001_write_path", breaking: true),
+    migration!("0002_tenancy", breaking: true),
+    migration!("0003_upkeep", breaking: true),
+];
 
 const LEDGER: &str = "
     SELECT pg_advisory_xact_lock(0, 0);

@@ -40,9 +40,9 @@ pub struct OutboxRow {
 }
 
 /// Queues the first pass over ids whose import may land after a newer one.
-pub(crate) fn queue_repairs<'a>(index: IndexId, ids: &'a [&DocumentId]) -> Statement<'a> {
+pub(crate) fn queue_repairs<'a>(index: IndexId, ids: &'a [&DocumentId]) -> Option<Statement<'a>> {
     // Going through the tally queues nothing for an index that has been removed.
-    sql("
+    let statement = sql("
         WITH tally AS (
             UPDATE tallies SET due_at = least(due_at, clock() + $2 * interval '1 second')
             WHERE index_id = $1 RETURNING index_id
@@ -53,7 +53,8 @@ pub(crate) fn queue_repairs<'a>(index: IndexId, ids: &'a [&DocumentId]) -> State
     .bind(index.0)
     .bind(first_repair_pause().as_secs_f64())
     .bind(JobId::generate().0)
-    .column(ids, |id| id.as_str())
+    .column(ids, |id| id.as_str());
+    (!ids.is_empty()).then_some(statement)
 }
 
 pub(crate) fn first_repair_pause() -> Duration {

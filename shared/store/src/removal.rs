@@ -7,7 +7,8 @@ use penstock_domain::{
 
 use crate::{
     Error, Lease, Result, Store,
-    accept::lock_documents,
+    gate::lock_documents,
+    run,
     settle::hold,
     statement::{Statement, sql},
 };
@@ -17,6 +18,8 @@ const ROWS_A_STEP: i64 = 10_000;
 impl Store {
     /// Frees the slug at once, and starts failing the pending writes.
     pub async fn delete_index(&self, index: IndexId) -> Result<()> {
+        let error = WriteError::new(FailureCode::IndexDeleted, "the index was deleted");
+        let [end_runs, end_syncs] = run::end_runs(index, None, &error)?;
         self.atomically(vec![
             lock_documents(index, None),
             // A worker in mid-turn can no longer settle, and no other starts until it has stopped.
@@ -27,6 +30,8 @@ impl Store {
             .bind(index.0),
             sql("UPDATE indexes SET deleted_at = coalesce(deleted_at, clock()) WHERE id = $1")
                 .bind(index.0),
+            end_runs,
+            end_syncs,
             fail_pending(index)?,
         ])
         .await

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Result, Store, statement::sql};
+use crate::{Result, Store, statement::sql, syncs};
 
 /// A job's failures go with it. One that failed late keeps its job for a full term from then.
 const EXPIRED_JOBS: &str = "
@@ -12,6 +12,8 @@ const EXPIRED_JOBS: &str = "
           AND (SELECT true FROM outbox WHERE job_id = j.id LIMIT 1) IS NULL
           AND (SELECT true FROM failures
                WHERE job_id = j.id AND failed_at >= clock() - $1 * interval '1 second' LIMIT 1) IS NULL
+          AND (SELECT true FROM runs WHERE job_id = j.id
+               AND coalesce(ended_at, clock()) >= clock() - $1 * interval '1 second') IS NULL
         ORDER BY created_at LIMIT 200 FOR UPDATE SKIP LOCKED)
     RETURNING true";
 
@@ -22,6 +24,24 @@ const FORGETTABLE_DOCUMENTS: &str = "
         WHERE forgettable_at < clock() - $1 * interval '1 second' AND NOT rejected
           AND (SELECT true FROM outbox WHERE job_id = d.job_id AND position = d.position) IS NULL
         ORDER BY forgettable_at LIMIT 5000 FOR UPDATE SKIP LOCKED))
+    RETURNING true";
+
+const IDS_OF_ENDED_SYNCS: &str = "
+    WITH gone AS (
+        DELETE FROM sync_ids WHERE ctid = ANY (ARRAY(
+            SELECT ids.ctid FROM syncs s,
+            LATERAL (SELECT ctid FROM sync_ids WHERE sync_id = s.id LIMIT 20000) ids
+            WHERE s.ended_at IS NOT NULL LIMIT 20000))
+        RETURNING true)
+    SELECT FROM gone LIMIT 1";
+
+const ENDED_SYNCS: &str = "
+    DELETE FROM syncs WHERE id IN (
+        SELECT id FROM syncs s
+        WHERE (ended_at < clock() - $1 * interval '1 second'
+               OR NOT EXISTS (SELECT FROM indexes WHERE id = s.index_id))
+          AND (SELECT true FROM sync_ids WHERE sync_id = s.id LIMIT 1) IS NULL
+        LIMIT 200 FOR UPDATE SKIP LOCKED)
     RETURNING true";
 
 const EMPTIED_ORGANIZATIONS: &str = "
@@ -35,6 +55,9 @@ impl Store {
         let chores = [
             sql(EXPIRED_JOBS).bind(retention.as_secs_f64()),
             sql(FORGETTABLE_DOCUMENTS).bind(retention.as_secs_f64()),
+            sql(syncs::END_EXPIRED),
+            sql(IDS_OF_ENDED_SYNCS),
+            sql(ENDED_SYNCS).bind(retention.as_secs_f64()),
             sql(format!(
                 "DELETE FROM jobs WHERE id IN (
                      SELECT id FROM jobs WHERE organization_id IN ({EMPTIED_ORGANIZATIONS})

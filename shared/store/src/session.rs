@@ -27,6 +27,12 @@ impl Store {
         Ok(self.query(statement).await?.pop())
     }
 
+    /// One statement that reads a page of something large, which it has to find by an index.
+    pub(crate) async fn page(&self, statement: Statement<'_>) -> Result<Vec<Row>> {
+        let mut replies = self.atomically(vec![sql("SELECT walk_in_order()"), statement]).await?;
+        Ok(replies.pop().unwrap_or_default())
+    }
+
     /// A whole transaction in one round trip, so its locks never wait on the network.
     pub(crate) async fn atomically(&self, statements: Vec<Statement<'_>>) -> Result<Replies> {
         let all = opening().into_iter().chain(statements).chain([sql("COMMIT")]).collect();

@@ -1,6 +1,6 @@
 //! Ends a turn: gives each row that was read its outcome, and the lease back, in one transaction.
 
-use std::{collections::HashMap, slice, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
 use penstock_domain::{
     code::{FailureCode, WriteError},
@@ -11,8 +11,8 @@ use penstock_domain::{
 
 use crate::{
     Batch, Lease, OutboxRow, Result, Store,
-    accept::lock_documents,
     failures::{self, NewFailure},
+    gate::lock_documents,
     outbox::{self, Lane},
     statement::{Statement, sql},
 };
@@ -22,9 +22,24 @@ use crate::{
 pub enum Verdict {
     Projected,
     /// Typesense will never take it.
-    Rejected(String),
+    Rejected(Vec<WriteError>),
     /// A fault of its own that may pass. It costs an attempt.
-    Faulted(String),
+    Faulted,
+}
+
+impl Verdict {
+    pub fn rejected(reason: &str) -> Self {
+        Self::Rejected(vec![WriteError::new(FailureCode::Rejected, reason)])
+    }
+
+    /// Final once the document has used up its attempts.
+    pub fn faulted(reason: &str, earlier_attempts: i16) -> Self {
+        if earlier_attempts + 1 < retry::MAX_ATTEMPTS {
+            return Self::Faulted;
+        }
+        let message = format!("gave up after {} attempts: {reason}", retry::MAX_ATTEMPTS);
+        Self::Rejected(vec![WriteError::new(FailureCode::RetriesExhausted, message)])
+    }
 }
 
 /// How the lease is left.
@@ -48,7 +63,7 @@ pub struct Settled {
 enum Fate {
     Done,
     Again { lane: Lane, after: Duration, attempts: i16, passes: i16 },
-    Failed(WriteError),
+    Failed(Vec<WriteError>),
 }
 
 fn fate(row: &OutboxRow, verdict: &Verdict) -> Fate {
@@ -58,12 +73,8 @@ fn fate(row: &OutboxRow, verdict: &Verdict) -> Fate {
             Some(&after) => Fate::Again { lane: Lane::Repair, after, attempts: 0, passes },
             None => Fate::Done,
         },
-        Verdict::Rejected(reason) => Fate::Failed(WriteError::new(FailureCode::Rejected, reason)),
-        Verdict::Faulted(reason) if attempts >= retry::MAX_ATTEMPTS => {
-            let message = format!("gave up after {attempts} attempts: {reason}");
-            Fate::Failed(WriteError::new(FailureCode::RetriesExhausted, message))
-        }
-        Verdict::Faulted(_) => Fate::Again {
+        Verdict::Rejected(errors) => Fate::Failed(errors.clone()),
+        Verdict::Faulted => Fate::Again {
             lane: if row.repair { Lane::Repair } else { Lane::Retry },
             after: retry::row_backoff(attempts),
             attempts,
@@ -94,9 +105,7 @@ impl Store {
             failed: count(|fate| matches!(fate, Fate::Failed(_))),
         };
         let marks = marks(batch, &fates, verdicts);
-        let unanswered: Vec<_> = (batch.documents.keys())
-            .filter(|id| release.unknown && !matches!(verdicts.get(id), Some(Verdict::Projected)))
-            .collect();
+        let unanswered = batch.unanswered(verdicts, release.unknown);
 
         let mut statements = Vec::new();
         statements.extend((!marks.is_empty()).then(|| lock_documents(index, None)));
@@ -105,8 +114,8 @@ impl Store {
         statements.extend(requeue(index, &fates));
         statements.extend(record_failures(index, &fates)?);
         statements.extend((!marks.is_empty()).then(|| mark(index, batch, &marks)));
-        statements
-            .extend((!unanswered.is_empty()).then(|| outbox::queue_repairs(index, &unanswered)));
+        statements.extend(lease.building.then(|| Self::revisits(index, verdicts.keys().copied())));
+        statements.extend(outbox::queue_repairs(index, &unanswered));
         statements.extend(give_back(index, release, settled.projected + settled.failed));
         self.atomically(statements).await?;
         Ok(settled)
@@ -114,12 +123,7 @@ impl Store {
 
     /// For a worker that sent these ids and then found its lease gone.
     pub async fn queue_repairs(&self, index: IndexId, ids: &[&DocumentId]) -> Result<()> {
-        self.query(outbox::queue_repairs(index, ids)).await.map(drop)
-    }
-
-    pub async fn mark_created(&self, lease: &Lease) -> Result<()> {
-        let mark = sql("UPDATE collections SET created = true WHERE id = $1");
-        self.atomically(vec![hold(lease), mark.bind(lease.index.live.id.0)]).await.map(drop)
+        self.atomically(outbox::queue_repairs(index, ids).into_iter().collect()).await.map(drop)
     }
 }
 
@@ -167,10 +171,10 @@ fn record_failures<'a>(
     fates: &'a [(&OutboxRow, Fate)],
 ) -> Result<Option<Statement<'a>>> {
     let failed = fates.iter().filter_map(|(row, fate)| match fate {
-        Fate::Failed(error) if !row.repair => Some(NewFailure {
+        Fate::Failed(errors) if !row.repair => Some(NewFailure {
             receipt: row.key,
             document: Some(&row.document),
-            errors: slice::from_ref(error),
+            errors,
             open: true,
             replay: Some(Operation::Reproject),
             payload: None,
@@ -217,7 +221,7 @@ fn mark<'a>(index: IndexId, batch: &Batch, marks: &[(&'a DocumentId, bool)]) -> 
 
 /// The tally is locked by one statement and its due time worked out by the next, whose snapshot
 /// therefore holds the rows of every writer that has touched the tally.
-fn give_back(index: IndexId, release: &Release, decided: usize) -> [Statement<'_>; 3] {
+pub(crate) fn give_back(index: IndexId, release: &Release, decided: usize) -> [Statement<'_>; 3] {
     [
         sql("UPDATE leases
              SET token = NULL, locked_by = NULL, in_flight = '{}', outages = $3, row_limit = $4,
@@ -236,7 +240,11 @@ fn give_back(index: IndexId, release: &Release, decided: usize) -> [Statement<'_
                               WHERE index_id = $1 AND lane = number::smallint ORDER BY due_at LIMIT 1))
                   FROM generate_series(0, 3) AS number),
                  (SELECT deleted_at FROM indexes WHERE id = $1),
-                 (SELECT clock() FROM collections WHERE index_id = $1 AND NOT created LIMIT 1))
+                 (SELECT min(due_at) FROM runs WHERE index_id = $1 AND ended_at IS NULL),
+                 (SELECT clock() FROM collections WHERE index_id = $1 AND state = 'live'
+                    AND CASE WHEN health IN ('new', 'ready') THEN health = 'new' OR unapplied > 0
+                             ELSE NOT EXISTS (SELECT FROM collections
+                                              WHERE index_id = $1 AND state = 'building') END))
              WHERE index_id = $1")
         .bind(index.0),
     ]

@@ -32,6 +32,29 @@ impl Typesense {
         }
     }
 
+    /// Typesense refuses a field that it has already, and one that a document of its own misfits.
+    pub async fn add_missing_fields(&self, target: Target<'_>, deadline: Instant) -> Result<()> {
+        // An earlier try may still be at work, and has to show in what is read next.
+        self.probe(target, deadline).await?;
+        let path = ["collections", &target.collection.to_string()];
+        let held = self.send(Call::new(Method::GET, &path), deadline).await?;
+        let held: Value = serde_json::from_slice(&held)?;
+        let is_held = |field: &Value| {
+            held["fields"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .any(|held| held["name"] == field["name"])
+        };
+        let missing = target.schema.fields().iter().map(describe).filter(|field| !is_held(field));
+        let missing: Vec<_> = missing.collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let body = json!({"fields": missing}).to_string();
+        self.send(Call::new(Method::PATCH, &path).body(body), deadline).await.map(drop)
+    }
+
     pub async fn drop_collection(&self, collection: CollectionId, deadline: Instant) -> Result<()> {
         self.remove(&["collections", &collection.to_string()], deadline).await
     }

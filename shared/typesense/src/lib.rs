@@ -6,6 +6,7 @@ mod error;
 mod filter;
 mod http;
 mod import;
+mod inventory;
 mod names;
 mod parameters;
 mod record;
@@ -14,6 +15,7 @@ mod search;
 pub use error::{Error, Result};
 pub use http::Typesense;
 pub use import::Line;
+pub use inventory::{Census, SLOTS};
 pub use search::{InvalidSearch, Search};
 
 use penstock_domain::{

@@ -23,3 +23,10 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
         tokio::time::sleep(Duration::from_millis(25)).await;
     }
 }
+
+/// Products with the ids `p000`, `p001` and so on.
+pub fn products(numbers: std::ops::Range<usize>) -> serde_json::Value {
+    numbers
+        .map(|n| serde_json::json!({"id": format!("p{n:03}"), "title": "Lamp", "price": n}))
+        .collect()
+}

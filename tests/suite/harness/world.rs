@@ -159,6 +159,12 @@ impl World {
             .await
     }
 
+    /// The name in Typesense of the collection in this state, where there is only one.
+    pub async fn collection(&self, state: &str) -> String {
+        let name = "SELECT 'col_' || replace(id::text, '-', '') FROM collections WHERE state = $1";
+        self.sql.query_one(name, &[&state]).await.unwrap().get(0)
+    }
+
     /// The `penstock` command, with this world's settings in its environment.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = penstock(arguments);

@@ -1,4 +1,4 @@
-//! Creating, reading and deleting indexes.
+//! Creating, reading, extending and deleting indexes.
 
 use axum::{
     Extension, Json,
@@ -8,7 +8,7 @@ use axum::{
 use penstock_domain::{
     ids::Slug,
     schema::Schema,
-    wire::{Index, Indexes, NewIndex},
+    wire::{Index, Indexes, NewFields, NewIndex},
 };
 use penstock_store::{Caller, OpenIndex};
 
@@ -48,6 +48,17 @@ pub(crate) async fn list(
 
 pub(crate) async fn get(api: Shared, index: Extension<OpenIndex>) -> Result<Json<Index>> {
     Ok(Json(api.store.index(index.organization, index.id).await?))
+}
+
+pub(crate) async fn add_fields(
+    api: Shared,
+    index: Extension<OpenIndex>,
+    body: Payload,
+) -> Result<Json<Index>> {
+    let NewFields { fields } = body.parse()?;
+    api.store.add_fields(&index, &fields).await?;
+    api.wake.wake().await;
+    get(api, index).await
 }
 
 pub(crate) async fn delete(api: Shared, index: Extension<OpenIndex>) -> Result<StatusCode> {

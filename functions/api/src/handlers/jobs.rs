@@ -7,9 +7,9 @@ use penstock_domain::{
     batch::InvalidBatch,
     ids::{JobId, ReceiptId},
     limits,
-    wire::{Job, Receipt, Receipts, Status},
+    wire::{Job, Jobs, Receipt, Receipts, Status},
 };
-use penstock_store::Caller;
+use penstock_store::{Caller, OpenIndex};
 use serde::Deserialize;
 
 use crate::{
@@ -17,9 +17,22 @@ use crate::{
     body::Payload,
     extract::{PathId, Query},
     links::Links,
-    page::Page,
+    page::{self, Page},
     problem::{Problem, Result},
 };
+
+pub(crate) async fn list(
+    api: Shared,
+    index: Extension<OpenIndex>,
+    links: Links,
+    Query(page): Query<Page>,
+) -> Result<Json<Jobs>> {
+    // Each job's counts are worked out as it is read.
+    let limit = page.limit()?.min(limits::PAGE_DEFAULT);
+    let found = api.store.jobs(index.id, page.cursor()?, limit + 1).await?;
+    let (jobs, next) = page::cut(found.into_iter().map(|job| links.job(job)), limit);
+    Ok(Json(Jobs { jobs, next: next.map(|job| page::cursor(&job.job_id)) }))
+}
 
 #[derive(Deserialize)]
 pub(crate) struct Wait {
@@ -103,6 +116,6 @@ pub(crate) async fn lookup_receipts(
     }
     let ids: Vec<_> = ids.iter().filter_map(|id| id.parse().ok()).collect();
     let found = api.store.find_receipts(&caller, &ids).await?;
-    let (receipts, next) = crate::page::cut(found.into_iter().map(|r| links.receipt(r)), ids.len());
+    let (receipts, next) = page::cut(found.into_iter().map(|r| links.receipt(r)), ids.len());
     Ok(Json(Receipts { receipts, next: next.map(|receipt| receipt.id.to_string()) }))
 }

@@ -25,6 +25,7 @@ pub enum Task {
     AssignPlan { id: OrganizationId, plan: Option<String> },
     TopUp { id: OrganizationId, writes: i64, note: Option<String> },
     Backlog {},
+    ReindexAll {},
 }
 
 impl Task {
@@ -71,6 +72,7 @@ impl Task {
             Self::TopUp { id, writes, note } => {
                 json!(store.top_up(id, writes, note.as_deref()).await?)
             }
+            Self::ReindexAll {} => json!({"indexes": store.rebuild_all().await?}),
             Self::Backlog {} => {
                 let backlog = store.backlog().await?;
                 json!({"backlog": backlog.writes, "lagSeconds": backlog.oldest_seconds})

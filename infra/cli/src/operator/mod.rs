@@ -23,6 +23,8 @@ pub(crate) enum Command {
     /// Set, list and delete plans
     #[command(subcommand)]
     Plan(plan::Command),
+    /// Start a rebuild of every index of every organization
+    ReindexAll(Options),
     /// Show how far behind the worker is, over all organizations
     Backlog(backlog::Backlog),
 }
@@ -65,6 +67,11 @@ impl Command {
             Self::Migrate(options) => migrate(options).await?,
             Self::Org(command) => command.run().await?,
             Self::Plan(command) => command.run().await?,
+            Self::ReindexAll(options) => {
+                let indexes = options.database.open().await?.rebuild_all().await?;
+                let text = format!("The worker will rebuild {indexes} indexes.");
+                options.print(json!({"indexes": indexes}), text)?;
+            }
             Self::Backlog(backlog) => return backlog.run().await,
         }
         Ok(ExitCode::SUCCESS)

@@ -39,6 +39,13 @@ enum Action {
         #[command(flatten)]
         fields: FieldOptions,
     },
+    /// Add optional fields to an index, with no rebuild
+    Extend {
+        /// The index's slug or id
+        slug: String,
+        #[command(flatten)]
+        fields: FieldOptions,
+    },
     /// List the indexes
     List,
     /// Show an index and its fields
@@ -67,6 +74,9 @@ impl Indexes {
                     "give the fields with --field or --schema, or let `penstock import` infer them"
                 );
                 self.show(&client.create_index(slug, schema.fields()).await?)?;
+            }
+            Action::Extend { slug, fields } => {
+                self.show(&client.add_fields(slug, fields.read()?.fields()).await?)?;
             }
             Action::List if self.json => {
                 output::json(&json!({"indexes": client.indexes().await?}))?

@@ -10,6 +10,7 @@ mod key;
 pub(crate) mod output;
 mod search;
 mod status;
+mod upkeep;
 mod usage;
 mod why;
 
@@ -33,6 +34,12 @@ pub(crate) enum Command {
     Failures(failures::Failures),
     /// Create, list, show or delete indexes
     Index(index::Indexes),
+    /// Rebuild an index with no downtime, with its own schema or another
+    Reindex(upkeep::Reindex),
+    /// Compare an index with Typesense, and repair what differs
+    Audit(upkeep::Common),
+    /// Stop a reindex, an audit or a sync
+    Cancel(upkeep::Cancel),
     /// Explain why a document is, or is not, in search
     Why(why::Why),
     /// Create, list or revoke API keys, or make a scoped token
@@ -50,6 +57,9 @@ impl Command {
             Self::Status(command) => command.run().await,
             Self::Failures(command) => command.run().await,
             Self::Index(command) => command.run().await,
+            Self::Reindex(command) => command.run().await,
+            Self::Audit(command) => command.audit().await,
+            Self::Cancel(command) => command.run().await,
             Self::Key(command) => command.run().await,
             Self::Usage(command) => command.run().await,
             Self::Why(command) => command.run().await,

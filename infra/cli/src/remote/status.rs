@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use penstock_client::Index;
+use penstock_client::{Connector, Index};
 use serde_json::json;
 
 use super::{
@@ -19,7 +19,7 @@ pub(crate) struct Status {
     #[arg(long, short, value_name = "SLUG")]
     index: Option<String>,
 
-    /// Exit with 1 if a write has waited longer than --max-lag
+    /// Exit with 1 if a write has waited longer than --max-lag, or a connector is silent
     #[arg(long)]
     check: bool,
 
@@ -44,8 +44,9 @@ impl Status {
         };
         let behind = indexes.iter().filter(|index| index.lag_seconds > self.max_lag.into());
         let behind: Vec<_> = behind.map(|index| &index.slug).collect();
+        let silent = indexes.iter().flat_map(|index| &index.connectors).any(|c| c.silent);
+        let (ok, limit) = (behind.is_empty() && !silent, self.max_lag);
         if self.json {
-            let (ok, limit) = (behind.is_empty(), self.max_lag);
             output::json(
                 &json!({"ok": ok, "maxLagSeconds": limit, "behind": behind, "indexes": indexes}),
             )?;
@@ -55,7 +56,7 @@ impl Status {
                 output::line(format_args!("{slug} is more than {} s behind", self.max_lag))?;
             }
         }
-        Ok(success_if(!self.check || behind.is_empty()))
+        Ok(success_if(!self.check || ok))
     }
 }
 
@@ -77,6 +78,23 @@ pub(super) fn show(indexes: &[Index]) -> Result<()> {
         if let Some(error) = &index.last_error {
             output::line(format_args!("{}: the worker's last try failed: {error}", index.slug))?;
         }
+        if !index.available {
+            output::line(format_args!("{}: lost by Typesense, and being rebuilt", index.slug))?;
+        }
+        if let Some(job) = index.reindex_job_id {
+            output::line(format_args!("{}: the reindex {job} is under way", index.slug))?;
+        }
+        for connector in &index.connectors {
+            output::line(format_args!("{}: {}", index.slug, describe(connector)))?;
+        }
     }
     Ok(())
+}
+
+fn describe(connector: &Connector) -> String {
+    let [heartbeat, sync] = [connector.last_heartbeat_at, connector.last_sync_at].map(|time| {
+        time.map_or("never".to_owned(), |time| format!("{:.19} UTC", time.to_string()))
+    });
+    let silent = if connector.silent { " is silent" } else { "" };
+    format!("connector {}{silent}; last heartbeat {heartbeat}, last sync {sync}", connector.name)
 }

@@ -1,11 +1,13 @@
 //! The bodies of the HTTP API, shared by the server and the client.
 
 mod tenancy;
+mod upkeep;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 pub use tenancy::*;
+pub use upkeep::*;
 
 use crate::{
     code::WriteError,
@@ -89,8 +91,20 @@ pub struct Job {
     pub counts: Counts,
     /// How many of its writes had each result.
     pub results: Results,
+    /// Only for a job that works through a whole index, such as a reindex.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Progress>,
+    /// Why such a job failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<WriteError>,
     pub created_at: DateTime<Utc>,
     pub links: JobLinks,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Jobs {
+    pub jobs: Vec<Job>,
+    pub next: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -168,6 +182,13 @@ pub struct Index {
     pub failures: i64,
     /// Why the worker's last turn at this index went wrong, until one goes right.
     pub last_error: Option<String>,
+    /// Rises with each reindex.
+    pub version: i32,
+    /// False while it is being rebuilt because Typesense has lost it.
+    pub available: bool,
+    /// The reindex that is under way.
+    pub reindex_job_id: Option<JobId>,
+    pub connectors: Vec<Connector>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -1,0 +1,27 @@
+//! Reindexing and auditing an index, and cancelling either.
+
+use axum::{Extension, Json, response::Response};
+use penstock_domain::{ids::JobId, wire::Job};
+use penstock_store::Caller;
+
+use crate::{Shared, accept::WriteRequest, extract::PathId, links::Links, problem::Result};
+
+pub(crate) async fn reindex(request: WriteRequest) -> Result<Response> {
+    let (store, options) = (&request.api.store, request.body.parse()?);
+    request.started(store.reindex(&request.index, request.idempotency()?, options).await?).await
+}
+
+pub(crate) async fn audit(request: WriteRequest) -> Result<Response> {
+    request.started(request.api.store.audit(&request.index, request.idempotency()?).await?).await
+}
+
+pub(crate) async fn cancel(
+    api: Shared,
+    caller: Extension<Caller>,
+    links: Links,
+    PathId(id): PathId<JobId>,
+) -> Result<Json<Job>> {
+    api.store.cancel(&caller, id).await?;
+    api.wake.wake().await;
+    Ok(Json(links.job(api.store.job(&caller, id).await?)))
+}

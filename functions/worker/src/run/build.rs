@@ -1,0 +1,105 @@
+//! Fills the collection that a reindex builds, and decides whether it goes live.
+
+use penstock_domain::{
+    code::{FailureCode, WriteError},
+    retry,
+};
+use penstock_store::{Batch, Collection, Effect, Remainder, Stage, Verdict};
+use penstock_typesense::{Error, Typesense};
+
+use super::RunTurn;
+use crate::{
+    project::Projection,
+    turn::{Step, target},
+};
+
+impl RunTurn<'_> {
+    pub(super) async fn copy(&mut self, built: &Collection) -> Step {
+        let Self { worker, lease, run, .. } = *self;
+        let size = worker.batch_size(lease);
+        let slice = worker.store.read_slice(lease.index.id, &run.state.after, size).await?;
+        let Some((last, _)) = slice.documents.last() else {
+            self.next.state.enter(if run.state.dry_run { Stage::Switch } else { Stage::Compare });
+            return Ok(());
+        };
+        self.next.state.after = last.to_string();
+        self.next.state.done += slice.documents.len() as i64;
+        self.send(built, &slice).await
+    }
+
+    /// The lease is held from the last copy to the switch, so no write is settled in between.
+    pub(super) async fn switch(&mut self, built: &Collection) -> Step {
+        let Self { worker, lease, run, .. } = *self;
+        let (store, index) = (&worker.store, lease.index.id);
+        let behind = store.read_revisits(index, built.id, worker.batch_size(lease)).await?;
+        self.send(built, &behind).await?;
+        let Remainder::Misfits(misfits) = store.remainder(index, built.id).await? else {
+            let attempts = behind.documents.values().map(|current| current.attempts).min();
+            if let Some(attempts @ 1..) = attempts {
+                self.next.pause = retry::row_backoff(attempts);
+            }
+            return Ok(());
+        };
+
+        self.next.state.findings.misfits = misfits;
+        let blocked = misfits > 0 && !run.state.force;
+        if blocked || run.state.dry_run {
+            let message = format!(
+                "{misfits} of the documents do not fit the schema: mend them, or force the reindex"
+            );
+            self.next.error =
+                blocked.then(|| WriteError::new(FailureCode::DocumentsDoNotFit, message));
+            self.next.effect = Some(Effect::Abandon);
+            self.next.state.enter(Stage::Done);
+        } else {
+            worker.typesense.probe(target(lease, built), self.deadline).await?;
+            self.next.effect = Some(Effect::Switch);
+            self.next.state.enter(Stage::Report);
+        }
+        Ok(())
+    }
+
+    /// Whatever does not go through is left as a revisit.
+    async fn send(&mut self, built: &Collection, batch: &Batch) -> Step {
+        let Self { worker, lease, run, deadline, .. } = *self;
+        let target = target(lease, built);
+        let mut projection = Projection::of_misfits(batch, target.schema);
+        if run.state.dry_run {
+            for id in batch.documents.keys() {
+                projection.verdicts.entry(id).or_insert(Verdict::Projected);
+            }
+        } else {
+            projection = worker.project(lease, target, batch, deadline).await?;
+            self.take_out_misfits(built, &mut projection).await;
+        }
+        for verdict in projection.verdicts.values_mut() {
+            let Verdict::Rejected(errors) = verdict else { continue };
+            for error in errors {
+                error.message.insert_str(0, "in the reindex: ");
+            }
+        }
+        let Projection { verdicts, unknown, .. } = &projection;
+        let noted = worker.store.note_copied(lease, built.id, batch, verdicts, *unknown).await;
+        worker.repair_if_lease_lost(lease, batch, noted).await?;
+        if let Some(Error::Missing) = projection.outage {
+            return Err(Error::Missing.into());
+        }
+        self.next.release = worker.release(lease, &projection);
+        Ok(())
+    }
+
+    /// An earlier copy may have left an older value there, which a forced switch would bring back.
+    async fn take_out_misfits(&self, built: &Collection, projection: &mut Projection<'_>) {
+        let verdicts = projection.verdicts.iter();
+        let misfits = verdicts.filter(|(_, verdict)| matches!(verdict, Verdict::Rejected(_)));
+        let misfits: Vec<_> = misfits.map(|(id, _)| *id).collect();
+        for ids in Typesense::deletable_groups(&misfits) {
+            let target = target(self.lease, built);
+            if let Err(error) = self.worker.typesense.delete(target, ids, self.deadline).await {
+                projection.verdicts.retain(|id, _| !ids.contains(id));
+                projection.unknown |= matches!(error, Error::Unanswered(_));
+                projection.outage = Some(error);
+            }
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! `penstock reindex`, `audit` and `cancel`
+
+use std::{process::ExitCode, time::Duration};
+
+use anyhow::Result;
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+use penstock_client::{Client, Field, Job, JobId, Status};
+use serde_json::json;
+
+use super::{
+    Connection,
+    fields::FieldOptions,
+    output::{self, count, number},
+    success_if,
+};
+
+const MISFITS_SHOWN: usize = 20;
+
+#[derive(Args)]
+pub(crate) struct Reindex {
+    #[command(flatten)]
+    fields: FieldOptions,
+    /// Return to the schema from before the last change of schema
+    #[arg(long, conflicts_with_all = ["fields", "schema", "all"])]
+    rollback: bool,
+    /// Switch even if some documents do not fit. They leave search, and are listed as failures
+    #[arg(long)]
+    force: bool,
+    /// Only list the documents that do not fit
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+pub(crate) struct Common {
+    /// The index's slug or id
+    #[arg(long, short, value_name = "SLUG", required_unless_present = "all")]
+    index: Option<String>,
+    /// Every index of the organization
+    #[arg(long, conflicts_with = "index")]
+    all: bool,
+    /// Print the job's id and leave it running
+    #[arg(long)]
+    no_wait: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Args)]
+pub(crate) struct Cancel {
+    /// A reindex, an audit or a sync, as `penstock status` or its own command printed it
+    job: JobId,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Reindex {
+    pub(super) async fn run(self) -> Result<ExitCode> {
+        let given = self.fields.read()?;
+        let changes = self.fields.is_whole() || !given.fields().is_empty();
+        anyhow::ensure!(!(changes && self.common.all), "--all keeps each index's own schema");
+        let start = async |client: &Client, slug: &str| {
+            let index = client.index(slug).await?;
+            // After a lost cluster, the worker may have started on it already.
+            if let Some(job) = index.reindex_job_id.filter(|_| self.common.all && !self.dry_run) {
+                return Ok(client.job(job).await?);
+            }
+            let mut options = penstock_client::Reindex::default();
+            (options.rollback, options.force) = (self.rollback, self.force);
+            options.dry_run = self.dry_run;
+            let kept = if self.fields.is_whole() { Vec::new() } else { index.fields };
+            options.fields = changes.then(|| merged(kept, given.fields()));
+            Ok(client.reindex(slug, &options).await?)
+        };
+        self.common.run(start, self.dry_run).await
+    }
+}
+
+/// A changed field keeps its place, since the order of fields ranks a search's matches.
+fn merged(mut fields: Vec<Field>, given: &[Field]) -> Vec<Field> {
+    for field in given {
+        match fields.iter_mut().find(|held| held.name == field.name) {
+            Some(held) => *held = field.clone(),
+            None => fields.push(field.clone()),
+        }
+    }
+    fields
+}
+
+impl Common {
+    pub(super) async fn audit(self) -> Result<ExitCode> {
+        self.run(async |client: &Client, slug: &str| Ok(client.audit(slug).await?), false).await
+    }
+
+    async fn run(
+        &self,
+        start: impl AsyncFn(&Client, &str) -> Result<Job>,
+        dry_run: bool,
+    ) -> Result<ExitCode> {
+        let client = self.connection.patient_client()?;
+        let slugs = match &self.index {
+            Some(slug) => vec![slug.clone()],
+            None => client.indexes().await?.iter().map(|index| index.slug.to_string()).collect(),
+        };
+        let mut jobs = Vec::new();
+        for slug in &slugs {
+            jobs.push(start(&client, slug).await?);
+        }
+        for (slug, job) in slugs.iter().zip(&mut jobs) {
+            if !self.no_wait {
+                *job = follow(&client, slug, job.clone()).await?;
+            }
+            if !self.json {
+                report(&client, slug, job, dry_run).await?;
+            }
+        }
+        match &jobs[..] {
+            [job] if self.json && !self.all => output::json(job)?,
+            jobs if self.json => output::json(&json!({"jobs": jobs}))?,
+            _ => {}
+        }
+        Ok(success_if(jobs.iter().all(|job| job.status != Status::Failed)))
+    }
+}
+
+impl Cancel {
+    pub(super) async fn run(self) -> Result<ExitCode> {
+        let job = self.connection.client()?.cancel(self.job).await?;
+        match self.json {
+            true => output::json(&job)?,
+            false => output::line(format_args!("Cancelled the {} {}.", job.kind, job.job_id))?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Shows a progress bar until the job has ended. It goes on even if this command does not.
+pub(super) async fn follow(client: &Client, slug: &str, mut job: Job) -> Result<Job> {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len}")?;
+    let bar = ProgressBar::no_length().with_style(style);
+    while job.status == Status::Pending {
+        let progress = job.progress.unwrap_or_default();
+        bar.set_message(output::printable(format_args!("{slug}: {:8}", progress.stage)));
+        bar.set_length(progress.total as u64);
+        bar.set_position(progress.done as u64);
+        job = client.poll(job.job_id, Duration::from_millis(500)).await?;
+    }
+    bar.finish_and_clear();
+    Ok(job)
+}
+
+async fn report(client: &Client, slug: &str, job: &Job, dry_run: bool) -> Result<()> {
+    let progress = job.progress.clone().unwrap_or_default();
+    let (documents, found) = (count(progress.total, "document"), progress.findings);
+    let summary = match (&job.error, job.status) {
+        (Some(error), _) if dry_run => format!("a reindex would stop, since {}", error.message),
+        (Some(error), _) => format!("the {} stopped, since {}", job.kind, error.message),
+        (_, Status::Pending) => format!("the {} {} is under way", job.kind, job.job_id),
+        _ if job.kind == "audit" => format!(
+            "compared {documents}; repaired {} missing, {} outdated and {} stray{}",
+            number(found.missing),
+            number(found.outdated),
+            number(found.stray),
+            if found.rebuilt { "; rebuilt the collection" } else { "" },
+        ),
+        _ if dry_run => {
+            format!("checked {documents}, of which {} do not fit", number(found.misfits))
+        }
+        _ if found.misfits == 0 => format!("reindexed {documents}"),
+        _ => format!("reindexed {documents}, leaving {} out of search", number(found.misfits)),
+    };
+    output::line(format_args!("{slug}: {summary}."))?;
+
+    let failed = client.receipts(job.job_id, Some(Status::Failed)).next_page().await?;
+    for receipt in failed.iter().flatten().take(MISFITS_SHOWN) {
+        let id = receipt.document_id.as_ref().map_or("", |id| id.as_str());
+        output::line(format_args!("  {id}: {}", output::reasons(&receipt.errors)))?;
+    }
+    if job.counts.failed as usize > MISFITS_SHOWN {
+        output::line(format_args!("  The rest are at {}", job.links.receipts))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,39 @@
+//! Changing an index's schema, rebuilding it and auditing it. Each needs an admin key.
+
+use std::time::Duration;
+
+use penstock_domain::{limits, wire::NewFields};
+use reqwest::Method;
+
+use crate::{Client, Field, Index, Job, JobId, Reindex, Result, request::idempotent};
+
+impl Client {
+    /// Adds optional fields, with no rebuild.
+    pub async fn add_fields(&self, index: &str, fields: &[Field]) -> Result<Index> {
+        let request = self.index_request(Method::PATCH, index, &[])?;
+        self.send(request.json(&NewFields { fields: fields.to_vec() })).await
+    }
+
+    /// Starts a rebuild. Searches and writes go on while it runs.
+    pub async fn reindex(&self, index: &str, options: &Reindex) -> Result<Job> {
+        let request = self.index_request(Method::POST, index, &["reindex"])?;
+        self.send(idempotent(request).json(options)).await
+    }
+
+    /// Starts comparing Typesense with the stored documents, and repairing what differs.
+    pub async fn audit(&self, index: &str) -> Result<Job> {
+        self.send(self.index_request(Method::POST, index, &["audit"])?).await
+    }
+
+    /// Stops an audit, a sync's deletes, or a reindex that has not switched.
+    pub async fn cancel(&self, job: JobId) -> Result<Job> {
+        self.send(self.request(Method::POST, &["jobs", &job.to_string(), "cancel"])).await
+    }
+
+    /// The job once it has ended, or as it stands after `wait`, which is cut to 20 s.
+    pub async fn poll(&self, job: JobId, wait: Duration) -> Result<Job> {
+        let wait = wait.as_secs_f64().min(limits::WAIT_SECONDS as f64);
+        let request = self.request(Method::GET, &["jobs", &job.to_string()]);
+        self.send(request.query(&[("wait", wait)])).await
+    }
+}

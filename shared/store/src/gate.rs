@@ -1,0 +1,126 @@
+//! What every request that makes a job does first: it takes its idempotency key and its locks, and
+//! then looks at whether the index is still there.
+
+use penstock_domain::ids::{IndexId, JobId, SyncId};
+use tokio_postgres::Row;
+
+use crate::{
+    Error, OpenIndex, Result, Store,
+    session::Transaction,
+    statement::{Statement, sql},
+    syncs,
+};
+
+pub struct NewJob<'a> {
+    pub index: &'a OpenIndex,
+    pub kind: &'static str,
+    pub idempotency: Option<Idempotency<'a>>,
+    /// Unless the organization's plan has its own.
+    pub backlog_cap: i64,
+    /// The full sync that this is a page of.
+    pub sync: Option<SyncId>,
+}
+
+impl<'a> NewJob<'a> {
+    pub(crate) fn for_run(
+        index: &'a OpenIndex,
+        kind: &'static str,
+        idempotency: Option<Idempotency<'a>>,
+    ) -> Self {
+        Self { index, kind, idempotency, backlog_cap: i64::MAX, sync: None }
+    }
+}
+
+pub struct Idempotency<'a> {
+    pub key: &'a str,
+    /// A hash of everything that makes the request what it is.
+    pub fingerprint: [u8; 32],
+}
+
+pub(crate) enum Entry<T> {
+    New(Transaction, T),
+    /// The idempotency key belongs to this earlier job.
+    Repeated(JobId),
+}
+
+pub(crate) struct Gate {
+    pub has_failures: bool,
+    /// The sync that has to hear of every id written.
+    pub sync: Option<SyncId>,
+}
+
+impl Store {
+    /// Locks some stripes of the index, or all, and runs `read` under them in the same round trip.
+    pub(crate) async fn pass_gate(
+        &self,
+        job: &NewJob<'_>,
+        stripes: Option<Vec<i32>>,
+        read: Statement<'_>,
+    ) -> Result<Entry<(Gate, Vec<Row>)>> {
+        let first = vec![lock_key(job), lock_documents(job.index.id, stripes), look(job), read];
+        let (transaction, mut replies) = self.begin(first).await?;
+        let rows = replies.pop().unwrap_or_default();
+        let Some(seen) = replies.pop().and_then(|mut rows| rows.pop()) else {
+            return transaction.refuse(Error::NotFound("index")).await;
+        };
+        if let Some(earlier) = seen.get("earlier_job") {
+            if !seen.get::<_, bool>("same_request") {
+                return transaction.refuse(Error::IdempotencyConflict).await;
+            }
+            transaction.commit(Vec::new()).await?;
+            return Ok(Entry::Repeated(JobId(earlier)));
+        }
+        match (job.sync, seen.get("page_is_welcome")) {
+            (Some(_), None) => return transaction.refuse(Error::NotFound("sync")).await,
+            (Some(_), Some(false)) => return transaction.refuse(Error::SyncClosed).await,
+            _ => {}
+        }
+        let sync = seen.get::<_, Option<_>>("sync").map(SyncId);
+        Ok(Entry::New(transaction, (Gate { has_failures: seen.get("has_failures"), sync }, rows)))
+    }
+
+    /// The same, with all the stripes and a `read` that gives one row.
+    pub(crate) async fn enter(&self, job: &NewJob<'_>, read: Statement<'_>) -> Result<Entry<Row>> {
+        match self.pass_gate(job, None, read).await? {
+            Entry::Repeated(job) => Ok(Entry::Repeated(job)),
+            Entry::New(transaction, (_, mut rows)) => match rows.pop() {
+                Some(row) => Ok(Entry::New(transaction, row)),
+                None => transaction.refuse(Error::NotFound("index")).await,
+            },
+        }
+    }
+}
+
+/// Makes a twin of this request wait until this one has committed. Without a key it does nothing.
+fn lock_key<'a>(job: &NewJob<'a>) -> Statement<'a> {
+    sql("SELECT pg_advisory_xact_lock(uuid_hash($1), hashtext($2))")
+        .bind(job.index.organization.0)
+        .bind(job.idempotency.as_ref().map(|idempotency| idempotency.key))
+}
+
+pub(crate) fn lock_documents<'a>(index: IndexId, stripes: Option<Vec<i32>>) -> Statement<'a> {
+    sql("SELECT lock_documents($1, $2)").bind(index.0).bind(stripes)
+}
+
+/// No row if the index has been deleted meanwhile.
+fn look<'a>(job: &'a NewJob) -> Statement<'a> {
+    sql(format!(
+        "SELECT j.id AS earlier_job, j.fingerprint = $3 AS same_request,
+                EXISTS (SELECT FROM failures WHERE index_id = $1 AND open) AS has_failures,
+                (SELECT id FROM syncs WHERE index_id = $1 AND ended_at IS NULL) AS sync,
+                (SELECT {} FROM syncs s WHERE id = $4 AND index_id = $1) AS page_is_welcome
+         FROM indexes i
+         LEFT JOIN jobs j ON j.organization_id = i.organization_id AND j.idempotency_key = $2
+         WHERE i.id = $1 AND i.deleted_at IS NULL",
+        syncs::IS_OPEN
+    ))
+    .bind(job.index.id.0)
+    .bind(job.idempotency.as_ref().map(|idempotency| idempotency.key))
+    .bind(job.idempotency.as_ref().map(|idempotency| &idempotency.fingerprint[..]))
+    .bind(job.sync.map(|sync| sync.0))
+}
+
+/// Goes last in its transaction: see `tallies`.
+pub(crate) fn call_worker<'a>(index: IndexId) -> Statement<'a> {
+    sql("UPDATE tallies SET due_at = least(due_at, clock()) WHERE index_id = $1").bind(index.0)
+}

@@ -1,0 +1,100 @@
+//! Runs: the long work behind a reindex, an audit or a sync, kept as a row that the lease holder
+//! takes one bounded step further. Any worker can take the next step, so a run survives them all.
+
+mod advance;
+mod build;
+mod slices;
+mod start;
+
+pub use advance::{Advance, Effect};
+pub use build::Remainder;
+use penstock_domain::{
+    ids::{CollectionId, JobId},
+    wire::{Findings, Progress},
+};
+use serde::{Deserialize, Serialize};
+pub use slices::Fingerprint;
+pub(crate) use start::{end_runs, insert};
+use tokio_postgres::Row;
+
+use crate::Result;
+
+#[derive(Debug)]
+pub struct Run {
+    pub job: JobId,
+    /// What it builds, if it is a reindex.
+    pub collection: Option<CollectionId>,
+    pub state: RunState,
+    revision: i32,
+}
+
+/// Stored as JSON, so a later version may add to it and may rename nothing.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunState {
+    pub stage: Stage,
+    /// The last id that this stage has dealt with.
+    pub after: String,
+    /// The first slot that the sweep has yet to read.
+    pub slot: u32,
+    pub done: i64,
+    pub total: i64,
+    pub findings: Findings,
+    pub force: bool,
+    pub dry_run: bool,
+    /// The fields that a refresh is for.
+    pub fields: Vec<String>,
+}
+
+/// A reindex goes from `Copy` to `Report`, and an audit from `Compare` to `Sweep`. `Prune` is a
+/// sync's and `Refresh` is for new fields. All end with `Wait`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    Copy,
+    /// Looks for each stored document in Typesense.
+    Compare,
+    /// Looks for each of Typesense's documents in PostgreSQL.
+    Sweep,
+    /// Copies what has changed meanwhile, and then makes the new collection live.
+    Switch,
+    /// Gives the documents that did not fit their failures.
+    Report,
+    Prune,
+    Refresh,
+    /// For the writes that the run has queued.
+    Wait,
+    #[default]
+    Done,
+}
+
+impl RunState {
+    pub(crate) fn new(stage: Stage, total: i64) -> Self {
+        Self { stage, total, ..Self::default() }
+    }
+
+    pub fn enter(&mut self, stage: Stage) {
+        let walks = matches!(stage, Stage::Copy | Stage::Compare | Stage::Sweep);
+        self.done = if walks { 0 } else { self.total };
+        (self.stage, self.after, self.slot) = (stage, String::new(), 0);
+    }
+
+    pub(crate) fn progress(&self) -> Progress {
+        let stage = serde_json::json!(self.stage);
+        let (done, total) = (self.done, self.total.max(self.done));
+        Progress::new(stage.as_str().unwrap_or_default(), done, total, self.findings)
+    }
+}
+
+impl Run {
+    /// From the claim's row.
+    pub(crate) fn read(row: &Row) -> Result<Option<Self>> {
+        let Some(job) = row.get("run_job") else { return Ok(None) };
+        Ok(Some(Self {
+            job: JobId(job),
+            collection: row.get::<_, Option<_>>("run_collection").map(CollectionId),
+            state: serde_json::from_str(row.get("run_state"))?,
+            revision: row.get("run_revision"),
+        }))
+    }
+}

@@ -1,0 +1,109 @@
+//! Reads what a collection holds: ids and content hashes, and never the documents themselves.
+
+use std::{collections::HashMap, ops::Range, time::Instant};
+
+use penstock_domain::{
+    document::ContentHash,
+    ids::{CollectionId, DocumentId},
+};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::{Error, Result, Typesense, http::Call, names};
+
+/// Typesense's limits on one page of hits, and on the searches of one request.
+const PER_PAGE: usize = 250;
+const SEARCHES: usize = 50;
+
+/// Every document that Penstock writes is in one of this many slots, evenly spread.
+pub const SLOTS: u32 = 1 << 16;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Census {
+    pub documents: u64,
+    /// Those in no slot, which something else has written.
+    pub foreign: u64,
+}
+
+impl Typesense {
+    /// An id is left out if it is absent, and has no hash if something else wrote it.
+    pub async fn hashes(
+        &self,
+        collection: CollectionId,
+        ids: &[&DocumentId],
+        deadline: Instant,
+    ) -> Result<HashMap<DocumentId, Option<ContentHash>>> {
+        let search = |ids: &[&DocumentId]| {
+            let ids: Vec<_> = ids.iter().map(|id| names::stored_id(id.as_str())).collect();
+            json!({
+                "collection": collection, "q": "*", "per_page": PER_PAGE,
+                "filter_by": format!("id:[{}]", ids.join(",")),
+                "include_fields": format!("id,{}", names::HASH),
+            })
+        };
+        let mut held = HashMap::new();
+        for ids in ids.chunks(PER_PAGE * SEARCHES) {
+            let searches: Vec<_> = ids.chunks(PER_PAGE).map(search).collect();
+            for answer in self.multi_search(&searches, deadline).await? {
+                for hit in answer?["hits"].as_array().into_iter().flatten() {
+                    let hash = hit["document"][names::HASH].as_str().and_then(|hash| {
+                        hex::decode(hash).ok().and_then(|bytes| bytes.try_into().ok())
+                    });
+                    held.extend(id_of(&hit["document"]).map(|id| (id, hash)));
+                }
+            }
+        }
+        Ok(held)
+    }
+
+    pub async fn census(&self, collection: CollectionId, deadline: Instant) -> Result<Census> {
+        let filter = in_slots(0..SLOTS);
+        let search =
+            json!({"collection": collection, "q": "*", "per_page": 0, "filter_by": filter});
+        let answer = self.multi_search(&[search], deadline).await?.swap_remove(0)?;
+        let counts = answer["out_of"].as_u64().zip(answer["found"].as_u64());
+        let (documents, ours) = counts.ok_or(Error::Unanswered("a search gave no count".into()))?;
+        Ok(Census { documents, foreign: documents.saturating_sub(ours) })
+    }
+
+    /// The ids in some slots, or all of them. `None` stands for one that Penstock would not write.
+    pub async fn ids(
+        &self,
+        collection: CollectionId,
+        slots: Option<Range<u32>>,
+        deadline: Instant,
+    ) -> Result<Vec<Option<DocumentId>>> {
+        let (path, filter) = (collection.to_string(), slots.map(in_slots));
+        let mut query = vec![("include_fields", "id")];
+        query.extend(filter.as_deref().map(|filter| ("filter_by", filter)));
+        let path = ["collections", &path, "documents", "export"];
+        let answer = self.send(Call::new(Method::GET, &path).query(&query), deadline).await?;
+        // An export can end in an error after its 200.
+        let read = |line: serde_json::Result<Value>| match line? {
+            document if document["id"].is_string() => Ok(id_of(&document)),
+            _ => Err(Error::Unanswered("an export broke off".to_owned())),
+        };
+        serde_json::Deserializer::from_slice(&answer).into_iter().map(read).collect()
+    }
+
+    /// Whether each seems to be missing. A node that is still loading says so too, which only a
+    /// write can rule out.
+    pub async fn seem_missing(
+        &self,
+        collections: &[CollectionId],
+        deadline: Instant,
+    ) -> Result<Vec<bool>> {
+        let search = |id| json!({"collection": id, "q": "*", "per_page": 0, "filter_by": "id:[0]"});
+        let searches: Vec<_> = collections.iter().map(search).collect();
+        let answers = self.multi_search(&searches, deadline).await?;
+        Ok(answers.iter().map(|answer| matches!(answer, Err(Error::Missing))).collect())
+    }
+}
+
+fn in_slots(slots: Range<u32>) -> String {
+    format!("{}:[{}..{}]", names::SLOT, slots.start, slots.end - 1)
+}
+
+fn id_of(document: &Value) -> Option<DocumentId> {
+    names::callers_id(document["id"].as_str()?)?.parse().ok()
+}

@@ -1,0 +1,164 @@
+//! Drift is found and repaired, and a lost collection comes back whole.
+
+use penstock_stack::{Dir, Typesense};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{finish, found, shop, start};
+use crate::harness::{Fault, Setup, World, eventually, products};
+
+fn findings(job: &Value) -> [&Value; 3] {
+    ["missing", "outdated", "stray"].map(|name| &job["progress"][name])
+}
+
+/// Leaves one document missing, one outdated and one stray.
+async fn drift(world: &World) {
+    let path = format!("/collections/{}/documents", world.collection("live").await);
+    let held = async |id| world.typesense(Method::GET, &format!("{path}/{id}"), "").await.json;
+    let (outdated, stray) = (held("p002").await, held("p003").await);
+    world.api.patch("shop", json!([{"id": "p002", "price": 99}])).await;
+    world.api.remove("shop", json!(["p003"])).await;
+    world.drain().await;
+    world.typesense(Method::DELETE, &format!("{path}/p001"), "").await.expect(200);
+    for document in [outdated, stray] {
+        let reply = world.typesense(Method::POST, &format!("{path}?action=upsert"), document).await;
+        assert!(reply.status < 300, "{}", reply.text);
+    }
+}
+
+async fn assert_mirrored(world: &World) {
+    let stored = world.api.get("/v1/indexes/shop/documents?limit=250").await.expect(200);
+    assert_eq!(world.api.searchable("shop").await, stored["documents"]);
+}
+
+#[tokio::test]
+async fn it_repairs_and_reports_each_kind_of_drift() {
+    // The small batch size makes it work in slices.
+    for batch_size in ["100", "2"] {
+        let world = shop(60, batch_size).await;
+        drift(&world).await;
+        let job = finish(&world, &start(&world, "audit", json!({})).await).await;
+        assert_eq!((&job["status"], findings(&job)), (&json!("complete"), [&json!(1); 3]));
+        assert_mirrored(&world).await;
+    }
+}
+
+#[tokio::test]
+async fn it_runs_on_a_schedule_and_mends_the_alias() {
+    let world = shop(5, "100").await;
+    drift(&world).await;
+    let alias = world.api.get("/v1/indexes/shop").await.json["alias"].take();
+    let alias = format!("/aliases/{}", alias.as_str().unwrap());
+    world.typesense(Method::DELETE, &alias, "").await.expect(200);
+    world.tidy().await;
+    assert_eq!(world.count("runs").await, 0);
+
+    world.advance(6 * 3600).await;
+    world.tidy().await;
+    let jobs = world.api.get("/v1/indexes/shop/jobs?limit=1").await.expect(200);
+    assert_eq!(findings(&finish(&world, &jobs["jobs"][0]).await), [&json!(1); 3]);
+    assert_mirrored(&world).await;
+    world.typesense(Method::GET, &alias, "").await.expect(200);
+}
+
+#[tokio::test]
+async fn pending_writes_are_not_drift() {
+    let world = shop(20, "2").await;
+    let job = start(&world, "audit", json!({})).await;
+    world.api.upsert("shop", products(20..60)).await;
+    world.api.remove("shop", json!(["p000", "p001", "p017", "p018"])).await;
+    assert_eq!(findings(&finish(&world, &job).await), [&json!(0); 3]);
+}
+
+#[tokio::test]
+async fn what_someone_else_wrote_into_the_collection_goes() {
+    for (batch_size, id) in [("100", "by hand.1"), ("100", "plain"), ("2", "plain")] {
+        let world = shop(30, batch_size).await;
+        let path = format!("/collections/{}/documents", world.collection("live").await);
+        let tenant = world.organization.0.simple().to_string();
+        let foreign = json!({"id": id, "title": "Foreign", "tenantId": tenant});
+        world.typesense(Method::POST, &path, foreign).await.expect(201);
+        assert_eq!(found(&world).await, 31);
+
+        let job = finish(&world, &start(&world, "audit", json!({})).await).await;
+        assert_eq!((&job["progress"]["stray"], found(&world).await), (&json!(1), 30));
+    }
+}
+
+#[tokio::test]
+async fn a_lost_collection_is_unavailable_until_it_is_whole() {
+    for noticed_by in ["a write", "a search", "an audit", "the schedule"] {
+        let world = shop(10, "3").await;
+        let search = async || world.api.post("/v1/indexes/shop/search", "").await;
+        let path = format!("/collections/{}", world.collection("live").await);
+        world.typesense(Method::DELETE, &path, "").await.expect(200);
+        let mut job = None;
+        match noticed_by {
+            "a write" => {
+                job = Some(world.api.patch("shop", json!([{"id": "p001", "price": 9}])).await)
+            }
+            "a search" => drop(search().await.refused(503, "unavailable").to_owned()),
+            "an audit" => job = Some(start(&world, "audit", json!({})).await),
+            _ => world.tidy().await,
+        }
+        assert!(world.worker.turn().await.unwrap(), "it is not noticed by {noticed_by}");
+        while world.worker.turn().await.unwrap() {
+            let reply = search().await;
+            if reply.status != 200 {
+                reply.refused(503, "unavailable");
+                if let Some(job) = &job {
+                    assert_eq!(world.api.job(job).await["status"], "pending");
+                }
+            } else {
+                assert_eq!(reply.json["found"], 10, "when noticed by {noticed_by}");
+            }
+        }
+        assert_mirrored(&world).await;
+        if let Some(job) = &job {
+            assert_eq!(finish(&world, job).await["status"], "complete");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_node_that_is_still_loading_is_not_taken_for_drift_or_loss() {
+    let world = shop(10, "100").await;
+    let job = start(&world, "audit", json!({})).await;
+    // First it serves no write. Then its reads miss the collection, though its writes find it.
+    world.proxy.take_calls();
+    world.proxy.script(|_| Fault::Status(503));
+    world.pass(20, 10).await;
+    assert!(world.proxy.take_calls().iter().all(|call| call.path.contains("/import")));
+    world.proxy.script(|call| match call.path.contains("/import") {
+        true => Fault::None,
+        false => Fault::Status(404),
+    });
+    world.pass(20, 10).await;
+    world.proxy.heal();
+
+    let job = finish(&world, &job).await;
+    assert_eq!((findings(&job), &job["progress"]["rebuilt"]), ([&json!(0); 3], &json!(false)));
+    assert_eq!(world.count("collections").await, 1);
+}
+
+#[tokio::test]
+async fn everything_returns_after_the_data_directory_is_wiped() {
+    let engine = Typesense::start(&Dir::temporary().unwrap()).unwrap();
+    let world = World::with(Setup { typesense: Some(&engine), ..Setup::default() }).await;
+    let tenants = [world.api.clone(), world.another_tenant().await];
+    for tenant in &tenants {
+        tenant.create_products("shop").await;
+        tenant.upsert("shop", products(0..200)).await;
+    }
+    world.drain().await;
+    engine.kill();
+    engine.wipe().unwrap();
+    engine.restart().unwrap();
+
+    world.start_worker();
+    let rebuilt = "collections WHERE state = 'live' AND version = 2";
+    eventually("both are rebuilt", async || world.count(rebuilt).await == 2).await;
+    for tenant in &tenants {
+        assert_eq!(tenant.searchable("shop").await, products(0..200));
+    }
+}
