@@ -93,7 +93,7 @@ Globals:
     Handler: bootstrap
     Architectures: [x86_64]
     MemorySize: !Ref MemorySize
-    Layers: !If [HasCertificates, [!Ref Certificates], !Ref AWS::NoValue]
+    Layers: [!If [HasCertificates, !Ref Certificates, !Ref AWS::NoValue]]
     VpcConfig: !If
       - InVpc
       - { SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds }

@@ -7,26 +7,39 @@ import random
 import re
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import Any
 
 from rig import servers
-from rig.deployment import INDEX, Deployment
+from rig.deployment import INDEX, SCHEMA, Deployment
 from rig.emulator import Function, bootstrap, gateway_event, sample
 
 RUNS = 15
 RANDOM = random.Random(1)
 WORDS = ["".join(RANDOM.choices("etaoinshrdlu", k=6)) for _ in range(500)]
 
+#: What was measured, and the figures of the API and the worker.
+Row = tuple[str, str, str]
 
-def documents(count: int, size: int) -> Any:
+
+def products(count: int, size: int, id_size: int = 16) -> list[Any]:
     def one() -> Any:
-        title, notes = " ".join(RANDOM.choices(WORDS, k=8)), " ".join(RANDOM.choices(WORDS, k=9))
-        return {"id": RANDOM.randbytes(8).hex(), "title": title, "notes": (notes * 200)[: size - 110]}
+        title, notes = (" ".join(RANDOM.choices(WORDS, k=8)) for _ in range(2))
+        document = {"id": RANDOM.randbytes(id_size // 2).hex(), "title": title, "notes": ""}
+        return document | {"notes": (notes * 200)[: size - len(json.dumps(document))]}
 
-    return {"documents": [one() for _ in range(count)]}
+    return [one() for _ in range(count)]
+
+
+def write(aws: Deployment, documents: list[Any], verb: str = "batch") -> Any:
+    body = json.dumps({"documents": documents}, separators=(",", ":"))
+    event = gateway_event("POST", f"{INDEX}/documents:{verb}", aws.key)
+    if len(body) > 4 * 2**20:
+        event = gateway_event("POST", event["rawPath"], aws.key, gzip.compress(body.encode()))
+        event["headers"]["content-encoding"] = "gzip"
+    return {"body": body} | event
 
 
 def milliseconds(work: Callable[..., object], *arguments: object) -> float:
@@ -35,50 +48,69 @@ def milliseconds(work: Callable[..., object], *arguments: object) -> float:
     return (time.perf_counter() - start) * 1000
 
 
+def median(times: list[float]) -> str:
+    return f"{statistics.median(times):.0f} ms"
+
+
 def peak(function: Function) -> str:
     status = Path(f"/proc/{function.pid()}/status").read_text()
     return f"{int(re.findall(r'VmHWM:(.*)kB', status)[0]) / 1024:.0f} MB"
 
 
-def measure(aws: Deployment) -> dict[str, str]:
-    def median(times: list[float]) -> str:
-        return f"{statistics.median(times):.0f} ms"
+def speed(aws: Deployment) -> Iterator[Row]:
+    def size(name: str) -> str:
+        return f"{bootstrap(name).stat().st_size / 2**20:.1f} MB"
 
-    def write(body: object) -> Any:
-        event = gateway_event("POST", f"{INDEX}/documents:batch", aws.key, body)
-        event["headers"]["prefer"] = "return=minimal"
-        return event
+    def start(name: str, event: object) -> str:
+        return median([milliseconds(aws.function(name).invoke, event) for _ in range(RUNS)])
 
-    figures = {}
-    for name, event in ("api", sample("health")), ("worker", sample("wake-up")):
-        figures[f"{name}: size"] = f"{bootstrap(name).stat().st_size / 2**20:.1f} MB"
-        times = [milliseconds(aws.function(name).invoke, event) for _ in range(RUNS)]
-        figures[f"{name}: start to first answer"] = median(times)
-
+    yield "Size", size("api"), size("worker")
+    yield (
+        "Start to first answer",
+        start("api", sample("health")),
+        start("worker", sample("wake-up")),
+    )
     for count in 1, 1000:
         api, worker = [], []
         for _ in range(RUNS):
-            api.append(milliseconds(aws.send, write(documents(count, 600)), 202))
+            api.append(milliseconds(aws.send, write(aws, products(count, 600)), 202))
             worker.append(milliseconds(aws.worker.invoke, aws.messages()))
-        figures[f"api: {count} of 600 bytes"] = median(api)
-        figures[f"worker: {count} of 600 bytes"] = median(worker)
+        yield f"Writing {count} of 600 bytes", median(api), median(worker)
 
-    aws.send(write(documents(5000, 800)), 202)
-    figures["api: peak memory, 4 MiB plain"] = peak(aws.api)
-    event = write(gzip.compress(json.dumps(documents(5000, 6600)).encode()))
-    event["headers"]["content-encoding"] = "gzip"
-    aws.send(event, 202)
-    figures["api: peak memory, 32 MiB inflated"] = peak(aws.api)
-    aws.worker.invoke(aws.messages())
-    figures["worker: peak memory"] = peak(aws.worker)
-    assert aws.worker.invoke({"task": "backlog"})["backlog"] == 0
-    return figures
+
+def memory(aws: Deployment) -> Iterator[Row]:
+    """One instance of each takes them all in turn, so each peak includes those before it."""
+    large = products(5000, 6700)
+    dense = [{"id": str(n), "title": "Dense", "cells": [0] * 520_000} for n in range(32)]
+    loads = [
+        ("4 MiB, with the longest ids", products(5000, 835, 512), "batch"),
+        ("32 MiB inflated", large, "batch"),
+        ("patching all that", [{"id": it["id"], "title": "New"} for it in large], "batchUpdate"),
+        ("32 MiB of small numbers", dense, "batch"),
+        ("patching all that", [{"id": it["id"], "title": "New"} for it in dense], "batchUpdate"),
+        ("32 MiB of patches", [it | {"title": "Newer"} for it in dense], "batchUpdate"),
+    ]
+    for label, documents, verb in loads:
+        job = aws.send(write(aws, documents, verb), 202)["jobId"]
+        while aws.counts(job)["pending"]:
+            aws.worker.invoke(sample("wake-up"))
+        assert aws.counts(job)["complete"] == len(documents), label
+        yield f"Peak memory: {label}", peak(aws.api), peak(aws.worker)
+
+    # A worker holds one batch for each of four indexes.
+    for slug in "abcd":
+        aws.call("POST", "/v1/indexes", SCHEMA | {"slug": slug}, 201)
+        path = f"/v1/indexes/{slug}/documents:batch"
+        aws.send(write(aws, large) | {"rawPath": path}, 202)
+    while aws.worker.invoke({"task": "backlog"})["backlog"]:
+        aws.worker.invoke(sample("wake-up"))
+    yield "Peak memory: 32 MiB to each of four indexes", peak(aws.api), peak(aws.worker)
 
 
 if __name__ == "__main__":
     with redirect_stdout(io.StringIO()), servers.start() as started, ExitStack() as stack:
         deployment = Deployment(started, stack)
         deployment.set_up()
-        results = measure(deployment)
-    for label, figure in results.items():
-        print(f"{label:36}{figure:>8}")
+        rows = [("", "API", "Worker"), *speed(deployment), *memory(deployment)]
+    for row in rows:
+        print("{:46}{:>9}{:>9}".format(*row))

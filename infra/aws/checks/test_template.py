@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +9,7 @@ import pytest
 from samtranslator.yaml_helper import yaml_parse
 
 from rig.deployment import INDEX, Deployment
-from rig.emulator import bootstrap
+from rig.emulator import bootstrap, settings
 from rig.process import ROOT
 
 TEMPLATE = yaml_parse((ROOT / "template.yaml").read_text())
@@ -88,8 +87,7 @@ def test_every_alarm_notifies_and_silence_raises_the_lag_alarm() -> None:
 
 @pytest.mark.parametrize("name", ["api", "worker"])
 def test_a_function_reads_every_variable_that_the_template_sets(name: str) -> None:
-    usage = subprocess.run([bootstrap(name), "--help"], capture_output=True, text=True, env={})
-    read = set(re.findall(r"\[env: (\w+)", usage.stdout + usage.stderr))
+    read = set(settings(name))
     for section in TEMPLATE["Globals"]["Function"], RESOURCES[f"{name.title()}Function"]:
         assert set(section["Environment"]["Variables"]) - {"AWS_ENDPOINT_URL"} <= read
 

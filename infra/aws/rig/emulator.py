@@ -2,6 +2,8 @@
 
 import base64
 import json
+import re
+import subprocess
 import sysconfig
 import urllib.request
 from collections.abc import Iterator
@@ -19,6 +21,13 @@ HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 def bootstrap(name: str) -> Path:
     return ROOT / ".aws-sam/build" / f"{name.title()}Function/bootstrap"
+
+
+def settings(name: str) -> dict[str, str]:
+    """The variables that a function reads, with their defaults."""
+    usage = subprocess.run([bootstrap(name), "--help"], capture_output=True, text=True, env={})
+    text = json.loads(usage.stderr)["error"]
+    return dict(re.findall(r"\[env: (\w+)=?](?:\s+\[default: (.*?)])?", text))
 
 
 def sample(name: str) -> Any:
