@@ -77,13 +77,11 @@ Parameters:
     Description: How long logs are kept
 
 Conditions:
-  HasAddress: !Not [!Equals [!Ref DatabaseAddress, ""]]
   HasDatabaseCa: !Not [!Equals [!Ref DatabaseCaBundle, ""]]
   HasTypesenseCa: !Not [!Equals [!Ref TypesenseCaBundle, ""]]
   HasCertificates: !Or [!Condition HasDatabaseCa, !Condition HasTypesenseCa]
   HasSecretsKey: !Not [!Equals [!Ref SecretsKeyArn, ""]]
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
-  HasPublicUrl: !Not [!Equals [!Ref PublicUrl, ""]]
   LimitsApi: !Not [!Equals [!Ref ApiConcurrency, 0]]
   HasEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
@@ -99,9 +97,10 @@ Globals:
       - { SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds }
       - !Ref AWS::NoValue
     Environment:
+      # An empty variable counts as unset.
       Variables:
         DATABASE_SECRET_ID: !Ref DatabaseSecretArn
-        DATABASE_ADDRESS: !If [HasAddress, !Ref DatabaseAddress, !Ref AWS::NoValue]
+        DATABASE_ADDRESS: !Ref DatabaseAddress
         DATABASE_CA_BUNDLE: !If [HasDatabaseCa, !Sub "/opt/${DatabaseCaBundle}", !Ref AWS::NoValue]
         TYPESENSE_URL: !Ref TypesenseUrl
         TYPESENSE_SECRET_ID: !Ref TypesenseSecretArn
@@ -133,7 +132,7 @@ Resources:
         Variables:
           # An instance serves one request at a time.
           DATABASE_POOL_SIZE: 1
-          PENSTOCK_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !Ref AWS::NoValue]
+          PENSTOCK_PUBLIC_URL: !Ref PublicUrl
       Events:
         # No Path or Method, which makes it the $default route.
         Everything:

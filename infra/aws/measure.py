@@ -89,12 +89,13 @@ def memory(aws: Deployment) -> Iterator[Row]:
         ("32 MiB of small numbers", dense, "batch"),
         ("patching all that", [{"id": it["id"], "title": "New"} for it in dense], "batchUpdate"),
         ("32 MiB of patches", [it | {"title": "Newer"} for it in dense], "batchUpdate"),
+        ("32 MiB that is all invalid", [it | {"title": None} for it in large], "batch"),
     ]
     for label, documents, verb in loads:
         job = aws.send(write(aws, documents, verb), 202)["jobId"]
         while aws.counts(job)["pending"]:
             aws.worker.invoke(sample("wake-up"))
-        assert aws.counts(job)["complete"] == len(documents), label
+        assert aws.counts(job)["failed" if "invalid" in label else "complete"] == len(documents)
         yield f"Peak memory: {label}", peak(aws.api), peak(aws.worker)
 
     # A worker holds one batch for each of four indexes.

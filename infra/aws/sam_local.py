@@ -48,7 +48,7 @@ class Local:
         command = ["sam", "local", "invoke", function, f"--event={file}", *self.options]
         done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
         print(done.stdout.strip())
-        if done.returncode or "errorMessage" in done.stdout:
+        if done.returncode or not done.stdout.startswith("{") or "errorMessage" in done.stdout:
             sys.exit(done.stderr)
         return json.loads(done.stdout)
 

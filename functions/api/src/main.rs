@@ -19,7 +19,8 @@ struct Settings {
     api: ApiSettings,
 }
 
-#[tokio::main]
+// An instance serves one invocation at a time, and more threads would only cost memory.
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     penstock_aws::exit(run().await)
 }

@@ -7,7 +7,8 @@ use std::process::ExitCode;
 use lambda::{Function, Settings};
 use lambda_runtime::{Error, service_fn};
 
-#[tokio::main]
+// An instance serves one invocation at a time, and more threads would only cost memory.
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     penstock_aws::exit(run().await)
 }

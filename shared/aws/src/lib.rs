@@ -5,8 +5,9 @@ mod queue;
 mod secrets;
 mod settings;
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode};
 
+use clap::Arg;
 pub use queue::{Queue, WakeUp};
 pub use settings::FunctionSettings;
 
@@ -22,7 +23,13 @@ pub enum Error {
 pub fn configure<S: clap::Parser>(
     function: impl Fn(&S) -> &FunctionSettings,
 ) -> Result<S, clap::Error> {
-    let settings = S::try_parse();
+    // `sam local` gives an empty value to a variable that the template leaves out.
+    let unset_if_empty = |flag: Arg| match flag.get_env().and_then(env::var_os) {
+        Some(value) if value.is_empty() => flag.env(None),
+        _ => flag,
+    };
+    let matches = S::command().mut_args(unset_if_empty).try_get_matches();
+    let settings = matches.and_then(|matches| S::from_arg_matches(&matches));
     let level = settings.as_ref().map(|settings| function(settings).log.log_level);
     penstock_runtime::log::init(level.unwrap_or(tracing::Level::INFO));
     settings

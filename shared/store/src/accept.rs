@@ -1,5 +1,5 @@
 //! The transaction that makes a request durable: lock and read, plan, then write and commit.
-//! It takes two round trips whatever the size of the request.
+//! It takes two round trips, and one more for each further 4 MiB of documents.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -92,8 +92,8 @@ async fn record(
         .collect();
 
     let mut statements = vec![jobs::insert(id, job, &plan.outcomes)];
-    if !plan.rows.is_empty() {
-        statements.push(documents::store(index, id, &plan.rows));
+    if let Some(rest) = documents::store_excess(&transaction, index, id, &plan.rows).await? {
+        statements.push(documents::store(index, id, rest));
     }
     statements.extend(noted);
     if gate.has_failures {
