@@ -7,6 +7,7 @@ mod gateway;
 mod import;
 mod import_faults;
 mod import_formats;
+mod import_replace;
 mod why;
 
 use std::{fs, process::Command};

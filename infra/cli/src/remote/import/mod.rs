@@ -11,6 +11,7 @@ mod mapping;
 mod numbers;
 mod read;
 mod repeats;
+mod replace;
 mod report;
 mod send;
 mod shapes;
@@ -29,6 +30,7 @@ use tokio::{sync::mpsc, task};
 use self::{
     mapping::{CellOptions, Declared, Mapping},
     read::{ReadOptions, Source},
+    replace::ReplaceOptions,
     report::{Report, Summary},
     send::TimedOut,
     survey::Survey,
@@ -70,6 +72,9 @@ pub(crate) struct Import {
     /// Print the outcome as JSON
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    replace: ReplaceOptions,
 
     #[command(flatten)]
     read: ReadOptions,
@@ -124,7 +129,10 @@ impl Import {
                 created.with_context(|| format!("cannot create the index {slug}"))?
             }
         };
+        // By id, so that an index made anew under the same slug gets none of the file.
+        let index = index.id.to_string();
         report.open()?;
+        let sync = self.replace.open(&client, &index).await?;
         start(&report, "Importing")?;
 
         let progress = report.progress.clone();
@@ -137,14 +145,18 @@ impl Import {
                 queue.blocking_send(batch).map_err(|_| anyhow!("sending has stopped"))
             })
         });
-        // By id, so that an index made anew under the same slug gets none of the file.
-        let index = index.id.to_string();
         let patience = (!self.no_wait).then(|| Duration::from_secs(self.timeout.into()));
-        let sent = send::run(&client, &index, batches, patience, &mut report).await;
-        let ending = match (sent, reading.await?) {
-            (Err(error), Ok(())) if error.is::<TimedOut>() => Err(error),
-            (Err(error), read) if error.is::<TimedOut>() => read.context(STOPPED),
-            (sent, read) => sent.and(read).context(STOPPED),
+        let sent = send::run(&client, &index, sync.as_ref(), batches, patience, &mut report).await;
+        report.progress.finish_and_clear();
+        let sent = match (sent, reading.await?) {
+            (Err(error), read) if error.is::<TimedOut>() => read.context(STOPPED).and(Err(error)),
+            (sent, read) => sent.and_then(|sent| read.map(|()| sent)).context(STOPPED),
+        };
+        let ending = match &sync {
+            Some(sync) => {
+                self.replace.finish(&client, sync, sent, patience, &mut report.summary).await
+            }
+            None => sent.map(drop),
         };
         report.summary.error = ending.as_ref().err().map(|error| format!("{error:#}"));
         report.close()?;

@@ -4,7 +4,7 @@ use std::{fs::File, io::Write};
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
-use penstock_client::{Counts, DocumentId, Field, Results, WriteError};
+use penstock_client::{Counts, DocumentId, Field, JobId, Results, WriteError};
 use penstock_domain::code::clip;
 use serde::Serialize;
 
@@ -38,6 +38,8 @@ pub(super) struct Summary {
     pub fields: Vec<Field>,
     pub notes: Vec<String>,
     pub failures: Vec<Failed>,
+    /// The job that does the deletes of `--replace`.
+    pub sync_job_id: Option<JobId>,
     /// Why the import stopped early or stopped waiting.
     pub error: Option<String>,
 }
@@ -147,6 +149,7 @@ impl Report {
             (results.updated, "updated"),
             (results.unchanged, "unchanged"),
             (results.stale, "stale"),
+            (results.deleted, "deleted"),
         ]);
         let changes =
             if changes.is_empty() { String::new() } else { format!(" ({})", changes.join(", ")) };

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use penstock_client::{Client, Error, Submission};
+use penstock_client::{Client, Error, FullSync, Submission};
 use tokio::sync::{mpsc, watch};
 
 use super::{
@@ -21,32 +21,38 @@ struct Accepted {
 }
 
 /// Waits up to `patience` for each batch, if there is any. Whatever happens, `report` has all that
-/// is known to be accepted.
+/// is known to be accepted. Gives the number of records that reached the server.
 ///
 /// One request is in flight at a time. That lets the later of two records with one id win, and is
 /// still faster than the worker.
 pub(super) async fn run(
     client: &Client,
     index: &str,
+    sync: Option<&FullSync>,
     mut batches: mpsc::Receiver<Batch>,
     patience: Option<Duration>,
     report: &mut Report,
-) -> Result<()> {
+) -> Result<u64> {
     let (accepted, unsettled) = mpsc::channel(UNSETTLED);
     let (stop, stopped) = watch::channel(false);
     let stop = &stop;
     let sending = async move {
+        let mut sent = 0;
         while let Some(Batch { documents, lines, unusable, .. }) = batches.recv().await {
-            let (submission, ending) = salvage(client.upsert(index, documents).await);
+            let (submission, ending) = salvage(match sync {
+                Some(sync) => client.upsert_in_sync(sync, documents).await,
+                None => client.upsert(index, documents).await,
+            });
+            sent += submission.jobs().map(|job| job.counts.total.unsigned_abs()).sum::<u64>();
             stop.send_replace(ending.is_err());
             accepted.send(Accepted { lines, unusable, submission }).await?;
             ending?;
         }
-        anyhow::Ok(())
+        anyhow::Ok(sent)
     };
     let (sent, settled) =
         tokio::join!(sending, settle(client, unsettled, patience, stopped, report));
-    sent.and(settled)
+    sent.and_then(|sent| settled.map(|()| sent))
 }
 
 async fn settle(
