@@ -200,7 +200,7 @@ impl Import {
             ensure!(
                 index.fields.contains(field),
                 "{} exists and does not have the field {} as it is given here; an import never \
-                 changes an index's fields",
+                 changes an index's fields, and `penstock reindex` does",
                 index.slug,
                 field.name
             );

@@ -7,7 +7,10 @@ use clap::Args;
 use penstock_client::{Client, Error, FullSync, SyncId};
 
 use super::{report::Summary, send::TimedOut};
-use crate::remote::{output::{count, number}, upkeep};
+use crate::remote::{
+    output::{count, number},
+    upkeep,
+};
 
 #[derive(Args)]
 #[command(next_help_heading = "Replacing")]
@@ -64,7 +67,8 @@ impl ReplaceOptions {
             );
             client.commit_sync(sync.sync_id, self.force).await.map_err(|error| match error {
                 Error::Refused { problem, .. } if problem.code == "sync_held" => {
-                    let figure = |name| problem.extensions.get(name).and_then(|n| n.as_u64()).unwrap_or(0);
+                    let figure =
+                        |name| problem.extensions.get(name).and_then(|n| n.as_u64()).unwrap_or(0);
                     anyhow!(
                         "nothing was deleted: the file lacks {} of the index's {}, which is over a \
                          fifth; pass --force to delete them",
