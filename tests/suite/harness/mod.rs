@@ -4,6 +4,7 @@
 mod caller;
 mod process;
 mod proxy;
+mod python;
 mod servers;
 mod world;
 
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 pub use caller::{Caller, Reply};
 pub use process::{Served, penstock};
 pub use proxy::{Call, Fault, Gate, Proxy};
+pub use python::python;
 pub use servers::{connect, fresh_database, secret, settings, shared_typesense};
 pub use world::{Setup, World};
 

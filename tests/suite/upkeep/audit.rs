@@ -151,9 +151,7 @@ async fn everything_returns_after_the_data_directory_is_wiped() {
         tenant.upsert("shop", products(0..200)).await;
     }
     world.drain().await;
-    engine.kill();
     engine.wipe().unwrap();
-    engine.restart().unwrap();
 
     world.start_worker();
     let rebuilt = "collections WHERE state = 'live' AND version = 2";
