@@ -4,12 +4,10 @@ import gzip
 import io
 import json
 import random
-import re
 import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, redirect_stdout
-from pathlib import Path
 from typing import Any
 
 from rig import servers
@@ -53,8 +51,7 @@ def median(times: list[float]) -> str:
 
 
 def peak(function: Function) -> str:
-    status = Path(f"/proc/{function.pid()}/status").read_text()
-    return f"{int(re.findall(r'VmHWM:(.*)kB', status)[0]) / 1024:.0f} MB"
+    return f"{function.peak_megabytes()} MB"
 
 
 def speed(aws: Deployment) -> Iterator[Row]:
@@ -88,7 +85,6 @@ def memory(aws: Deployment) -> Iterator[Row]:
         ("patching all that", [{"id": it["id"], "title": "New"} for it in large], "batchUpdate"),
         ("32 MiB of small numbers", dense, "batch"),
         ("patching all that", [{"id": it["id"], "title": "New"} for it in dense], "batchUpdate"),
-        ("32 MiB of patches", [it | {"title": "Newer"} for it in dense], "batchUpdate"),
         ("32 MiB that is all invalid", [it | {"title": None} for it in large], "batch"),
     ]
     for label, documents, verb in loads:
@@ -106,6 +102,9 @@ def memory(aws: Deployment) -> Iterator[Row]:
     while aws.worker.invoke({"task": "backlog"})["backlog"]:
         aws.worker.invoke(sample("wake-up"))
     yield "Peak memory: 32 MiB to each of four indexes", peak(aws.api), peak(aws.worker)
+
+    aws.send(write(aws, [it | {"title": "Newer"} for it in dense], "batchUpdate"), 202)
+    yield "Peak memory: 32 MiB of patches to 32 MiB", peak(aws.api), ""
 
 
 if __name__ == "__main__":

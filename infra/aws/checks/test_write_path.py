@@ -9,6 +9,7 @@ import pytest
 from rig.deployment import INDEX, PASSWORD, Deployment, kettles
 from rig.emulator import gateway_event, sample
 from rig.pgbouncer import pgbouncer
+from rig.process import eventually
 
 NO_FAILURES: dict[str, list[object]] = {"batchItemFailures": []}
 
@@ -82,6 +83,22 @@ def use_every_kind_of_write(aws: Deployment) -> None:
     aws.call("DELETE", f"{INDEX}/documents/k1", status=202)
     assert aws.worker.invoke(sample("wake-up")) == NO_FAILURES
     assert aws.found() == 298
+
+    def finish(path: str, body: object) -> None:
+        job = aws.call("POST", path, body, 202)["jobId"]
+
+        def complete() -> bool:
+            assert aws.worker.invoke(sample("wake-up")) == NO_FAILURES
+            return bool(aws.call("GET", f"/v1/jobs/{job}")["status"] == "complete")
+
+        eventually(complete, path)
+
+    finish(f"{INDEX}/reindex", {})
+    finish(f"{INDEX}/audit", {})
+    sync = aws.call("POST", f"{INDEX}/syncs", {}, 201)["syncId"]
+    finish(f"{INDEX}/documents:batch?sync={sync}", kettles(290))
+    finish(f"/v1/syncs/{sync}/commit", {})
+    assert aws.found() == 290
     assert "turns" in aws.worker.invoke(sample("schedule"))
 
 
@@ -127,3 +144,17 @@ def test_writes_succeed_without_sqs_and_stop_trying_it(aws: Deployment, fault: s
     assert fault != "silent" or "no answer in 250 ms" in warnings[0]["error"]
     aws.worker.invoke(sample("schedule"))
     assert aws.found() == 5
+
+
+@pytest.mark.parametrize("title", ["Kettle", None])
+def test_the_largest_batch_fits_in_128_megabytes(aws: Deployment, title: str | None) -> None:
+    documents = [{"id": f"k{n}", "title": title, "notes": "n" * 6650} for n in range(5000)]
+    body = gzip.compress(json.dumps({"documents": documents}).encode(), 1)
+    event = gateway_event("POST", f"{INDEX}/documents:batch", aws.key, body)
+    event["headers"]["content-encoding"] = "gzip"
+    job = aws.send(event, 202)["jobId"]
+    aws.worker.invoke(sample("wake-up"))
+
+    assert aws.counts(job)["complete" if title else "failed"] == 5000
+    assert aws.sql(f"SELECT count(*) FROM {'documents' if title else 'failures'}") == [[5000]]
+    assert max(aws.api.peak_megabytes(), aws.worker.peak_megabytes()) < 128

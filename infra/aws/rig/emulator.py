@@ -67,6 +67,10 @@ class Function:
         (child,) = " ".join(thread.read_text() for thread in threads).split()
         return int(child)
 
+    def peak_megabytes(self) -> int:
+        status = Path(f"/proc/{self.pid()}/status").read_text()
+        return int(re.findall(r"VmHWM:(.*)kB", status)[0]) // 1024
+
     def lines(self) -> list[Any]:
         """What the function itself has written, without the emulator's own remarks."""
         return [json.loads(line) for line in self.log.read_text().splitlines() if line[:1] == "{"]

@@ -18,7 +18,7 @@ use crate::{
     jobs,
     outbox::Lane,
     session::Transaction,
-    statement::{Statement, sql},
+    statement::{Statement, sliced, sql},
     syncs, usage,
 };
 
@@ -92,9 +92,8 @@ async fn record(
         .collect();
 
     let mut statements = vec![jobs::insert(id, job, &plan.outcomes)];
-    if let Some(rest) = documents::store_excess(&transaction, index, id, &plan.rows).await? {
-        statements.push(documents::store(index, id, rest));
-    }
+    let size = |row: &plan::Row| row.document.as_ref().map_or(0, |document| document.body.len());
+    statements.extend(sliced(&plan.rows, size, |rows| Ok(documents::store(index, id, rows)))?);
     statements.extend(noted);
     if gate.has_failures {
         // A replay that fails again leaves new failures, so it closes all that it took.

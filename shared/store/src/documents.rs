@@ -12,7 +12,6 @@ use tokio_postgres::Row;
 
 use crate::{
     Result, Store,
-    session::Transaction,
     statement::{Statement, sql},
 };
 
@@ -55,25 +54,6 @@ pub(crate) fn store(index: IndexId, job: JobId, rows: &[plan::Row]) -> Statement
     .column(rows, |row| row.version)
     .column(rows, |row| row.document.as_ref().map(|document| &document.hash[..]))
     .column(rows, |row| row.document.as_ref().map(|document| document.body.as_str()))
-}
-
-/// The driver copies a statement twice and keeps both buffers, so all but the last 4 MiB or so of a
-/// large request go ahead in slices. Returns what is left to store.
-pub(crate) async fn store_excess<'a>(
-    transaction: &Transaction,
-    index: IndexId,
-    job: JobId,
-    rows: &'a [plan::Row],
-) -> Result<Option<&'a [plan::Row]>> {
-    let (mut start, mut bytes) = (0, 0);
-    for (place, row) in rows.iter().enumerate() {
-        if bytes > limits::REQUEST_BYTES {
-            transaction.run(vec![store(index, job, &rows[start..place])]).await?;
-            (start, bytes) = (place, 0);
-        }
-        bytes += row.document.as_ref().map_or(0, |document| document.body.len());
-    }
-    Ok(Some(&rows[start..]).filter(|rest| !rest.is_empty()))
 }
 
 impl Store {

@@ -17,7 +17,7 @@ use tokio_postgres::Row;
 
 use crate::{
     Result, Store,
-    statement::{Statement, sql},
+    statement::{Statement, sliced, sql},
 };
 
 const OPERATIONS: [(Operation, &str); 4] = [
@@ -36,26 +36,25 @@ pub(crate) struct NewFailure<'a> {
     pub payload: Option<&'a str>,
 }
 
-pub(crate) fn insert<'a>(index: IndexId, rows: &[NewFailure<'a>]) -> Result<Option<Statement<'a>>> {
-    if rows.is_empty() {
-        return Ok(None);
-    }
+pub(crate) fn insert<'a>(index: IndexId, rows: &[NewFailure<'a>]) -> Result<Vec<Statement<'a>>> {
+    sliced(rows, |row| row.payload.map_or(0, str::len), |rows| insert_slice(index, rows))
+}
+
+fn insert_slice<'a>(index: IndexId, rows: &[NewFailure<'a>]) -> Result<Statement<'a>> {
     let errors = rows.iter().map(|row| serde_json::to_string(row.errors));
     let name =
         |operation| OPERATIONS.iter().find(|known| known.0 == operation).map(|known| known.1);
-    Ok(Some(
-        sql("INSERT INTO failures
+    Ok(sql("INSERT INTO failures
                  (index_id, job_id, position, document_id, errors, open, operation, payload)
              SELECT $1, * FROM unnest($2, $3, $4, $5, $6, $7, $8)")
-        .bind(index.0)
-        .column(rows, |row| row.receipt.job.0)
-        .column(rows, |row| row.receipt.position)
-        .column(rows, |row| row.document.map(DocumentId::as_str))
-        .bind(errors.collect::<Result<Vec<_>, _>>()?)
-        .column(rows, |row| row.open)
-        .column(rows, |row| row.replay.and_then(name))
-        .column(rows, |row| row.payload.filter(|_| row.open)),
-    ))
+    .bind(index.0)
+    .column(rows, |row| row.receipt.job.0)
+    .column(rows, |row| row.receipt.position)
+    .column(rows, |row| row.document.map(DocumentId::as_str))
+    .bind(errors.collect::<Result<Vec<_>, _>>()?)
+    .column(rows, |row| row.open)
+    .column(rows, |row| row.replay.and_then(name))
+    .column(rows, |row| row.payload.filter(|_| row.open)))
 }
 
 /// The writes of a request that failed before they were stored.
@@ -64,7 +63,7 @@ pub(crate) fn insert_refused<'a>(
     job: JobId,
     submitted: &'a [Submitted],
     outcomes: &'a [(Option<DocumentId>, Outcome)],
-) -> Result<Option<Statement<'a>>> {
+) -> Result<Vec<Statement<'a>>> {
     let rows = (0..).zip(submitted.iter().zip(outcomes)).filter_map(|(position, (write, fate))| {
         let (document, Outcome::Failed { errors, open }) = fate else { return None };
         let payload = Some(&*write.json).filter(|json| json.len() <= limits::DOCUMENT_BYTES);

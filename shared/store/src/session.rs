@@ -69,8 +69,12 @@ impl Transaction {
     }
 
     pub async fn commit(self, mut last: Vec<Statement<'_>>) -> Result<Replies> {
+        let mut replies = Vec::new();
+        while let Some(full) = last.iter().position(|statement| statement.full) {
+            replies.extend(self.run(last.drain(..=full).collect()).await?);
+        }
         last.push(sql("COMMIT"));
-        let mut replies = self.0.finish(last).await?;
+        replies.extend(self.0.finish(last).await?);
         replies.pop();
         Ok(replies)
     }

@@ -169,7 +169,7 @@ fn requeue<'a>(index: IndexId, fates: &[(&'a OutboxRow, Fate)]) -> Option<Statem
 fn record_failures<'a>(
     index: IndexId,
     fates: &'a [(&OutboxRow, Fate)],
-) -> Result<Option<Statement<'a>>> {
+) -> Result<Vec<Statement<'a>>> {
     let failed = fates.iter().filter_map(|(row, fate)| match fate {
         Fate::Failed(errors) if !row.repair => Some(NewFailure {
             receipt: row.key,

@@ -3,17 +3,41 @@
 use std::borrow::Cow;
 
 use chrono::{DateTime, Utc};
+use penstock_domain::limits;
 use tokio_postgres::types::{ToSql, Type};
 use uuid::Uuid;
+
+use crate::Result;
 
 pub(crate) struct Statement<'a> {
     pub sql: Cow<'static, str>,
     values: Vec<(Box<dyn ToSql + Send + Sync + 'a>, Type)>,
+    /// So large that it is sent and answered before the next one is encoded.
+    pub full: bool,
 }
 
 /// Text built with `format!` joins constant fragments only. Values go through `bind`.
 pub(crate) fn sql<'a>(sql: impl Into<Cow<'static, str>>) -> Statement<'a> {
-    Statement { sql: sql.into(), values: Vec::new() }
+    Statement { sql: sql.into(), values: Vec::new(), full: false }
+}
+
+/// One statement for each 4 MiB or so of rows. The driver copies a statement twice and keeps both
+/// buffers, so one for a whole inflated request would double a function's memory.
+pub(crate) fn sliced<'r, 'a, R>(
+    rows: &'r [R],
+    size: impl Fn(&R) -> usize,
+    statement: impl Fn(&'r [R]) -> Result<Statement<'a>>,
+) -> Result<Vec<Statement<'a>>> {
+    let (mut statements, mut start, mut bytes) = (Vec::new(), 0, 0);
+    for (place, row) in rows.iter().enumerate() {
+        bytes += size(row);
+        let full = bytes > limits::REQUEST_BYTES;
+        if full || place + 1 == rows.len() {
+            statements.push(Statement { full, ..statement(&rows[start..=place])? });
+            (start, bytes) = (place + 1, 0);
+        }
+    }
+    Ok(statements)
 }
 
 impl<'a> Statement<'a> {
