@@ -2,8 +2,11 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod chaos;
 mod cli;
+mod guarantees;
 mod harness;
 mod hosting;
+mod tenancy;
 mod upkeep;
 mod write_path;

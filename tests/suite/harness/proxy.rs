@@ -97,6 +97,7 @@ impl Gate {
 }
 
 type Script = Box<dyn FnMut(&Call) -> Fault + Send>;
+type Witness = Box<dyn FnMut(&Call, &[u8]) + Send>;
 
 #[derive(Clone)]
 pub struct Proxy {
@@ -104,6 +105,7 @@ pub struct Proxy {
     upstream: String,
     http: reqwest::Client,
     script: Arc<Mutex<Script>>,
+    witness: Arc<Mutex<Witness>>,
     calls: Arc<Mutex<Vec<Call>>>,
 }
 
@@ -116,6 +118,7 @@ impl Proxy {
             upstream,
             http: reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap(),
             script: Arc::new(Mutex::new(Box::new(|_| Fault::None))),
+            witness: Arc::new(Mutex::new(Box::new(|_, _| {}))),
             calls: Arc::default(),
         };
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
@@ -133,6 +136,11 @@ impl Proxy {
     pub fn once(&self, matches: impl Fn(&Call) -> bool + Send + 'static, fault: Fault) {
         let mut fault = Some(fault);
         self.script(move |call| fault.take_if(|_| matches(call)).unwrap_or(Fault::None));
+    }
+
+    /// Hears of each call that Typesense really answers with a 200, and of that answer.
+    pub fn witness(&self, witness: impl FnMut(&Call, &[u8]) + Send + 'static) {
+        *self.witness.lock().unwrap() = Box::new(witness);
     }
 
     pub fn heal(&self) {
@@ -194,7 +202,11 @@ impl Proxy {
         let key = call.key.clone().unwrap_or(HeaderValue::from_static(""));
         let request = request.header("x-typesense-api-key", key).body(call.body.clone());
         let response = request.timeout(Duration::from_secs(60)).send().await?;
-        Ok((response.status(), response.bytes().await?))
+        let (status, answer) = (response.status(), response.bytes().await?);
+        if status == StatusCode::OK {
+            (self.witness.lock().unwrap())(call, &answer);
+        }
+        Ok((status, answer))
     }
 }
 

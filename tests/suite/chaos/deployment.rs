@@ -1,0 +1,97 @@
+//! Real processes, any of which the test may kill.
+
+use std::{
+    process::{Command, Stdio},
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use penstock_stack::{Dir, Guarded, Postgres, Typesense, free_port};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{REBUILT, STEADY, SYNCED, witness::Witness};
+use crate::harness::{Caller, Proxy, Reply, penstock};
+
+pub const IMPORT_TIMEOUT: Duration = Duration::from_secs(2);
+/// The first process is the API. It has no way to wake the others, so every wake-up is dropped.
+pub const PROCESSES: usize = 4;
+
+pub struct Deployment {
+    pub postgres: Postgres,
+    pub nodes: Vec<Typesense>,
+    pub proxies: Vec<Proxy>,
+    pub processes: Mutex<Vec<Guarded>>,
+    pub witness: Witness,
+    pub api: Caller,
+}
+
+impl Deployment {
+    pub async fn start(nodes: usize) -> Self {
+        let postgres = Postgres::start(&Dir::temporary().unwrap()).unwrap();
+        let nodes = Typesense::start_cluster(&Dir::temporary().unwrap(), nodes).unwrap();
+        let (mut proxies, witness) = (Vec::new(), Witness::default());
+        for node in &nodes {
+            witness.watch(proxies.push_mut(Proxy::start(node.url()).await));
+        }
+        let api = Caller::new(&format!("http://127.0.0.1:{}", free_port().unwrap()), "");
+        let mut this = Self { postgres, nodes, proxies, processes: Mutex::default(), witness, api };
+
+        assert!(this.command(&["migrate"]).output().unwrap().status.success());
+        let made = this.command(&["org", "create", "chaos", "--json"]).output().unwrap().stdout;
+        let made: Value = serde_json::from_slice(&made).unwrap();
+        this.api = this.api.with_key(made["adminKey"].as_str().unwrap());
+        this.processes = Mutex::new((0..PROCESSES).map(|number| this.spawn(number)).collect());
+        let fields = json!([{"name": "step", "type": "int64"}]);
+        for slug in [STEADY, REBUILT, SYNCED] {
+            let index = json!({"slug": slug, "fields": fields});
+            this.insist(Method::POST, "/v1/indexes", &index, slug).await.expect(201);
+        }
+        this
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let urls: Vec<_> = self.proxies.iter().map(|proxy| proxy.url.as_str()).collect();
+        let mut command = penstock(arguments);
+        command.env("DATABASE_URL", self.postgres.url("postgres"));
+        command.env("TYPESENSE_URL", urls.join(","));
+        command.env("TYPESENSE_API_KEY", self.nodes[0].api_key());
+        command
+    }
+
+    pub fn spawn(&self, number: usize) -> Guarded {
+        let mut command = self.command(&["serve", "--batch-size", "400"]);
+        command.args(["--role", if number == 0 { "api" } else { "worker" }]);
+        command.args(["--listen", self.api.url.trim_start_matches("http://")]);
+        command.args(["--import-timeout", &IMPORT_TIMEOUT.as_secs().to_string()]);
+        command.args(["--audit-interval", "9999999", "--worker-concurrency", "2"]);
+        if std::env::var_os("FAULT_LOGS").is_none() {
+            command.stdout(Stdio::null()).stderr(Stdio::null());
+        }
+        Guarded::spawn(command).unwrap()
+    }
+
+    /// Sends a request again, under its idempotency key, until it gets an answer that is final.
+    pub async fn insist(&self, method: Method, path: &str, body: &Value, key: &str) -> Reply {
+        let started = Instant::now();
+        loop {
+            let request = self.api.request(method.clone(), path).header("idempotency-key", key);
+            match Reply::try_to(request.body(body.to_string())).await {
+                Ok(reply) if reply.status != 503 => return reply,
+                last => assert!(started.elapsed() < Duration::from_secs(180), "{path}: {last:?}"),
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+
+    pub async fn read(&self, path: &str) -> Value {
+        self.insist(Method::GET, path, &Value::Null, "read").await.expect(200)
+    }
+
+    /// Calls a node itself, past its proxy.
+    pub async fn ask(&self, node: usize, method: Method, path: &str) -> Option<Reply> {
+        let node = &self.nodes[node];
+        let request = self.api.with_key("").request(method, &(node.url() + path));
+        Reply::try_to(request.header("x-typesense-api-key", node.api_key())).await.ok()
+    }
+}

@@ -1,0 +1,171 @@
+//! Breaks one thing after another, each kind once before any kind comes again.
+
+use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Duration};
+
+use rand::{RngExt, rngs::StdRng, seq::SliceRandom};
+use reqwest::Method;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+use tokio::{task::spawn_blocking, time::sleep};
+
+use super::{
+    Deployment, REBUILT, SYNCED,
+    deployment::{IMPORT_TIMEOUT, PROCESSES},
+};
+use crate::harness::{Call, Fault};
+
+/// Longer than a lease, so that newer writes have gone through when a held call lands.
+pub const LATE: Duration = IMPORT_TIMEOUT.saturating_mul(3);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    KillWorker,
+    KillWorkersInMidImport,
+    PauseWorkers,
+    KillApi,
+    KillPostgres,
+    KillTypesenseLeader,
+    DelayWrites,
+    CutWrites,
+    DuplicateWrites,
+    TruncateImports,
+    FailLines,
+    Outage,
+    Reindex,
+    LoseCollection,
+}
+
+use Kind::*;
+
+#[rustfmt::skip]
+const KINDS: [Kind; 14] = [
+    KillWorker, KillWorkersInMidImport, PauseWorkers, KillApi, KillPostgres, KillTypesenseLeader,
+    DelayWrites, CutWrites, DuplicateWrites, TruncateImports, FailLines, Outage, Reindex,
+    LoseCollection,
+];
+
+/// Returns how many faults there were of each kind.
+pub async fn inflict(
+    deployment: &Arc<Deployment>,
+    mut random: StdRng,
+    enough: impl Fn(u64) -> bool,
+) -> BTreeMap<Kind, u64> {
+    let (mut made, mut deck) = (BTreeMap::new(), Vec::new());
+    while !enough(made.values().sum()) {
+        let Some(kind) = deck.pop() else {
+            deck = KINDS.into();
+            deck.shuffle(&mut random);
+            continue;
+        };
+        sleep(Duration::from_millis(random.random_range(500..2_000))).await;
+        one(deployment, kind, &mut random).await;
+        *made.entry(kind).or_default() += 1;
+    }
+    made
+}
+
+async fn one(deployment: &Arc<Deployment>, kind: Kind, random: &mut StdRng) {
+    let index = [REBUILT, SYNCED][random.random_range(0..2)];
+    let worker = random.random_range(1..PROCESSES);
+    match kind {
+        KillWorker => replace(deployment, worker..worker + 1),
+        KillApi => replace(deployment, 0..1),
+        KillWorkersInMidImport => {
+            spoil(deployment, |_| Fault::Delay(LATE)).await;
+            replace(deployment, 1..PROCESSES);
+        }
+        PauseWorkers => {
+            // All but one, which takes their indexes over.
+            let signal = |signal| {
+                let processes = deployment.processes.lock().unwrap();
+                for paused in (1..PROCESSES).filter(|number| *number != worker) {
+                    let pid = Pid::from_raw(processes[paused].pid() as i32).unwrap();
+                    kill_process(pid, signal).unwrap();
+                }
+            };
+            signal(Signal::STOP);
+            sleep(LATE).await;
+            signal(Signal::CONT);
+        }
+        KillPostgres => {
+            deployment.postgres.kill();
+            off_thread(deployment, |deployment| deployment.postgres.restart()).await.unwrap();
+        }
+        KillTypesenseLeader => {
+            let leader = leader(deployment).await;
+            deployment.nodes[leader].kill();
+            sleep(Duration::from_secs(2)).await;
+            off_thread(deployment, move |deployment| deployment.nodes[leader].restart())
+                .await
+                .unwrap();
+        }
+        DelayWrites => spoil(deployment, |_| Fault::Delay(LATE)).await,
+        CutWrites => spoil(deployment, |_| Fault::Cut).await,
+        DuplicateWrites => spoil(deployment, |_| Fault::Duplicate).await,
+        Outage => spoil(deployment, |_| Fault::Status(503)).await,
+        TruncateImports => spoil(deployment, |_| Fault::Truncate(3)).await,
+        FailLines => {
+            spoil(deployment, |call| {
+                call.ids().pop().map_or(Fault::None, |id| Fault::FailLine(id, 500))
+            })
+            .await
+        }
+        Reindex => {
+            let (path, key) = (format!("/v1/indexes/{index}/reindex"), random.random::<u64>());
+            let reply = deployment.insist(Method::POST, &path, &json!({}), &key.to_string()).await;
+            assert!(
+                reply.status == 202 || reply.json["code"] == "reindex_running",
+                "{}",
+                reply.text
+            );
+        }
+        LoseCollection => {
+            // Deleting by its alias drops the collection itself.
+            let alias = deployment.read(&format!("/v1/indexes/{index}")).await["alias"].take();
+            let path = format!("/collections/{}", alias.as_str().unwrap());
+            deployment.ask(leader(deployment).await, Method::DELETE, &path).await;
+        }
+    }
+}
+
+/// The clients go on meanwhile.
+async fn off_thread<T: Send + 'static>(
+    deployment: &Arc<Deployment>,
+    work: impl FnOnce(&Deployment) -> T + Send + 'static,
+) -> T {
+    let deployment = deployment.clone();
+    spawn_blocking(move || work(&deployment)).await.unwrap()
+}
+
+fn replace(deployment: &Deployment, numbers: Range<usize>) {
+    let mut processes = deployment.processes.lock().unwrap();
+    for number in numbers {
+        assert!(processes[number].is_running(), "process {number} has ended by itself");
+        processes[number].kill();
+        processes[number] = deployment.spawn(number);
+    }
+}
+
+/// For a second, from the first write that comes.
+async fn spoil(deployment: &Deployment, fault: fn(&Call) -> Fault) {
+    let writes = |call: &Call| call.is_import() || call.is_delete();
+    for proxy in &deployment.proxies {
+        proxy.take_calls();
+        proxy.script(move |call| if writes(call) { fault(call) } else { Fault::None });
+    }
+    let written = async || deployment.proxies.iter().any(|p| p.take_calls().iter().any(writes));
+    crate::harness::eventually("a worker writes to Typesense", written).await;
+    sleep(Duration::from_secs(1)).await;
+    deployment.proxies.iter().for_each(|proxy| proxy.heal());
+}
+
+async fn leader(deployment: &Deployment) -> usize {
+    let mut leader = 0;
+    crate::harness::eventually("Typesense has a leader", async || {
+        leader = (leader + 1) % deployment.nodes.len();
+        let debug = deployment.ask(leader, Method::GET, "/debug").await;
+        debug.is_some_and(|debug| debug.json["state"] == 1)
+    })
+    .await;
+    leader
+}

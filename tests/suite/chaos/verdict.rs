@@ -1,0 +1,115 @@
+//! Lets everything settle, and compares it with the model.
+
+use std::collections::BTreeMap;
+
+use reqwest::Method;
+use serde_json::{Deserializer, Value};
+
+use super::{Deployment, REBUILT, STEADY, SYNCED, faults::LATE, model::Model};
+use crate::harness::{connect, eventually};
+
+type Documents = BTreeMap<String, Value>;
+
+/// Whenever the workers are idle, the clock jumps to the next thing that falls due.
+pub async fn settle(deployment: &Deployment) {
+    tokio::time::sleep(LATE).await;
+    for index in [REBUILT, SYNCED] {
+        // A collection lost after its last write is noticed by a search, or else within a minute.
+        deployment.api.post(&format!("/v1/indexes/{index}/search"), "").await;
+    }
+    let sql = connect(&deployment.postgres.url("postgres")).await;
+    let next = "SELECT extract(epoch FROM min(due_at) - clock())::float8,
+                       (SELECT count(token) FROM leases) FROM tallies";
+    let (mut ahead, mut idle) = (0.0, false);
+    while !idle {
+        eventually("the workers have done what is due", async || {
+            let row = sql.query_one(next, &[]).await.unwrap();
+            let (pause, leases) = (row.get::<_, Option<f64>>(0), row.get::<_, i64>(1));
+            let waiting = leases == 0 && pause.is_none_or(|pause| pause > 0.0);
+            if waiting {
+                (ahead, idle) =
+                    (ahead + pause.map_or(0.0, |pause| pause.max(20.0)), pause.is_none());
+            }
+            waiting
+        })
+        .await;
+        assert!(ahead < 7_200.0, "the work never ends");
+        let clock = format!(
+            "CREATE OR REPLACE FUNCTION clock() RETURNS timestamptz LANGUAGE sql STABLE
+             AS $$ SELECT statement_timestamp() + interval '{ahead} seconds' $$"
+        );
+        sql.batch_execute(&clock).await.unwrap();
+    }
+}
+
+/// Returns how many documents there are.
+pub async fn check(deployment: &Deployment, models: Vec<Model>) -> usize {
+    let mut all = Model::default();
+    for model in models {
+        for (link, failures) in model.jobs {
+            let counts = deployment.read(&link).await["counts"].take();
+            assert_eq!([&counts["pending"], &counts["failed"]], [0, failures], "{link}");
+        }
+        for (key, (version, document)) in model.documents {
+            all.set(key, version, document);
+        }
+    }
+    let mut count = 0;
+    for index in [STEADY, REBUILT, SYNCED] {
+        let documents = all.documents.iter().filter(|((of, _), _)| *of == index);
+        let expected = by_id(documents.filter_map(|(_, (_, document))| document.clone()));
+        count += expected.len();
+        assert_same(&stored(deployment, index).await, &expected, "PostgreSQL");
+
+        let described = deployment.read(&format!("/v1/indexes/{index}")).await;
+        assert_eq!([&described["documents"], &described["backlog"]], [expected.len(), 0]);
+        for node in 0..deployment.nodes.len() {
+            let held = exported(deployment, node, described["alias"].as_str().unwrap()).await;
+            assert_same(&held, &expected, &format!("Typesense node {node}"));
+        }
+    }
+    count
+}
+
+async fn stored(deployment: &Deployment, index: &str) -> Documents {
+    let (mut documents, mut cursor) = (Vec::new(), Some(String::new()));
+    while let Some(from) = cursor {
+        let path = format!("/v1/indexes/{index}/documents?limit=5000&cursor={from}");
+        let mut page = deployment.read(&path).await;
+        documents.append(page["documents"].as_array_mut().unwrap());
+        cursor = page["next"].as_str().map(str::to_owned);
+    }
+    by_id(documents)
+}
+
+/// Once the node has applied all that its leader has.
+async fn exported(deployment: &Deployment, node: usize, alias: &str) -> Documents {
+    eventually("the node has caught up", async || {
+        let mut places = Vec::new();
+        for node in 0..deployment.nodes.len() {
+            let status = deployment.ask(node, Method::GET, "/status").await.unwrap().expect(200);
+            places.push((status["committed_index"].as_u64(), status["queued_writes"] == 0));
+        }
+        places.iter().all(|place| *place == (places[0].0, true))
+    })
+    .await;
+    let path = format!("/collections/{alias}/documents/export");
+    let export = deployment.ask(node, Method::GET, &path).await.unwrap();
+    assert_eq!(export.status, 200, "{}", export.text);
+    by_id(Deserializer::from_str(&export.text).into_iter().map(Result::unwrap))
+}
+
+fn by_id(documents: impl IntoIterator<Item = Value>) -> Documents {
+    let own = |mut document: Value| {
+        let fields = document.as_object_mut().unwrap();
+        fields.retain(|key, _| !key.starts_with('_') && key != "tenantId");
+        (document["id"].as_str().unwrap().to_owned(), document)
+    };
+    documents.into_iter().map(own).collect()
+}
+
+fn assert_same(found: &Documents, expected: &Documents, place: &str) {
+    for id in expected.keys().chain(found.keys()) {
+        assert_eq!(found.get(id), expected.get(id), "{place} (left) and the model differ on {id}");
+    }
+}

@@ -1,0 +1,128 @@
+//! One client. Its own ids get unversioned writes, in an order that it knows. The ids that all
+//! clients share get distinct versions, in any order.
+//!
+//! The ids in use drift upwards, so that later writes do not cover up what a fault has left.
+
+use std::{sync::atomic::Ordering::Relaxed, time::Instant};
+
+use rand::{RngExt, rngs::StdRng};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{Deployment, REBUILT, STEADY, Tally, WRITERS, model::Model};
+
+const VERBS: [(&str, &str); 3] =
+    [("batch", "documents"), ("batchUpdate", "documents"), ("batchDelete", "ids")];
+
+struct Writer {
+    number: u64,
+    random: StdRng,
+    model: Model,
+    /// Rises with each write, and is written into it.
+    step: u64,
+}
+
+/// A write, and the result that its receipt must have if that can be known.
+type Planned = (Value, Option<&'static str>);
+
+pub async fn write(deployment: &Deployment, tally: &Tally, number: u64, random: StdRng) -> Model {
+    let mut writer = Writer { number, random, model: Model::default(), step: 0 };
+    let mut earlier: Option<(String, Value, String, Value)> = None;
+    while !tally.stop.load(Relaxed) {
+        let index = if writer.random.random_bool(0.6) { STEADY } else { REBUILT };
+        let (verb, list) = VERBS[[0, 0, 0, 1, 1, 2][writer.random.random_range(0..6)]];
+        let size = [1, 20, 60, 200][writer.random.random_range(0..4)];
+        let (writes, results): (Vec<_>, Vec<_>) =
+            (0..size).map(|_| writer.plan(index, verb)).unzip();
+
+        let (path, body) = (format!("/v1/indexes/{index}/documents:{verb}"), json!({list: writes}));
+        let (key, sent) = (format!("{number}-{}", writer.step), Instant::now());
+        let job = deployment.insist(Method::POST, &path, &body, &key).await.expect(202);
+        tally.writes.fetch_add(size, Relaxed);
+        for (receipt, result) in job["receipts"].as_array().unwrap().iter().zip(&results) {
+            let found = receipt["result"].as_str().unwrap_or("failed");
+            assert!(result.is_none_or(|result| result == found), "not {result:?}: {receipt}");
+        }
+        writer.model.expect_job(&job, results.iter().filter(|r| **r == Some("failed")).count());
+
+        if writer.random.random_bool(0.3) {
+            let wait = format!("{}?wait=1", job["links"]["self"].as_str().unwrap());
+            if deployment.read(&wait).await["status"] != "pending" {
+                let changes = writes.iter().zip(results).filter(|(_, result)| result.is_some());
+                for (write, _) in changes.filter(|(_, result)| *result != Some("failed")) {
+                    writer.check_taken(
+                        deployment,
+                        index,
+                        write["id"].as_str().unwrap(),
+                        sent,
+                        &job,
+                    );
+                    tally.witnessed.fetch_add(1, Relaxed);
+                }
+            }
+        }
+        // A duplicate of an old request, after newer writes to its documents.
+        if writer.random.random_bool(0.1)
+            && let Some((path, body, key, first)) = earlier.replace((path, body, key, job))
+        {
+            let again = deployment.insist(Method::POST, &path, &body, &key).await.expect(202);
+            assert_eq!(again["jobId"], first["jobId"]);
+        }
+    }
+    writer.model
+}
+
+impl Writer {
+    fn plan(&mut self, index: &'static str, verb: &str) -> Planned {
+        self.step += 1;
+        let (step, place) = (self.step, self.step / 8 + self.random.random_range(0..60));
+        if verb != "batchUpdate" && self.random.random_bool(0.25) {
+            return self.plan_shared(index, format!("all-{place}"), verb == "batchDelete");
+        }
+        let id = format!("{index}-{}-{place}", self.number);
+        let (held, luck) = (self.model.get(index, &id).cloned(), self.random.random_range(0..20));
+        let (write, document) = match (verb, held) {
+            ("batchDelete", _) => (json!({"id": id}), None),
+            _ if luck == 0 => return (json!({"id": id, "step": "invalid"}), Some("failed")),
+            ("batchUpdate", None) => return (json!({"id": id, "step": step}), Some("failed")),
+            ("batchUpdate", Some(mut held)) => {
+                let extra = format!("extra{}", luck % 3);
+                (held["step"], held[&extra]) = (step.into(), step.into());
+                (json!({"id": id, "step": step, extra: step}), Some(held))
+            }
+            (_, Some(held)) if luck < 4 => (held.clone(), Some(held)),
+            _ => (json!({"id": id, "step": step}), Some(json!({"id": id, "step": step}))),
+        };
+        (write, Some(self.model.set((index, id), 0, document)))
+    }
+
+    fn plan_shared(&mut self, index: &'static str, id: String, delete: bool) -> Planned {
+        let distinct = self.step * WRITERS + self.number;
+        let version = self.random.random_range(1..1_000_u64) << 32 | distinct;
+        let mut write = json!({"id": id, "step": version});
+        self.model.set((index, id), version, (!delete).then(|| write.clone()));
+        write["_version"] = version.into();
+        (write, None)
+    }
+
+    /// The job is over and no one else writes this id, so Typesense has taken its present state.
+    fn check_taken(
+        &self,
+        all: &Deployment,
+        index: &'static str,
+        id: &str,
+        sent: Instant,
+        job: &Value,
+    ) {
+        let taken = all.witness.of(id);
+        let was_deleted = |r: &Value| r["documentId"] == id && r["result"] == "deleted";
+        let honest = match self.model.get(index, id) {
+            Some(document) => document["step"] == taken.highest_step,
+            None if job["receipts"].as_array().unwrap().iter().any(was_deleted) => {
+                taken.last_delete > Some(sent)
+            }
+            None => true,
+        };
+        assert!(honest, "the receipt of {id} is complete, but Typesense has only {taken:?}");
+    }
+}

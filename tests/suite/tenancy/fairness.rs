@@ -1,0 +1,112 @@
+//! Counted in batches, never in time.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Caller, World, products};
+
+/// Queues documents as a bulk load would, with less work for a debug build.
+async fn queue_bulk(world: &World, documents: i32) {
+    let queue = format!(
+        r#"WITH made AS (
+               INSERT INTO documents (index_id, job_id, position, id, hash, body)
+               SELECT id, id, n, 'bulk' || n, uuid_send(id), '{{"id":"bulk' || n || '","title":"T"}}'
+               FROM indexes, generate_series(1, {documents}) n RETURNING *
+           ), queued AS (
+               INSERT INTO outbox (index_id, job_id, position, lane, document_id)
+               SELECT index_id, job_id, position, 1, id FROM made
+           )
+           UPDATE tallies SET documents = {documents}, backlog = {documents}, due_at = clock()"#
+    );
+    world.sql.batch_execute(&queue).await.unwrap();
+}
+
+async fn batches_until_complete(world: &World, api: &Caller, job: &Value) -> usize {
+    let mut batches = 0;
+    while api.job(job).await["status"] == "pending" {
+        assert!(world.worker.turn().await.unwrap() && batches < 10);
+        batches += 1;
+    }
+    batches
+}
+
+#[tokio::test]
+async fn small_writes_pass_a_bulk_load_and_do_not_starve_it() {
+    let world = World::with_worker_flags(&["--batch-size", "100"]).await;
+    world.api.create_products("shop").await;
+    queue_bulk(&world, 200_000).await;
+    let other = world.another_tenant().await;
+    other.create_products("shop").await;
+    world.worker.turn().await.unwrap();
+
+    let single = other.upsert("shop", products(0..1)).await;
+    assert!(batches_until_complete(&world, &other, &single).await <= 3);
+    let urgent = world.api.patch("shop", json!([{"id": "bulk199999", "price": 1}])).await;
+    assert!(batches_until_complete(&world, &world.api, &urgent).await <= 3);
+
+    // More small writes than the worker can take.
+    let before = world.count("outbox WHERE lane = 1").await;
+    for turn in 0..4 {
+        for request in 0..6 {
+            let first = 20 * (6 * turn + request);
+            world.api.upsert("shop", products(first..first + 20)).await;
+        }
+        world.worker.turn().await.unwrap();
+    }
+    assert!(before - world.count("outbox WHERE lane = 1").await >= 200);
+}
+
+#[tokio::test]
+async fn many_indexes_win_a_tenant_no_more_turns() {
+    let world = World::with_worker_flags(&["--batch-size", "10"]).await;
+    for n in 0..12 {
+        world.api.create_products(&format!("shop{n}")).await;
+        world.api.upsert(&format!("shop{n}"), products(0..50)).await;
+    }
+    let other = world.another_tenant().await;
+    other.create_products("shop").await;
+    let job = other.upsert("shop", products(0..30)).await;
+    assert!(batches_until_complete(&world, &other, &job).await <= 6);
+}
+
+#[tokio::test]
+async fn a_turn_reads_little_among_10_000_indexes_and_a_backlog_that_is_not_due() {
+    let world = World::new().await;
+    world.api.create_products("shop").await;
+    let crowd = "
+        INSERT INTO organizations (id, short_id, name)
+        SELECT gen_random_uuid(), n, 'crowd' FROM generate_series(1, 10000) n;
+        INSERT INTO indexes (id, organization_id, slug)
+        SELECT id, id, 'crowd' FROM organizations WHERE name = 'crowd';
+        CREATE TEMPORARY VIEW crowd AS SELECT id FROM indexes WHERE slug = 'crowd';
+        INSERT INTO collections (id, index_id, version, state, fields, health)
+        SELECT id, id, 1, 'live', '[]', 'ready' FROM crowd;
+        INSERT INTO leases (index_id) SELECT id FROM crowd;
+        INSERT INTO tallies SELECT id, id, 0, 5, clock() + interval '1 hour' FROM crowd;
+        INSERT INTO outbox (job_id, position, index_id, lane, due_at, document_id)
+        SELECT id, n, id, 2, clock() + interval '1 hour', n FROM crowd, generate_series(1, 5) n
+        UNION ALL SELECT id, n, id, 2, clock() + interval '1 hour', n
+        FROM indexes, generate_series(1, 50000) n WHERE slug = 'shop';
+        ANALYZE";
+    world.sql.batch_execute(crowd).await.unwrap();
+    world.drain().await;
+
+    let before = rows_read(&world).await;
+    for n in 0..5 {
+        world.api.upsert("shop", products(n..n + 1)).await;
+        world.drain().await;
+    }
+    let read = rows_read(&world).await - before;
+    assert!((5..2_000).contains(&read), "five writes read {read} rows");
+}
+
+/// A backend reports its reads when it ends.
+async fn rows_read(world: &World) -> i64 {
+    let flush = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+                 WHERE datname = current_database() AND application_name = 'penstock';
+                 SELECT pg_stat_force_next_flush()";
+    world.sql.batch_execute(flush).await.unwrap();
+    while world.store.ping().await.is_err() {}
+    let read = "SELECT ((SELECT sum(seq_tup_read) FROM pg_stat_user_tables)
+                      + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes))::bigint";
+    world.sql.query_one(read, &[]).await.unwrap().get(0)
+}
