@@ -1,0 +1,78 @@
+//! The benchmark. Every side gets fresh servers, the same documents and the same client.
+
+mod catalogue;
+mod measures;
+mod relay;
+mod report;
+mod sides;
+mod usage;
+
+use std::{fs, path::PathBuf};
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum, value_parser};
+
+use crate::{catalogue::Catalogue, report::Report};
+
+/// Measures Penstock beside direct import into Typesense, and beside Meilisearch
+#[derive(Parser)]
+struct Options {
+    /// Documents in each load
+    #[arg(long, default_value_t = 200_000, value_parser = value_parser!(u32).range(10_000..))]
+    documents: u32,
+    /// How often each figure is measured
+    #[arg(long, default_value_t = 3, value_parser = value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// A JSON array of objects to repeat under new ids, in place of generated products
+    #[arg(long)]
+    file: Option<PathBuf>,
+    /// Only these measures
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Measure>,
+    /// Draw the throughputs in this SVG file
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Measure {
+    Bulk,
+    SmallRequests,
+    Latency,
+    UnderLoad,
+    RoundTrips,
+    Scale,
+}
+
+struct Bench {
+    catalogue: Catalogue,
+    documents: usize,
+    rounds: u32,
+    report: Report,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let Options { documents, rounds, file, only, chart } = Options::parse();
+    penstock_runtime::tls::install_provider();
+    let catalogue = file.map_or(Ok(Catalogue::generated()), |file| Catalogue::read(&file))?;
+    let (documents, report) = (documents as usize, Report::default());
+    let mut bench = Bench { catalogue, documents, rounds, report };
+
+    for measure in Measure::value_variants().iter().filter(|m| only.is_empty() || only.contains(m))
+    {
+        match measure {
+            Measure::Bulk => bench.bulk().await?,
+            Measure::SmallRequests => bench.small_requests().await?,
+            Measure::Latency => bench.latency().await?,
+            Measure::UnderLoad => bench.under_load().await?,
+            Measure::RoundTrips => bench.round_trips().await?,
+            Measure::Scale => bench.scale().await?,
+        }
+    }
+    print!("{}", bench.report.table());
+    if let Some(path) = chart {
+        fs::write(path, bench.report.chart())?;
+    }
+    Ok(())
+}

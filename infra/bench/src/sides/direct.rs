@@ -1,0 +1,46 @@
+//! Import straight into Typesense: the ceiling.
+
+use anyhow::{Result, ensure};
+use bytes::Bytes;
+use penstock_stack::{Dir, Typesense};
+use reqwest::{Client, Method, RequestBuilder};
+use serde_json::{Value, json};
+
+use super::{Side, client, json, text};
+
+pub struct Direct {
+    pub typesense: Typesense,
+    http: Client,
+}
+
+impl Direct {
+    pub async fn start(fields: &Value) -> Result<Self> {
+        let this = Self { typesense: Typesense::start(&Dir::temporary()?)?, http: client()? };
+        let collection = json!({"name": "products", "fields": fields});
+        text(this.request(Method::POST, "collections").json(&collection)).await?;
+        Ok(this)
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let request = self.http.request(method, format!("{}/{path}", self.typesense.url()));
+        request.header("x-typesense-api-key", self.typesense.api_key())
+    }
+}
+
+impl Side for Direct {
+    async fn send(&self, lines: Bytes) -> Result<Value> {
+        let path = "collections/products/documents/import?action=upsert";
+        let answer = text(self.request(Method::POST, path).body(lines)).await?;
+        ensure!(!answer.contains(r#""success":false"#), "Typesense rejected a document");
+        Ok(Value::Null)
+    }
+
+    async fn finish(&self, _: &Value) -> Result<()> {
+        Ok(())
+    }
+
+    async fn count(&self) -> Result<u64> {
+        let search = self.request(Method::GET, "collections/products/documents/search?q=*");
+        Ok(json(search).await?["found"].as_u64().unwrap_or(0))
+    }
+}

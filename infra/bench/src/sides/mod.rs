@@ -1,0 +1,68 @@
+//! The three ways to make documents searchable.
+
+mod direct;
+mod meilisearch;
+mod penstock;
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use bytes::Bytes;
+pub use direct::Direct;
+use futures_util::{StreamExt, TryStreamExt, stream};
+pub use meilisearch::Meilisearch;
+pub use penstock::Penstock;
+use reqwest::{Client, RequestBuilder};
+use serde_json::Value;
+
+pub trait Side {
+    /// Returns once the documents are acknowledged, with whatever `finish` needs.
+    async fn send(&self, lines: Bytes) -> Result<Value>;
+
+    /// Returns once they are searchable, and fails unless all of them are.
+    async fn finish(&self, acknowledgement: &Value) -> Result<()>;
+
+    /// How many documents a search finds.
+    async fn count(&self) -> Result<u64>;
+
+    async fn expect(&self, documents: usize) -> Result<()> {
+        let found = self.count().await?;
+        ensure!(found == documents as u64, "{found} of {documents} documents arrived");
+        Ok(())
+    }
+
+    /// Seconds from the first request until the last document is searchable.
+    async fn load(&self, requests: &[Bytes], clients: usize) -> Result<f64> {
+        let started = Instant::now();
+        let sent = stream::iter(requests).map(|lines| self.send(lines.clone()));
+        let sent: Vec<_> = sent.buffered(clients).try_collect().await?;
+        for acknowledgement in &sent {
+            self.finish(acknowledgement).await?;
+        }
+        Ok(started.elapsed().as_secs_f64())
+    }
+}
+
+fn client() -> Result<Client> {
+    Ok(Client::builder().no_proxy().tls_certs_only([]).build()?)
+}
+
+async fn text(request: RequestBuilder) -> Result<String> {
+    let response = request.send().await?;
+    let (status, text) = (response.status(), response.text().await?);
+    ensure!(status.is_success(), "{status}: {text}");
+    Ok(text)
+}
+
+async fn json(request: RequestBuilder) -> Result<Value> {
+    Ok(serde_json::from_str(&text(request).await?)?)
+}
+
+async fn wait_until_healthy(http: &Client, url: &str) -> Result<()> {
+    let started = Instant::now();
+    while let Err(error) = text(http.get(format!("{url}/health"))).await {
+        ensure!(started.elapsed() < Duration::from_secs(30), error);
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    Ok(())
+}

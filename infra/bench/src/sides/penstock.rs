@@ -1,0 +1,122 @@
+//! `penstock serve` with its default settings, on a PostgreSQL that really syncs.
+
+use std::{
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use penstock_stack::{Dir, Guarded, Postgres, Typesense, free_port};
+use reqwest::{Client, RequestBuilder};
+use serde_json::{Value, json};
+use tokio_postgres::NoTls;
+
+use super::{Side, client, json, text, wait_until_healthy};
+
+pub struct Penstock {
+    pub process: Guarded,
+    pub postgres: Postgres,
+    pub typesense: Typesense,
+    pub url: String,
+}
+
+/// One index of one organization.
+#[derive(Clone)]
+pub struct Tenant {
+    http: Client,
+    url: String,
+    key: String,
+    index: String,
+}
+
+impl Penstock {
+    pub async fn start() -> Result<Self> {
+        let dir = Dir::temporary()?;
+        let (postgres, typesense) = (Postgres::start(&dir)?, Typesense::start(&dir)?);
+        let database = postgres.url("postgres");
+        let (sql, connection) = tokio_postgres::connect(&database, NoTls).await?;
+        tokio::spawn(connection);
+        let durable = "SELECT current_setting('fsync') = 'on'
+                          AND current_setting('synchronous_commit') = 'on'";
+        ensure!(sql.query_one(durable, &[]).await?.get::<_, bool>(0), "PostgreSQL does not sync");
+
+        ensure!(command(&database, &["migrate"])?.output()?.status.success(), "cannot migrate");
+        let (process, url) = serve(&database, &typesense, "all").await?;
+        Ok(Self { process, postgres, typesense, url })
+    }
+
+    /// Another API with no worker, which reaches the database at this URL.
+    pub async fn api_on(&self, database: &str) -> Result<(Guarded, String)> {
+        serve(database, &self.typesense, "api").await
+    }
+
+    /// A new organization with one index.
+    pub async fn tenant(&self, fields: &Value) -> Result<Tenant> {
+        let database = self.postgres.url("postgres");
+        let made = command(&database, &["org", "create", "bench", "--json"])?.output()?;
+        let made: Value = serde_json::from_slice(&made.stdout)?;
+        let key = made["adminKey"].as_str().context("no key was made")?.to_owned();
+        let tenant = Tenant { http: client()?, url: self.url.clone(), key, index: String::new() };
+        tenant.with_index("products", fields).await
+    }
+}
+
+impl Tenant {
+    /// Returns once the collection exists, as it does before a direct import starts.
+    pub async fn with_index(&self, slug: &str, fields: &Value) -> Result<Self> {
+        text(self.post("").json(&json!({"slug": slug, "fields": fields}))).await?;
+        let tenant = Self { index: slug.to_owned(), ..self.clone() };
+        let audit = json(tenant.post(&format!("/{slug}/audit"))).await?;
+        tenant.finish(&audit).await.map(|()| tenant)
+    }
+
+    pub fn at(&self, url: &str) -> Self {
+        Self { url: url.to_owned(), ..self.clone() }
+    }
+
+    fn post(&self, path: &str) -> RequestBuilder {
+        self.http.post(format!("{}/v1/indexes{path}", self.url)).bearer_auth(&self.key)
+    }
+}
+
+impl Side for Tenant {
+    async fn send(&self, lines: Bytes) -> Result<Value> {
+        let request = self.post(&format!("/{}/documents:batch", self.index)).body(lines);
+        let request = request.header("content-type", "application/x-ndjson");
+        json(request.header("prefer", "return=minimal")).await
+    }
+
+    async fn finish(&self, accepted: &Value) -> Result<()> {
+        let mut job = accepted.clone();
+        while job["status"] == "pending" {
+            let link = job["links"]["self"].as_str().unwrap_or_default();
+            let request = self.http.get(format!("{link}?wait=20")).bearer_auth(&self.key);
+            job = json(request.timeout(Duration::from_secs(60))).await?;
+        }
+        ensure!(job["status"] == "complete", "a job failed: {job}");
+        Ok(())
+    }
+
+    async fn count(&self) -> Result<u64> {
+        let answer = json(self.post(&format!("/{}/search", self.index))).await?;
+        Ok(answer["found"].as_u64().unwrap_or(0))
+    }
+}
+
+async fn serve(database: &str, typesense: &Typesense, role: &str) -> Result<(Guarded, String)> {
+    let address = format!("127.0.0.1:{}", free_port()?);
+    let mut command = command(database, &["serve", "--role", role, "--listen", &address])?;
+    command.env("TYPESENSE_URL", typesense.url()).env("TYPESENSE_API_KEY", typesense.api_key());
+    command.stdout(Stdio::null()).stderr(Stdio::null());
+    let (process, url) = (Guarded::spawn(command)?, format!("http://{address}"));
+    wait_until_healthy(&client()?, &url).await?;
+    Ok((process, url))
+}
+
+/// The `penstock` that was built beside this program.
+fn command(database: &str, arguments: &[&str]) -> Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?.with_file_name("penstock"));
+    command.args(arguments).env("DATABASE_URL", database);
+    Ok(command)
+}

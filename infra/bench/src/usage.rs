@@ -1,0 +1,37 @@
+//! CPU time and memory of processes, from Linux's /proc.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+
+use crate::sides::Penstock;
+
+/// /proc counts in hundredths of a second.
+const TICK_MICROSECONDS: f64 = 10_000.0;
+
+/// Microseconds of CPU that Penstock, PostgreSQL and Typesense have used so far.
+pub fn of_penstock(penstock: &Penstock) -> Result<[f64; 3]> {
+    let lock = fs::read_to_string(penstock.postgres.data_dir().join("postmaster.pid"))?;
+    let postmaster = lock.lines().next().unwrap_or_default().parse()?;
+    Ok([cpu(penstock.process.pid())?, cpu(postmaster)?, cpu(penstock.typesense.pid())?])
+}
+
+/// With that of its children, whether they have ended or not.
+pub fn cpu(pid: u32) -> Result<f64> {
+    let mut ticks = 0.0;
+    for process in fs::read_dir("/proc")? {
+        let Ok(stat) = fs::read_to_string(process?.path().join("stat")) else { continue };
+        let Some((name, rest)) = stat.rsplit_once(") ") else { continue };
+        let fields: Vec<f64> = rest.split(' ').map(|field| field.parse().unwrap_or(0.0)).collect();
+        if name.starts_with(&format!("{pid} ")) || fields[1] == f64::from(pid) {
+            ticks += fields[11..15].iter().sum::<f64>();
+        }
+    }
+    Ok(ticks * TICK_MICROSECONDS)
+}
+
+pub fn peak_megabytes(pid: u32) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let peak = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
+    Ok(peak.context("no peak memory in /proc")?.parse::<f64>()? / 1_000.0)
+}
