@@ -7,6 +7,7 @@ mod cli;
 mod guarantees;
 mod harness;
 mod hosting;
+mod swiftype;
 mod tenancy;
 mod upkeep;
 mod write_path;

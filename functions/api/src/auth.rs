@@ -1,8 +1,9 @@
-//! Decides who is calling and whether they may, before any of the body is read.
+//! Decides who is calling and whether they may. No body is read first, unless the key is in it.
 
 use std::sync::Arc;
 
 use axum::{
+    body::Body,
     extract::{FromRequestParts, RawPathParams, Request, State},
     http::{HeaderMap, header, request::Parts},
     middleware::Next,
@@ -51,9 +52,9 @@ pub(crate) async fn authorize(
     request: Request,
     next: Next,
 ) -> Response {
-    let (mut parts, body) = request.into_parts();
+    let (mut parts, mut body) = request.into_parts();
     let mut headers = HeaderMap::new();
-    let mut response = match admit(&api, guard, &mut parts, &mut headers).await {
+    let mut response = match admit(&api, guard, &mut parts, &mut body, &mut headers).await {
         Ok(()) => next.run(Request::from_parts(parts, body)).await,
         Err(problem) => {
             body::discard(body);
@@ -65,10 +66,16 @@ pub(crate) async fn authorize(
 }
 
 /// `headers` are for the response, whatever it turns out to be.
-async fn admit(api: &Api, guard: Guard, parts: &mut Parts, headers: &mut HeaderMap) -> Result<()> {
+async fn admit(
+    api: &Api,
+    guard: Guard,
+    parts: &mut Parts,
+    body: &mut Body,
+    headers: &mut HeaderMap,
+) -> Result<()> {
     let origin = parts.headers.get(header::ORIGIN).cloned();
     *headers = cors::allow(origin.as_ref());
-    let secret = guard.dialect.secret(parts)?;
+    let secret = guard.dialect.secret(parts, body).await?;
     let parameters = RawPathParams::from_request_parts(parts, &()).await;
     let parameters = parameters.map_err(|error| Problem::invalid(error.body_text()))?;
     let named = parameters.iter().find(|(name, _)| *name == "index").map(|(_, value)| value);

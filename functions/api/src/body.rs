@@ -56,7 +56,7 @@ impl Payload {
     }
 }
 
-async fn receive(mut body: Body) -> Result<Bytes> {
+pub(crate) async fn receive(mut body: Body) -> Result<Bytes> {
     if body.size_hint().lower() <= limits::REQUEST_BYTES as u64 {
         let whole = Limited::new(&mut body, limits::REQUEST_BYTES).collect();
         match tokio::time::timeout(PATIENCE, whole).await {

@@ -2,13 +2,18 @@
 
 use axum::{
     Json,
+    body::Body,
     http::{HeaderMap, HeaderValue, header, request::Parts},
     response::{IntoResponse, Response},
 };
 use penstock_domain::code::Refusal;
+use serde_json::json;
 use url::form_urlencoded;
 
-use crate::problem::{Problem, Result};
+use crate::{
+    problem::{Problem, Result},
+    swiftype::credentials,
+};
 
 pub(crate) const TYPESENSE_KEY: &str = "x-typesense-api-key";
 
@@ -16,25 +21,28 @@ pub(crate) const TYPESENSE_KEY: &str = "x-typesense-api-key";
 pub(crate) enum Dialect {
     Penstock,
     Typesense,
+    Swiftype,
 }
 
 impl Dialect {
-    pub fn secret(self, request: &Parts) -> Result<String> {
+    pub async fn secret(self, request: &Parts, body: &mut Body) -> Result<String> {
         let bearer = bearer(&request.headers).map(str::to_owned);
         let (secret, advice) = match self {
             Self::Penstock => (bearer, "send `Authorization: Bearer KEY`"),
             Self::Typesense => (typesense_key(request).or(bearer), "send X-TYPESENSE-API-KEY"),
+            Self::Swiftype => (credentials::find(request, body).await?, "send auth_token"),
         };
         secret.ok_or_else(|| Problem::new(Refusal::Unauthorized, advice))
     }
 
-    /// Typesense's clients show `message`, and only from plain `application/json`.
+    /// Typesense's clients show `message` and Swiftype's `error`, only from plain `application/json`.
     pub fn reword(self, mut response: Response) -> Response {
-        let problem = response.extensions().get::<Problem>().filter(|_| self == Self::Typesense);
-        let Some(problem) = problem.cloned() else { return response };
-        let message = problem.detail.clone();
-        *response.body_mut() =
-            Json(problem.with("message", message).document()).into_response().into_body();
+        let document = match (self, response.extensions().get::<Problem>()) {
+            (Self::Penstock, _) | (_, None) => return response,
+            (Self::Typesense, Some(p)) => json!(p.clone().with("message", &p.detail).document()),
+            (Self::Swiftype, Some(p)) => json!({"error": p.detail}),
+        };
+        *response.body_mut() = Json(document).into_response().into_body();
         let headers = response.headers_mut();
         headers.remove(header::CONTENT_LENGTH);
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));

@@ -14,6 +14,7 @@ mod problem;
 mod routes;
 mod searcher;
 mod settings;
+mod swiftype;
 mod token;
 
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use penstock_store::Store;
 use penstock_typesense::Typesense;
 pub use routes::{route_list, router};
 pub use settings::ApiSettings;
+pub use swiftype::swiftype_route_list;
 
 /// What every request may use.
 pub struct Api {

@@ -117,6 +117,7 @@ pub fn router(api: Api) -> Router {
             Problem::new(Refusal::MethodNotAllowed, "the Allow header lists this path's methods")
         })
         .layer(from_fn(cors::preflight))
+        .merge(crate::swiftype::router(&api))
         .layer(from_fn(observe::observe))
         .with_state(api)
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use axum::{extract::FromRequestParts, http::request::Parts};
-use penstock_domain::code::Refusal;
+use penstock_domain::{code::Refusal, filter::Filter};
 use penstock_store::{Caller, Health, OpenIndex};
 use penstock_typesense::{Error, Search, Target};
 use serde_json::{Map, Value};
@@ -50,13 +50,24 @@ impl Searcher {
     }
 
     pub fn prepare(&self, index: &OpenIndex, parameters: &Parameters) -> Result<Prepared> {
+        self.prepare_within(index, parameters, None)
+    }
+
+    /// `within` is compared byte for byte, as a token's filter is.
+    pub fn prepare_within(
+        &self,
+        index: &OpenIndex,
+        parameters: &Parameters,
+        within: Option<Filter>,
+    ) -> Result<Prepared> {
         let (live, schema) = (&index.live, &index.live.searchable());
         let target = Target { collection: live.id, tenant: index.organization, schema };
-        let restriction = match &self.proof {
-            Proof::Token(filter) => Some(filter),
+        let token = match &self.proof {
+            Proof::Token(filter) => Some(filter.clone()),
             Proof::Key { .. } => None,
         };
-        let search = Search::new(target, index.slug.as_str(), parameters, restriction)?;
+        let restriction = token.into_iter().chain(within).reduce(Filter::and);
+        let search = Search::new(target, index.slug.as_str(), parameters, restriction.as_ref())?;
         match live.health {
             Health::New => Ok(Prepared::Answered(search.no_hits())),
             Health::Lost => Err(being_rebuilt()),

@@ -55,6 +55,11 @@ pub fn ids(body: &[u8]) -> Result<Vec<&str>, InvalidBatch> {
     Ok(serde_json::from_slice::<Body>(body)?.ids.0)
 }
 
+/// `[...]`
+pub fn items(array: &str) -> Result<Vec<&str>, InvalidBatch> {
+    Ok(serde_json::from_str::<Items>(array)?.0)
+}
+
 /// JSON Lines. Blank lines hold no document.
 pub fn lines(body: &[u8]) -> Result<Vec<&str>, InvalidBatch> {
     let values = serde_json::Deserializer::from_slice(body).into_iter::<&RawValue>();

@@ -14,6 +14,12 @@ pub enum Filter {
     Or(Box<Filter>, Box<Filter>),
 }
 
+impl Filter {
+    pub fn and(self, other: Self) -> Self {
+        Self::And(Box::new(self), Box::new(other))
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Clause {
     pub field: String,

@@ -66,6 +66,7 @@ prefixed_id!(IndexId, "idx_");
 prefixed_id!(JobId, "job_");
 prefixed_id!(CollectionId, "col_");
 prefixed_id!(SyncId, "sync_");
+prefixed_id!(EngineId, "eng_");
 
 /// A receipt is derived, not stored: it is a position in a job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -95,13 +95,17 @@ pub fn plan(
         let stale = version.zip(state.now.version).is_some_and(|(sent, held)| sent < held);
         let result = match change {
             Ok(_) if stale => Ok(WriteResult::Stale),
+            Ok(_) if operation == Operation::Create && state.now.hash.is_some() => {
+                let message = "a document with this id exists";
+                Err(vec![WriteError::new(FailureCode::InvalidId, message).at("id")])
+            }
             change => change.and_then(|change| state.apply(&id, change, version, position, schema)),
         };
         // A whole document replaces what came before even when it fails itself. A failed patch
         // does not: it may well apply once the failed write before it has been replayed.
         let replaces = match operation {
             Operation::Upsert => true,
-            Operation::Patch | Operation::Delete => result.is_ok(),
+            Operation::Create | Operation::Patch | Operation::Delete => result.is_ok(),
             Operation::Reproject => false,
         };
         if replaces && !stale {

@@ -17,6 +17,8 @@ use crate::{
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Operation {
     Upsert,
+    /// An upsert that fails if the document exists. Its failures cannot be replayed.
+    Create,
     Patch,
     Delete,
     /// Send the stored state to Typesense again: the replay of a write that failed there.
@@ -63,6 +65,11 @@ impl Write {
         write
     }
 
+    pub fn refused(submitted: &Submitted, error: WriteError) -> Self {
+        let (operation, id) = (submitted.operation, submitted.id.clone());
+        Self { operation, id, version: None, change: Err(vec![error]) }
+    }
+
     pub fn id(&self) -> Option<&DocumentId> {
         self.id.as_ref()
     }
@@ -79,7 +86,9 @@ impl Write {
         }
         let (id, entries) = self.read_envelope(text).map_err(|error| vec![error])?;
         match self.operation {
-            Operation::Upsert => Document::new(&id, &entries, schema).map(Change::Put),
+            Operation::Upsert | Operation::Create => {
+                Document::new(&id, &entries, schema).map(Change::Put)
+            }
             Operation::Patch => document::write_out(&id, &entries)
                 .map(|(patch, _)| Change::Merge(patch))
                 .map_err(|error| vec![error]),

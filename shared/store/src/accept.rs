@@ -4,6 +4,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use penstock_domain::{
+    code::WriteError,
     ids::{DocumentId, IndexId, JobId, ReceiptId},
     limits,
     plan::{self, Outcome, Plan, Stored},
@@ -24,6 +25,8 @@ use crate::{
 
 pub enum Writes<'a> {
     Submitted(Vec<Submitted<'a>>),
+    /// The same, with a reason for each position that has been found wrong already.
+    Screened(Vec<Submitted<'a>>, HashMap<usize, WriteError>),
     /// The index's open failures, or those with these receipt or document ids.
     Replay(Option<Vec<String>>),
 }
@@ -39,17 +42,23 @@ pub enum Acceptance {
 }
 
 impl Store {
-    pub async fn accept(&self, job: &NewJob<'_>, writes: Writes<'_>) -> Result<Acceptance> {
+    pub async fn accept<'a>(&self, job: &NewJob<'_>, writes: Writes<'a>) -> Result<Acceptance> {
         let index = job.index;
         let read = |submitted: &[Submitted]| -> Vec<Write> {
             submitted.iter().map(|write| Write::read(write, &index.live.schema)).collect()
         };
+        let screen = |submitted: Vec<Submitted<'a>>, mut refused: HashMap<_, _>| {
+            let one = |(position, write)| match refused.remove(&position) {
+                Some(error) => Write::refused(write, error),
+                None => Write::read(write, &index.live.schema),
+            };
+            let writes: Vec<_> = submitted.iter().enumerate().map(one).collect();
+            let (stripes, stored) = (stripes(&writes), read_stored(index.id, &writes));
+            (Some(submitted), writes, Some(stripes), stored)
+        };
         let (submitted, mut writes, stripes, first) = match writes {
-            Writes::Submitted(submitted) => {
-                let writes = read(&submitted);
-                let (stripes, stored) = (stripes(&writes), read_stored(index.id, &writes));
-                (Some(submitted), writes, Some(stripes), stored)
-            }
+            Writes::Submitted(submitted) => screen(submitted, HashMap::new()),
+            Writes::Screened(submitted, refused) => screen(submitted, refused),
             Writes::Replay(only) => (None, Vec::new(), None, failures::to_replay(index.id, only)),
         };
         let (transaction, (gate, mut rows)) = match self.pass_gate(job, stripes, first).await? {

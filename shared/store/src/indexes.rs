@@ -9,7 +9,9 @@ use penstock_runtime::metrics::Backlog;
 use tokio_postgres::Row;
 
 use crate::{
-    Caller, Collection, Error, Health, Result, Store, connectors::CONNECTORS, statement::sql,
+    Caller, Collection, Error, Health, Result, Store,
+    connectors::CONNECTORS,
+    statement::{Statement, sql},
 };
 
 /// An index with what it takes to write to it or search it.
@@ -60,7 +62,18 @@ impl Store {
         slug: &Slug,
         schema: &Schema,
     ) -> Result<IndexId> {
-        let id = IndexId::generate();
+        self.create_index_with(IndexId::generate(), organization, slug, schema, None).await
+    }
+
+    /// `also` runs last in the same transaction, whether or not the index was made.
+    pub(crate) async fn create_index_with(
+        &self,
+        id: IndexId,
+        organization: OrganizationId,
+        slug: &Slug,
+        schema: &Schema,
+        also: Option<Statement<'_>>,
+    ) -> Result<IndexId> {
         // The lock keeps the organization from being deleted without this index, and the count true.
         let lock = sql("SELECT FROM organizations WHERE id = $1 FOR NO KEY UPDATE");
         let create = sql("
@@ -90,7 +103,8 @@ impl Store {
         .bind(slug.as_str())
         .bind(CollectionId::generate().0)
         .bind(serde_json::to_string(schema)?);
-        let row = self.atomically(vec![lock.bind(organization.0), create]).await?.pop();
+        let statements = [lock.bind(organization.0), create].into_iter().chain(also).collect();
+        let row = self.atomically(statements).await?.into_iter().nth(1);
         let row = row.and_then(|mut rows| rows.pop()).ok_or(Error::NotFound("organization"))?;
         if row.get("at_limit") {
             let allowed: i64 = row.get("allowed");

@@ -28,6 +28,7 @@ mod run;
 mod session;
 mod settle;
 mod statement;
+mod swiftype;
 mod syncs;
 mod usage;
 
@@ -45,6 +46,7 @@ pub use outbox::OutboxRow;
 pub use plans::Plan;
 pub use run::{Advance, Effect, Fingerprint, Remainder, Run, RunState, Stage};
 pub use settle::{Release, Settled, Verdict};
+pub use swiftype::{DocumentType, Engine, EngineRef};
 
 /// A pool of connections. Cloning it is cheap.
 #[derive(Clone)]

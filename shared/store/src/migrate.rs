@@ -28,6 +28,7 @@ const MIGRATIONS: &[Migration] = &[
     migration!("0001_write_path", breaking: true),
     migration!("0002_tenancy", breaking: true),
     migration!("0003_upkeep", breaking: true),
+    migration!("0004_swiftype", breaking: false),
 ];
 
 const LEDGER: &str = "
