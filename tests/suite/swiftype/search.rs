@@ -204,3 +204,17 @@ async fn a_search_may_name_a_field_that_typesense_has_yet_to_get() {
         world.drain().await;
     }
 }
+
+#[tokio::test]
+async fn a_document_without_the_field_sorts_last_in_both_directions() {
+    let world = stocked().await;
+    store(&world.api, [document("d", json!({}))]).await;
+    world.drain().await;
+    for field in ["title", "genre", "pages", "price", "published"] {
+        for direction in ["asc", "desc"] {
+            let options =
+                json!({"sort_field": {"books": field}, "sort_direction": {"books": direction}});
+            assert!(books(&search(&world, &options).await).ends_with(" d"), "{options}");
+        }
+    }
+}

@@ -176,7 +176,10 @@ impl<'a> Plan<'a> {
             None if !field.field_type.list && field.sort.unwrap_or(is_number) => name,
             None => return Err(format!("{name} is of type {}, which has no order", kind.name())),
         };
-        self.set("sort_by", self.is_ready(key).then(|| format!("{key}:desc")));
+        self.set(
+            "sort_by",
+            self.is_ready(key).then(|| format!("{key}(missing_values: last):desc")),
+        );
         Ok(())
     }
 
