@@ -28,6 +28,16 @@ Parameters:
     Type: String
     Default: ""
     Description: The name of a PEM file in infra/aws/certificates to trust for Typesense
+  EmbeddingsUrl:
+    Type: String
+    Default: ""
+    AllowedPattern: (https?://.+)?
+    Description: An OpenAI-compatible endpoint, ending in /v1, for indexes with embedded fields
+  EmbeddingsSecretArn:
+    Type: String
+    Default: ""
+    AllowedPattern: (arn:[\w-]+:secretsmanager:.+)?
+    Description: The full ARN of a secret that holds that endpoint's key, if it needs one
   SecretsKeyArn:
     Type: String
     Default: ""
@@ -80,6 +90,7 @@ Conditions:
   HasDatabaseCa: !Not [!Equals [!Ref DatabaseCaBundle, ""]]
   HasTypesenseCa: !Not [!Equals [!Ref TypesenseCaBundle, ""]]
   HasCertificates: !Or [!Condition HasDatabaseCa, !Condition HasTypesenseCa]
+  HasEmbeddingsSecret: !Not [!Equals [!Ref EmbeddingsSecretArn, ""]]
   HasSecretsKey: !Not [!Equals [!Ref SecretsKeyArn, ""]]
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
   LimitsApi: !Not [!Equals [!Ref ApiConcurrency, 0]]
@@ -105,6 +116,8 @@ Globals:
         TYPESENSE_URL: !Ref TypesenseUrl
         TYPESENSE_SECRET_ID: !Ref TypesenseSecretArn
         TYPESENSE_CA_BUNDLE: !If [HasTypesenseCa, !Sub "/opt/${TypesenseCaBundle}", !Ref AWS::NoValue]
+        EMBEDDINGS_URL: !Ref EmbeddingsUrl
+        EMBEDDINGS_SECRET_ID: !Ref EmbeddingsSecretArn
         PENSTOCK_QUEUE_URL: !Ref WakeQueue
         PENSTOCK_DEPLOYMENT: !Ref AWS::StackName
         # Empty means AWS. `sam local` can set only the variables that a template names.
@@ -254,7 +267,10 @@ Resources:
             Resource: !GetAtt WakeQueue.Arn
           - Effect: Allow
             Action: [secretsmanager:GetSecretValue]
-            Resource: [!Ref DatabaseSecretArn, !Ref TypesenseSecretArn]
+            Resource:
+              - !Ref DatabaseSecretArn
+              - !Ref TypesenseSecretArn
+              - !If [HasEmbeddingsSecret, !Ref EmbeddingsSecretArn, !Ref AWS::NoValue]
           - !If
             - HasSecretsKey
             - Effect: Allow

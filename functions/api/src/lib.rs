@@ -8,6 +8,7 @@ mod dialect;
 mod extract;
 mod handlers;
 mod links;
+mod meaning;
 mod observe;
 mod page;
 mod problem;
@@ -19,6 +20,7 @@ mod token;
 
 use std::sync::Arc;
 
+use penstock_embeddings::Embeddings;
 use penstock_runtime::{metrics::Metrics, wake::Wake};
 use penstock_store::Store;
 use penstock_typesense::Typesense;
@@ -31,6 +33,8 @@ pub struct Api {
     pub store: Store,
     /// For searches only. A write must succeed while Typesense is down.
     pub typesense: Typesense,
+    /// Likewise.
+    pub embeddings: Embeddings,
     pub wake: Arc<dyn Wake>,
     pub metrics: Arc<Metrics>,
     pub settings: ApiSettings,

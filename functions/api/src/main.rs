@@ -32,6 +32,7 @@ async fn run() -> Result<(), Error> {
     let router = router(Api {
         store: Store::new(function.database_url()?, &function.database).await?,
         typesense: Typesense::new(function.typesense_key()?, &function.typesense)?,
+        embeddings: function.embeddings()?,
         wake: Arc::new(function.queue()?),
         metrics: metrics.clone(),
         settings: api,

@@ -14,6 +14,7 @@ use serde_json::{Map, Value};
 use crate::{
     Api,
     auth::Proof,
+    meaning,
     problem::{Problem, Result},
 };
 
@@ -76,7 +77,8 @@ impl Searcher {
     }
 
     /// One outcome for each search, from a single call to Typesense.
-    pub async fn run(&self, searches: Vec<Result<Prepared>>) -> Result<Vec<Result<Value>>> {
+    pub async fn run(&self, mut searches: Vec<Result<Prepared>>) -> Result<Vec<Result<Value>>> {
+        meaning::embed_queries(&self.api.embeddings, &mut searches).await;
         let asked = searches.iter().filter_map(|search| match search {
             Ok(Prepared::Ask(search, _)) => Some(search),
             _ => None,

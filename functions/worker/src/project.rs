@@ -7,7 +7,7 @@ use penstock_domain::{document::Document, ids::DocumentId, schema::Schema};
 use penstock_store::{Batch, Current, Lease, Verdict};
 use penstock_typesense::{Error, Line, Target, Typesense};
 
-use crate::{Worker, turn::Step};
+use crate::{Worker, turn::Step, vectors::Filled};
 
 #[derive(Debug, Default)]
 pub(crate) struct Projection<'a> {
@@ -20,12 +20,12 @@ pub(crate) struct Projection<'a> {
     pub outage: Option<Error>,
 }
 
-enum Request<'a> {
-    Upsert(Vec<(&'a DocumentId, &'a Document)>),
+enum Request<'a, 'b> {
+    Upsert(Vec<(&'a DocumentId, &'b Document)>),
     Delete(Vec<&'a DocumentId>),
 }
 
-impl<'a> Request<'a> {
+impl<'a> Request<'a, '_> {
     fn ids(&self) -> Vec<&'a DocumentId> {
         match self {
             Self::Upsert(documents) => documents.iter().map(|(id, _)| *id).collect(),
@@ -36,10 +36,17 @@ impl<'a> Request<'a> {
 
 /// For what has no verdict yet. A document that has faulted before goes last and alone, so that it
 /// cannot hold the others up.
-fn requests<'a>(batch: &'a Batch, projection: &Projection) -> Vec<Request<'a>> {
+fn requests<'a, 'b>(
+    batch: &'a Batch,
+    filled: &'b Filled,
+    projection: &Projection,
+) -> Vec<Request<'a, 'b>>
+where
+    'a: 'b,
+{
     let (mut upserts, mut deletes, mut alone) = (Vec::new(), Vec::new(), Vec::new());
     for (id, current) in &batch.documents {
-        match (&current.document, current.attempts) {
+        match (filled.get(id).or(current.document.as_ref()), current.attempts) {
             _ if projection.verdicts.contains_key(id) => {}
             (Some(document), 0) => upserts.push((id, document)),
             (None, 0) => deletes.push(id),
@@ -65,9 +72,11 @@ impl Worker {
         deadline: Instant,
     ) -> Step<Projection<'a>> {
         let (typesense, patience) = (&self.typesense, self.settings.import_timeout);
-        self.store.record_in_flight(lease, &batch.documents.keys().collect::<Vec<_>>()).await?;
         let mut projection = Projection::of_misfits(batch, target.schema);
-        for (sent, request) in requests(batch, &projection).into_iter().enumerate() {
+        let filled = self.fill(lease, target, batch, &mut projection.verdicts).await?;
+        let in_flight = batch.documents.keys().filter(|id| !projection.waits(id));
+        self.store.record_in_flight(lease, &in_flight.collect::<Vec<_>>()).await?;
+        for (sent, request) in requests(batch, &filled, &projection).into_iter().enumerate() {
             // A request started at the last moment would time out, and be blamed for it.
             if sent > 0 && Instant::now() + patience / 2 > deadline {
                 break;
@@ -110,12 +119,20 @@ impl<'a> Projection<'a> {
         Self { verdicts: batch.documents.iter().filter_map(misfit).collect(), ..Self::default() }
     }
 
+    fn waits(&self, id: &DocumentId) -> bool {
+        matches!(self.verdicts.get(id), Some(Verdict::Waiting(_)))
+    }
+
+    pub fn any_waits(&self) -> bool {
+        self.verdicts.values().any(|verdict| matches!(verdict, Verdict::Waiting(_)))
+    }
+
     async fn send(
         &mut self,
         typesense: &Typesense,
         target: Target<'_>,
         batch: &Batch,
-        request: &Request<'a>,
+        request: &Request<'a, '_>,
         deadline: Instant,
     ) -> Result<(), Error> {
         let lines = match request {

@@ -5,12 +5,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use penstock_domain::retry;
+use penstock_domain::{retry, schema::Schema};
 use penstock_store::{Batch, Collection, Error, Health, Lease, Release};
 use penstock_typesense::Target;
 use tracing::Instrument;
 
-use crate::{Worker, project::Projection};
+use crate::{Worker, project::Projection, vectors};
 
 /// Bounds a turn's memory, and keeps an import well inside its timeout.
 const BATCH_BYTES: usize = 4 * 1024 * 1024;
@@ -73,7 +73,7 @@ impl Worker {
 
     async fn write_batch(&self, lease: &Lease, deadline: Instant) -> Step {
         self.prepare_live(lease, deadline).await?;
-        let (rows, bytes) = self.batch_size(lease);
+        let (rows, bytes) = self.batch_size(lease, &lease.index.live.schema);
         // A reindex has to copy each of these again, and must gain on them to reach its switch.
         let size = if lease.building { (rows.div_ceil(2), bytes / 2) } else { (rows, bytes) };
         let batch = self.store.read_batch(lease, size).await?;
@@ -90,6 +90,9 @@ impl Worker {
         let release = self.release(lease, &projection);
         let settled = self.store.settle(lease, &batch, &projection.verdicts, &release).await;
         let settled = self.repair_if_lease_lost(lease, &batch, settled).await?;
+        if projection.any_waits() {
+            self.texts_queued.notify_one();
+        }
         self.metrics.projected.add(settled.projected);
         self.metrics.failed.add(settled.failed);
         tracing::info!(
@@ -126,9 +129,10 @@ impl Worker {
         Ok(self.give_back(lease, Release::default()).await?)
     }
 
-    /// In rows and in bytes.
-    pub(crate) fn batch_size(&self, lease: &Lease) -> (usize, usize) {
-        (lease.row_limit.unwrap_or(usize::MAX).min(self.settings.batch_size.into()), BATCH_BYTES)
+    /// In rows and in bytes of stored text. Generated vectors may add as many bytes again.
+    pub(crate) fn batch_size(&self, lease: &Lease, schema: &Schema) -> (usize, usize) {
+        let rows = lease.row_limit.unwrap_or(usize::MAX).min(self.settings.batch_size.into());
+        (rows.min(vectors::rows_within(BATCH_BYTES, schema)), BATCH_BYTES)
     }
 
     /// Halves the batch while requests fail as a whole, and doubles it again as they pass.

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
 use clap::{Args, ValueEnum};
 use penstock_api::{Api, ApiSettings};
+use penstock_embeddings::{Embeddings, EmbeddingsSettings};
 use penstock_runtime::{
     log,
     metrics::Metrics,
@@ -58,6 +59,8 @@ pub(crate) struct Server {
     #[command(flatten)]
     worker: WorkerSettings,
     #[command(flatten)]
+    pub provider: EmbeddingsSettings,
+    #[command(flatten)]
     pub log: LogSettings,
 }
 
@@ -94,8 +97,16 @@ impl Server {
         work: bool,
     ) -> Result<()> {
         let (wake, metrics) = (Arc::new(Notify::new()), Arc::new(Metrics::default()));
-        let worker = Worker::new(store.clone(), typesense.clone(), metrics.clone(), self.worker);
-        let api = Api { store, typesense, wake: wake.clone(), metrics, settings: self.api };
+        let embeddings = Embeddings::new(&self.provider, None)?;
+        let worker = Worker::new(
+            store.clone(),
+            typesense.clone(),
+            embeddings.clone(),
+            metrics.clone(),
+            self.worker,
+        );
+        let api =
+            Api { store, typesense, embeddings, wake: wake.clone(), metrics, settings: self.api };
         let stop = stop_signal()?;
 
         let mut stopping = stop.clone();

@@ -1,4 +1,4 @@
-//! Private PostgreSQL and Typesense servers on loopback, for `penstock dev` and the tests.
+//! Private PostgreSQL, Typesense and embeddings servers on loopback, for `penstock dev` and the tests.
 //!
 //! It finds or fetches the programs, works as root or not, and leaves no process behind however
 //! its caller ends. Every call blocks, and may be made from inside a tokio runtime.
@@ -6,6 +6,9 @@
 mod account;
 mod cache;
 mod dir;
+mod embedder;
+mod embedder_install;
+mod fetch;
 mod guarded;
 mod identity;
 mod port;
@@ -18,6 +21,7 @@ mod typesense_install;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use dir::Dir;
+pub use embedder::Embedder;
 pub use guarded::Guarded;
 pub use port::free_port;
 pub use postgres::Postgres;

@@ -1,4 +1,4 @@
-//! What both servers share: a home, a log, and a process that is started, awaited and stopped.
+//! What the servers share: a home, a log, and a process that is started, awaited and stopped.
 
 use std::{
     fs::{self, File},

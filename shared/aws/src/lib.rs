@@ -13,6 +13,8 @@ pub use settings::FunctionSettings;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error(transparent)]
+    Embeddings(#[from] penstock_embeddings::Error),
     #[error("{0} is not set")]
     Unset(&'static str),
     #[error("cannot send to the queue: {0}")]

@@ -1,6 +1,7 @@
 //! The settings that both functions have.
 
 use clap::Args;
+use penstock_embeddings::{Embeddings, EmbeddingsSettings};
 use penstock_runtime::{
     metrics::{Backlog, Metrics},
     secret::Secret,
@@ -35,6 +36,10 @@ pub struct FunctionSettings {
     #[arg(long, env = "TYPESENSE_API_KEY", hide_env_values = true)]
     typesense_api_key: Option<SecretString>,
 
+    /// The secret that holds the embeddings provider's key, in place of EMBEDDINGS_API_KEY
+    #[arg(long, env = "EMBEDDINGS_SECRET_ID")]
+    embeddings_secret_id: Option<String>,
+
     /// The SQS queue that wakes the worker
     #[arg(long, env = "PENSTOCK_QUEUE_URL")]
     queue_url: Option<String>,
@@ -50,6 +55,9 @@ pub struct FunctionSettings {
     pub typesense: TypesenseSettings,
 
     #[command(flatten)]
+    embeddings: EmbeddingsSettings,
+
+    #[command(flatten)]
     pub log: LogSettings,
 }
 
@@ -63,6 +71,11 @@ impl FunctionSettings {
     pub fn typesense_key(&self) -> Result<Secret, Error> {
         secret(&self.typesense_secret_id, Shape::ApiKey, &self.typesense_api_key)?
             .ok_or(Error::Unset("TYPESENSE_SECRET_ID or TYPESENSE_API_KEY"))
+    }
+
+    pub fn embeddings(&self) -> Result<Embeddings, Error> {
+        let key = secret(&self.embeddings_secret_id, Shape::ApiKey, &None)?;
+        Ok(Embeddings::new(&self.embeddings, key)?)
     }
 
     pub fn queue(&self) -> Result<Queue, Error> {

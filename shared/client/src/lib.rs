@@ -22,6 +22,7 @@ pub use error::{Error, Result};
 pub use pages::Pages;
 pub use penstock_domain::{
     code::{FailureCode, WriteError},
+    embed::Embed,
     ids::{DocumentId, IndexId, JobId, KeyId, ReceiptId, SyncId},
     key::Scope,
     schema::{Field, FieldType, Kind},

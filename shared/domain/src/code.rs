@@ -74,6 +74,7 @@ pub enum FailureCode {
     DocumentNotFound,
     Rejected,
     RetriesExhausted,
+    EmbeddingFailed,
     IndexDeleted,
     Cancelled,
     DocumentsDoNotFit,

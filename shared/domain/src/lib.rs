@@ -4,6 +4,7 @@
 pub mod batch;
 pub mod code;
 pub mod document;
+pub mod embed;
 pub mod filter;
 pub mod ids;
 pub mod json;

@@ -17,6 +17,10 @@ pub const ERRORS_PER_RECEIPT: usize = 10;
 
 pub const SCHEMA_FIELDS: usize = 500;
 pub const VECTOR_DIMENSIONS: u32 = 8_192;
+pub const EMBEDDED_FIELDS: usize = 4;
+pub const EMBED_SOURCES: usize = 50;
+/// A token is at least a byte, so this fits OpenAI's 8,192 tokens in any language.
+pub const EMBED_BYTES: u32 = 8_000;
 
 pub const PAGE_DEFAULT: usize = 100;
 pub const PAGE_MAX: usize = 5_000;

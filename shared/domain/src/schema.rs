@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::limits;
+use crate::{embed::Embed, limits};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -86,6 +86,9 @@ pub struct Field {
     pub optional: bool,
     #[serde(default, alias = "num_dim", skip_serializing_if = "Option::is_none")]
     pub num_dim: Option<u32>,
+    /// Has the worker make this vector, for each document that does not bring its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub embed: Option<Embed>,
     /// Options this version does not know: a server refuses them, and a client passes over them.
     #[serde(flatten)]
     unknown: serde_json::Map<String, serde_json::Value>,
@@ -100,6 +103,7 @@ impl Field {
             sort: None,
             optional: false,
             num_dim: None,
+            embed: None,
             unknown: serde_json::Map::new(),
         }
     }
@@ -118,7 +122,8 @@ impl Field {
     fn check(&self) -> Result<(), String> {
         let FieldType { kind, list } = self.field_type;
         if let Some(option) = self.unknown.keys().next() {
-            return Err(format!("unknown option {option:?}: use facet, sort, optional or numDim"));
+            let known = "facet, sort, optional, numDim or embed";
+            return Err(format!("unknown option {option:?}: use {known}"));
         }
         let fault = if !Self::is_declarable(&self.name) {
             "a name is up to 100 bytes of letters, digits, _, - and inner spaces, and is not one \
@@ -137,7 +142,7 @@ impl Field {
         } else if self.num_dim.is_some_and(|n| !(1..=limits::VECTOR_DIMENSIONS).contains(&n)) {
             "numDim must be from 1 to 8192"
         } else {
-            return Ok(());
+            return self.embed.as_ref().map_or(Ok(()), |embed| embed.check(self));
         };
         Err(fault.to_owned())
     }
@@ -149,6 +154,8 @@ pub enum InvalidSchema {
     Field { name: String, reason: String },
     #[error("an index has at most {} fields", limits::SCHEMA_FIELDS)]
     TooManyFields,
+    #[error("an index has at most {} fields with embed", limits::EMBEDDED_FIELDS)]
+    TooManyEmbedded,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -156,7 +163,20 @@ pub enum InvalidSchema {
 pub struct Schema(Vec<Field>);
 
 impl Schema {
-    pub fn new(mut fields: Vec<Field>) -> Result<Self, InvalidSchema> {
+    pub fn new(fields: Vec<Field>) -> Result<Self, InvalidSchema> {
+        let schema = Self::partial(fields)?;
+        if schema.embedded().count() > limits::EMBEDDED_FIELDS {
+            return Err(InvalidSchema::TooManyEmbedded);
+        }
+        for field in schema.embedded() {
+            let invalid = |reason| InvalidSchema::Field { name: field.name.to_owned(), reason };
+            field.embed.check_sources(&schema).map_err(invalid)?;
+        }
+        Ok(schema)
+    }
+
+    /// Some of an index's fields, which may refer to others that are not among them.
+    pub fn partial(mut fields: Vec<Field>) -> Result<Self, InvalidSchema> {
         if fields.len() > limits::SCHEMA_FIELDS {
             return Err(InvalidSchema::TooManyFields);
         }

@@ -31,7 +31,7 @@ fn check_key(schema: &Schema, key: &str) -> Result<(), WriteError> {
 
 fn check_field(field: &Field, value: Option<&str>) -> Result<(), WriteError> {
     let Some(value) = value.filter(|value| *value != "null") else {
-        return match field.optional {
+        return match field.optional || field.embed.is_some() {
             true => Ok(()),
             false => Err(WriteError::new(FailureCode::MissingField, "the field is required")),
         };

@@ -88,7 +88,10 @@ impl Batch {
         unknown: bool,
     ) -> Vec<&DocumentId> {
         let ids = self.documents.keys();
-        ids.filter(|id| unknown && !matches!(verdicts.get(id), Some(Verdict::Projected))).collect()
+        let safe = |id: &DocumentId| {
+            matches!(verdicts.get(id), Some(Verdict::Projected | Verdict::Waiting(_)))
+        };
+        ids.filter(|id| unknown && !safe(id)).collect()
     }
 
     /// For the log: the first few jobs that it serves.
@@ -200,6 +203,7 @@ impl Store {
                 attempts: row.get("attempts"),
                 passes: row.get("passes"),
                 repair: row.get::<_, i16>("lane") == Lane::Repair as i16,
+                live: row.get::<_, i16>("lane") == Lane::Live as i16,
             });
         }
         Ok(batch)
@@ -216,11 +220,12 @@ impl Store {
         self.query_row(statement).await?.map(drop).ok_or(Error::LeaseLost)
     }
 
-    /// How long until an index that no one holds can be claimed, if any is waiting.
+    /// How long until an index or a queue of texts that no one holds can be claimed, if any is waiting.
     pub async fn next_due(&self) -> Result<Option<Duration>> {
         let statement = sql("
             SELECT extract(epoch FROM min(greatest(due_at, available_at)) - clock())::float8
-            FROM tallies JOIN leases USING (index_id)
+            FROM (SELECT due_at, available_at, token FROM tallies JOIN leases USING (index_id)
+                  UNION ALL SELECT due_at, available_at, token FROM text_queues) work
             WHERE due_at IS NOT NULL AND (token IS NULL OR available_at <= clock())");
         let seconds = self.query_row(statement).await?.and_then(|row| row.get::<_, Option<f64>>(0));
         Ok(seconds.map(|seconds| Duration::from_secs_f64(seconds.max(0.0))))

@@ -89,10 +89,11 @@ impl Store {
 fn additions(schema: &Schema, fields: &[Field]) -> Result<Vec<Field>> {
     let invalid = |error: penstock_domain::schema::InvalidSchema| Error::Invalid(error.to_string());
     let mut added = Vec::new();
-    for field in Schema::new(fields.to_vec()).map_err(invalid)?.fields() {
+    for field in Schema::partial(fields.to_vec()).map_err(invalid)?.fields() {
         let obstacle = match schema.field(&field.name) {
             Some(held) if held == field => continue,
             Some(_) => "exists with another type or other options",
+            None if field.embed.is_some() => "is embedded, so every document needs its vector",
             None if !field.optional => "is not optional",
             None => {
                 added.push(field.clone());

@@ -12,6 +12,7 @@ use crate::{
     Caller, Collection, Error, Health, Result, Store,
     connectors::CONNECTORS,
     statement::{Statement, sql},
+    vectors::TEXT_ERROR,
 };
 
 /// An index with what it takes to write to it or search it.
@@ -33,12 +34,13 @@ pub(crate) const OPEN_INDEXES: &str = "
     JOIN organizations o ON o.id = i.organization_id
     JOIN collections c ON c.index_id = i.id AND c.state = 'live'";
 
-/// The age of the oldest write of tally `t`. The live and bulk lanes fall due as they are queued,
-/// so their heads will do; only the few rows being retried need a scan.
+/// The age of the oldest write of tally `t`. The live, bulk and waiting lanes are dated as they
+/// are queued, so their heads will do; only the few rows being retried need a scan.
 const LAG_SECONDS: &str = "
     greatest(0, extract(epoch FROM clock() - least(
         (SELECT due_at FROM outbox WHERE index_id = t.index_id AND lane = 0 ORDER BY due_at LIMIT 1),
         (SELECT due_at FROM outbox WHERE index_id = t.index_id AND lane = 1 ORDER BY due_at LIMIT 1),
+        (SELECT due_at FROM outbox WHERE index_id = t.index_id AND lane = 4 ORDER BY due_at LIMIT 1),
         (SELECT min(queued_at) FROM outbox WHERE index_id = t.index_id AND lane = 2)
     )))::float8";
 
@@ -137,7 +139,8 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<wire::Index>> {
         let statement = sql(format!(
-            "SELECT {OPEN_INDEX}, i.created_at, t.documents, t.backlog, l.last_error, c.version,
+            "SELECT {OPEN_INDEX}, i.created_at, t.documents, t.backlog, c.version,
+                    coalesce(l.last_error, {TEXT_ERROR}) AS last_error,
                     {CONNECTORS} AS connectors,
                     (SELECT job_id FROM runs WHERE index_id = i.id AND kind = 'reindex'
                        AND ended_at IS NULL ORDER BY job_id DESC LIMIT 1) AS reindex,

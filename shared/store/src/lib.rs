@@ -2,7 +2,7 @@
 //!
 //! Statements are unnamed and nothing is kept on the session, so connections may pass through
 //! PgBouncer in transaction mode or RDS Proxy. Locks are taken in one order everywhere: idempotency
-//! key, documents, lease, run, sync, tally, usage, organization.
+//! key, documents, lease, text queue, run, sync, tally, usage, organization.
 
 mod accept;
 mod access;
@@ -31,6 +31,7 @@ mod statement;
 mod swiftype;
 mod syncs;
 mod usage;
+mod vectors;
 
 pub use accept::{Acceptance, Writes};
 pub use access::{Access, Caller, Credential, Rate};
@@ -47,6 +48,7 @@ pub use plans::Plan;
 pub use run::{Advance, Effect, Fingerprint, Remainder, Run, RunState, Stage};
 pub use settle::{Release, Settled, Verdict};
 pub use swiftype::{DocumentType, Engine, EngineRef};
+pub use vectors::{Kept, QueuedText, Text, TextLease, TextOutcome, TextRelease};
 
 /// A pool of connections. Cloning it is cheap.
 #[derive(Clone)]

@@ -28,7 +28,8 @@ const MIGRATIONS: &[Migration] = &[
     migration!("0001_write_path", breaking: true),
     migration!("0002_tenancy", breaking: true),
     migration!("0003_upkeep", breaking: true),
-    migration!("0004_swiftype", breaking: false),
+    migration!("0004_embeddings", breaking: true),
+    migration!("0005_swiftype", breaking: false),
 ];
 
 const LEDGER: &str = "

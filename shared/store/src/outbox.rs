@@ -17,6 +17,8 @@ pub(crate) enum Lane {
     Bulk = 1,
     Retry = 2,
     Repair = 3,
+    /// For a vector. No batch draws from this one.
+    Waiting = 4,
 }
 
 impl Lane {
@@ -37,6 +39,7 @@ pub struct OutboxRow {
     pub(crate) passes: i16,
     /// A repair has no receipt.
     pub(crate) repair: bool,
+    pub(crate) live: bool,
 }
 
 /// Queues the first pass over ids whose import may land after a newer one.

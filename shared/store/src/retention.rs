@@ -52,6 +52,7 @@ impl Store {
     /// One round of every chore. True if it removed anything, so that more may be left.
     pub async fn purge(&self, retention: Duration) -> Result<bool> {
         let mut busy = self.delete_orphaned_indexes().await?;
+        busy |= self.purge_vectors(retention).await?;
         let chores = [
             sql(EXPIRED_JOBS).bind(retention.as_secs_f64()),
             sql(FORGETTABLE_DOCUMENTS).bind(retention.as_secs_f64()),
@@ -67,6 +68,7 @@ impl Store {
             sql(format!(
                 "DELETE FROM organizations WHERE id IN (
                      {EMPTIED_ORGANIZATIONS}
+                     AND NOT EXISTS (SELECT FROM vectors WHERE organization_id = o.id)
                      AND NOT EXISTS (SELECT FROM jobs WHERE organization_id = o.id) LIMIT 20)
                  RETURNING true"
             )),

@@ -10,12 +10,16 @@ use penstock_domain::{
 };
 
 use crate::{
-    Batch, Lease, OutboxRow, Result, Store,
+    Batch, Lease, OutboxRow, Result, Store, Text,
     failures::{self, NewFailure},
     gate::lock_documents,
     outbox::{self, Lane},
     statement::{Statement, sql},
+    vectors,
 };
+
+/// A repair has no receipt to keep pending, so it stays in its lane and looks again.
+const REPAIR_WAITS: Duration = Duration::from_secs(30);
 
 /// What became of one document. A document with no verdict keeps its rows as they were.
 #[derive(Debug, Clone)]
@@ -25,6 +29,8 @@ pub enum Verdict {
     Rejected(Vec<WriteError>),
     /// A fault of its own that may pass. It costs an attempt.
     Faulted,
+    /// It was not sent, since these texts have no vectors yet. That costs no attempt.
+    Waiting(Vec<Text>),
 }
 
 impl Verdict {
@@ -80,6 +86,12 @@ fn fate(row: &OutboxRow, verdict: &Verdict) -> Fate {
             attempts,
             passes: row.passes,
         },
+        Verdict::Waiting(_) => Fate::Again {
+            lane: if row.repair { Lane::Repair } else { Lane::Waiting },
+            after: REPAIR_WAITS,
+            attempts: row.attempts,
+            passes: row.passes,
+        },
     }
 }
 
@@ -114,7 +126,9 @@ impl Store {
         statements.extend(requeue(index, &fates));
         statements.extend(record_failures(index, &fates)?);
         statements.extend((!marks.is_empty()).then(|| mark(index, batch, &marks)));
-        statements.extend(lease.building.then(|| Self::revisits(index, verdicts.keys().copied())));
+        let sent = verdicts.iter().filter(|(_, verdict)| !matches!(verdict, Verdict::Waiting(_)));
+        statements.extend(lease.building.then(|| Self::revisits(index, sent.map(|(id, _)| *id))));
+        statements.extend(vectors::after_batch(lease, batch, verdicts));
         statements.extend(outbox::queue_repairs(index, &unanswered));
         statements.extend(give_back(index, release, settled.projected + settled.failed));
         self.atomically(statements).await?;
@@ -151,7 +165,8 @@ fn requeue<'a>(index: IndexId, fates: &[(&'a OutboxRow, Fate)]) -> Option<Statem
     (!again.is_empty()).then(|| {
         sql("INSERT INTO outbox
                  (index_id, due_at, job_id, position, document_id, queued_at, lane, attempts, passes)
-             SELECT $1, clock() + pause * interval '1 second', job, place, id, queued, lane, tries, passes
+             SELECT $1, CASE WHEN lane = 4 THEN queued ELSE clock() + pause * interval '1 second' END,
+                    job, place, id, queued, lane, tries, passes
              FROM unnest($2, $3, $4, $5, $6, $7, $8, $9)
                  AS r (job, place, id, queued, lane, pause, tries, passes)")
         .bind(index.0)

@@ -16,7 +16,7 @@ impl Search {
             "request_params": {
                 "collection_name": self.name,
                 "per_page": number("per_page", 10),
-                "q": self.parameters.get("q"),
+                "q": self.words.as_ref().or(self.parameters.get("q")),
             },
             "search_cutoff": false, "search_time_ms": 0,
         })
@@ -35,6 +35,9 @@ pub(crate) fn clean(search: &Search, mut answer: Value) -> Value {
     }
     if let Some(name) = answer.pointer_mut("/request_params/collection_name") {
         *name = search.name.clone().into();
+    }
+    if let Some((q, words)) = answer.pointer_mut("/request_params/q").zip(search.words.as_ref()) {
+        *q = words.clone();
     }
     let found = answer["found"].clone();
     if let Some(total) = answer.get_mut("out_of").filter(|_| search.restricted) {

@@ -85,7 +85,7 @@ fn describe(field: &Field) -> Value {
         "name": names::stored_key(&field.name),
         "type": field.field_type,
         "facet": field.facet,
-        "optional": field.optional,
+        "optional": field.optional || field.embed.is_some(),
     });
     if let Some(sort) = field.sort {
         described["sort"] = sort.into();

@@ -11,12 +11,14 @@ mod names;
 mod parameters;
 mod record;
 mod search;
+mod semantic;
 
 pub use error::{Error, Result};
 pub use http::Typesense;
 pub use import::Line;
 pub use inventory::{Census, SLOTS};
 pub use search::{InvalidSearch, Search};
+pub use semantic::QueryText;
 
 use penstock_domain::{
     ids::{CollectionId, OrganizationId},

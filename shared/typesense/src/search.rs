@@ -10,7 +10,7 @@ use reqwest::Method;
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Error, Result, Target, Typesense, answer,
+    Error, QueryText, Result, Target, Typesense, answer,
     filter::{Matching, write},
     http::Call,
     names,
@@ -20,8 +20,8 @@ use crate::{
 #[derive(Debug, thiserror::Error)]
 #[error("{parameter}: {reason}")]
 pub struct InvalidSearch {
-    parameter: String,
-    reason: String,
+    pub(crate) parameter: String,
+    pub(crate) reason: String,
 }
 
 /// One checked search.
@@ -32,6 +32,9 @@ pub struct Search {
     pub(crate) name: String,
     /// Whether a token's filter hides part of the index.
     pub(crate) restricted: bool,
+    pub(crate) query_text: Option<QueryText>,
+    /// The caller's `q`, where Typesense gets only its vector.
+    pub(crate) words: Option<Value>,
 }
 
 impl Search {
@@ -54,6 +57,12 @@ impl Search {
                 None => {}
             }
         }
+        let (name, restricted) = (name.to_owned(), restriction.is_some());
+        let mut search = Self { parameters, name, restricted, query_text: None, words: None };
+        search.read_meaning(schema)?;
+        search.hide_vectors(schema);
+
+        let parameters = &mut search.parameters;
         let wildcard = parameters.entry("q").or_insert("*".into()) == "*";
         if !wildcard && !parameters.contains_key("query_by") {
             let texts = schema.fields().iter().filter(|f| f.field_type.kind == Kind::String);
@@ -62,7 +71,7 @@ impl Search {
         }
         parameters.insert("filter_by".into(), filters.join(" && ").into());
         parameters.insert("collection".into(), target.collection.to_string().into());
-        Ok(Self { parameters, name: name.to_owned(), restricted: restriction.is_some() })
+        Ok(search)
     }
 
     /// A token's filter as Typesense gets it, or why it cannot be enforced exactly.
@@ -81,8 +90,9 @@ impl Typesense {
     ) -> Result<Vec<Result<Value>>> {
         let parameters = searches.iter().map(|search| &search.parameters);
         let results = self.multi_search(&parameters.collect::<Vec<_>>(), deadline).await?;
-        let clean =
-            |(search, result): (&&Search, Result<Value>)| Ok(answer::clean(search, result?));
+        let clean = |(search, result): (&&Search, Result<Value>)| {
+            Ok(answer::clean(search, result.map_err(|error| search.explain(error))?))
+        };
         Ok(searches.iter().zip(results).map(clean).collect())
     }
 

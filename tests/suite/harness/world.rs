@@ -10,6 +10,7 @@ use std::{
 use axum::serve::ListenerExt;
 use penstock_api::Api;
 use penstock_domain::ids::OrganizationId;
+use penstock_embeddings::Embeddings;
 use penstock_runtime::metrics::Metrics;
 use penstock_store::Store;
 use penstock_typesense::Typesense;
@@ -46,6 +47,7 @@ pub struct World {
 pub struct Setup<'a> {
     pub api_flags: &'a [&'a str],
     pub worker_flags: &'a [&'a str],
+    pub embeddings_flags: &'a [&'a str],
     /// For a test that stops or wipes it.
     pub typesense: Option<&'a penstock_stack::Typesense>,
 }
@@ -72,11 +74,18 @@ impl World {
         if !flags.contains(&"--import-timeout") {
             flags.extend(["--import-timeout", "60"]);
         }
-        let worker =
-            Worker::new(store.clone(), typesense.clone(), metrics.clone(), settings(&flags));
+        let embeddings = Embeddings::new(&settings(setup.embeddings_flags), None).unwrap();
+        let worker = Worker::new(
+            store.clone(),
+            typesense.clone(),
+            embeddings.clone(),
+            metrics.clone(),
+            settings(&flags),
+        );
         let router = penstock_api::router(Api {
             store: store.clone(),
             typesense,
+            embeddings,
             wake: wake.clone(),
             metrics,
             settings: settings(setup.api_flags),
@@ -111,7 +120,7 @@ impl World {
     /// Takes turns, one at a time, until nothing is due.
     pub async fn drain(&self) {
         for _ in 0..10_000 {
-            if !self.worker.turn().await.unwrap() {
+            if !self.worker.turn().await.unwrap() && !self.worker.embed_turn().await.unwrap() {
                 return;
             }
         }

@@ -17,6 +17,7 @@ use crate::{
     body::Payload,
     extract::Query,
     links::Links,
+    meaning,
     page::{self, Page},
     problem::{Problem, Result},
 };
@@ -29,6 +30,7 @@ pub(crate) async fn create(
 ) -> Result<impl IntoResponse> {
     let NewIndex { slug, fields } = body.parse()?;
     let schema = Schema::new(fields).map_err(Problem::invalid)?;
+    meaning::ensure_provider(&api.embeddings, schema.fields())?;
     let id = api.store.create_index(caller.organization, &slug, &schema).await?;
     api.wake.wake().await;
     let location = [(header::LOCATION, format!("{}/v1/indexes/{id}", links.base))];

@@ -1,13 +1,20 @@
 //! Reindexing and auditing an index, and cancelling either.
 
 use axum::{Extension, Json, response::Response};
-use penstock_domain::{ids::JobId, wire::Job};
+use penstock_domain::{
+    ids::JobId,
+    wire::{Job, Reindex},
+};
 use penstock_store::Caller;
 
-use crate::{Shared, accept::WriteRequest, extract::PathId, links::Links, problem::Result};
+use crate::{
+    Shared, accept::WriteRequest, extract::PathId, links::Links, meaning, problem::Result,
+};
 
 pub(crate) async fn reindex(request: WriteRequest) -> Result<Response> {
-    let (store, options) = (&request.api.store, request.body.parse()?);
+    let (store, options) = (&request.api.store, request.body.parse::<Reindex>()?);
+    let fields = options.fields.as_deref().unwrap_or_default();
+    meaning::ensure_provider(&request.api.embeddings, fields)?;
     request.started(store.reindex(&request.index, request.idempotency()?, options).await?).await
 }
 

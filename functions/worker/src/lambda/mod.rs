@@ -122,8 +122,13 @@ impl Function {
         let connect = || async {
             let store = Store::new(function.database_url()?, &function.database).await?;
             let typesense = Typesense::new(function.typesense_key()?, &function.typesense)?;
-            let worker =
-                Worker::new(store.clone(), typesense, self.metrics.clone(), worker.clone());
+            let worker = Worker::new(
+                store.clone(),
+                typesense,
+                function.embeddings()?,
+                self.metrics.clone(),
+                worker.clone(),
+            );
             Ok(Services { store, worker })
         };
         self.services.get_or_try_init(connect).await

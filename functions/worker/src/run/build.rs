@@ -7,7 +7,7 @@ use penstock_domain::{
 use penstock_store::{Batch, Collection, Effect, Remainder, Stage, Verdict};
 use penstock_typesense::{Error, Typesense};
 
-use super::RunTurn;
+use super::{PATIENCE, RunTurn};
 use crate::{
     project::Projection,
     turn::{Step, target},
@@ -16,7 +16,10 @@ use crate::{
 impl RunTurn<'_> {
     pub(super) async fn copy(&mut self, built: &Collection) -> Step {
         let Self { worker, lease, run, .. } = *self;
-        let size = worker.batch_size(lease);
+        let size = worker.batch_size(lease, &built.schema);
+        if built.schema.embeds() && self.keep_pace_with_provider(built).await? {
+            return Ok(());
+        }
         let slice = worker.store.read_slice(lease.index.id, &run.state.after, size).await?;
         let Some((last, _)) = slice.documents.last() else {
             self.next.state.enter(if run.state.dry_run { Stage::Switch } else { Stage::Compare });
@@ -31,12 +34,18 @@ impl RunTurn<'_> {
     pub(super) async fn switch(&mut self, built: &Collection) -> Step {
         let Self { worker, lease, run, .. } = *self;
         let (store, index) = (&worker.store, lease.index.id);
-        let behind = store.read_revisits(index, built.id, worker.batch_size(lease)).await?;
+        let behind = self.behind(built).await?;
         self.send(built, &behind).await?;
+        if built.schema.embeds() && !behind.documents.is_empty() {
+            self.close_the_gap(built).await?;
+        }
         let Remainder::Misfits(misfits) = store.remainder(index, built.id).await? else {
             let attempts = behind.documents.values().map(|current| current.attempts).min();
-            if let Some(attempts @ 1..) = attempts {
-                self.next.pause = retry::row_backoff(attempts);
+            match attempts {
+                Some(0) => {}
+                Some(attempts) => self.next.pause = retry::row_backoff(attempts),
+                // All that is left waits for vectors.
+                None => self.next.pause = PATIENCE,
             }
             return Ok(());
         };
@@ -59,8 +68,14 @@ impl RunTurn<'_> {
         Ok(())
     }
 
+    /// Some of the documents that have to be copied again, and can be.
+    pub(super) async fn behind(&self, built: &Collection) -> Step<Batch> {
+        let size = self.worker.batch_size(self.lease, &built.schema);
+        Ok(self.worker.store.read_revisits(self.lease.index.id, built.id, size).await?)
+    }
+
     /// Whatever does not go through is left as a revisit.
-    async fn send(&mut self, built: &Collection, batch: &Batch) -> Step {
+    pub(super) async fn send(&mut self, built: &Collection, batch: &Batch) -> Step {
         let Self { worker, lease, run, deadline, .. } = *self;
         let target = target(lease, built);
         let mut projection = Projection::of_misfits(batch, target.schema);
@@ -79,8 +94,11 @@ impl RunTurn<'_> {
             }
         }
         let Projection { verdicts, unknown, .. } = &projection;
-        let noted = worker.store.note_copied(lease, built.id, batch, verdicts, *unknown).await;
+        let noted = worker.store.note_copied(lease, built, batch, verdicts, *unknown).await;
         worker.repair_if_lease_lost(lease, batch, noted).await?;
+        if projection.any_waits() {
+            worker.texts_queued.notify_one();
+        }
         if let Some(Error::Missing) = projection.outage {
             return Err(Error::Missing.into());
         }

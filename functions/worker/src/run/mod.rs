@@ -1,6 +1,7 @@
 //! One step of a run: a reindex, an audit, a sync's deletes, or the refresh after a new field.
 
 mod build;
+mod pace;
 mod verify;
 
 use std::time::{Duration, Instant};

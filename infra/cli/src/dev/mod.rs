@@ -11,7 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use clap::Args;
+use clap::{Args, builder::FalseyValueParser};
 use penstock_domain::key;
 use penstock_runtime::{
     log,
@@ -21,7 +21,7 @@ use penstock_runtime::{
 use penstock_stack::{self as stack, Dir};
 use penstock_store::{Credential, Store};
 use penstock_typesense::Typesense;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
 use crate::serve::Server;
 
@@ -31,6 +31,9 @@ pub(crate) struct Dev {
     /// Where its data is kept between runs
     #[arg(long, env = "PENSTOCK_DEV_DIR", default_value = ".penstock")]
     dir: PathBuf,
+    /// Also serve a small embeddings model, in place of EMBEDDINGS_URL. The first use downloads it
+    #[arg(long, env = "PENSTOCK_DEV_EMBEDDINGS", value_parser = FalseyValueParser::new())]
+    embeddings: bool,
     #[command(flatten)]
     database: DatabaseSettings,
     #[command(flatten)]
@@ -38,7 +41,7 @@ pub(crate) struct Dev {
 }
 
 impl Dev {
-    pub async fn run(self) -> Result<()> {
+    pub async fn run(mut self) -> Result<()> {
         log::init(self.server.log.log_level);
         let dir = Dir::persistent(&self.dir)?;
         let listener = self.server.bind().await?;
@@ -46,6 +49,12 @@ impl Dev {
         eprintln!("Starting PostgreSQL and Typesense in {}", self.dir.display());
         let postgres = stack::Postgres::start(&dir)?;
         let engine = stack::Typesense::start(&dir)?;
+        let embedder = self.embeddings.then(|| stack::Embedder::start(&dir)).transpose()?;
+        let provider = &mut self.server.provider;
+        if let Some(embedder) = &embedder {
+            provider.embeddings_url = Some(embedder.url());
+            provider.embeddings_api_key = Some(embedder.api_key().into());
+        }
 
         let secret = |text: &str| Secret::new(SecretString::from(text));
         let database_url = postgres.url("postgres");
@@ -65,20 +74,26 @@ impl Dev {
             ("DATABASE_URL", &*database_url),
             ("TYPESENSE_URL", &engine.url()),
             ("TYPESENSE_API_KEY", engine.api_key()),
-            ("EMBEDDINGS_URL", ""),
-            ("EMBEDDINGS_API_KEY", ""),
+            ("EMBEDDINGS_URL", provider.embeddings_url.as_deref().unwrap_or_default()),
+            (
+                "EMBEDDINGS_API_KEY",
+                provider.embeddings_api_key.as_ref().map_or("", |key| key.expose_secret()),
+            ),
             ("PENSTOCK_URL", &url),
             ("PENSTOCK_API_KEY", &key),
         ];
         write_env(&env, &variables).with_context(|| format!("cannot write {}", env.display()))?;
 
         let greet_and_watch = async {
-            if let Err(error) = welcome::show(&url, &key, &env, earlier_key.is_none()).await {
+            if let Err(error) =
+                welcome::show(&url, &key, &env, earlier_key.is_none(), self.embeddings).await
+            {
                 eprintln!("The sample could not be shown: {error:#}");
             }
             tokio::join!(
                 report_end("PostgreSQL", || postgres.is_running()),
                 report_end("Typesense", || engine.is_running()),
+                report_end("The model", || embedder.as_ref().is_none_or(|e| e.is_running())),
                 std::future::pending::<()>(),
             );
         };

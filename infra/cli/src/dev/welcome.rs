@@ -4,10 +4,15 @@ use std::{path::Path, time::Duration};
 
 use anyhow::Result;
 use penstock_client::{Client, Field};
+use penstock_stack::Embedder;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::remote::embedded_field;
+
 const INDEX: &str = "sample";
+/// Apart from `INDEX`, whose writes have to work when `dev` next starts with no model.
+const EMBEDDED_INDEX: &str = "sample-embedded";
 
 #[derive(Deserialize)]
 struct Catalogue {
@@ -15,7 +20,13 @@ struct Catalogue {
     documents: Vec<Value>,
 }
 
-pub(super) async fn show(url: &str, key: &str, env: &Path, first_start: bool) -> Result<()> {
+pub(super) async fn show(
+    url: &str,
+    key: &str,
+    env: &Path,
+    first_start: bool,
+    embeddings: bool,
+) -> Result<()> {
     let client = Client::new(url, key)?;
     let mut text = format!("\nPenstock is serving at {url}\n\n");
     if first_start {
@@ -28,6 +39,9 @@ pub(super) async fn show(url: &str, key: &str, env: &Path, first_start: bool) ->
             done.counts().complete,
             found["hits"][0]["document"],
         );
+    }
+    if embeddings {
+        text += &by_meaning(&client).await?;
     }
     let env = env.display();
     println!(
@@ -45,4 +59,20 @@ Try it in another terminal:
 Ctrl-C stops it. Its data stays."#
     );
     Ok(())
+}
+
+async fn by_meaning(client: &Client) -> Result<String> {
+    let indexes = client.indexes().await?;
+    if indexes.iter().any(|index| index.slug.as_str() == EMBEDDED_INDEX) {
+        return Ok(format!("{} is served for fields with embed.\n\n", Embedder::MODEL));
+    }
+    let Catalogue { mut fields, documents } = serde_json::from_str(include_str!("sample.json"))?;
+    let from = ["name", "description"].map(String::from).into();
+    fields.push(embedded_field(from, Embedder::MODEL, Embedder::DIMENSIONS));
+    client.create_index(EMBEDDED_INDEX, &fields).await?;
+    client.upsert_and_wait(EMBEDDED_INDEX, &documents, Duration::from_secs(60)).await?;
+    let search = json!({"q": "frying steak", "query_by": "embedding"});
+    let found: Value = client.search(EMBEDDED_INDEX, &search).await?;
+    let hit = &found["hits"][0]["document"];
+    Ok(format!("In the index {EMBEDDED_INDEX}, the search by meaning {search} finds\n  {hit}\n\n"))
 }

@@ -4,8 +4,9 @@ use std::{fs, path::PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use penstock_client::{Field, FieldType};
+use penstock_client::{Embed, Field, FieldType, Kind};
 use penstock_domain::schema::Schema;
+use penstock_stack::Embedder;
 use serde_json::Value;
 
 use super::output;
@@ -20,6 +21,25 @@ pub(super) struct FieldOptions {
     /// A JSON file with all the fields, such as `penstock index show --json` prints
     #[arg(long, value_name = "FILE")]
     schema: Option<PathBuf>,
+
+    /// Add the field `embedding`, made from these text fields, for `search --query-by embedding`
+    #[arg(long, value_name = "FIELDS", value_delimiter = ',')]
+    embed: Vec<String>,
+
+    /// Its model [default: the one that `penstock dev --embeddings` serves]
+    #[arg(long, value_name = "NAME", requires = "embed", requires = "embed_dimensions")]
+    embed_model: Option<String>,
+
+    /// The size of that model's vectors
+    #[arg(long, value_name = "N", requires = "embed_model")]
+    embed_dimensions: Option<u32>,
+}
+
+pub(crate) fn embedded_field(from: Vec<String>, model: &str, dimensions: u32) -> Field {
+    let mut field = Field::new("embedding", FieldType { kind: Kind::Float, list: true });
+    (field.optional, field.num_dim) = (true, Some(dimensions));
+    field.embed = Some(Embed::new(from, model));
+    field
 }
 
 impl FieldOptions {
@@ -30,9 +50,16 @@ impl FieldOptions {
                 .with_context(|| format!("cannot read the fields in {}", path.display()))?,
             None => Vec::new(),
         };
-        fields.retain(|field| self.fields.iter().all(|given| given.name != field.name));
-        fields.extend(self.fields.iter().cloned());
-        Ok(Schema::new(fields)?)
+        let mut given = self.fields.clone();
+        if !self.embed.is_empty() {
+            let from = self.embed.iter().map(|name| name.trim().to_owned()).collect();
+            let model = self.embed_model.as_deref().unwrap_or(Embedder::MODEL);
+            let dimensions = self.embed_dimensions.unwrap_or(Embedder::DIMENSIONS);
+            given.push(embedded_field(from, model, dimensions));
+        }
+        fields.retain(|field| given.iter().all(|given| given.name != field.name));
+        fields.extend(given);
+        Ok(Schema::partial(fields)?)
     }
 
     /// Whether these are meant to be all the fields.
@@ -72,6 +99,7 @@ pub(super) fn show(fields: &[Field]) -> Result<()> {
             (field.sort == Some(true)).then(|| "sort".to_owned()),
             (!field.optional).then(|| "required".to_owned()),
             field.num_dim.map(|dimensions| format!("{dimensions} dimensions")),
+            field.embed.as_ref().map(|e| format!("from {} by {}", e.from.join(" + "), e.model)),
         ];
         let options: Vec<_> = options.into_iter().flatten().collect();
         [field.name.clone(), field.field_type.into(), options.join(", ")]

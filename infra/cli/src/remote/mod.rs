@@ -19,6 +19,7 @@ use std::process::ExitCode;
 use clap::Subcommand;
 
 pub(crate) use connection::Connection;
+pub(crate) use fields::embedded_field;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {

@@ -18,7 +18,7 @@ pub(crate) struct Search {
     #[arg(long, short, value_name = "SLUG")]
     index: String,
 
-    /// Fields to look in, separated by commas [default: every text field]
+    /// Fields to look in, separated by commas. An embedded one searches by meaning [default: every text field]
     #[arg(long, value_name = "FIELDS")]
     query_by: Option<String>,
 

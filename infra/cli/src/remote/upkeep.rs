@@ -22,7 +22,7 @@ pub(crate) struct Reindex {
     #[command(flatten)]
     fields: FieldOptions,
     /// Return to the schema from before the last change of schema
-    #[arg(long, conflicts_with_all = ["fields", "schema", "all"])]
+    #[arg(long, conflicts_with_all = ["fields", "schema", "embed", "all"])]
     rollback: bool,
     /// Switch even if some documents do not fit. They leave search, and are listed as failures
     #[arg(long)]

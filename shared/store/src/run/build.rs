@@ -8,11 +8,12 @@ use std::collections::HashMap;
 use penstock_domain::ids::{CollectionId, DocumentId, IndexId, JobId};
 
 use crate::{
-    Batch, Lease, Result, Store, Verdict,
+    Batch, Collection, Lease, Result, Store, Verdict,
     claim::{CURRENT, within_bytes},
     outbox,
     settle::hold,
     statement::{Statement, sql},
+    vectors,
 };
 
 /// A reindex that does not switch lists no more misfits than this.
@@ -41,7 +42,7 @@ impl Store {
         let statement = sql(within_bytes(format!(
             "SELECT r.*, d.* FROM (
                  SELECT document_id, attempts FROM revisits
-                 WHERE collection_id = $4 AND due ORDER BY attempts LIMIT $2
+                 WHERE collection_id = $4 AND due AND NOT waiting ORDER BY attempts LIMIT $2
              ) r
              LEFT JOIN LATERAL (
                  SELECT {CURRENT} FROM documents WHERE index_id = $1 AND id = r.document_id LIMIT 1
@@ -51,11 +52,11 @@ impl Store {
         Ok(Batch::of_documents(&self.page(statement).await?))
     }
 
-    /// A document with no verdict, or a fault, stays due.
+    /// A document with no verdict, a fault or a vector to wait for stays due.
     pub async fn note_copied(
         &self,
         lease: &Lease,
-        built: CollectionId,
+        built: &Collection,
         batch: &Batch,
         verdicts: &HashMap<&DocumentId, Verdict>,
         unknown: bool,
@@ -71,28 +72,32 @@ impl Store {
                 Some(Verdict::Projected) => (false, 0, None),
                 Some(Verdict::Rejected(errors)) => (false, 0, Some(serde_json::to_string(errors)?)),
                 Some(Verdict::Faulted) => (true, current.attempts + 1, None),
-                None => (true, current.attempts, None),
+                Some(Verdict::Waiting(_)) | None => (true, current.attempts, None),
             };
             kept.push((id, due, attempts, hash, errors));
         }
         let forget =
             sql("DELETE FROM revisits WHERE collection_id = $1 AND document_id = ANY ($2)")
-                .bind(built.0)
+                .bind(built.id.0)
                 .column(done, DocumentId::as_str);
         let keep = sql("
-            INSERT INTO revisits (collection_id, document_id, due, attempts, hash, errors)
-            SELECT c.id, r.* FROM collections c, unnest($2, $3, $4, $5, $6) r WHERE c.id = $1
+            INSERT INTO revisits (collection_id, document_id, due, attempts, hash, errors, waiting)
+            SELECT c.id, r.* FROM collections c, unnest($2, $3, $4, $5, $6, $7) r WHERE c.id = $1
             ON CONFLICT (collection_id, document_id) DO UPDATE
-            SET (due, attempts, hash, errors) =
-                (excluded.due, excluded.attempts, excluded.hash, excluded.errors)")
-        .bind(built.0)
+            SET (due, attempts, hash, errors, waiting) =
+                (excluded.due, excluded.attempts, excluded.hash, excluded.errors, excluded.waiting)")
+        .bind(built.id.0)
         .column(&kept, |(id, ..)| id.as_str())
         .column(&kept, |(_, due, ..)| *due)
         .column(&kept, |(_, _, attempts, ..)| *attempts)
         .column(&kept, |(.., hash, _)| *hash)
-        .column(&kept, |(.., errors)| errors.as_deref());
+        .column(&kept, |(.., errors)| errors.as_deref())
+.column(&kept, |(id, ..)| matches!(verdicts.get(id), Some(Verdict::Waiting(_))));
         let unanswered = batch.unanswered(verdicts, unknown);
         let mut statements = vec![hold(lease), forget, keep];
+        if built.schema.embeds() {
+            statements.extend(vectors::after_copy(lease.index.id, built.id, verdicts));
+        }
         statements.extend(outbox::queue_repairs(lease.index.id, &unanswered));
         self.atomically(statements).await.map(drop)
     }
@@ -107,7 +112,8 @@ impl Store {
     ) -> Statement<'a> {
         sql("INSERT INTO revisits (collection_id, document_id, due)
              SELECT id, unnest($2), true FROM collections WHERE index_id = $1 AND state = 'building'
-             ON CONFLICT (collection_id, document_id) DO UPDATE SET due = true, errors = NULL")
+             ON CONFLICT (collection_id, document_id) DO UPDATE
+             SET due = true, errors = NULL, waiting = false")
         .bind(index.0)
         .column(ids, DocumentId::as_str)
     }

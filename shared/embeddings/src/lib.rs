@@ -1,0 +1,148 @@
+//! Calls an OpenAI-compatible embeddings endpoint. Retrying and batching are the caller's.
+
+mod error;
+mod settings;
+
+use std::time::{Duration, Instant};
+
+pub use error::Error;
+use penstock_runtime::{secret::Secret, tls};
+use reqwest::{Client, StatusCode, Url, redirect};
+use secrecy::ExposeSecret;
+use serde::Deserialize;
+use serde_json::json;
+pub use settings::EmbeddingsSettings;
+
+/// The deployment's provider, or the lack of one. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Embeddings {
+    endpoint: Option<Endpoint>,
+    pub batch_size: usize,
+    pub timeout: Duration,
+}
+
+#[derive(Clone)]
+struct Endpoint {
+    client: Client,
+    url: Url,
+    key: Option<Secret>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Model<'a> {
+    pub name: &'a str,
+    pub dimensions: usize,
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    data: Vec<Item>,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    #[serde(default)]
+    index: usize,
+    embedding: Vec<f32>,
+}
+
+impl Embeddings {
+    /// `key` takes the place of the one in `settings`. An empty URL or key counts as none.
+    pub fn new(settings: &EmbeddingsSettings, key: Option<Secret>) -> Result<Self, Error> {
+        let url = settings.embeddings_url.as_deref().map(str::trim).filter(|url| !url.is_empty());
+        Ok(Self {
+            endpoint: url.map(|url| Endpoint::new(url, settings, key)).transpose()?,
+            batch_size: settings.embeddings_batch_size.into(),
+            timeout: settings.embeddings_timeout,
+        })
+    }
+
+    /// Makes no call.
+    pub fn ensure_set(&self) -> Result<(), Error> {
+        self.endpoint.as_ref().map(drop).ok_or(Error::Unset)
+    }
+
+    /// One call, and one vector for each text, in order. No text may be empty.
+    pub async fn embed(
+        &self,
+        model: Model<'_>,
+        texts: &[&str],
+        deadline: Instant,
+    ) -> Result<Vec<Vec<f32>>, Error> {
+        let call = self.endpoint.as_ref().ok_or(Error::Unset)?.call(model.name, texts);
+        let deadline = deadline.min(Instant::now() + self.timeout);
+        let late = |_| Error::Faulted("the call timed out".to_owned());
+        let items = tokio::time::timeout_at(deadline.into(), call).await.map_err(late)??;
+        in_order(items, model, texts.len())
+    }
+}
+
+impl Endpoint {
+    fn new(url: &str, settings: &EmbeddingsSettings, key: Option<Secret>) -> Result<Self, Error> {
+        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut url = url.ok_or_else(|| {
+            Error::Settings("EMBEDDINGS_URL must look like https://host/v1".to_owned())
+        })?;
+        let base = url.path().trim_end_matches('/').trim_end_matches("/embeddings");
+        url.set_path(&format!("{base}/embeddings"));
+        let tls = tls::client_config(settings.embeddings_ca_bundle.as_deref())
+            .map_err(|error| Error::Settings(error.to_string()))?;
+        let client = Client::builder()
+            .tls_backend_preconfigured(tls)
+            .no_proxy()
+            // A redirect would carry tenants' text to another host.
+            .redirect(redirect::Policy::none())
+            .connect_timeout(Duration::from_secs(2))
+            // Under the five seconds after which vLLM's server closes an idle connection.
+            .pool_idle_timeout(Duration::from_secs(4))
+            .build()
+            .map_err(|error| Error::Settings(error.to_string()))?;
+        Ok(Self { client, url, key: key.or(settings.embeddings_api_key.clone().map(Secret::new)) })
+    }
+
+    async fn call(&self, model: &str, texts: &[&str]) -> Result<Vec<Item>, Error> {
+        // No `dimensions`: a model that cannot shorten its vectors may refuse even its own size.
+        let body = json!({"model": model, "input": texts, "encoding_format": "float"});
+        let mut request = self.client.post(self.url.clone()).json(&body);
+        if let Some(key) = &self.key {
+            let key = key.get().await.map_err(|error| {
+                tracing::warn!(%error, "cannot read the embeddings secret");
+                Error::outage("its key cannot be read")
+            })?;
+            if let key = key.expose_secret().trim()
+                && !key.is_empty()
+            {
+                request = request.bearer_auth(key);
+            }
+        }
+        let response = request.send().await?;
+        let (status, headers) = (response.status(), response.headers().clone());
+        if let (StatusCode::UNAUTHORIZED, Some(key)) = (status, &self.key) {
+            key.forget().await;
+        }
+        let body = response.bytes().await?;
+        if !status.is_success() {
+            return Err(Error::from_answer(model, status, &headers, &body));
+        }
+        let unreadable = |_| Error::Faulted("its answer is not a list of vectors".to_owned());
+        Ok(serde_json::from_slice::<Answer>(&body).map_err(unreadable)?.data)
+    }
+}
+
+/// The protocol numbers the vectors, and does not promise their order.
+fn in_order(mut items: Vec<Item>, model: Model, texts: usize) -> Result<Vec<Vec<f32>>, Error> {
+    items.sort_by_key(|item| item.index);
+    if !items.iter().map(|item| item.index).eq(0..texts) {
+        return Err(Error::Faulted("its answer does not have one vector for each text".to_owned()));
+    }
+    let check = |Item { embedding, .. }| match embedding.len() {
+        got if got == 0 || !embedding.iter().all(|number: &f32| number.is_finite()) => {
+            Err(Error::Faulted("a vector is empty or out of range".to_owned()))
+        }
+        got if got != model.dimensions => {
+            Err(Error::Dimensions { model: model.name.to_owned(), got, wanted: model.dimensions })
+        }
+        _ => Ok(embedding),
+    };
+    items.into_iter().map(check).collect()
+}

@@ -1,0 +1,133 @@
+//! Searches by meaning: those that name an embedded field, whose vector Penstock has to supply.
+
+use penstock_domain::{embed::Embedded, schema::Schema};
+use serde_json::{Map, Value};
+
+use crate::{Error, InvalidSearch, Search, names};
+
+/// Lists with one item for each field of `query_by`, or one for all.
+const PER_FIELD: [&str; 5] = ["query_by_weights", "num_typos", "prefix", "infix", "query_by"];
+/// How many neighbours a search has to page through, unless it sets `k`.
+const NEIGHBOURS: usize = 250;
+
+/// The text that a search needs a vector of.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct QueryText {
+    pub model: String,
+    pub dimensions: usize,
+    pub text: String,
+}
+
+fn text<'a>(parameters: &'a Map<String, Value>, name: &str) -> &'a str {
+    parameters.get(name).and_then(Value::as_str).unwrap_or_default()
+}
+
+fn list(parameters: &Map<String, Value>, name: &str) -> Vec<String> {
+    text(parameters, name).split(',').filter(|item| !item.is_empty()).map(String::from).collect()
+}
+
+fn set_list(parameters: &mut Map<String, Value>, name: &str, items: &[String]) {
+    match items {
+        [] => parameters.remove(name),
+        _ => parameters.insert(name.to_owned(), items.join(",").into()),
+    };
+}
+
+fn invalid(parameter: &str, reason: &str) -> InvalidSearch {
+    InvalidSearch { parameter: parameter.to_owned(), reason: reason.to_owned() }
+}
+
+impl Search {
+    /// What has to be embedded, and given to `set_vector`, before this search can run.
+    pub fn query_text(&self) -> Option<&QueryText> {
+        self.query_text.as_ref()
+    }
+
+    pub fn set_vector(&mut self, vector: &[f32]) {
+        let numbers = serde_json::to_string(vector).unwrap_or_default();
+        let query = text(&self.parameters, "vector_query").replacen("[]", &numbers, 1);
+        self.parameters.insert("vector_query".into(), query.into());
+    }
+
+    /// Generated vectors are large and of no use on a page, so a search has to ask for them.
+    pub(crate) fn hide_vectors(&mut self, schema: &Schema) {
+        let asked = list(&self.parameters, "include_fields");
+        let mut hidden = list(&self.parameters, "exclude_fields");
+        let vectors = schema.embedded().map(|field| names::stored_key(field.name).into_owned());
+        hidden.extend(vectors.filter(|name| !asked.contains(name)));
+        set_list(&mut self.parameters, "exclude_fields", &hidden);
+    }
+
+    /// Turns an embedded field in `query_by`, or an empty vector, into a vector query. The words
+    /// stay only if `query_by` also has a text field, which makes the search hybrid.
+    pub(crate) fn read_meaning(&mut self, schema: &Schema) -> Result<(), InvalidSearch> {
+        let embedded = |name: &str| schema.embedded().find(|f| names::stored_key(f.name) == name);
+        let named = self.take_from_query_by(embedded)?;
+        let given = text(&self.parameters, "vector_query").to_owned();
+        let (field, query) = match (named, given.split_once(':')) {
+            (None, None) => return Ok(()),
+            (Some(field), None) => (field, "([])"),
+            (Some(field), Some((name, _))) if names::stored_key(field.name) != name => {
+                return Err(invalid("vector_query", "it names another field than query_by does"));
+            }
+            (Some(field), Some((_, query))) => (field, query),
+            (None, Some((_, query))) if !query.starts_with("([]") => return Ok(()),
+            (None, Some((name, query))) => {
+                let reason = "give the numbers: only a field with embed can make them from q";
+                (embedded(name).ok_or_else(|| invalid("vector_query", reason))?, query)
+            }
+        };
+        if let Some(options) = query.strip_prefix("([]") {
+            let words = field.embed.text([text(&self.parameters, "q")]).filter(|q| q != "*");
+            let Some(text) = words else {
+                // A search box that is still empty shows everything, as it does for words.
+                self.parameters.remove("vector_query");
+                self.parameters.insert("q".into(), "*".into());
+                return Ok(());
+            };
+            let k = if options.contains(" k:") { "".into() } else { format!(", k:{NEIGHBOURS}") };
+            let query = format!("{}:([]{k}{options}", names::stored_key(field.name));
+            self.parameters.insert("vector_query".into(), query.into());
+            let (model, dimensions) = (field.embed.model.clone(), field.dimensions);
+            self.query_text = Some(QueryText { model, dimensions, text });
+        }
+        if !self.parameters.contains_key("query_by") {
+            self.words = self.parameters.insert("q".into(), "*".into());
+        }
+        Ok(())
+    }
+
+    fn take_from_query_by<'a>(
+        &mut self,
+        embedded: impl Fn(&str) -> Option<Embedded<'a>>,
+    ) -> Result<Option<Embedded<'a>>, InvalidSearch> {
+        let fields = list(&self.parameters, "query_by");
+        let mut found = (0..).zip(&fields).filter_map(|(at, name)| Some((at, embedded(name)?)));
+        let Some((place, field)) = found.next() else { return Ok(None) };
+        if found.next().is_some() {
+            return Err(invalid("query_by", "a search takes one embedded field"));
+        }
+        for parameter in PER_FIELD {
+            let mut items = list(&self.parameters, parameter);
+            if items.len() == fields.len() {
+                items.remove(place);
+                set_list(&mut self.parameters, parameter, &items);
+            }
+        }
+        Ok(Some(field))
+    }
+
+    /// Typesense 0.24 says only that a vector query needs the wildcard.
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        match error {
+            Error::Refused(reason)
+                if self.parameters.contains_key("vector_query") && reason.contains("wildcard") =>
+            {
+                let advice = "hybrid search needs Typesense 0.25 or later, and this one is older: \
+                              search by words or by the vector field, not both";
+                Error::Refused(advice.to_owned())
+            }
+            error => error,
+        }
+    }
+}
