@@ -14,7 +14,7 @@ fi
 export PATH=$tools/bin:$PATH
 
 # `sam local` would let these override the template.
-unset "${!AWS_@}" "${!DATABASE_@}" TYPESENSE_CA_BUNDLE PENSTOCK_PUBLIC_URL
+unset "${!AWS_@}" "${!DATABASE_@}" "${!EMBEDDINGS_@}" TYPESENSE_CA_BUNDLE PENSTOCK_PUBLIC_URL
 export AWS_ACCESS_KEY_ID=local AWS_SECRET_ACCESS_KEY=local AWS_EC2_METADATA_DISABLED=true
 export AWS_REGION=us-east-1 AWS_DEFAULT_REGION=us-east-1
 export AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null
