@@ -83,6 +83,16 @@ CREATE TABLE leases (
 ) WITH (fillfactor = 50);
 ALTER TABLE leases ALTER in_flight SET STORAGE EXTERNAL;
 
+-- A ring of the last hour's ten-second periods. Only the lease holder writes to it.
+CREATE TABLE throughput (
+    index_id uuid NOT NULL REFERENCES indexes ON DELETE CASCADE,
+    period   bigint NOT NULL,
+    complete bigint NOT NULL,
+    failed   bigint NOT NULL,
+    slot     smallint NOT NULL,
+    PRIMARY KEY (index_id, slot)
+) WITH (fillfactor = 70);
+
 -- The tables below have no foreign key to indexes: it would be checked once for every document.
 
 CREATE TABLE documents (

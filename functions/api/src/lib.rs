@@ -3,6 +3,7 @@
 mod accept;
 mod auth;
 mod body;
+mod console;
 mod cors;
 mod dialect;
 mod extract;
@@ -10,6 +11,7 @@ mod handlers;
 mod links;
 mod meaning;
 mod observe;
+mod openapi;
 mod page;
 mod problem;
 mod routes;
@@ -20,6 +22,8 @@ mod token;
 
 use std::sync::Arc;
 
+#[cfg(feature = "openapi")]
+pub use openapi::generate::openapi;
 use penstock_embeddings::Embeddings;
 use penstock_runtime::{metrics::Metrics, wake::Wake};
 use penstock_store::Store;

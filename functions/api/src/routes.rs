@@ -14,12 +14,12 @@ use penstock_domain::{code::Refusal, key::Scope};
 use crate::{
     Api,
     auth::{self, Guard},
-    cors,
+    console, cors,
     dialect::Dialect,
     handlers::{
         documents, failures, health, indexes, jobs, keys, search, syncs, upkeep, usage, writes,
     },
-    observe,
+    observe, openapi,
     problem::Problem,
 };
 
@@ -29,20 +29,25 @@ const ADMIN: Guard = Guard { scope: Scope::Admin, ..SEARCH };
 const OWNER: Guard = Guard { unbound: true, ..ADMIN };
 const TYPESENSE: Guard = Guard { dialect: Dialect::Typesense, ..SEARCH };
 
-struct Route {
-    method: Method,
-    path: &'static str,
+pub(crate) struct Route {
+    pub method: Method,
+    pub path: &'static str,
     /// Absent for a route that takes no API key.
-    guard: Option<Guard>,
+    pub guard: Option<Guard>,
     handler: MethodRouter<Arc<Api>>,
 }
 
+/// A new route also needs an entry in `openapi/operations.rs`.
 #[rustfmt::skip]
-fn table() -> Vec<Route> {
+pub(crate) fn table() -> Vec<Route> {
     use Method as M;
     vec![
         route(M::GET, "/health", None, health::health),
         route(M::GET, "/metrics", None, health::metrics),
+        route(M::GET, "/openapi.json", None, openapi::serve),
+        route(M::GET, "/console", None, console::page),
+        route(M::GET, "/console/", None, console::redirect),
+        route(M::GET, "/console/{file}", None, console::file),
 
         route(M::POST, "/v1/indexes", OWNER, indexes::create),
         route(M::GET, "/v1/indexes", INGEST, indexes::list),
@@ -88,6 +93,7 @@ fn table() -> Vec<Route> {
         route(M::POST, "/v1/tokens", SEARCH, keys::create_token),
         route(M::GET, "/v1/usage", OWNER, usage::get),
         route(M::GET, "/v1/usage/ledger", OWNER, usage::ledger),
+        route(M::GET, "/v1/throughput", INGEST, usage::throughput),
     ]
 }
 

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 /// Why a whole request was refused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "openapi", derive(Deserialize, schemars::JsonSchema))]
+#[cfg_attr(feature = "openapi", serde(rename_all = "snake_case"))]
 pub enum Refusal {
     InvalidRequest,
     Unauthorized,
@@ -57,6 +59,7 @@ impl Refusal {
 
 /// Why one write, or a job such as a reindex, failed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FailureCode {
@@ -80,11 +83,13 @@ pub enum FailureCode {
     DocumentsDoNotFit,
     /// A code from a server newer than this program.
     #[serde(other)]
+    #[cfg_attr(feature = "openapi", schemars(skip))]
     Unknown,
 }
 
 /// One reason on a failed receipt.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct WriteError {
     pub code: FailureCode,
     pub field: Option<String>,

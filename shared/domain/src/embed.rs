@@ -11,6 +11,7 @@ use crate::{
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Embed {
@@ -22,6 +23,7 @@ pub struct Embed {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_bytes: Option<u32>,
     #[serde(flatten)]
+    #[cfg_attr(feature = "openapi", schemars(skip))]
     unknown: serde_json::Map<String, serde_json::Value>,
 }
 

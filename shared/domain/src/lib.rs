@@ -10,6 +10,8 @@ pub mod ids;
 pub mod json;
 pub mod key;
 pub mod limits;
+#[cfg(feature = "openapi")]
+pub mod openapi;
 pub mod plan;
 pub mod retry;
 pub mod schema;

@@ -71,6 +71,7 @@ impl TryFrom<String> for FieldType {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Field {
@@ -91,6 +92,7 @@ pub struct Field {
     pub embed: Option<Embed>,
     /// Options this version does not know: a server refuses them, and a client passes over them.
     #[serde(flatten)]
+    #[cfg_attr(feature = "openapi", schemars(skip))]
     unknown: serde_json::Map<String, serde_json::Value>,
 }
 

@@ -30,6 +30,7 @@ mod settle;
 mod statement;
 mod swiftype;
 mod syncs;
+mod throughput;
 mod usage;
 mod vectors;
 

@@ -15,7 +15,7 @@ use crate::{
     gate::lock_documents,
     outbox::{self, Lane},
     statement::{Statement, sql},
-    vectors,
+    throughput, vectors,
 };
 
 /// A repair has no receipt to keep pending, so it stays in its lane and looks again.
@@ -130,6 +130,7 @@ impl Store {
         statements.extend(lease.building.then(|| Self::revisits(index, sent.map(|(id, _)| *id))));
         statements.extend(vectors::after_batch(lease, batch, verdicts));
         statements.extend(outbox::queue_repairs(index, &unanswered));
+        statements.extend(throughput::record(index, &settled));
         statements.extend(give_back(index, release, settled.projected + settled.failed));
         self.atomically(statements).await?;
         Ok(settled)

@@ -17,6 +17,7 @@ pub use error::{Error, Result};
 pub use http::Typesense;
 pub use import::Line;
 pub use inventory::{Census, SLOTS};
+pub use parameters::search_parameters;
 pub use search::{InvalidSearch, Search};
 pub use semantic::QueryText;
 

@@ -54,6 +54,26 @@ const PLAIN: &[&str] = &[
 /// Taken and dropped. A cached answer could lack a write whose receipt is complete.
 const IGNORED: [&str; 2] = ["use_cache", "cache_ttl"];
 
+/// Read by `rewrite`.
+const REWRITTEN: &[&str] = &[
+    "query_by",
+    "filter_by",
+    "sort_by",
+    "facet_by",
+    "facet_query",
+    "group_by",
+    "include_fields",
+    "exclude_fields",
+    "highlight_fields",
+    "highlight_full_fields",
+    "vector_query",
+];
+
+/// Every parameter that a search acts on.
+pub fn search_parameters() -> impl Iterator<Item = &'static str> {
+    PLAIN.iter().chain(REWRITTEN).copied()
+}
+
 fn as_text(value: &Value) -> Option<String> {
     match value {
         Value::Null => Some(String::new()),

@@ -27,6 +27,7 @@ async fn dev_shows_a_hit_and_lines_that_work_and_keeps_its_data() {
     let key = &env["PENSTOCK_API_KEY"];
     assert!(welcome.contains("Copper kettle") && welcome.contains(key), "{welcome}");
     assert_eq!(env["PENSTOCK_URL"], first.url);
+    assert!(welcome.contains(&format!("{}/console", first.url)), "{welcome}");
 
     let lines = &welcome[welcome.find("set -a").unwrap()..welcome.find("Ctrl-C").unwrap()];
     let mut shell = Command::new("sh");

@@ -17,7 +17,14 @@ enum Stranger {
 
 use Stranger::{NotFound, OnlyItsOwn};
 
-const OPEN: &[&str] = &["GET /health", "GET /metrics"];
+const OPEN: &[&str] = &[
+    "GET /health",
+    "GET /metrics",
+    "GET /openapi.json",
+    "GET /console",
+    "GET /console/",
+    "GET /console/{file}",
+];
 
 const DOCUMENTS: &str = r#"{"documents": [{"id": "p000", "title": "Changed"}]}"#;
 const SEARCHES: &str = r#"{"searches": [{"collection": "{index}"}]}"#;
@@ -61,6 +68,7 @@ const GUARDED: &[(&str, &str, &str, Stranger)] = &[
     ("GET /v1/keys", "admin", "", OnlyItsOwn),
     ("GET /v1/usage", "admin", "", OnlyItsOwn),
     ("GET /v1/usage/ledger", "admin", "", OnlyItsOwn),
+    ("GET /v1/throughput", "ingest", "", OnlyItsOwn),
     ("DELETE /v1/keys/{id}", "admin", "", NotFound),
     ("DELETE /v1/indexes/{index}/documents/{id}", "ingest", "", NotFound),
     ("DELETE /v1/indexes/{index}", "admin", "", NotFound),

@@ -1,14 +1,15 @@
-//! An organization's usage and its wallet's ledger.
+//! An organization's usage, its wallet's ledger and its recent throughput.
 
 use axum::{Extension, Json};
-use penstock_domain::wire::{Ledger, Usage};
+use penstock_domain::wire::{Ledger, Throughput, Usage};
 use penstock_store::Caller;
+use serde::Deserialize;
 
 use crate::{
-    Shared,
+    Shared, auth,
     extract::Query,
     page::{self, Page},
-    problem::Result,
+    problem::{Problem, Result},
 };
 
 pub(crate) async fn get(api: Shared, caller: Extension<Caller>) -> Result<Json<Usage>> {
@@ -24,4 +25,25 @@ pub(crate) async fn ledger(
     let found = api.store.ledger(caller.organization, page.cursor()?, limit + 1).await?;
     let (entries, next) = page::cut(found, limit);
     Ok(Json(Ledger { entries, next: next.map(|entry| page::cursor(&entry.number)) }))
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Recent {
+    index: Option<String>,
+    minutes: Option<i32>,
+}
+
+pub(crate) async fn throughput(
+    api: Shared,
+    caller: Extension<Caller>,
+    Query(Recent { index, minutes }): Query<Recent>,
+) -> Result<Json<Throughput>> {
+    let minutes @ 1..=60 = minutes.unwrap_or(15) else {
+        return Err(Problem::invalid("minutes must be from 1 to 60"));
+    };
+    let index = match index {
+        Some(name) => Some(auth::open(&api, &caller, &name).await?.id),
+        None => caller.index,
+    };
+    Ok(Json(api.store.throughput(caller.organization, index, minutes).await?))
 }

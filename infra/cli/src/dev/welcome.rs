@@ -46,6 +46,8 @@ pub(super) async fn show(
     let env = env.display();
     println!(
         r#"{text}Your admin key is {key}
+Sign in with it at {url}/console
+
 Try it in another terminal:
 
   set -a; . "{env}"; set +a

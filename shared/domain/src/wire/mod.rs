@@ -16,6 +16,7 @@ use crate::{
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Pending,
@@ -25,6 +26,7 @@ pub enum Status {
 
 /// What an accepted write did to the stored document.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum WriteResult {
     Created,
@@ -35,6 +37,7 @@ pub enum WriteResult {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Receipt {
     pub id: ReceiptId,
@@ -47,6 +50,7 @@ pub struct Receipt {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct ReceiptLinks {
     #[serde(rename = "self")]
     pub this: String,
@@ -54,12 +58,14 @@ pub struct ReceiptLinks {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Receipts {
     pub receipts: Vec<Receipt>,
     pub next: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Counts {
     pub total: i64,
     pub pending: i64,
@@ -82,10 +88,12 @@ impl Counts {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Job {
     pub job_id: JobId,
     pub index_id: IndexId,
+    /// Such as `upsert`, `patch`, `delete`, `replay`, `reindex`, `audit` or `sync`.
     pub kind: String,
     pub status: Status,
     pub counts: Counts,
@@ -102,12 +110,14 @@ pub struct Job {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Jobs {
     pub jobs: Vec<Job>,
     pub next: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Results {
     pub created: i64,
     pub updated: i64,
@@ -143,6 +153,7 @@ impl FromIterator<WriteResult> for Results {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct JobLinks {
     #[serde(rename = "self")]
     pub this: String,
@@ -151,6 +162,7 @@ pub struct JobLinks {
 
 /// The body of a 202.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Accepted {
     #[serde(flatten)]
     pub job: Job,
@@ -159,6 +171,7 @@ pub struct Accepted {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct NewIndex {
     pub slug: Slug,
@@ -166,6 +179,7 @@ pub struct NewIndex {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Index {
     pub id: IndexId,
@@ -192,14 +206,17 @@ pub struct Index {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Indexes {
     pub indexes: Vec<Index>,
     pub next: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct DocumentState {
+    #[cfg_attr(feature = "openapi", schemars(with = "crate::openapi::Document"))]
     pub document: Box<RawValue>,
     /// Whether this stored state is searchable.
     pub status: Status,
@@ -213,12 +230,15 @@ pub struct DocumentState {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Documents {
+    #[cfg_attr(feature = "openapi", schemars(with = "Vec<crate::openapi::Document>"))]
     pub documents: Vec<Box<RawValue>>,
     pub next: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Failure {
     /// The failed receipt.
@@ -233,6 +253,7 @@ pub struct Failure {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Failures {
     pub failures: Vec<Failure>,
     pub next: Option<String>,
@@ -240,11 +261,13 @@ pub struct Failures {
 
 /// An RFC 9457 problem document.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Problem {
     #[serde(rename = "type")]
     pub kind: String,
     pub title: String,
     pub status: u16,
+    #[cfg_attr(feature = "openapi", schemars(with = "crate::code::Refusal"))]
     pub code: String,
     pub detail: String,
     #[serde(flatten)]

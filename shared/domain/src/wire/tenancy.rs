@@ -9,13 +9,17 @@ use crate::{
 };
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct NewKey {
+    #[cfg_attr(feature = "openapi", schemars(length(min = 1, max = 200)))]
     pub name: String,
+    #[cfg_attr(feature = "openapi", schemars(length(min = 1)))]
     pub scopes: Vec<Scope>,
     /// The slug or id of the one index that the key may use.
     pub index: Option<String>,
+    #[cfg_attr(feature = "openapi", schemars(range(min = 1)))]
     pub rate_limit_per_minute: Option<i32>,
     /// The sites whose pages may use the key, such as `https://shop.example`. Unset allows all.
     pub allowed_origins: Option<Vec<String>>,
@@ -29,6 +33,7 @@ impl NewKey {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Key {
     pub id: KeyId,
@@ -45,12 +50,14 @@ pub struct Key {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Keys {
     pub keys: Vec<Key>,
     pub next: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct NewToken {
     /// A slug or an id.
@@ -62,6 +69,7 @@ pub struct NewToken {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Token {
     pub token: String,
@@ -69,6 +77,7 @@ pub struct Token {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
     pub plan: Option<String>,
@@ -85,12 +94,36 @@ pub struct Usage {
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Meter {
     pub used: i64,
     pub limit: Option<i64>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Throughput {
+    /// The length of each point's period.
+    pub step_seconds: i32,
+    /// Oldest first, with no gaps. The last period is still under way.
+    pub points: Vec<ThroughputPoint>,
+}
+
+/// What the worker decided in one period. Writes that needed no worker are not counted.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+pub struct ThroughputPoint {
+    /// The start of the period.
+    pub at: DateTime<Utc>,
+    /// Writes that became searchable.
+    pub complete: i64,
+    /// Stored writes that could not be indexed.
+    pub failed: i64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct LedgerEntry {
     pub number: i64,
@@ -103,6 +136,7 @@ pub struct LedgerEntry {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Ledger {
     pub entries: Vec<LedgerEntry>,
     pub next: Option<String>,

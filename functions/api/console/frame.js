@@ -1,0 +1,74 @@
+// What surrounds every page: the sidebar, or the sign-in form in its place.
+
+import { h } from "./dom.js";
+import { address, sentence, short } from "./format.js";
+import { health } from "./parts.js";
+
+const THEME = "penstock-theme";
+const root = document.documentElement;
+
+export function restoreTheme() {
+  root.dataset.theme = localStorage.getItem(THEME) ?? "";
+}
+
+/** Switching back to what the system prefers follows the system again. */
+export function switchTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const next = (root.dataset.theme || system) === "dark" ? "light" : "dark";
+  localStorage.setItem(THEME, next === system ? "" : next);
+  restoreTheme();
+}
+
+const brand = () => h("div.brand", h("img", { src: "console/icon.svg", alt: "" }), "Penstock");
+
+export function signIn(message) {
+  const key = { id: "key", name: "key", type: "password", required: true, autocomplete: "current-password" };
+  return h(
+    "main.gate",
+    h(
+      "form.card",
+      { "data-key": "sign-in" },
+      brand(),
+      h("h1", "Sign in"),
+      h("label", { for: "key" }, "Admin key"),
+      h("input", { ...key, placeholder: "ss_admin_…" }),
+      h("p.bad", { role: "alert" }, message && `${sentence(message)}.`),
+      h("button.button.primary", "Sign in"),
+      h("p.faint", "The key is kept in this tab only, and is sent only to this server."),
+    ),
+  );
+}
+
+export function frame(indexes, slug, content) {
+  const link = (index) => {
+    const [tone, words] = health(index);
+    return h(
+      "a",
+      { href: address(index), "data-key": index.id, "aria-current": index.slug === slug && "page" },
+      h(`span.dot.${tone}`, { role: "img", "aria-label": words, title: words }),
+      h("span.label", index.slug),
+      h("span.faint", short(index.documents)),
+    );
+  };
+  return [
+    h("button.button.skip", { "data-action": "skip" }, "Skip to the content"),
+    h(
+      "aside",
+      brand(),
+      h(
+        "nav",
+        { "aria-label": "Indexes" },
+        h("a", { href: "#/", "aria-current": !slug && "page" }, "Overview"),
+        indexes.length > 0 && h("p.heading", "Indexes"),
+        indexes.map(link),
+      ),
+      h(
+        "footer",
+        h("a.wide", { href: "openapi.json" }, "OpenAPI"),
+        h("button", { "data-action": "theme", title: "Switch between light and dark" }, "Theme"),
+        h("button", { "data-action": "signOut" }, "Sign out"),
+      ),
+    ),
+    h("main", { tabindex: -1, "data-key": "content" }, content),
+  ];
+}

@@ -1,0 +1,101 @@
+// One index: what stands above its tabs, and the tabs themselves.
+
+import { get, jobIfKept } from "./api.js";
+import { chart, loadThroughput } from "./chart.js";
+import { h } from "./dom.js";
+import { failures, latestFailures } from "./failures.js";
+import { address, ago, number, short } from "./format.js";
+import { jobs, jobTable, stage } from "./jobs.js";
+import { lookup } from "./lookup.js";
+import { bar, card, empty, figures, health, notice, pill, table } from "./parts.js";
+import { search } from "./search.js";
+
+const activity = {
+  title: "Activity",
+  live: true,
+  async load({ index }) {
+    const [throughput, recent, failed, reindex] = await Promise.all([
+      loadThroughput(index),
+      get(`indexes/${index.id}/jobs`, { limit: 6 }),
+      index.failures > 0 ? get(`indexes/${index.id}/failures`, { limit: 2 }) : { failures: [] },
+      jobIfKept(index.reindexJobId),
+    ]);
+    return { throughput, jobs: recent.jobs, failures: failed.failures, reindex };
+  },
+  render: ({ index }, data) => [
+    data.reindex && reindexing(data.reindex),
+    chart(data.throughput),
+    h(
+      "div.columns",
+      card("Recent jobs", h("a", { href: address(index, "jobs") }, "All jobs"), jobTable(index, data.jobs)),
+      h("div.stack", latestFailures(index, data.failures), connectors(index.connectors)),
+    ),
+  ],
+};
+
+const fields = {
+  title: "Fields",
+  load: async () => ({}),
+  render({ index }) {
+    const option = ([name, value]) =>
+      value !== false && pill("plain", value === true ? name : `${name} ${JSON.stringify(value)}`);
+    const columns = [
+      ["Name", (field) => h("span.name", field.name)],
+      ["Type", (field) => h("code", field.type)],
+      ["Options", ({ name, type, ...options }) => h("div.tags", Object.entries(options).map(option))],
+    ];
+    const note = h("span.faint", "Other keys are stored and returned, but not indexed");
+    return [card("Fields", note, table(index.fields, (field) => field.name, columns))];
+  },
+};
+
+export const TABS = new Map(Object.entries({ activity, jobs, failures, search, lookup, fields }));
+
+export function indexHead({ index, tab }) {
+  const link = ([name, { title }]) =>
+    h(
+      "a",
+      { href: address(index, name), "aria-current": name === tab && "page" },
+      title,
+      name === "failures" && index.failures > 0 && h("span.badge", short(index.failures)),
+    );
+  return [
+    h(
+      "header.title",
+      h("h1", index.slug),
+      pill(...health(index)),
+      h("span.faint.end", `Version ${index.version} · `, h("code", index.alias)),
+    ),
+    !index.available && notice("bad", "Typesense has lost this index", "It is being rebuilt from PostgreSQL."),
+    index.lastError && notice("bad", "The worker will try again", index.lastError),
+    figures([index]),
+    h("nav.tabs", { "aria-label": "Index" }, [...TABS].map(link)),
+  ];
+}
+
+function reindexing({ progress, createdAt }) {
+  const { done, total, misfits } = progress;
+  const note = [`${stage(progress)} · started `, ago(createdAt)];
+  if (misfits > 0) note.push(h("span.bad", ` · ${number(misfits)} do not fit`));
+  return card(
+    "Reindex",
+    [h("p.faint.reading", note), h("span", number(done), h("span.faint", ` of ${number(total)}`))],
+    h("div.inset", bar("busy", done, total, "Reindex")),
+  );
+}
+
+function connectors(list) {
+  const row = (connector) =>
+    h(
+      "li",
+      { "data-key": connector.keyId },
+      h(
+        "div.spread",
+        h("span", h("bdi.name", connector.name), " ", h("bdi.faint", connector.version)),
+        connector.silent ? pill("warn", "Silent") : connector.lastHeartbeatAt && pill("good", "Alive"),
+      ),
+      h("p.faint", "Heartbeat ", ago(connector.lastHeartbeatAt), " · full sync ", ago(connector.lastSyncAt)),
+    );
+  const none = empty("No key has sent a heartbeat or finished a full sync.");
+  return card("Connectors", null, list.length > 0 ? h("ul.rows", list.map(row)) : none);
+}

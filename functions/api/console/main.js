@@ -1,0 +1,189 @@
+// The state, the refresh loop and every event. Pages only load data and describe themselves.
+
+import { allIndexes, check, session } from "./api.js";
+import { pointAt, setRange, stepBy } from "./chart.js";
+import { h, patch } from "./dom.js";
+import { replay } from "./failures.js";
+import { address, sentence } from "./format.js";
+import { frame, restoreTheme, signIn, switchTheme } from "./frame.js";
+import { TABS, indexHead } from "./index.js";
+import { overview } from "./overview.js";
+import { empty, notice } from "./parts.js";
+
+const REFRESH_SECONDS = 3;
+const TYPING_MS = 150;
+const TOAST_MS = 8000;
+
+const fresh = () => ({ indexes: null, loaded: null, error: null });
+let state = fresh();
+/** Rises with each refresh, so that a slow answer never replaces a newer one. */
+let turn = 0;
+let replaying = false;
+const timers = {};
+
+function later(name, milliseconds, work) {
+  clearTimeout(timers[name]);
+  timers[name] = setTimeout(work, milliseconds);
+}
+
+/** What the address names: `#/SLUG/TAB?QUERY`. */
+function current() {
+  const [, path, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/);
+  const [slug, named] = path.split("/");
+  const tab = TABS.has(named) ? named : "activity";
+  const indexes = state.indexes ?? [];
+  const index = indexes.find((one) => one.slug === slug);
+  const view = slug ? index && TABS.get(tab) : overview;
+  return { slug, tab, query: Object.fromEntries(new URLSearchParams(query)), indexes, index, view };
+}
+
+function content(page) {
+  const { view, index, slug } = page;
+  const error = state.error && h("div", { role: "alert" }, notice("bad", sentence(state.error)));
+  if (!state.indexes) return error ?? empty("Loading…");
+  if (!view) return [error, empty(`There is no index named “${slug}”.`)];
+  // A search keeps its last results up until the next arrive.
+  const { loaded } = state;
+  const usable = loaded?.view === view && loaded.slug === slug;
+  return [
+    index ? indexHead(page) : view.head(page),
+    view.form && h("div", { "data-key": slug }, view.form(page)),
+    error,
+    usable ? view.render(page, loaded.data) : !error && empty("Loading…"),
+  ];
+}
+
+function render() {
+  const page = current();
+  const app = document.getElementById("app");
+  if (!session.key()) {
+    document.title = "Penstock";
+    patch(app, [signIn(state.error)]);
+    app.querySelector("input").focus();
+    return;
+  }
+  document.title = `${page.index?.slug ?? "Overview"} · Penstock`;
+  patch(app, frame(page.indexes, page.slug, content(page)));
+}
+
+async function refresh() {
+  if (!session.key()) return;
+  const mine = ++turn;
+  const { hash } = location;
+  const stillWanted = () => mine === turn;
+  const listing = allIndexes().then((indexes) => stillWanted() && Object.assign(state, { indexes }));
+  const loading = async () => {
+    if (!current().view) await listing;
+    const page = current();
+    if (!page.view || (!page.view.live && state.loaded?.hash === hash)) return;
+    const data = await page.view.load(page);
+    if (stillWanted()) state.loaded = { view: page.view, slug: page.slug, hash, data };
+  };
+  const results = await Promise.allSettled([listing, loading()]);
+  if (!stillWanted()) return;
+  const error = results.find((result) => result.status === "rejected")?.reason;
+  if (error?.status === 401) return signOut(error.message);
+  if (error && state.loaded?.hash !== hash) state.loaded = null;
+  state.error = error?.message ?? null;
+  const pause = Math.max(REFRESH_SECONDS, error?.retryAfter ?? 0);
+  later("refresh", pause * 1000, () => document.hidden || refresh());
+  render();
+}
+
+function signOut(error = null) {
+  turn++;
+  session.end();
+  state = { ...fresh(), error };
+  render();
+}
+
+function toast(text) {
+  const element = document.getElementById("toast");
+  element.textContent = text;
+  later("toast", TOAST_MS, () => element.replaceChildren());
+}
+
+function navigate() {
+  if (state.loaded) state.loaded.hash = null;
+  if (session.key()) state.error = null;
+  render();
+  return refresh();
+}
+
+async function submit(form, remember) {
+  const values = Object.fromEntries(new FormData(form));
+  if (session.key()) {
+    const { index, tab } = current();
+    const to = address(index, tab, values);
+    history[remember && to !== location.hash ? "pushState" : "replaceState"](null, "", to);
+    return navigate();
+  }
+  const key = values.key.trim();
+  // Anything else cannot go in a header.
+  if (!/^[!-~]+$/.test(key)) return signOut("that is not a key");
+  try {
+    await check(key);
+  } catch (error) {
+    const weak = error.status === 403;
+    return signOut(weak ? "the console needs an admin key that is not bound to an index" : error.message);
+  }
+  session.start(key);
+  return navigate();
+}
+
+const ACTIONS = {
+  signOut: () => signOut(),
+  theme: switchTheme,
+  skip: () => document.querySelector("main").focus(),
+  range(button) {
+    setRange(button.value);
+    return refresh();
+  },
+  async replay(button) {
+    if (replaying) return;
+    replaying = true;
+    toast("Replaying…");
+    toast(await replay(current().index, button.value).catch((error) => sentence(error.message)));
+    replaying = false;
+    await refresh();
+    // The button has gone with its failure.
+    if (document.activeElement === document.body) document.querySelector("main").focus({ preventScroll: true });
+  },
+};
+
+addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-action]");
+  if (button) ACTIONS[button.dataset.action](button);
+});
+addEventListener("submit", (event) => {
+  event.preventDefault();
+  clearTimeout(timers.typing);
+  submit(event.target, true);
+});
+addEventListener("input", ({ target: { form } }) => {
+  if ("instant" in form.dataset) later("typing", TYPING_MS, () => form.isConnected && submit(form, false));
+});
+addEventListener("pointermove", (event) => pointAt(event, event.target.closest?.(".chart")) && render());
+addEventListener("keydown", (event) => {
+  const { target, key } = event;
+  if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input")) return;
+  const { index } = current();
+  if (target.matches(".chart") && stepBy(key)) {
+    event.preventDefault();
+    render();
+  } else if (key === "/" && index) {
+    event.preventDefault();
+    if (current().tab !== "search") history.pushState(null, "", address(index, "search"));
+    navigate();
+    document.querySelector("input").focus();
+  }
+});
+addEventListener("hashchange", () => {
+  navigate();
+  for (const input of document.querySelectorAll(".ask input")) input.value = input.defaultValue;
+  scrollTo(0, 0);
+});
+addEventListener("visibilitychange", () => document.hidden || refresh());
+
+restoreTheme();
+navigate();

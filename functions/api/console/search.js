@@ -1,0 +1,71 @@
+// The search box.
+
+import { post } from "./api.js";
+import { h } from "./dom.js";
+import { address, clip, count } from "./format.js";
+import { card, documentLink, empty, json, pager } from "./parts.js";
+
+const PAGE = 10;
+const FIELDS_SHOWN = 6;
+// Typesense does not escape the text around its marks, so these are noncharacters and not tags.
+const [OPEN, CLOSE] = ["\uFDD0", "\uFDD1"];
+
+const pageOf = (query) => Number(query.page) || 1;
+
+export const search = {
+  title: "Search",
+  load: ({ index, query }) =>
+    post(`indexes/${index.id}/search`, {
+      q: query.q,
+      filter_by: query.filter,
+      page: pageOf(query),
+      per_page: PAGE,
+      highlight_start_tag: OPEN,
+      highlight_end_tag: CLOSE,
+    }),
+  form: ({ query }) =>
+    h(
+      "form.ask",
+      { role: "search", "data-key": "search", "data-instant": true },
+      input("q", query, "Search", "Search this index"),
+      input("filter", query, "Filter", "Filter, such as price:<100"),
+      h("button.button.primary", "Search"),
+    ),
+  render({ index, query }, answer) {
+    const page = pageOf(query);
+    const turn = (by) => address(index, "search", { ...query, page: page + by });
+    const note = h("span.faint", `${count(answer.found, "document")} in ${answer.search_time_ms} ms`);
+    const hits = answer.hits.map((one) => hit(index, one));
+    return [
+      card("Results", note, hits.length > 0 ? h("ul.rows", hits) : empty("Nothing matches.")),
+      pager(page > 1 && ["Previous", turn(-1)], page * PAGE < answer.found && ["Next", turn(1)]),
+    ];
+  },
+};
+
+export function input(name, query, label, placeholder) {
+  const plain = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
+  return h("input", { name, value: query[name] ?? "", "aria-label": label, placeholder, ...plain });
+}
+
+function marked(snippet) {
+  const parts = clip(snippet, 1000).split(new RegExp(`${OPEN}(.*?)${CLOSE}`, "s"));
+  return parts.map((part, place) => (place % 2 === 1 ? h("mark", part) : part));
+}
+
+function hit(index, { document, highlights = [] }) {
+  const snippets = new Map(highlights.map((one) => [one.field, one.snippet ?? one.snippets?.join(", ")]));
+  const declared = index.fields.map((field) => field.name).filter((name) => Object.hasOwn(document, name));
+  const shown = declared.filter((name, place) => place < FIELDS_SHOWN || snippets.has(name));
+  const text = (value) => clip(typeof value === "string" ? value : JSON.stringify(value), 200);
+  const pair = (name) => [
+    h("dt", name),
+    h("dd", snippets.get(name) ? marked(snippets.get(name)) : text(document[name])),
+  ];
+  return h(
+    "li.hit",
+    { "data-key": document.id },
+    h("div", documentLink(index, document.id)),
+    h("div", h("dl.pairs", shown.map(pair)), h("details", h("summary", "Whole document"), json(document))),
+  );
+}

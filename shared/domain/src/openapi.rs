@@ -1,0 +1,53 @@
+//! JSON Schemas of the types whose form a derive cannot see.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+
+use crate::{
+    ids::{DocumentId, IndexId, JobId, KeyId, ReceiptId, Slug, SyncId},
+    limits,
+    schema::{FieldType, Kind},
+};
+
+/// Stands for the raw JSON of a document.
+pub struct Document;
+
+macro_rules! schemas {
+    ($($name:ident => $schema:tt)*) => {$(
+        impl JsonSchema for $name {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!($schema)
+            }
+        }
+    )*};
+}
+
+schemas! {
+    IndexId => {"type": "string", "pattern": "^idx_[0-9a-f]{32}$"}
+    JobId => {"type": "string", "pattern": "^job_[0-9a-f]{32}$"}
+    KeyId => {"type": "string", "pattern": "^key_[0-9a-f]{32}$"}
+    SyncId => {"type": "string", "pattern": "^sync_[0-9a-f]{32}$"}
+    ReceiptId => {"type": "string", "pattern": "^rcpt_[0-9a-f]{32}_[0-9]+$"}
+    Slug => {"type": "string", "pattern": "^[a-z0-9][a-z0-9_-]{0,63}$"}
+    DocumentId => {"type": "string", "minLength": 1, "maxLength": limits::ID_BYTES}
+    FieldType => {"type": "string", "enum": field_types()}
+    Document => {
+        "description": "A stored document. Undeclared fields are kept, and are not indexed.",
+        "type": "object",
+        "properties": {"id": {"type": "string"}},
+        "required": ["id"],
+        "additionalProperties": true,
+    }
+}
+
+fn field_types() -> Vec<FieldType> {
+    Kind::ALL
+        .into_iter()
+        .flat_map(|kind| [false, true].map(|list| FieldType { kind, list }))
+        .collect()
+}
