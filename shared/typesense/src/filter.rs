@@ -75,6 +75,7 @@ fn write_clause(clause: &Clause, schema: &Schema, how: Matching) -> Result<Strin
         // Only Typesense knows a nested field's type, so the value's own form has to do.
         (None, Matching::Loose) => list(&|value| match value.quoted {
             true => text(value),
+            false if overflows(value) => Err("the number is too large; put text in backticks"),
             false => boolean(value).or(comparison(Kind::Float, value)).or(text(value)),
         })?,
     };
@@ -97,6 +98,16 @@ fn text(value: &Value) -> Result<String, &'static str> {
 
 fn boolean(value: &Value) -> Result<String, &'static str> {
     value.text.parse::<bool>().map(|value| value.to_string()).map_err(|_| "expected true or false")
+}
+
+/// Typesense never answers if it meets such a number on what turns out to be an integer field.
+fn overflows(value: &Value) -> bool {
+    let too_large = |text: &str| {
+        let text = text.trim_start_matches(['<', '>', '=']).trim();
+        let rough = text.parse::<f64>().ok().filter(|number| number.is_finite());
+        text.parse::<i64>().is_err() && rough.is_some_and(|n| n.abs() >= i64::MAX as f64)
+    };
+    value.text.split("..").any(too_large)
 }
 
 fn is_comparison(value: &Value) -> bool {

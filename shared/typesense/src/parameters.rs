@@ -14,41 +14,43 @@ use crate::{
 /// Passed on as they are: none of them can name a field or a document.
 const PLAIN: &[&str] = &[
     "q",
-    "page",
-    "per_page",
-    "offset",
-    "limit",
     "prefix",
     "infix",
-    "query_by_weights",
     "text_match_type",
     "prioritize_exact_match",
     "prioritize_token_position",
     "pre_segmented_query",
-    "max_facet_values",
-    "facet_query_num_typos",
-    "group_limit",
-    "highlight_affix_num_tokens",
     "highlight_start_tag",
     "highlight_end_tag",
     "enable_highlight_v1",
-    "snippet_threshold",
-    "num_typos",
-    "min_len_1typo",
-    "min_len_2typo",
-    "typo_tokens_threshold",
-    "drop_tokens_threshold",
     "split_join_tokens",
-    "max_candidates",
-    "search_cutoff_ms",
     "exhaustive_search",
-    "limit_hits",
-    "facet_sample_percent",
-    "facet_sample_threshold",
     "group_missing_values",
     "prioritize_num_matching_fields",
     "drop_tokens_mode",
     "enable_typos_for_numerical_tokens",
+];
+
+/// Read by `whole`.
+const WHOLE: &[&str] = &[
+    "page",
+    "per_page",
+    "offset",
+    "limit",
+    "max_facet_values",
+    "facet_query_num_typos",
+    "group_limit",
+    "highlight_affix_num_tokens",
+    "snippet_threshold",
+    "min_len_1typo",
+    "min_len_2typo",
+    "typo_tokens_threshold",
+    "drop_tokens_threshold",
+    "max_candidates",
+    "search_cutoff_ms",
+    "limit_hits",
+    "facet_sample_percent",
+    "facet_sample_threshold",
 ];
 
 /// Taken and dropped. A cached answer could lack a write whose receipt is complete.
@@ -57,6 +59,8 @@ const IGNORED: [&str; 2] = ["use_cache", "cache_ttl"];
 /// Read by `rewrite`.
 const REWRITTEN: &[&str] = &[
     "query_by",
+    "query_by_weights",
+    "num_typos",
     "filter_by",
     "sort_by",
     "facet_by",
@@ -71,7 +75,7 @@ const REWRITTEN: &[&str] = &[
 
 /// Every parameter that a search acts on.
 pub fn search_parameters() -> impl Iterator<Item = &'static str> {
-    PLAIN.iter().chain(REWRITTEN).copied()
+    PLAIN.iter().chain(REWRITTEN).chain(WHOLE).copied()
 }
 
 fn as_text(value: &Value) -> Option<String> {
@@ -97,9 +101,19 @@ pub(crate) fn translate(
         Ok(None)
     } else if PLAIN.contains(&parameter) {
         Ok(Some(text))
+    } else if WHOLE.contains(&parameter) {
+        whole(&text).map(Some)
     } else {
         rewrite(parameter, text.trim(), schema).map(Some)
     }
+}
+
+/// Typesense never answers a search with a number that passes its own check and then does not
+/// fit an `int`.
+fn whole(text: &str) -> Result<String, String> {
+    let number = text.trim().parse::<i32>().ok().filter(|number| *number >= 0);
+    let advice = || format!("expected a whole number from 0 to {}", i32::MAX);
+    number.map(|number| number.to_string()).ok_or_else(advice)
 }
 
 fn rewrite(parameter: &str, text: &str, schema: &Schema) -> Result<String, String> {
@@ -113,6 +127,7 @@ fn rewrite(parameter: &str, text: &str, schema: &Schema) -> Result<String, Strin
     };
     match parameter {
         "filter_by" => loose_filter(text, schema),
+        "query_by_weights" | "num_typos" => list(&whole),
         "highlight_fields" if text == "none" => Ok(text.to_owned()),
         "query_by" | "facet_by" | "group_by" | "highlight_fields" | "highlight_full_fields" => {
             list(&field)
@@ -185,10 +200,17 @@ fn vector(query: &str) -> Result<String, String> {
     let mut written = format!("({}", json!(numbers));
     for option in options.split(',').filter(|option| !option.trim().is_empty()) {
         let (name, value) = option.split_once(':').ok_or_else(malformed)?;
-        let (name, value) = (name.trim(), value.trim().parse::<f64>().map_err(|_| malformed())?);
-        if !["k", "flat_search_cutoff", "distance_threshold", "alpha", "ef"].contains(&name) {
-            return Err(format!("Penstock does not allow the option {name:?}"));
-        }
+        let name = name.trim();
+        let value = match name {
+            "k" | "flat_search_cutoff" | "ef" => {
+                whole(value).map_err(|e| format!("{name}: {e}"))?
+            }
+            "distance_threshold" | "alpha" => {
+                let number = value.trim().parse::<f32>().ok();
+                number.filter(|n| n.is_normal() || *n == 0.0).ok_or_else(malformed)?.to_string()
+            }
+            _ => return Err(format!("Penstock does not allow the option {name:?}")),
+        };
         written += &format!(", {name}:{value}");
     }
     Ok(written + ")")

@@ -3,3 +3,4 @@
 
 mod console;
 mod description;
+mod odd_input;

@@ -1,7 +1,7 @@
 //! Keys, and the scoped tokens that they sign.
 
 use axum::{Extension, Json, http::StatusCode};
-use chrono::TimeDelta;
+use chrono::{Datelike, TimeDelta};
 use penstock_domain::{
     filter,
     ids::KeyId,
@@ -50,6 +50,9 @@ fn checked(mut new: NewKey) -> Result<NewKey, String> {
     }
     if new.rate_limit_per_minute.is_some_and(|limit| limit < 1) {
         return Err("rateLimitPerMinute must be at least 1; leave it out for no limit".to_owned());
+    }
+    if new.expires_at.is_some_and(|time| !(1970..=9999).contains(&time.year())) {
+        return Err("expiresAt must be in the years 1970 to 9999".to_owned());
     }
     if new.allowed_origins.as_ref().is_some_and(|origins| origins.len() > ORIGINS) {
         return Err(format!("allowedOrigins holds at most {ORIGINS} origins"));
