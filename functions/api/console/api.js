@@ -41,7 +41,9 @@ async function call(path, options, key = session.key()) {
     throw new Refused(0, { detail: "Penstock cannot be reached" });
   }
   // A gateway's own error page is not JSON.
-  const body = response.headers.get("content-type")?.includes("json") ? JSON.parse(text, exact) : null;
+  const body = response.headers.get("content-type")?.includes("json")
+    ? JSON.parse(text, exact)
+    : null;
   if (response.ok) return body;
   throw new Refused(response.status, body, Number(response.headers.get("retry-after")) || 0);
 }

@@ -5,7 +5,11 @@ import { h } from "./dom.js";
 import { count, number, short } from "./format.js";
 import { card } from "./parts.js";
 
-const RANGES = new Map([[5, "5 min"], [15, "15 min"], [60, "1 hour"]]);
+const RANGES = new Map([
+  [5, "5 min"],
+  [15, "15 min"],
+  [60, "1 hour"],
+]);
 
 let minutes = 15;
 let bars = [];
@@ -79,7 +83,9 @@ export function chart({ stepSeconds, points }) {
   const reading = bars.find((bar) => bar.at === chosen);
   const range = ([value, text]) =>
     h("button", { "data-action": "range", value, "aria-pressed": `${value === minutes}` }, text);
-  const ticks = [0, 0.25, 0.5, 0.75].map((part) => clock(bars[Math.floor(part * bars.length)].at));
+  const ticks = [0, 0.2, 0.4, 0.6, 0.8].map((part) =>
+    clock(bars[Math.round(part * bars.length)].at),
+  );
   return card(
     "Throughput",
     [
@@ -95,14 +101,20 @@ export function chart({ stepSeconds, points }) {
     h(
       "div.chart",
       { tabindex: 0, role: "img", "aria-label": `${total}. Arrow keys read each bar.` },
-      h("div.scale", [top, top / 2, 0].map((value) => h("span", short(value)))),
+      h(
+        "div.scale",
+        [top, top / 2, 0].map((value) => h("span", short(value))),
+      ),
       h(
         "svg",
         { viewBox: `0 0 ${bars.length} 100`, preserveAspectRatio: "none" },
         h("path", { d: [0, 50, 100].map((y) => `M0 ${y}H${bars.length}`).join("") }),
         bars.map((bar, place) => draw(bar, place, top)),
       ),
-      h("div.ticks", [...ticks, "now"].map((text) => h("span", text))),
+      h(
+        "div.ticks",
+        [...ticks, "now"].map((text) => h("span", text)),
+      ),
     ),
   );
 }

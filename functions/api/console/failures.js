@@ -11,7 +11,8 @@ const WAIT_SECONDS = 5;
 export const failures = {
   title: "Failures",
   live: true,
-  load: ({ index, query }) => get(`indexes/${index.id}/failures`, { limit: 25, cursor: query.cursor }),
+  load: ({ index, query }) =>
+    get(`indexes/${index.id}/failures`, { limit: 25, cursor: query.cursor }),
   render(page, data) {
     const { index } = page;
     const all = index.failures > REQUEST_DOCUMENTS ? "Replay the oldest" : "Replay all";
@@ -19,9 +20,16 @@ export const failures = {
       h("p.faint.reading", "A replay sends the same write again, so mend its cause first"),
       h("button.button.primary", { "data-action": "replay" }, all),
     ];
-    const list = h("ul.rows", data.failures.map((failure) => row(index, failure, true)));
+    const list = h(
+      "ul.rows",
+      data.failures.map((failure) => row(index, failure, true)),
+    );
     return [
-      card("Failures", aside, data.failures.length > 0 ? list : empty("There are no failed writes.")),
+      card(
+        "Failures",
+        aside,
+        data.failures.length > 0 ? list : empty("There are no failed writes."),
+      ),
       cursorPager(page, data.next, ["First page", "Next page"]),
     ];
   },
@@ -29,7 +37,17 @@ export const failures = {
 
 export function latestFailures(index, list) {
   const all = h("a", { href: address(index, "failures") }, `All ${number(index.failures)}`);
-  return list.length > 0 && card("Failures", all, h("ul.rows", list.map((failure) => row(index, failure))));
+  return (
+    list.length > 0 &&
+    card(
+      "Failures",
+      all,
+      h(
+        "ul.rows",
+        list.map((failure) => row(index, failure)),
+      ),
+    )
+  );
 }
 
 function row(index, failure, withPayload) {
@@ -42,8 +60,13 @@ function row(index, failure, withPayload) {
       "div",
       h("p", documentLink(index, documentId), h("span.faint", " · ", ago(failedAt))),
       reasons(errors),
-      withPayload && payload &&
-        h("details", h("summary", "As it was sent"), h("pre", { tabindex: 0 }, clip(payload, 20_000))),
+      withPayload &&
+        payload &&
+        h(
+          "details",
+          h("summary", "As it was sent"),
+          h("pre", { tabindex: 0 }, clip(payload, 20_000)),
+        ),
     ),
     replayable && h("button.button", button, "Replay"),
   );

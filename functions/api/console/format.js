@@ -10,7 +10,8 @@ export const number = (value) => whole.format(value);
 
 export const short = (value) => compact.format(value);
 
-export const count = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
+export const count = (value, one, many = `${one}s`) =>
+  `${number(value)} ${value === 1 ? one : many}`;
 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
@@ -25,7 +26,11 @@ export function ago(time) {
   if (!time) return h("span.faint", "never");
   const seconds = Math.floor((Date.now() - Date.parse(time)) / 1000);
   const title = new Date(time).toLocaleString();
-  return h("time", { datetime: time, title }, seconds < 2 ? "just now" : `${duration(seconds)} ago`);
+  return h(
+    "time",
+    { datetime: time, title },
+    seconds < 2 ? "just now" : `${duration(seconds)} ago`,
+  );
 }
 
 export function clip(text, length) {

@@ -22,7 +22,13 @@ export function switchTheme() {
 const brand = () => h("div.brand", h("img", { src: "console/icon.svg", alt: "" }), "Penstock");
 
 export function signIn(message) {
-  const key = { id: "key", name: "key", type: "password", required: true, autocomplete: "current-password" };
+  const key = {
+    id: "key",
+    name: "key",
+    type: "password",
+    required: true,
+    autocomplete: "current-password",
+  };
   return h(
     "main.gate",
     h(

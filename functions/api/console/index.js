@@ -27,7 +27,11 @@ const activity = {
     chart(data.throughput),
     h(
       "div.columns",
-      card("Recent jobs", h("a", { href: address(index, "jobs") }, "All jobs"), jobTable(index, data.jobs)),
+      card(
+        "Recent jobs",
+        h("a", { href: address(index, "jobs") }, "All jobs"),
+        jobTable(index, data.jobs),
+      ),
       h("div.stack", latestFailures(index, data.failures), connectors(index.connectors)),
     ),
   ],
@@ -42,10 +46,19 @@ const fields = {
     const columns = [
       ["Name", (field) => h("span.name", field.name)],
       ["Type", (field) => h("code", field.type)],
-      ["Options", ({ name, type, ...options }) => h("div.tags", Object.entries(options).map(option))],
+      [
+        "Options",
+        ({ name, type, ...options }) => h("div.tags", Object.entries(options).map(option)),
+      ],
     ];
     const note = h("span.faint", "Other keys are stored and returned, but not indexed");
-    return [card("Fields", note, table(index.fields, (field) => field.name, columns))];
+    return [
+      card(
+        "Fields",
+        note,
+        table(index.fields, (field) => field.name, columns),
+      ),
+    ];
   },
 };
 
@@ -66,7 +79,8 @@ export function indexHead({ index, tab }) {
       pill(...health(index)),
       h("span.faint.end", `Version ${index.version} · `, h("code", index.alias)),
     ),
-    !index.available && notice("bad", "Typesense has lost this index", "It is being rebuilt from PostgreSQL."),
+    !index.available &&
+      notice("bad", "Typesense has lost this index", "It is being rebuilt from PostgreSQL."),
     index.lastError && notice("bad", "The worker will try again", index.lastError),
     figures([index]),
     h("nav.tabs", { "aria-label": "Index" }, [...TABS].map(link)),
@@ -92,9 +106,17 @@ function connectors(list) {
       h(
         "div.spread",
         h("span", h("bdi.name", connector.name), " ", h("bdi.faint", connector.version)),
-        connector.silent ? pill("warn", "Silent") : connector.lastHeartbeatAt && pill("good", "Alive"),
+        connector.silent
+          ? pill("warn", "Silent")
+          : connector.lastHeartbeatAt && pill("good", "Alive"),
       ),
-      h("p.faint", "Heartbeat ", ago(connector.lastHeartbeatAt), " · full sync ", ago(connector.lastSyncAt)),
+      h(
+        "p.faint",
+        "Last heartbeat: ",
+        ago(connector.lastHeartbeatAt),
+        " · last sync: ",
+        ago(connector.lastSyncAt),
+      ),
     );
   const none = empty("No key has sent a heartbeat or finished a full sync.");
   return card("Connectors", null, list.length > 0 ? h("ul.rows", list.map(row)) : none);

@@ -3,7 +3,18 @@
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { address, ago, number, sentence } from "./format.js";
-import { bar, card, cursorPager, documentLink, empty, pager, reasons, status, table } from "./parts.js";
+import {
+  bar,
+  card,
+  cursorPager,
+  documentLink,
+  empty,
+  pager,
+  pill,
+  reasons,
+  status,
+  table,
+} from "./parts.js";
 
 const PAGE = 25;
 const STAGES = new Map([
@@ -25,12 +36,20 @@ export const jobs = {
     const job = await get(`jobs/${encodeURIComponent(id)}`);
     // Failures would be lost among thousands of writes that went well.
     const only = job.counts.failed > 0 ? "failed" : null;
-    return { job, only, ...(await get(`jobs/${job.jobId}/receipts`, { limit: PAGE, cursor, status: only })) };
+    return {
+      job,
+      only,
+      ...(await get(`jobs/${job.jobId}/receipts`, { limit: PAGE, cursor, status: only })),
+    };
   },
   render(page, data) {
     if (data.job) return oneJob(page.index, data);
     return [
-      card("Jobs", h("span.faint", "One for each request, newest first"), jobTable(page.index, data.jobs)),
+      card(
+        "Jobs",
+        h("span.faint", "One for each request, newest first"),
+        jobTable(page.index, data.jobs),
+      ),
       cursorPager(page, data.next, ["Newest", "Older"]),
     ];
   },
@@ -40,16 +59,29 @@ export function jobLink(index, job) {
   return h("a.name", { href: address(index, "jobs", { job: job.jobId }) }, sentence(job.kind));
 }
 
+function jobStatus(job) {
+  const partly = job.status === "failed" && !job.error && job.counts.complete > 0;
+  return partly ? pill("warn", "Partly failed") : status(job.status);
+}
+
 function outcome(job) {
   const { total, pending, failed } = job.counts;
   if (job.status === "pending") {
-    const [done, all] = job.progress ? [job.progress.done, job.progress.total] : [total - pending, total];
+    const [done, all] = job.progress
+      ? [job.progress.done, job.progress.total]
+      : [total - pending, total];
     const text = h("span.faint", `${number(done)} of ${number(all)}`);
-    return h("div.advance", bar("busy", done, all, job.progress ? stage(job.progress) : "Writes"), text);
+    return h(
+      "div.advance",
+      bar("busy", done, all, job.progress ? stage(job.progress) : "Writes"),
+      text,
+    );
   }
   if (job.error) return h("span.bad", sentence(job.error.message));
   const { missing, outdated, stray } = job.progress ?? {};
-  const tally = Object.entries({ ...job.results, missing, outdated, stray }).filter(([, n]) => n > 0);
+  const tally = Object.entries({ ...job.results, missing, outdated, stray }).filter(
+    ([, n]) => n > 0,
+  );
   const parts = tally.map(([name, n]) => `${number(n)} ${name}`);
   if (parts.length === 0 && failed === 0) parts.push(`${number(total)} gone through`);
   if (failed > 0) parts.push(h("span.bad", `${number(failed)} failed`));
@@ -60,14 +92,15 @@ export function jobTable(index, list) {
   if (list.length === 0) return empty("There are no recent jobs.");
   return table(list, (job) => job.jobId, [
     ["Job", (job) => jobLink(index, job), ".tight"],
-    ["Status", (job) => status(job.status), ".tight"],
+    ["Status", jobStatus, ".tight"],
     ["Writes", outcome],
     ["Accepted", (job) => ago(job.createdAt), ".number.faint.wide"],
   ]);
 }
 
 function oneJob(index, { job, only, receipts, next }) {
-  const result = (receipt) => (receipt.errors.length > 0 ? reasons(receipt.errors) : receipt.result);
+  const result = (receipt) =>
+    receipt.errors.length > 0 ? reasons(receipt.errors) : receipt.result;
   const columns = [
     ["Document", (receipt) => documentLink(index, receipt.documentId)],
     ["Status", (receipt) => status(receipt.status), ".wide"],
@@ -76,7 +109,11 @@ function oneJob(index, { job, only, receipts, next }) {
   return [
     card("Job", h("code.faint", job.jobId), jobTable(index, [job])),
     receipts.length > 0 &&
-      card(only ? "Failed receipts" : "Receipts", null, table(receipts, (receipt) => receipt.id, columns)),
+      card(
+        only ? "Failed receipts" : "Receipts",
+        null,
+        table(receipts, (receipt) => receipt.id, columns),
+      ),
     pager(
       ["All jobs", address(index, "jobs")],
       next && ["More receipts", address(index, "jobs", { job: job.jobId, cursor: next })],

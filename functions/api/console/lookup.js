@@ -4,7 +4,7 @@ import { get, jobIfKept, post } from "./api.js";
 import { h } from "./dom.js";
 import { ago, count, duration } from "./format.js";
 import { jobLink } from "./jobs.js";
-import { card, empty, json, notice, reasons, status } from "./parts.js";
+import { card, empty, json, notice, reasons } from "./parts.js";
 import { input } from "./search.js";
 
 export const lookup = {
@@ -25,8 +25,10 @@ export const lookup = {
   render({ index }, { stored, searched, job }) {
     if (!stored) return [empty("Why is a document not in search? Give its id to find out.")];
     const keys = Object.keys(stored.document ?? {});
-    const undeclared = keys.filter((key) => key !== "id" && index.fields.every((f) => f.name !== key));
-    const lastJob = job ? [jobLink(index, job), " ", status(job.status), " ", ago(job.createdAt)] : "Expired";
+    const undeclared = keys.filter(
+      (key) => key !== "id" && index.fields.every((f) => f.name !== key),
+    );
+    const lastJob = job ? [jobLink(index, job), ", ", ago(job.createdAt)] : "Expired";
     const facts = [
       ["Stored", stored.document ? ["Yes, changed ", ago(stored.updatedAt)] : "No"],
       ["In search", searched.error ? `Unknown: ${searched.error}` : searched.found ? "Yes" : "No"],
@@ -34,9 +36,15 @@ export const lookup = {
       ["Not indexed", undeclared.join(", ")],
       ["Last error", stored.errors.length > 0 && reasons(stored.errors)],
       ["Last job", stored.jobId && lastJob],
-      ["Backlog", index.backlog > 0 && `${count(index.backlog, "write")}, the oldest ${duration(index.lagSeconds)} old`],
+      [
+        "Backlog",
+        index.backlog > 0 &&
+          `${count(index.backlog, "write")}, the oldest ${duration(index.lagSeconds)} old`,
+      ],
     ];
-    const pairs = facts.filter(([, fact]) => fact).map(([name, fact]) => [h("dt", name), h("dd", fact)]);
+    const pairs = facts
+      .filter(([, fact]) => fact)
+      .map(([name, fact]) => [h("dt", name), h("dd", fact)]);
     return [
       notice(...verdict(stored, searched)),
       h(
@@ -71,12 +79,24 @@ function verdict({ document, status: state, errors, jobId }, { found, error }) {
   if (!document) {
     if (errors.length > 0) return ["bad", "Its write was refused", mend];
     if (jobId) return ["warn", "It was deleted", "Send it again to bring it back."];
-    return ["warn", "It is not stored", "It was never sent, or was deleted long ago. Ids are case-sensitive."];
+    return [
+      "warn",
+      "It is not stored",
+      "It was never sent, or was deleted long ago. Ids are case-sensitive.",
+    ];
   }
-  if (state === "pending") return ["busy", "It is on its way", "Its latest write is waiting for the worker."];
-  if (state === "failed") return ["bad", "It could not be indexed", "Mend it and send it again, or replay it."];
+  if (state === "pending")
+    return ["busy", "It is on its way", "Its latest write is waiting for the worker."];
+  if (state === "failed")
+    return ["bad", "It could not be indexed", "Mend it and send it again, or replay it."];
   if (error) return ["warn", "It was indexed", "No search could confirm it."];
-  if (!found) return ["bad", "Typesense does not return it", "It was indexed. “penstock audit” repairs this."];
-  if (errors.length > 0) return ["warn", "An older version is searchable", `Its latest write was refused. ${mend}`];
+  if (!found)
+    return [
+      "bad",
+      "Typesense does not return it",
+      "It was indexed. “penstock audit” repairs this.",
+    ];
+  if (errors.length > 0)
+    return ["warn", "An older version is searchable", `Its latest write was refused. ${mend}`];
   return ["good", "It is searchable", "If a search misses it, check the words and the filter."];
 }

@@ -71,7 +71,9 @@ async function refresh() {
   const mine = ++turn;
   const { hash } = location;
   const stillWanted = () => mine === turn;
-  const listing = allIndexes().then((indexes) => stillWanted() && Object.assign(state, { indexes }));
+  const listing = allIndexes().then(
+    (indexes) => stillWanted() && Object.assign(state, { indexes }),
+  );
   const loading = async () => {
     if (!current().view) await listing;
     const page = current();
@@ -125,7 +127,9 @@ async function submit(form, remember) {
     await check(key);
   } catch (error) {
     const weak = error.status === 403;
-    return signOut(weak ? "the console needs an admin key that is not bound to an index" : error.message);
+    return signOut(
+      weak ? "the console needs an admin key that is not bound to an index" : error.message,
+    );
   }
   session.start(key);
   return navigate();
@@ -147,7 +151,8 @@ const ACTIONS = {
     replaying = false;
     await refresh();
     // The button has gone with its failure.
-    if (document.activeElement === document.body) document.querySelector("main").focus({ preventScroll: true });
+    if (document.activeElement === document.body)
+      document.querySelector("main").focus({ preventScroll: true });
   },
 };
 
@@ -161,9 +166,13 @@ addEventListener("submit", (event) => {
   submit(event.target, true);
 });
 addEventListener("input", ({ target: { form } }) => {
-  if ("instant" in form.dataset) later("typing", TYPING_MS, () => form.isConnected && submit(form, false));
+  if ("instant" in form.dataset)
+    later("typing", TYPING_MS, () => form.isConnected && submit(form, false));
 });
-addEventListener("pointermove", (event) => pointAt(event, event.target.closest?.(".chart")) && render());
+addEventListener(
+  "pointermove",
+  (event) => pointAt(event, event.target.closest?.(".chart")) && render(),
+);
 addEventListener("keydown", (event) => {
   const { target, key } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input")) return;

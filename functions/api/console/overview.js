@@ -25,7 +25,9 @@ function indexTable(indexes) {
     return card("Indexes", null, empty(["There are no indexes yet. Make one with ", command]));
   }
   const failures = (index) =>
-    index.failures > 0 ? h("a.bad", { href: address(index, "failures") }, number(index.failures)) : "0";
+    index.failures > 0
+      ? h("a.bad", { href: address(index, "failures") }, number(index.failures))
+      : "0";
   const columns = [
     ["Index", (index) => h("a.name", { href: address(index) }, index.slug)],
     ["State", (index) => pill(...health(index))],
@@ -34,7 +36,11 @@ function indexTable(indexes) {
     ["Lag", (index) => duration(index.lagSeconds), ".number.wide"],
     ["Failures", failures, ".number.wide"],
   ];
-  return card("Indexes", null, table(indexes, (index) => index.id, columns));
+  return card(
+    "Indexes",
+    null,
+    table(indexes, (index) => index.id, columns),
+  );
 }
 
 function meter(name, { used, limit }) {

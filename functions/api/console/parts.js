@@ -14,7 +14,12 @@ export const pill = (tone, text) => h(`span.pill.${tone}`, text);
 export const empty = (text) => h("p.empty", text);
 
 export function notice(tone, title, text) {
-  return h(`div.notice.${tone}`, { "data-key": title }, h("strong", title), text && h("span", text));
+  return h(
+    `div.notice.${tone}`,
+    { "data-key": title },
+    h("strong", title),
+    text && h("span", text),
+  );
 }
 
 /** A column is `[title, cell of a row, classes]`. Class `wide` hides it on a narrow screen. */
@@ -73,16 +78,30 @@ export function figures(indexes) {
   const lag = indexes.reduce((most, index) => Math.max(most, index.lagSeconds), 0);
   const figure = (name, value, note, tone = "plain") =>
     h("div.figure", h("dt", name), h(`dd.value.${tone}`, value), h("dd.faint", note));
-  const stored = indexes.length === 1 ? "stored" : `in ${count(indexes.length, "index", "indexes")}`;
+  const stored =
+    indexes.length === 1 ? "stored" : `in ${count(indexes.length, "index", "indexes")}`;
   return h(
     "dl.figures",
     figure("Documents", number(sum("documents")), stored),
     figure("Backlog", number(sum("backlog")), "writes not yet searchable"),
-    figure("Lag", duration(lag), "age of the oldest of them", lag > LATE_SECONDS ? "warn" : "plain"),
-    figure("Failures", number(sum("failures")), "writes to mend or replay", sum("failures") > 0 ? "bad" : "plain"),
+    figure(
+      "Lag",
+      duration(lag),
+      "age of the oldest such write",
+      lag > LATE_SECONDS ? "warn" : "plain",
+    ),
+    figure(
+      "Failures",
+      number(sum("failures")),
+      "writes to mend or replay",
+      sum("failures") > 0 ? "bad" : "plain",
+    ),
   );
 }
 
 export function status(value) {
-  return pill({ pending: "busy", complete: "good", failed: "bad" }[value] ?? "plain", sentence(value));
+  return pill(
+    { pending: "busy", complete: "good", failed: "bad" }[value] ?? "plain",
+    sentence(value),
+  );
 }

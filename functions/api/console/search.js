@@ -34,7 +34,10 @@ export const search = {
   render({ index, query }, answer) {
     const page = pageOf(query);
     const turn = (by) => address(index, "search", { ...query, page: page + by });
-    const note = h("span.faint", `${count(answer.found, "document")} in ${answer.search_time_ms} ms`);
+    const note = h(
+      "span.faint",
+      `${count(answer.found, "document")} in ${answer.search_time_ms} ms`,
+    );
     const hits = answer.hits.map((one) => hit(index, one));
     return [
       card("Results", note, hits.length > 0 ? h("ul.rows", hits) : empty("Nothing matches.")),
@@ -54,8 +57,12 @@ function marked(snippet) {
 }
 
 function hit(index, { document, highlights = [] }) {
-  const snippets = new Map(highlights.map((one) => [one.field, one.snippet ?? one.snippets?.join(", ")]));
-  const declared = index.fields.map((field) => field.name).filter((name) => Object.hasOwn(document, name));
+  const snippets = new Map(
+    highlights.map((one) => [one.field, one.snippet ?? one.snippets?.join(", ")]),
+  );
+  const declared = index.fields
+    .map((field) => field.name)
+    .filter((name) => Object.hasOwn(document, name));
   const shown = declared.filter((name, place) => place < FIELDS_SHOWN || snippets.has(name));
   const text = (value) => clip(typeof value === "string" ? value : JSON.stringify(value), 200);
   const pair = (name) => [
@@ -66,6 +73,10 @@ function hit(index, { document, highlights = [] }) {
     "li.hit",
     { "data-key": document.id },
     h("div", documentLink(index, document.id)),
-    h("div", h("dl.pairs", shown.map(pair)), h("details", h("summary", "Whole document"), json(document))),
+    h(
+      "div",
+      h("dl.pairs", shown.map(pair)),
+      h("details", h("summary", "Whole document"), json(document)),
+    ),
   );
 }
