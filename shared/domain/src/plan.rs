@@ -53,6 +53,8 @@ pub struct Row {
     pub version: Option<i64>,
     /// The position of the write that gave it this content, unless only the version moved.
     pub changed_by: Option<usize>,
+    /// The id has no row yet, not even one for a delete.
+    pub is_new: bool,
 }
 
 #[derive(Debug, Default)]
@@ -135,7 +137,13 @@ pub fn plan(
         if state.dirty {
             let Stored { hash, body, version, .. } = state.now;
             let document = hash.zip(body).map(|(hash, body)| Document { body, hash });
-            plan.rows.push(Row { id, document, version, changed_by: state.changed_by });
+            plan.rows.push(Row {
+                id,
+                document,
+                version,
+                changed_by: state.changed_by,
+                is_new: !state.has_row,
+            });
         }
     }
     // Neighbouring ids share index pages.
@@ -147,6 +155,7 @@ pub fn plan(
 #[derive(Default)]
 struct State {
     now: Stored,
+    has_row: bool,
     existed: bool,
     dirty: bool,
     changed_by: Option<usize>,
@@ -156,7 +165,7 @@ struct State {
 
 impl State {
     fn new(now: Stored) -> Self {
-        Self { existed: now.hash.is_some(), now, ..Self::default() }
+        Self { has_row: true, existed: now.hash.is_some(), now, ..Self::default() }
     }
 
     fn apply(

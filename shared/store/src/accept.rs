@@ -1,7 +1,7 @@
 //! The transaction that makes a request durable: lock and read, plan, then write and commit.
 //! It takes two round trips, and one more for each further 4 MiB of documents.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use penstock_domain::{
     code::WriteError,
@@ -147,26 +147,30 @@ fn stripes(writes: &[Write]) -> Vec<i32> {
 /// LIMIT 1 forces one probe an id. As a join, the plan turns quadratic on an index that is newer
 /// than the table's statistics.
 fn read_stored<'a>(index: IndexId, writes: &[Write]) -> Statement<'a> {
-    let mut wanted = HashMap::<&DocumentId, bool>::with_capacity(writes.len());
+    // In order, since neighbouring ids share index pages.
+    let mut wanted = BTreeMap::<&DocumentId, bool>::new();
     for write in writes {
         if let Some(id) = write.id() {
             *wanted.entry(id).or_default() |= write.needs_body();
         }
     }
-    sql("
-        SELECT w.id, d.hash, d.source_version,
-               d.rejected OR (SELECT true FROM outbox o
-                              WHERE o.job_id = d.job_id AND o.position = d.position) IS NOT NULL
-                   AS unprojected,
-               sum(octet_length(d.body)) OVER so_far > $4 AS too_much,
-               CASE WHEN sum(octet_length(d.body)) OVER so_far <= $4 THEN d.body END AS body
-        FROM unnest($2, $3) AS w (id, patched),
-        LATERAL (
-            SELECT hash, source_version, rejected, job_id, position,
-                   CASE WHEN w.patched THEN body END AS body
-            FROM documents WHERE index_id = $1 AND id = w.id LIMIT 1
-        ) d
-        WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)")
+    let fits = match wanted.values().any(|patched| *patched) {
+        true => "coalesce(sum(octet_length(d.body)) OVER (ROWS UNBOUNDED PRECEDING), 0) <= $4",
+        false => "true",
+    };
+    sql(format!(
+        "SELECT w.id, d.hash, d.source_version,
+                d.rejected OR (SELECT true FROM outbox o
+                               WHERE o.job_id = d.job_id AND o.position = d.position) IS NOT NULL
+                    AS unprojected,
+                {fits} AS fits, CASE WHEN {fits} THEN d.body END AS body
+         FROM unnest($2, $3) AS w (id, patched),
+         LATERAL (
+             SELECT hash, source_version, rejected, job_id, position,
+                    CASE WHEN w.patched THEN body END AS body
+             FROM documents WHERE index_id = $1 AND id = w.id LIMIT 1
+         ) d"
+    ))
     .bind(index.0)
     .column(wanted.keys(), |id| id.to_string())
     .column(wanted.values(), |patched| *patched)
@@ -175,7 +179,7 @@ fn read_stored<'a>(index: IndexId, writes: &[Write]) -> Statement<'a> {
 
 fn parse_stored(rows: Vec<Row>) -> Result<HashMap<DocumentId, Stored>> {
     let parse = |row: Row| {
-        if row.get::<_, Option<bool>>("too_much") == Some(true) {
+        if !row.get::<_, bool>("fits") {
             return Err(plan::TooMuchToPatch.into());
         }
         let stored = Stored {

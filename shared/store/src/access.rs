@@ -8,9 +8,7 @@ use penstock_domain::{
 use tokio_postgres::Row;
 
 use crate::{
-    OpenIndex, Result, Store,
-    indexes::{OPEN_INDEX, OPEN_INDEXES},
-    keys,
+    OpenIndex, Result, Store, keys,
     statement::{Statement, sql},
 };
 
@@ -63,22 +61,8 @@ impl Store {
             Credential::Key(hash) => (Some(hash), None),
             Credential::Signer(id) => (None, Some(id.0)),
         };
-        let statement = sql(format!(
-            "SELECT k.*, rate.*, named.*, clock() AS now
-             FROM (
-                 SELECT k.id AS key_id, k.organization_id AS caller_id, k.hash, k.scopes,
-                        k.index_id AS bound_to, k.allowed_origins,
-                        least(k.rate_limit_per_minute, (
-                            SELECT p.rate_limit_per_minute FROM plans p
-                            WHERE name = (SELECT plan FROM organizations WHERE id = k.organization_id)
-                        )) AS rate_limit
-                 FROM api_keys k
-                 WHERE (k.hash = $3 OR k.id = $4) AND coalesce(k.expires_at > clock(), true) OFFSET 0
-             ) k
-             LEFT JOIN LATERAL count_request(key_id, CASE WHEN $4 IS NULL THEN rate_limit END) rate ON true
-             LEFT JOIN LATERAL ({}) named ON true",
-            named_index("k.caller_id"),
-        ));
+        let statement = sql("SELECT *, clock() AS now FROM find_key($3, $4)
+                             LEFT JOIN LATERAL find_index(caller_id, $1, $2) ON true");
         let statement = bind_name(statement, index).bind(hash).bind(signer);
         let Some(row) = self.query_row(statement).await? else { return Ok(None) };
         let found = row.get::<_, Option<uuid::Uuid>>("index_id").is_some();
@@ -89,7 +73,7 @@ impl Store {
                 scopes: keys::scopes(&row),
                 index: row.get::<_, Option<_>>("bound_to").map(IndexId),
             },
-            key_hash: row.get("hash"),
+            key_hash: row.get("key_hash"),
             allowed_origins: row.get("allowed_origins"),
             rate_limit: row.get("rate_limit"),
             rate: Rate::read(&row),
@@ -109,7 +93,8 @@ impl Store {
         organization: OrganizationId,
         index: &IndexRef,
     ) -> Result<Option<OpenIndex>> {
-        let statement = bind_name(sql(named_index("$3")), Some(index)).bind(organization.0);
+        let statement = bind_name(sql("SELECT * FROM find_index($3, $1, $2)"), Some(index))
+            .bind(organization.0);
         self.query_row(statement).await?.as_ref().map(OpenIndex::read).transpose()
     }
 }
@@ -119,15 +104,6 @@ impl Rate {
         let remaining = row.get::<_, Option<_>>("remaining")?;
         Some(Self { limit: row.get("rate_limit"), remaining, reset: row.get("reset") })
     }
-}
-
-/// The index that `bind_name` names.
-fn named_index(organization: &'static str) -> String {
-    format!(
-        "SELECT {OPEN_INDEX} FROM {OPEN_INDEXES}
-         WHERE i.organization_id = {organization} AND i.deleted_at IS NULL
-           AND (i.id = $1 OR i.slug = $2)"
-    )
 }
 
 fn bind_name<'a>(statement: Statement<'a>, index: Option<&'a IndexRef>) -> Statement<'a> {

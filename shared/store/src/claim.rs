@@ -15,7 +15,6 @@ use uuid::Uuid;
 
 use crate::{
     Error, OpenIndex, OutboxRow, Result, Run, Store, Verdict, documents,
-    indexes::{OPEN_INDEX, OPEN_INDEXES},
     outbox::{self, Lane},
     statement::sql,
 };
@@ -113,53 +112,14 @@ pub struct Current {
 }
 
 impl Store {
-    /// Takes the due index whose organization, and then itself, has waited longest for a turn.
-    /// Whatever a previous holder left in flight becomes repairs in the same statement.
-    ///
-    /// Runs and writes take turns: a run gets this one if no write has been due for longer, or if
-    /// the index has had a turn since the run fell due. A lost index only works on its rebuild.
+    /// Takes the index whose turn it is, by the rules of `claim_index` in the migrations.
     pub async fn claim(&self, worker: &str, duration: Duration) -> Result<Option<Lease>> {
         let token = Uuid::now_v7();
-        let statement = sql(format!(
-            "WITH next AS (
-                 SELECT l.index_id, i.organization_id, l.in_flight, l.outages, l.row_limit,
-                        greatest(t.due_at, l.last_turn_at) AS writes_since
-                 FROM tallies t
-                 JOIN leases l ON l.index_id = t.index_id
-                 JOIN indexes i ON i.id = t.index_id
-                 JOIN organizations o ON o.id = i.organization_id
-                 WHERE t.due_at <= clock() AND l.available_at <= clock()
-                 ORDER BY o.last_turn_at, l.last_turn_at
-                 LIMIT 1 FOR UPDATE OF l SKIP LOCKED
-             ), lease AS (
-                 UPDATE leases SET locked_by = $1, token = $2, in_flight = '{{}}', last_turn_at = clock(),
-                                   available_at = clock() + $3 * interval '1 second'
-                 WHERE index_id = (SELECT index_id FROM next)
-             ), turn AS (
-                 UPDATE organizations SET last_turn_at = clock()
-                 WHERE id = (SELECT organization_id FROM next)
-             ), repairs AS (
-                 INSERT INTO outbox (job_id, position, index_id, lane, due_at, document_id)
-                 SELECT $2, n, index_id, 3, clock() + $4 * interval '1 second', id
-                 FROM next, unnest(in_flight) WITH ORDINALITY AS sent (id, n)
-             )
-             SELECT {OPEN_INDEX}, i.deleted_at IS NOT NULL AS deleted, next.outages, next.row_limit,
-                    b.id IS NOT NULL AS building, run.*
-             FROM {OPEN_INDEXES} JOIN next ON next.index_id = i.id
-             LEFT JOIN collections b ON b.index_id = i.id AND b.state = 'building'
-             LEFT JOIN LATERAL (
-                 SELECT job_id AS run_job, collection_id AS run_collection, state AS run_state,
-                        revision AS run_revision
-                 FROM runs WHERE index_id = i.id AND ended_at IS NULL
-                   AND CASE WHEN c.health = 'lost' THEN collection_id = b.id AND due_at <= clock()
-                            ELSE due_at <= writes_since END
-                 ORDER BY due_at LIMIT 1
-             ) run ON true"
-        ))
-        .bind(worker)
-        .bind(token)
-        .bind(duration.as_secs_f64())
-        .bind(outbox::first_repair_pause().as_secs_f64());
+        let statement = sql("SELECT * FROM claim_index($1, $2, $3, $4)")
+            .bind(worker)
+            .bind(token)
+            .bind(duration.as_secs_f64())
+            .bind(outbox::first_repair_pause().as_secs_f64());
         let Some(row) = self.query_row(statement).await? else { return Ok(None) };
         Ok(Some(Lease {
             index: OpenIndex::read(&row)?,

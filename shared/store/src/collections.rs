@@ -10,7 +10,6 @@ use tokio_postgres::Row;
 use crate::{
     Lease, OpenIndex, Result, Store,
     gate::call_worker,
-    indexes::{OPEN_INDEX, OPEN_INDEXES},
     settle::hold,
     statement::{Statement, sql},
 };
@@ -82,11 +81,9 @@ impl Store {
 
     /// Some collections whose grace has run out, with their indexes.
     pub async fn droppable(&self) -> Result<Vec<(OpenIndex, CollectionId)>> {
-        let statement = sql(format!(
-            "SELECT {OPEN_INDEX}, old.id AS old_id
-             FROM {OPEN_INDEXES} JOIN collections old ON old.index_id = i.id
-             WHERE old.drop_at <= clock() LIMIT 20"
-        ));
+        let statement = sql("SELECT i.*, old.id AS old_id
+                             FROM open_indexes i JOIN collections old USING (index_id)
+                             WHERE old.drop_at <= clock() LIMIT 20");
         let read = |row: &Row| Ok((OpenIndex::read(row)?, CollectionId(row.get("old_id"))));
         self.query(statement).await?.iter().map(read).collect()
     }
@@ -97,12 +94,11 @@ impl Store {
 
     /// A random few of the indexes whose collections are thought to be there.
     pub async fn sample_indexes(&self, count: usize) -> Result<Vec<OpenIndex>> {
-        let statement = sql(format!(
-            "SELECT {OPEN_INDEX} FROM {OPEN_INDEXES}
-             WHERE i.deleted_at IS NULL AND c.health = 'ready' AND NOT EXISTS (
-                 SELECT FROM runs WHERE index_id = i.id AND kind = 'audit' AND ended_at IS NULL)
-             ORDER BY random() LIMIT $1"
-        ));
+        let statement = sql("
+            SELECT * FROM open_indexes i
+            WHERE deleted_at IS NULL AND health = 'ready' AND NOT EXISTS (
+                SELECT FROM runs WHERE index_id = i.index_id AND kind = 'audit' AND ended_at IS NULL)
+            ORDER BY random() LIMIT $1");
         self.query(statement.bind(count as i64)).await?.iter().map(OpenIndex::read).collect()
     }
 }

@@ -14,7 +14,7 @@ pub(crate) const CONNECTORS: &str = "(
         'lastHeartbeatAt', n.heartbeat_at, 'lastSyncAt', n.synced_at,
         'silent', coalesce(n.heartbeat_at + n.interval_seconds * interval '3 seconds' < clock(), false)
     ) ORDER BY k.name, k.id), '[]')::text
-    FROM connectors n JOIN api_keys k ON k.id = n.key_id WHERE n.index_id = i.id)";
+    FROM connectors n JOIN api_keys k ON k.id = n.key_id WHERE n.index_id = i.index_id)";
 
 impl Store {
     pub async fn heartbeat(&self, index: IndexId, key: KeyId, beat: &Heartbeat) -> Result<()> {

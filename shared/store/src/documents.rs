@@ -30,14 +30,7 @@ pub(crate) fn hash(row: &Row) -> Option<ContentHash> {
 
 /// A row with no position only has its source version moved.
 pub(crate) fn store(index: IndexId, job: JobId, rows: &[plan::Row]) -> Statement<'_> {
-    sql("
-        INSERT INTO documents AS d
-            (index_id, job_id, position, id, source_version, hash, body, forgettable_at)
-        SELECT $1, CASE WHEN position IS NOT NULL THEN $2 END, position, id, version, hash, body,
-               CASE WHEN body IS NULL AND version IS NULL THEN clock() END
-        FROM (
-            SELECT unnest($3), unnest($4), unnest($5), unnest($6), unnest($7)
-        ) AS w (position, id, version, hash, body)
+    const OR_UPDATE: &str = "
         ON CONFLICT (index_id, id) DO UPDATE SET
             source_version = excluded.source_version,
             forgettable_at = excluded.forgettable_at,
@@ -46,7 +39,19 @@ pub(crate) fn store(index: IndexId, job: JobId, rows: &[plan::Row]) -> Statement
             job_id = coalesce(excluded.job_id, d.job_id),
             position = coalesce(excluded.position, d.position),
             rejected = d.rejected AND excluded.position IS NULL,
-            updated_at = excluded.updated_at")
+            updated_at = excluded.updated_at";
+    // The locks keep anyone else from adding these ids, and a plain insert costs a third less.
+    let or_update = if rows.iter().all(|row| row.is_new) { "" } else { OR_UPDATE };
+    sql(format!(
+        "INSERT INTO documents AS d
+             (index_id, job_id, position, id, source_version, hash, body, forgettable_at)
+         SELECT $1, CASE WHEN position IS NOT NULL THEN $2 END, position, id, version, hash, body,
+                CASE WHEN body IS NULL AND version IS NULL THEN clock() END
+         FROM (
+             SELECT unnest($3), unnest($4), unnest($5), unnest($6), unnest($7)
+         ) AS w (position, id, version, hash, body)
+         {or_update}"
+    ))
     .bind(index.0)
     .bind(job.0)
     .column(rows, |row| row.changed_by.map(|position| position as i32))

@@ -37,6 +37,7 @@ pub struct Idempotency<'a> {
     pub fingerprint: [u8; 32],
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is taken apart at once")]
 pub(crate) enum Entry<T> {
     New(Transaction, T),
     /// The idempotency key belongs to this earlier job.
@@ -104,20 +105,21 @@ pub(crate) fn lock_documents<'a>(index: IndexId, stripes: Option<Vec<i32>>) -> S
 
 /// No row if the index has been deleted meanwhile.
 fn look<'a>(job: &'a NewJob) -> Statement<'a> {
+    const EARLIER: &str = "jobs WHERE organization_id = $5 AND idempotency_key = $2";
     sql(format!(
-        "SELECT j.id AS earlier_job, j.fingerprint = $3 AS same_request,
+        "SELECT (SELECT id FROM {EARLIER}) AS earlier_job,
+                (SELECT fingerprint = $3 FROM {EARLIER}) AS same_request,
                 EXISTS (SELECT FROM failures WHERE index_id = $1 AND open) AS has_failures,
                 (SELECT id FROM syncs WHERE index_id = $1 AND ended_at IS NULL) AS sync,
                 (SELECT {} FROM syncs s WHERE id = $4 AND index_id = $1) AS page_is_welcome
-         FROM indexes i
-         LEFT JOIN jobs j ON j.organization_id = i.organization_id AND j.idempotency_key = $2
-         WHERE i.id = $1 AND i.deleted_at IS NULL",
+         FROM indexes WHERE id = $1 AND deleted_at IS NULL",
         syncs::IS_OPEN
     ))
     .bind(job.index.id.0)
     .bind(job.idempotency.as_ref().map(|idempotency| idempotency.key))
     .bind(job.idempotency.as_ref().map(|idempotency| &idempotency.fingerprint[..]))
     .bind(job.sync.map(|sync| sync.0))
+    .bind(job.index.organization.0)
 }
 
 /// Goes last in its transaction: see `tallies`.

@@ -25,15 +25,6 @@ pub struct OpenIndex {
     pub live: Collection,
 }
 
-pub(crate) const OPEN_INDEX: &str = "
-    i.id AS index_id, i.organization_id, i.slug, o.short_id || '_' || i.slug AS alias,
-    c.id AS collection_id, c.fields, c.health, c.unapplied";
-
-pub(crate) const OPEN_INDEXES: &str = "
-    indexes i
-    JOIN organizations o ON o.id = i.organization_id
-    JOIN collections c ON c.index_id = i.id AND c.state = 'live'";
-
 /// The age of the oldest write of tally `t`. The live, bulk and waiting lanes are dated as they
 /// are queued, so their heads will do; only the few rows being retried need a scan.
 const LAG_SECONDS: &str = "
@@ -45,6 +36,7 @@ const LAG_SECONDS: &str = "
     )))::float8";
 
 impl OpenIndex {
+    /// From a row of `open_indexes`.
     pub(crate) fn read(row: &Row) -> Result<Self> {
         Ok(Self {
             id: IndexId(row.get("index_id")),
@@ -139,18 +131,18 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<wire::Index>> {
         let statement = sql(format!(
-            "SELECT {OPEN_INDEX}, i.created_at, t.documents, t.backlog, c.version,
+            "SELECT i.*, t.documents, t.backlog,
                     coalesce(l.last_error, {TEXT_ERROR}) AS last_error,
                     {CONNECTORS} AS connectors,
-                    (SELECT job_id FROM runs WHERE index_id = i.id AND kind = 'reindex'
+                    (SELECT job_id FROM runs WHERE index_id = i.index_id AND kind = 'reindex'
                        AND ended_at IS NULL ORDER BY job_id DESC LIMIT 1) AS reindex,
                     {LAG_SECONDS} AS lag_seconds,
-                    (SELECT count(*) FROM failures WHERE index_id = i.id AND open) AS failures
-             FROM {OPEN_INDEXES}
-             JOIN tallies t ON t.index_id = i.id
-             JOIN leases l ON l.index_id = i.id
+                    (SELECT count(*) FROM failures WHERE index_id = i.index_id AND open) AS failures
+             FROM open_indexes i
+             JOIN tallies t ON t.index_id = i.index_id
+             JOIN leases l ON l.index_id = i.index_id
              WHERE i.organization_id = $1 AND i.deleted_at IS NULL
-               AND ($2 IS NULL OR i.id = $2) AND i.slug >= $3
+               AND ($2 IS NULL OR i.index_id = $2) AND i.slug >= $3
              ORDER BY i.slug LIMIT $4"
         ))
         .bind(organization.0)
@@ -185,10 +177,7 @@ impl Store {
         organization: OrganizationId,
         slug: &Slug,
     ) -> Result<Option<CollectionId>> {
-        let statement = sql(format!(
-            "SELECT c.id FROM {OPEN_INDEXES}
-             WHERE i.organization_id = $1 AND i.slug = $2 AND i.deleted_at IS NULL"
-        ));
+        let statement = sql("SELECT collection_id FROM find_index($1, NULL, $2)");
         let row = self.query_row(statement.bind(organization.0).bind(slug.as_str())).await?;
         Ok(row.map(|row| CollectionId(row.get(0))))
     }

@@ -203,6 +203,21 @@ impl Store {
         JobRecord::read(&self.query_row(statement).await?.ok_or(Error::NotFound("job"))?)
     }
 
+    /// Far cheaper than reading the job.
+    pub async fn is_pending(&self, job: &JobRecord) -> Result<bool> {
+        if job.progress.is_none() {
+            return self.has_pending_writes(job.id).await;
+        }
+        let running = sql("SELECT FROM runs WHERE job_id = $1 AND ended_at IS NULL");
+        Ok(self.query_row(running.bind(job.id.0)).await?.is_some())
+    }
+
+    pub async fn has_pending_writes(&self, job: JobId) -> Result<bool> {
+        // The order makes it use the index, even for a job that seems to fill the table.
+        let pending = sql("SELECT FROM outbox WHERE job_id = $1 ORDER BY position DESC LIMIT 1");
+        Ok(self.query_row(pending.bind(job.0)).await?.is_some())
+    }
+
     /// An index's jobs, newest first, starting at `from`.
     pub async fn jobs(
         &self,

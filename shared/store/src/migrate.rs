@@ -29,7 +29,8 @@ const MIGRATIONS: &[Migration] = &[
     migration!("0002_tenancy", breaking: true),
     migration!("0003_upkeep", breaking: true),
     migration!("0004_embeddings", breaking: true),
-    migration!("0005_swiftype", breaking: false),
+    migration!("0005_swiftype", breaking: true),
+    migration!("0006_hot_paths", breaking: true),
 ];
 
 const LEDGER: &str = "

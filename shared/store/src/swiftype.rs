@@ -14,9 +14,7 @@ use serde_json::Value;
 use tokio_postgres::Row;
 
 use crate::{
-    Caller, Error, OpenIndex, ReceiptRecord, Result, Store,
-    indexes::{OPEN_INDEX, OPEN_INDEXES},
-    keys,
+    Caller, Error, OpenIndex, ReceiptRecord, Result, Store, keys,
     statement::{Statement, sql},
 };
 
@@ -242,10 +240,10 @@ fn select<'a>(condition: &str) -> Statement<'a> {
                 CASE WHEN e.key_id IS NOT NULL THEN e.key END AS key, types.*
          FROM (SELECT * FROM engines WHERE organization_id = $1 AND {condition}) e
          LEFT JOIN LATERAL (
-             SELECT {OPEN_INDEX}, d.slug AS type_slug, d.name, i.created_at, t.documents
-             FROM {OPEN_INDEXES}
-             JOIN document_types d ON d.index_id = i.id
-             JOIN tallies t ON t.index_id = i.id
+             SELECT i.*, d.slug AS type_slug, d.name, t.documents
+             FROM open_indexes i
+             JOIN document_types d ON d.index_id = i.index_id
+             JOIN tallies t ON t.index_id = i.index_id
              WHERE d.engine_id = e.id AND i.deleted_at IS NULL
          ) types ON true
          ORDER BY e.id, types.index_id"

@@ -51,16 +51,19 @@ pub(crate) async fn get(
     let wait = Duration::try_from_secs_f64(wait)
         .map_err(|_| Problem::invalid("wait must be a number of seconds, from 0"))?;
     let started = Instant::now();
-    loop {
-        let job = links.job(api.store.job(&caller, id).await?);
-        let waited = started.elapsed();
-        if job.status != Status::Pending || waited >= wait {
-            return Ok(Json(job));
-        }
-        // The answer comes at most a quarter late, and a long wait costs ten queries a second.
-        let pause = (waited / 4).clamp(Duration::from_millis(1), Duration::from_millis(100));
-        tokio::time::sleep(pause.min(wait - waited)).await;
+    let job = api.store.job(&caller, id).await?;
+    if job.status != Status::Pending || wait.is_zero() {
+        return Ok(Json(links.job(job)));
     }
+    while let Some(left) = wait.checked_sub(started.elapsed()) {
+        // The answer comes at most an eighth late, and a long wait costs twenty queries a second.
+        let pause = (started.elapsed() / 8).min(Duration::from_millis(50));
+        tokio::time::sleep(pause.min(left)).await;
+        if !api.store.is_pending(&job).await? {
+            break;
+        }
+    }
+    Ok(Json(links.job(api.store.job(&caller, id).await?)))
 }
 
 #[derive(Deserialize)]

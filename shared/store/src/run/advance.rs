@@ -78,11 +78,6 @@ impl Store {
         statements.extend(give_back(index, &advance.release, 0));
         self.atomically(statements).await.map(drop)
     }
-
-    pub async fn has_pending_writes(&self, job: JobId) -> Result<bool> {
-        let pending = sql("SELECT FROM outbox WHERE job_id = $1 LIMIT 1");
-        Ok(self.query_row(pending.bind(job.0)).await?.is_some())
-    }
 }
 
 /// Queues `chosen (id, position)` under job `$2`, whose next position is in `run`.

@@ -14,7 +14,6 @@ use crate::{
     Caller, Error, Idempotency, NewJob, OpenIndex, Result, Store,
     collections::retire_building,
     gate::{self, Entry, lock_documents},
-    indexes::{OPEN_INDEX, OPEN_INDEXES},
     jobs,
     statement::{Statement, sql},
 };
@@ -88,10 +87,10 @@ impl Store {
     pub async fn rebuild_all(&self) -> Result<usize> {
         let (mut after, mut count) = (uuid::Uuid::nil(), 0);
         loop {
-            let page = sql(format!(
-                "SELECT {OPEN_INDEX} FROM {OPEN_INDEXES}
-                 WHERE i.deleted_at IS NULL AND i.id > $1 ORDER BY i.id LIMIT 100"
-            ));
+            let page = sql(
+                "SELECT * FROM open_indexes
+                            WHERE deleted_at IS NULL AND index_id > $1 ORDER BY index_id LIMIT 100",
+            );
             let page = self.query(page.bind(after)).await?;
             if page.is_empty() {
                 return Ok(count);
@@ -150,15 +149,13 @@ impl Store {
 
     /// Starts some of the audits that are due. True if there were any.
     pub async fn start_due_audits(&self, interval: Duration) -> Result<bool> {
-        let due = sql(format!(
-            "WITH due AS (
+        let due = sql("WITH due AS (
                  UPDATE indexes SET audited_at = clock() WHERE id IN (
                      SELECT id FROM indexes
                      WHERE deleted_at IS NULL AND audited_at <= clock() - $1 * interval '1 second'
                      LIMIT 20 FOR NO KEY UPDATE SKIP LOCKED)
                  RETURNING id)
-             SELECT {OPEN_INDEX} FROM {OPEN_INDEXES} JOIN due ON due.id = i.id"
-        ));
+             SELECT i.* FROM open_indexes i JOIN due ON due.id = i.index_id");
         let due = self.query(due.bind(interval.as_secs_f64())).await?;
         for row in &due {
             self.suspect(&OpenIndex::read(row)?).await?;

@@ -19,7 +19,7 @@ const REINDEX: i16 = 2;
 /// Why texts of index `i` are not being embedded, if they are not.
 pub(crate) const TEXT_ERROR: &str = "
     (SELECT last_error FROM text_queues q
-     WHERE index_id = i.id AND last_error IS NOT NULL
+     WHERE index_id = i.index_id AND last_error IS NOT NULL
        AND (SELECT true FROM texts
             WHERE collection_id = q.collection_id AND field = q.field AND lane < 3 LIMIT 1)
      LIMIT 1)";
