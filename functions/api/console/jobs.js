@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { address, ago, number, sentence } from "./format.js";
+import { address, ago, count, number, sentence } from "./format.js";
 import {
   bar,
   card,
@@ -83,7 +83,7 @@ function outcome(job) {
     ([, n]) => n > 0,
   );
   const parts = tally.map(([name, n]) => `${number(n)} ${name}`);
-  if (parts.length === 0 && failed === 0) parts.push(`${number(total)} gone through`);
+  if (parts.length === 0 && failed === 0) parts.push(count(total, "document"));
   if (failed > 0) parts.push(h("span.bad", `${number(failed)} failed`));
   return parts.map((part, place) => [place > 0 && ", ", part]);
 }

@@ -1,5 +1,7 @@
 //! The OpenAPI description. A test generates it and the server only carries the result, so no
 //! release build compiles a schema library and no start-up spends time on it.
+//!
+//! To update it: `UPDATE_OPENAPI=1 cargo test --workspace --test suite openapi_file`.
 
 #[cfg(feature = "openapi")]
 mod bodies;
