@@ -55,7 +55,7 @@ impl Worker {
     }
 
     /// Calls are halved while they fail, so that a bad text ends up alone and a slow provider gets
-    /// what it can finish. They double again while they are quick.
+    /// what it can finish. They grow again as they pass, and double while they are quick.
     async fn ask(
         &self,
         lease: &TextLease,
@@ -81,7 +81,8 @@ impl Worker {
         }
 
         let mut outcomes = Outcomes::new();
-        let call_limit = lease.call_limit.map(|texts| if quick { 2 * texts } else { texts });
+        let grown = |texts: usize| texts + if quick { texts } else { texts.div_ceil(8) };
+        let call_limit = lease.call_limit.map(grown);
         let mut release = TextRelease { call_limit, ..TextRelease::default() };
         let mut largest_failed = None;
         for (call, answer) in calls.iter().zip(answers) {

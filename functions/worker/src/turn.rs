@@ -129,10 +129,12 @@ impl Worker {
         Ok(self.give_back(lease, Release::default()).await?)
     }
 
-    /// In rows and in bytes of stored text. Generated vectors may add as many bytes again.
+    /// In rows and in bytes of stored text. A document is copied to be given its vectors, which come
+    /// on top.
     pub(crate) fn batch_size(&self, lease: &Lease, schema: &Schema) -> (usize, usize) {
         let rows = lease.row_limit.unwrap_or(usize::MAX).min(self.settings.batch_size.into());
-        (rows.min(vectors::rows_within(BATCH_BYTES, schema)), BATCH_BYTES)
+        let bytes = if schema.embeds() { BATCH_BYTES / 2 } else { BATCH_BYTES };
+        (rows.min(vectors::rows_within(bytes, schema)), bytes)
     }
 
     /// Halves the batch while requests fail as a whole, and doubles it again as they pass.

@@ -93,7 +93,7 @@ fn additions(schema: &Schema, fields: &[Field]) -> Result<Vec<Field>> {
         let obstacle = match schema.field(&field.name) {
             Some(held) if held == field => continue,
             Some(_) => "exists with another type or other options",
-            None if field.embed.is_some() => "is embedded, so every document needs its vector",
+            None if field.embed.is_some() => "is embedded",
             None if !field.optional => "is not optional",
             None => {
                 added.push(field.clone());

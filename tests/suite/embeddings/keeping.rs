@@ -131,5 +131,5 @@ async fn wide_vectors_make_imports_smaller() {
     let job = world.api.upsert("wide", same).await;
     world.drain().await;
     assert_eq!(status(&world, &job).await, "complete");
-    assert_eq!(world.proxy.take_imports().iter().map(Vec::len).max(), Some(210));
+    assert_eq!(world.proxy.take_imports().iter().map(Vec::len).max(), Some(105));
 }

@@ -22,6 +22,7 @@ fn run(home: &Path, arguments: &[&str]) -> String {
     command.current_dir(home).envs(env.lines().filter_map(|line| line.split_once('=')));
     let output = command.output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(!String::from_utf8_lossy(&output.stderr).contains("in no record"));
     String::from_utf8(output.stdout).unwrap()
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use penstock_domain::ids::DocumentId;
 use serde_json::json;
 
 use super::{
@@ -160,4 +161,23 @@ async fn a_document_waits_for_all_its_vectors_and_deleting_its_index_fails_it() 
     assert_eq!(status(&world, &half).await, "pending");
     world.api.delete("/v1/indexes/two").await.expect(204);
     assert_eq!(world.api.receipts(&half).await[0]["errors"][0]["code"], "index_deleted");
+}
+
+#[tokio::test]
+async fn a_repair_of_a_waiting_document_waits_too_and_spends_no_pass() {
+    let (world, provider) = shop().await;
+    load(&world, lamps(0..1)).await;
+    provider.go_down();
+    let job = load(&world, json!([{"id": "p0", "title": "Renamed"}])).await;
+    let shop = serde_json::from_value(index(&world).await["id"].take()).unwrap();
+    world.store.queue_repairs(shop, &[&DocumentId::trusted("p0".to_owned())]).await.unwrap();
+    world.pass(1200, 120).await;
+    assert_eq!(world.count("outbox WHERE lane = 3 AND passes = 0 AND attempts = 0").await, 1);
+    assert_eq!(held(&world, "p0").await, vector("small", "Lamp 0"));
+
+    provider.heal();
+    world.pass(4200, 600).await;
+    assert_eq!(status(&world, &job).await, "complete");
+    assert_eq!(held(&world, "p0").await, vector("small", "Renamed"));
+    assert_eq!(world.count("outbox").await, 0);
 }

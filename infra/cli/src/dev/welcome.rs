@@ -72,9 +72,12 @@ async fn by_meaning(client: &Client) -> Result<String> {
     let from = ["name", "description"].map(String::from).into();
     fields.push(embedded_field(from, Embedder::MODEL, Embedder::DIMENSIONS));
     client.create_index(EMBEDDED_INDEX, &fields).await?;
-    client.upsert_and_wait(EMBEDDED_INDEX, &documents, Duration::from_secs(60)).await?;
+    let done = client.upsert_and_wait(EMBEDDED_INDEX, &documents, Duration::from_secs(60)).await?;
     let search = json!({"q": "frying steak", "query_by": "embedding"});
     let found: Value = client.search(EMBEDDED_INDEX, &search).await?;
-    let hit = &found["hits"][0]["document"];
-    Ok(format!("In the index {EMBEDDED_INDEX}, the search by meaning {search} finds\n  {hit}\n\n"))
+    Ok(format!(
+        "{} were embedded into {EMBEDDED_INDEX}. The search by meaning {search} finds\n  {}\n\n",
+        done.counts().complete,
+        found["hits"][0]["document"],
+    ))
 }

@@ -146,7 +146,8 @@ impl Mapping {
         };
         remark("stored but not searchable, since the index has no such field", left_out);
         if !declared.whole {
-            let names = declared.schema.fields().iter().map(|field| field.name.as_str());
+            let expected = declared.schema.fields().iter().filter(|field| field.embed.is_none());
+            let names = expected.map(|field| field.name.as_str());
             let absent: Vec<_> = names.filter(|name| !survey.columns.contains_key(*name)).collect();
             remark("named by --field, but in no record", &absent);
         }
