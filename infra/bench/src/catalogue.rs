@@ -8,6 +8,7 @@ use rand::{RngExt, SeedableRng, rngs::SmallRng};
 use serde_json::{Map, Value, json};
 
 type Document = Map<String, Value>;
+type Test = fn(&Value) -> bool;
 
 pub struct Catalogue {
     /// As both Typesense and Penstock take them.
@@ -37,7 +38,7 @@ impl Catalogue {
         let repeated: Vec<Document> = serde_json::from_slice(&fs::read(path)?)
             .with_context(|| format!("{} is not a JSON array of objects", path.display()))?;
         ensure!(!repeated.is_empty(), "{} has no documents", path.display());
-        let kinds: [(&str, fn(&Value) -> bool); 5] = [
+        let kinds: [(&str, Test); 5] = [
             ("string", Value::is_string),
             ("bool", Value::is_boolean),
             ("int64", Value::is_i64),

@@ -31,6 +31,7 @@ pub enum Writes<'a> {
     Replay(Option<Vec<String>>),
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is taken apart at once")]
 pub enum Acceptance {
     New {
         job: JobRecord,

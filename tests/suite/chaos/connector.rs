@@ -40,7 +40,11 @@ pub async fn sync(deployment: &Deployment, tally: &Tally, mut random: StdRng) ->
         let job = post(&format!("/v1/syncs/{sync}/commit"), json!({}), "commit").await.expect(202);
         model.expect_job(&job, 0);
         let wait = format!("{}?wait=1", job["links"]["self"].as_str().unwrap());
-        while deployment.read(&wait).await["status"] == "pending" && !tally.stop.load(Relaxed) {}
+        while !tally.stop.load(Relaxed) {
+            if deployment.read(&wait).await["status"] != "pending" {
+                break;
+            }
+        }
         if tally.stop.load(Relaxed) {
             break;
         }

@@ -10,8 +10,11 @@ use penstock_stack::{Dir, Guarded, Postgres, Typesense, free_port};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{REBUILT, STEADY, SYNCED, witness::Witness};
-use crate::harness::{Caller, Proxy, Reply, penstock};
+use super::{EMBEDDED, INDEXES, witness::Witness};
+use crate::{
+    embeddings::provider::{KEY, Provider},
+    harness::{Caller, Proxy, Reply, penstock},
+};
 
 pub const IMPORT_TIMEOUT: Duration = Duration::from_secs(2);
 /// The first process is the API. It has no way to wake the others, so every wake-up is dropped.
@@ -22,6 +25,7 @@ pub struct Deployment {
     pub nodes: Vec<Typesense>,
     pub proxies: Vec<Proxy>,
     pub processes: Mutex<Vec<Guarded>>,
+    pub provider: Provider,
     pub witness: Witness,
     pub api: Caller,
 }
@@ -35,15 +39,23 @@ impl Deployment {
             witness.watch(proxies.push_mut(Proxy::start(node.url()).await));
         }
         let api = Caller::new(&format!("http://127.0.0.1:{}", free_port().unwrap()), "");
-        let mut this = Self { postgres, nodes, proxies, processes: Mutex::default(), witness, api };
+        let (processes, provider) = (Mutex::default(), Provider::start().await);
+        let mut this = Self { postgres, nodes, proxies, processes, provider, witness, api };
 
         assert!(this.command(&["migrate"]).output().unwrap().status.success());
         let made = this.command(&["org", "create", "chaos", "--json"]).output().unwrap().stdout;
         let made: Value = serde_json::from_slice(&made).unwrap();
         this.api = this.api.with_key(made["adminKey"].as_str().unwrap());
         this.processes = Mutex::new((0..PROCESSES).map(|number| this.spawn(number)).collect());
-        let fields = json!([{"name": "step", "type": "int64"}]);
-        for slug in [STEADY, REBUILT, SYNCED] {
+        for slug in INDEXES {
+            let mut fields = vec![
+                json!({"name": "step", "type": "int64"}),
+                json!({"name": "text", "type": "string", "optional": true}),
+            ];
+            let embed = json!({"from": ["text"], "model": "small"});
+            let meaning =
+                json!({"name": "meaning", "type": "float[]", "numDim": 8, "embed": embed});
+            fields.extend((slug == EMBEDDED).then_some(meaning));
             let index = json!({"slug": slug, "fields": fields});
             this.insist(Method::POST, "/v1/indexes", &index, slug).await.expect(201);
         }
@@ -56,6 +68,7 @@ impl Deployment {
         command.env("DATABASE_URL", self.postgres.url("postgres"));
         command.env("TYPESENSE_URL", urls.join(","));
         command.env("TYPESENSE_API_KEY", self.nodes[0].api_key());
+        command.env("EMBEDDINGS_URL", &self.provider.url).env("EMBEDDINGS_API_KEY", KEY);
         command
     }
 

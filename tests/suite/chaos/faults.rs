@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::{task::spawn_blocking, time::sleep};
 
 use super::{
-    Deployment, REBUILT, SYNCED,
+    Deployment, EMBEDDED, REBUILT, SYNCED,
     deployment::{IMPORT_TIMEOUT, PROCESSES},
 };
 use crate::harness::{Call, Fault};
@@ -31,6 +31,7 @@ pub enum Kind {
     TruncateImports,
     FailLines,
     Outage,
+    EmbedderOutage,
     Reindex,
     LoseCollection,
 }
@@ -38,10 +39,10 @@ pub enum Kind {
 use Kind::*;
 
 #[rustfmt::skip]
-const KINDS: [Kind; 14] = [
+const KINDS: [Kind; 15] = [
     KillWorker, KillWorkersInMidImport, PauseWorkers, KillApi, KillPostgres, KillTypesenseLeader,
     DelayWrites, CutWrites, DuplicateWrites, TruncateImports, FailLines, Outage, Reindex,
-    LoseCollection,
+    LoseCollection, EmbedderOutage,
 ];
 
 /// Returns how many faults there were of each kind.
@@ -65,7 +66,7 @@ pub async fn inflict(
 }
 
 async fn one(deployment: &Arc<Deployment>, kind: Kind, random: &mut StdRng) {
-    let index = [REBUILT, SYNCED][random.random_range(0..2)];
+    let index = [REBUILT, SYNCED, EMBEDDED][random.random_range(0..3)];
     let worker = random.random_range(1..PROCESSES);
     match kind {
         KillWorker => replace(deployment, worker..worker + 1),
@@ -109,6 +110,12 @@ async fn one(deployment: &Arc<Deployment>, kind: Kind, random: &mut StdRng) {
                 call.ids().pop().map_or(Fault::None, |id| Fault::FailLine(id, 500))
             })
             .await
+        }
+        EmbedderOutage => {
+            deployment.provider.take_calls();
+            deployment.provider.go_down();
+            sleep(IMPORT_TIMEOUT).await;
+            deployment.provider.heal();
         }
         Reindex => {
             let (path, key) = (format!("/v1/indexes/{index}/reindex"), random.random::<u64>());

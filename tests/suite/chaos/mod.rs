@@ -25,6 +25,8 @@ const STEADY: &str = "steady";
 const REBUILT: &str = "rebuilt";
 /// Written by full syncs.
 const SYNCED: &str = "synced";
+const EMBEDDED: &str = "embedded";
+const INDEXES: [&str; 4] = [STEADY, REBUILT, SYNCED, EMBEDDED];
 const WRITERS: u64 = 4;
 
 #[derive(Default)]
@@ -42,7 +44,7 @@ fn setting(name: &str, default: u64) -> u64 {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn nothing_accepted_is_lost_reordered_or_misreported() {
     let seed = setting("FAULT_SEED", 1);
-    let (writes, faults) = (setting("FAULT_WRITES", 5_000), setting("FAULT_COUNT", 14));
+    let (writes, faults) = (setting("FAULT_WRITES", 5_000), setting("FAULT_COUNT", 15));
     let deployment = Arc::new(Deployment::start(setting("FAULT_NODES", 1) as usize).await);
     let (tally, random) = (Tally::default(), |n: u64| StdRng::seed_from_u64(100 * seed + n));
 

@@ -5,21 +5,25 @@ use std::collections::BTreeMap;
 use reqwest::Method;
 use serde_json::{Deserializer, Value};
 
-use super::{Deployment, REBUILT, STEADY, SYNCED, faults::LATE, model::Model};
-use crate::harness::{connect, eventually};
+use super::{Deployment, EMBEDDED, INDEXES, faults::LATE, model::Model};
+use crate::{
+    embeddings::provider::vector,
+    harness::{connect, eventually},
+};
 
 type Documents = BTreeMap<String, Value>;
 
 /// Whenever the workers are idle, the clock jumps to the next thing that falls due.
 pub async fn settle(deployment: &Deployment) {
     tokio::time::sleep(LATE).await;
-    for index in [REBUILT, SYNCED] {
+    for index in INDEXES {
         // A collection lost after its last write is noticed by a search, or else within a minute.
         deployment.api.post(&format!("/v1/indexes/{index}/search"), "").await;
     }
     let sql = connect(&deployment.postgres.url("postgres")).await;
     let next = "SELECT extract(epoch FROM min(due_at) - clock())::float8,
-                       (SELECT count(token) FROM leases) FROM tallies";
+                       (SELECT count(token) FROM leases)
+                FROM (SELECT due_at FROM tallies UNION ALL SELECT due_at FROM text_queues) work";
     let (mut ahead, mut idle) = (0.0, false);
     while !idle {
         eventually("the workers have done what is due", async || {
@@ -55,14 +59,19 @@ pub async fn check(deployment: &Deployment, models: Vec<Model>) -> usize {
         }
     }
     let mut count = 0;
-    for index in [STEADY, REBUILT, SYNCED] {
+    for index in INDEXES {
         let documents = all.documents.iter().filter(|((of, _), _)| *of == index);
-        let expected = by_id(documents.filter_map(|(_, (_, document))| document.clone()));
+        let mut expected = by_id(documents.filter_map(|(_, (_, document))| document.clone()));
         count += expected.len();
         assert_same(&stored(deployment, index).await, &expected, "PostgreSQL");
 
         let described = deployment.read(&format!("/v1/indexes/{index}")).await;
         assert_eq!([&described["documents"], &described["backlog"]], [expected.len(), 0]);
+        for document in expected.values_mut().filter(|_| index == EMBEDDED) {
+            if let Some(text) = document["text"].as_str() {
+                document["meaning"] = vector("small", text);
+            }
+        }
         for node in 0..deployment.nodes.len() {
             let held = exported(deployment, node, described["alias"].as_str().unwrap()).await;
             assert_same(&held, &expected, &format!("Typesense node {node}"));

@@ -9,7 +9,7 @@ use rand::{RngExt, rngs::StdRng};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{Deployment, REBUILT, STEADY, Tally, WRITERS, model::Model};
+use super::{Deployment, EMBEDDED, REBUILT, STEADY, Tally, WRITERS, model::Model};
 
 const VERBS: [(&str, &str); 3] =
     [("batch", "documents"), ("batchUpdate", "documents"), ("batchDelete", "ids")];
@@ -29,7 +29,7 @@ pub async fn write(deployment: &Deployment, tally: &Tally, number: u64, random: 
     let mut writer = Writer { number, random, model: Model::default(), step: 0 };
     let mut earlier: Option<(String, Value, String, Value)> = None;
     while !tally.stop.load(Relaxed) {
-        let index = if writer.random.random_bool(0.6) { STEADY } else { REBUILT };
+        let index = [STEADY, STEADY, REBUILT, EMBEDDED][writer.random.random_range(0..4)];
         let (verb, list) = VERBS[[0, 0, 0, 1, 1, 2][writer.random.random_range(0..6)]];
         let size = [1, 20, 60, 200][writer.random.random_range(0..4)];
         let (writes, results): (Vec<_>, Vec<_>) =
@@ -75,7 +75,10 @@ pub async fn write(deployment: &Deployment, tally: &Tally, number: u64, random: 
 impl Writer {
     fn plan(&mut self, index: &'static str, verb: &str) -> Planned {
         self.step += 1;
-        let (step, place) = (self.step, self.step / 8 + self.random.random_range(0..60));
+        // Some reach far back, to what a lagging worker has in flight.
+        let reach = if self.random.random_bool(0.2) { 1_500 } else { 60 };
+        let step = self.step;
+        let place = 1_500 + step / 8 - self.random.random_range(0..reach);
         if verb != "batchUpdate" && self.random.random_bool(0.25) {
             return self.plan_shared(index, format!("all-{place}"), verb == "batchDelete");
         }
@@ -91,7 +94,11 @@ impl Writer {
                 (json!({"id": id, "step": step, extra: step}), Some(held))
             }
             (_, Some(held)) if luck < 4 => (held.clone(), Some(held)),
-            _ => (json!({"id": id, "step": step}), Some(json!({"id": id, "step": step}))),
+            _ => {
+                let document =
+                    json!({"id": id, "step": step, "text": format!("text {}", step / 3)});
+                (document.clone(), Some(document))
+            }
         };
         (write, Some(self.model.set((index, id), 0, document)))
     }

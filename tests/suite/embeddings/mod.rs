@@ -3,7 +3,7 @@
 mod faults;
 mod keeping;
 mod model;
-mod provider;
+pub mod provider;
 mod reindex;
 mod schema;
 mod search;
