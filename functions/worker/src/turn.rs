@@ -52,7 +52,7 @@ impl Worker {
             // Its writes cannot be searchable before its rebuild, which is waiting for something.
             (None, Health::Lost) => {
                 let pause = Duration::from_secs(1);
-                return self.give_back(lease, Release { pause, ..Release::default() }).await;
+                return self.give_back(lease, Release { pause, ..as_found(lease) }).await;
             }
             (None, _) => self.write_batch(lease, deadline).await,
         };
@@ -139,10 +139,12 @@ impl Worker {
 
     /// Halves the batch while requests fail as a whole, and doubles it again as they pass.
     pub(crate) fn release(&self, lease: &Lease, projection: &Projection) -> Release {
+        // A reindex shares the limit, and live writes that pass say nothing of its culprit.
+        let may_grow = !projection.verdicts.is_empty() && lease.building == lease.run.is_some();
         let row_limit = match (projection.failed_together, &projection.outage) {
             (Some(documents), _) => Some(documents / 2),
-            (None, Some(_)) => lease.row_limit,
-            (None, None) => lease.row_limit.map(|rows| 2 * rows),
+            (None, None) if may_grow => lease.row_limit.map(|rows| 2 * rows),
+            (None, _) => lease.row_limit,
         };
         Release {
             unknown: projection.unknown,
@@ -159,6 +161,11 @@ impl Worker {
 pub(crate) fn target<'a>(lease: &Lease, collection: &'a Collection) -> Target<'a> {
     let tenant = lease.index.organization;
     Target { collection: collection.id, tenant, schema: &collection.schema }
+}
+
+/// For a turn that asked nothing of Typesense, and so has learnt nothing about it.
+pub(crate) fn as_found(lease: &Lease) -> Release {
+    Release { outages: lease.outages, row_limit: lease.row_limit, ..Release::default() }
 }
 
 fn outage(lease: &Lease, error: &penstock_typesense::Error) -> Release {

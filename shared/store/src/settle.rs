@@ -241,7 +241,8 @@ pub(crate) fn give_back(index: IndexId, release: &Release, decided: usize) -> [S
     [
         sql("UPDATE leases
              SET token = NULL, locked_by = NULL, in_flight = '{}', outages = $3, row_limit = $4,
-                 last_error = $5, available_at = clock() + $2 * interval '1 second'
+                 last_error = CASE WHEN $3 > 0 THEN coalesce($5, last_error) END,
+                 available_at = clock() + $2 * interval '1 second'
              WHERE index_id = $1")
         .bind(index.0)
         .bind(release.pause.as_secs_f64())

@@ -2,6 +2,7 @@
 
 mod audit;
 mod commands;
+mod faults;
 mod fields;
 mod reindex;
 mod schema_change;

@@ -7,12 +7,12 @@ mod verify;
 use std::time::{Duration, Instant};
 
 use penstock_domain::ids::DocumentId;
-use penstock_store::{Advance, Collection, Effect, Health, Lease, Run, Stage};
+use penstock_store::{Advance, Collection, Effect, Health, Lease, Release, Run, Stage};
 use penstock_typesense::Error;
 
 use crate::{
     Worker,
-    turn::{Interruption, Step},
+    turn::{Interruption, Step, as_found},
 };
 
 /// Between looks at something that the run can only wait for.
@@ -29,7 +29,11 @@ struct RunTurn<'a> {
 
 impl Worker {
     pub(crate) async fn step(&self, lease: &Lease, run: &Run, deadline: Instant) -> Step {
-        let next = Advance { state: run.state.clone(), ..Advance::default() };
+        let release = match run.state.stage {
+            Stage::Prune | Stage::Refresh | Stage::Wait => as_found(lease),
+            _ => Release { outages: 0, ..as_found(lease) },
+        };
+        let next = Advance { state: run.state.clone(), release, ..Advance::default() };
         let mut turn = RunTurn { worker: self, lease, run, deadline, next };
         let building = match run.collection {
             Some(collection) => self.store.building(collection).await?,

@@ -1,0 +1,69 @@
+//! Runs and writes take turns at an index, and neither undoes what the other has learnt of a fault.
+
+use reqwest::Method;
+use serde_json::json;
+
+use super::{shop, start};
+use crate::harness::{Fault, World};
+
+/// Any import that holds this document is refused as a whole.
+fn poison(world: &World, id: &'static str) {
+    world.proxy.script(move |call| match call.is_import() && call.ids().contains(&id.to_owned()) {
+        true => Fault::Status(400),
+        false => Fault::None,
+    });
+}
+
+async fn empty_the_collection(world: &World) {
+    let live = world.collection("live").await;
+    let all = format!("/collections/{live}/documents?filter_by=_ps_slot:%3E%3D0");
+    world.typesense(Method::DELETE, &all, "").await.expect(200);
+}
+
+#[tokio::test]
+async fn halving_finds_its_culprit_while_a_run_waits() {
+    let world = shop(16, "100").await;
+    empty_the_collection(&world).await;
+    poison(&world, "p000");
+    let audit = start(&world, "audit", json!({})).await;
+    for _ in 0..60 {
+        // As if each import were slow, so that the audit is always due.
+        world.advance(2).await;
+        world.worker.turn().await.unwrap();
+    }
+    let counts = json!({"total": 16, "pending": 0, "complete": 15, "failed": 1});
+    assert_eq!(world.api.job(&audit).await["counts"], counts);
+}
+
+#[tokio::test]
+async fn halving_finds_its_culprit_in_a_reindex_under_steady_writes() {
+    let world = shop(16, "100").await;
+    poison(&world, "p000");
+    let reindex = start(&world, "reindex", json!({})).await;
+    for price in 0..40 {
+        world.api.upsert("shop", json!([{"id": "busy", "title": "Busy", "price": price}])).await;
+        world.worker.turn().await.unwrap();
+        world.worker.turn().await.unwrap();
+    }
+    assert_eq!(world.api.job(&reindex).await["error"]["code"], "documents_do_not_fit");
+}
+
+#[tokio::test]
+async fn a_run_that_waits_hides_no_outage() {
+    let world = shop(3, "100").await;
+    let sync = world.api.post("/v1/indexes/shop/syncs", "").await.expect(201);
+    let commit = format!("/v1/syncs/{}/commit", sync["syncId"].as_str().unwrap());
+    world.proxy.script(|_| Fault::Status(503));
+    let job = world.api.post(&commit, json!({"force": true})).await.expect(202);
+    for _ in 0..12 {
+        world.advance(11).await;
+        world.worker.turn().await.unwrap();
+    }
+    assert_eq!(world.api.job(&job).await["progress"]["stage"], "wait");
+    assert_eq!(world.count("leases WHERE outages > 3").await, 1, "the backoff grows");
+    for _ in 0..2 {
+        world.advance(11).await;
+        world.worker.turn().await.unwrap();
+        assert!(world.api.get("/v1/indexes/shop").await.json["lastError"].is_string());
+    }
+}
