@@ -24,6 +24,7 @@ impl Search {
 }
 
 pub(crate) fn clean(search: &Search, mut answer: Value) -> Value {
+    let clean_hit = |hit: &mut Value| clean_hit(search, hit);
     each(&mut answer, "hits").for_each(clean_hit);
     each(&mut answer, "grouped_hits").flat_map(|group| each(group, "hits")).for_each(clean_hit);
     for facet in each(&mut answer, "facet_counts") {
@@ -50,7 +51,12 @@ fn each<'a>(value: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Val
     value.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()
 }
 
-fn clean_hit(hit: &mut Value) {
+fn clean_hit(search: &Search, hit: &mut Value) {
+    // Typesense leaves a key such as `maker.fax` behind for each null inside a declared object.
+    if let Some(Value::Object(fields)) = hit.get_mut("document") {
+        let is_object = |parent: &str| search.objects.iter().any(|name| name == parent);
+        fields.retain(|key, _| !key.split_once('.').is_some_and(|(parent, _)| is_object(parent)));
+    }
     for part in ["document", "highlight", "geo_distance_meters"] {
         if let Some(Value::Object(fields)) = hit.get_mut(part) {
             let callers =

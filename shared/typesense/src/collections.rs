@@ -85,7 +85,8 @@ fn describe(field: &Field) -> Value {
         "name": names::stored_key(&field.name),
         "type": field.field_type,
         "facet": field.facet,
-        "optional": field.optional || field.embed.is_some(),
+        // Typesense takes an empty list of objects for a missing field. Writes are checked already.
+        "optional": field.optional || field.embed.is_some() || field.field_type.kind == Kind::Object,
     });
     if let Some(sort) = field.sort {
         described["sort"] = sort.into();

@@ -32,6 +32,8 @@ pub struct Search {
     pub(crate) name: String,
     /// Whether a token's filter hides part of the index.
     pub(crate) restricted: bool,
+    /// The declared objects, by their names in Typesense.
+    pub(crate) objects: Vec<String>,
     pub(crate) query_text: Option<QueryText>,
     /// The caller's `q`, where Typesense gets only its vector.
     pub(crate) words: Option<Value>,
@@ -58,7 +60,10 @@ impl Search {
             }
         }
         let (name, restricted) = (name.to_owned(), restriction.is_some());
-        let mut search = Self { parameters, name, restricted, query_text: None, words: None };
+        let objects = schema.fields().iter().filter(|f| f.field_type.kind == Kind::Object);
+        let objects = objects.map(|field| names::stored_key(&field.name).into_owned()).collect();
+        let mut search =
+            Self { parameters, name, restricted, objects, query_text: None, words: None };
         search.read_meaning(schema)?;
         search.hide_vectors(schema);
 

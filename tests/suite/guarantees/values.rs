@@ -120,3 +120,22 @@ async fn nul_large_integers_and_our_own_field_names_survive_a_patch() {
     assert_eq!(Value::from(api.found("shop", exact).await), expected);
     assert_eq!(api.found("shop", json!({"filter_by": "price:=9007199254740992"})).await.len(), 0);
 }
+
+#[tokio::test]
+async fn empty_lists_and_nulls_in_objects_come_back_as_they_were_sent() {
+    let world = shop(&[]).await;
+    let api = &world.api;
+    let fields =
+        json!([{"name": "parts", "type": "object[]"}, {"name": "maker", "type": "object"}]);
+    api.create_index("nested", fields).await;
+    let documents = json!([
+        {"id": "a", "parts": [], "maker": {"name": "Acme"}},
+        {"id": "b", "parts": [{"n": 1}], "maker": {"name": "Bolt", "fax": null}, "x.y": null},
+    ]);
+    let job = api.upsert("nested", &documents).await;
+    world.drain().await;
+    assert_eq!(api.job(&job).await["status"], "complete");
+    assert_eq!(api.searchable("nested").await, documents);
+    let names = api.found("nested", json!({"include_fields": "id,maker.name"})).await;
+    assert_eq!(names[1], json!({"id": "b", "maker": {"name": "Bolt"}}));
+}
