@@ -102,7 +102,8 @@ END $$;
 
 -- Unlogged, so that counting a search waits for no disk. A crash only forgives one minute.
 CREATE UNLOGGED TABLE rate_buckets (
-    key_id   uuid NOT NULL REFERENCES api_keys ON DELETE CASCADE,
+    -- No foreign key, which would fail or deadlock a request whose key is being revoked.
+    key_id   uuid NOT NULL,
     second   bigint NOT NULL,
     -- A bucket counts until a minute after its last request, so no minute ever holds too many.
     last_at  timestamptz NOT NULL,

@@ -44,6 +44,12 @@ const ENDED_SYNCS: &str = "
         LIMIT 200 FOR UPDATE SKIP LOCKED)
     RETURNING true";
 
+const BUCKETS_OF_REVOKED_KEYS: &str = "
+    DELETE FROM rate_buckets WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM rate_buckets b WHERE NOT EXISTS (SELECT FROM api_keys WHERE id = b.key_id)
+        LIMIT 5000 FOR UPDATE SKIP LOCKED))
+    RETURNING true";
+
 const EMPTIED_ORGANIZATIONS: &str = "
     SELECT id FROM organizations o
     WHERE deleted_at IS NOT NULL AND NOT EXISTS (SELECT FROM indexes WHERE organization_id = o.id)";
@@ -58,6 +64,7 @@ impl Store {
             sql(FORGETTABLE_DOCUMENTS).bind(retention.as_secs_f64()),
             sql(syncs::END_EXPIRED),
             sql(IDS_OF_ENDED_SYNCS),
+            sql(BUCKETS_OF_REVOKED_KEYS),
             sql(ENDED_SYNCS).bind(retention.as_secs_f64()),
             sql(format!(
                 "DELETE FROM jobs WHERE id IN (

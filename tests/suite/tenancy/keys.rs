@@ -105,3 +105,15 @@ async fn the_window_slides() {
     world.advance(21).await;
     assert_eq!(passing(9).await, 1, "only the first request has left the window");
 }
+
+#[tokio::test]
+async fn a_key_may_be_revoked_while_its_request_is_being_counted() {
+    let world = shop().await;
+    let key = json!({"name": "site", "scopes": ["search"], "rateLimitPerMinute": 5});
+    let made = world.api.post("/v1/keys", key).await.expect(201);
+    let id = made["id"].as_str().unwrap();
+    world.api.delete(&format!("/v1/keys/{id}")).await.expect(204);
+    world.store.count_request(id.parse().unwrap(), 5).await.unwrap();
+    world.tidy().await;
+    assert_eq!(world.count("rate_buckets").await, 0);
+}
