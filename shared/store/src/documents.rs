@@ -113,7 +113,7 @@ impl Store {
         .bind(limit as i64)
         .bind(limits::RESPONSE_BYTES as i64);
         let mut page = Vec::new();
-        for row in self.query(statement).await? {
+        for row in self.page(statement).await? {
             let Some(mut body) = row.get::<_, Option<String>>("body") else {
                 return Ok((page, true));
             };

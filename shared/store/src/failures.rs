@@ -185,6 +185,6 @@ impl Store {
                 failed_at: row.get("failed_at"),
             })
         };
-        self.query(statement).await?.iter().map(read).collect()
+        self.page(statement).await?.iter().map(read).collect()
     }
 }

@@ -99,6 +99,21 @@ async fn a_turn_reads_little_among_10_000_indexes_and_a_backlog_that_is_not_due(
     assert!((5..2_000).contains(&read), "five writes read {read} rows");
 }
 
+#[tokio::test]
+async fn a_page_of_a_new_index_reads_only_that_page() {
+    let world = World::new().await;
+    world.api.create_products("shop").await;
+    world.api.upsert("shop", products(0..3_000)).await;
+    world.api.patch("shop", products(3_000..6_000)).await;
+    for list in ["documents", "failures"] {
+        let before = rows_read(&world).await;
+        let page = world.api.get(&format!("/v1/indexes/shop/{list}")).await.expect(200);
+        assert_eq!(page[list].as_array().unwrap().len(), 100);
+        let read = rows_read(&world).await - before;
+        assert!(read < 1_000, "a page of {list} read {read} rows");
+    }
+}
+
 /// A backend reports its reads when it ends.
 async fn rows_read(world: &World) -> i64 {
     let flush = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
