@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 pub use error::Error;
 use penstock_runtime::{secret::Secret, tls};
-use reqwest::{Client, StatusCode, Url, redirect};
+use reqwest::{Client, StatusCode, Url};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::json;
@@ -85,17 +85,9 @@ impl Endpoint {
         })?;
         let base = url.path().trim_end_matches('/').trim_end_matches("/embeddings");
         url.set_path(&format!("{base}/embeddings"));
-        let tls = tls::client_config(settings.embeddings_ca_bundle.as_deref())
-            .map_err(|error| Error::Settings(error.to_string()))?;
-        let client = Client::builder()
-            .tls_backend_preconfigured(tls)
-            .no_proxy()
-            // A redirect would carry tenants' text to another host.
-            .redirect(redirect::Policy::none())
-            .connect_timeout(Duration::from_secs(2))
-            // Under the five seconds after which vLLM's server closes an idle connection.
-            .pool_idle_timeout(Duration::from_secs(4))
-            .build()
+        // Under the five seconds after which vLLM's server closes an idle connection.
+        let idle = Duration::from_secs(4);
+        let client = tls::http_client(settings.embeddings_ca_bundle.as_deref(), idle)
             .map_err(|error| Error::Settings(error.to_string()))?;
         Ok(Self { client, url, key: key.or(settings.embeddings_api_key.clone().map(Secret::new)) })
     }

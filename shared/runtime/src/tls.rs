@@ -1,8 +1,9 @@
-//! One TLS set-up for PostgreSQL and Typesense.
+//! One TLS set-up for PostgreSQL, Typesense and the embeddings endpoint.
 
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use rustls::{
@@ -17,6 +18,8 @@ pub enum TlsError {
     Bundle { path: PathBuf, reason: String },
     #[error(transparent)]
     Rustls(#[from] rustls::Error),
+    #[error(transparent)]
+    Http(#[from] reqwest::Error),
 }
 
 /// Trusts the public roots and the bundle together: an RDS instance needs Amazon's private CAs, and
@@ -36,6 +39,18 @@ pub fn client_config(bundle: Option<&Path>) -> Result<ClientConfig, TlsError> {
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)
         .with_no_client_auth())
+}
+
+/// For a server that the operator names. A connection is dropped once it has been unused for `idle`.
+pub fn http_client(bundle: Option<&Path>, idle: Duration) -> Result<reqwest::Client, TlsError> {
+    Ok(reqwest::Client::builder()
+        .tls_backend_preconfigured(client_config(bundle)?)
+        .no_proxy()
+        // A redirect would carry a key, or tenants' text, to another host.
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(Duration::from_secs(2))
+        .pool_idle_timeout(idle)
+        .build()?)
 }
 
 /// For HTTP clients that trust the machine's own roots, and so set TLS up by themselves.

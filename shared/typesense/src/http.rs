@@ -10,7 +10,7 @@ use std::{
 
 use bytes::Bytes;
 use penstock_runtime::{secret::Secret, settings::TypesenseSettings, tls};
-use reqwest::{Client, Method, StatusCode, Url, header::HeaderValue, redirect};
+use reqwest::{Client, Method, StatusCode, Url, header::HeaderValue};
 use secrecy::ExposeSecret;
 
 use crate::{Error, Result};
@@ -58,17 +58,9 @@ impl Typesense {
                 Error::Settings("each Typesense URL must look like http://host:8108".to_owned())
             })
         };
-        let tls = tls::client_config(settings.typesense_ca_bundle.as_deref())
-            .map_err(|error| Error::Settings(error.to_string()))?;
-        let client = Client::builder()
-            .tls_backend_preconfigured(tls)
-            .no_proxy()
-            // A redirect would carry the key to another host.
-            .redirect(redirect::Policy::none())
-            .connect_timeout(Duration::from_secs(2))
-            // A frozen Lambda's connections die unannounced, and a write on one needs a repair.
-            .pool_idle_timeout(Duration::from_secs(10))
-            .build()
+        // A frozen Lambda's connections die unannounced, and a write on one needs a repair.
+        let idle = Duration::from_secs(10);
+        let client = tls::http_client(settings.typesense_ca_bundle.as_deref(), idle)
             .map_err(|error| Error::Settings(error.to_string()))?;
         let nodes = settings.typesense_url.iter().map(read).collect::<Result<_>>()?;
         Ok(Self { client, key, nodes, preferred: Arc::default() })
