@@ -11,16 +11,16 @@ pub const INFLATED_BYTES: usize = 32 * MIB;
 pub const RESPONSE_BYTES: usize = 5 * MIB / 2;
 
 pub const DOCUMENT_BYTES: usize = MIB;
-pub const DOCUMENT_DEPTH: usize = 32;
-pub const ID_BYTES: usize = 512;
-pub const ERRORS_PER_RECEIPT: usize = 10;
+pub(crate) const DOCUMENT_DEPTH: usize = 32;
+pub(crate) const ID_BYTES: usize = 512;
+pub(crate) const ERRORS_PER_RECEIPT: usize = 10;
 
 pub const SCHEMA_FIELDS: usize = 500;
-pub const VECTOR_DIMENSIONS: u32 = 8_192;
-pub const EMBEDDED_FIELDS: usize = 4;
-pub const EMBED_SOURCES: usize = 50;
+pub(crate) const VECTOR_DIMENSIONS: u32 = 8_192;
+pub(crate) const EMBEDDED_FIELDS: usize = 4;
+pub(crate) const EMBED_SOURCES: usize = 50;
 /// A token is at least a byte, so this fits OpenAI's 8,192 tokens in any language.
-pub const EMBED_BYTES: u32 = 8_000;
+pub(crate) const EMBED_BYTES: u32 = 8_000;
 
 pub const PAGE_DEFAULT: usize = 100;
 pub const PAGE_MAX: usize = 5_000;
