@@ -90,6 +90,7 @@ pub enum FailureCode {
 /// One reason on a failed receipt.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct WriteError {
     pub code: FailureCode,
     pub field: Option<String>,

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::{embed::Embed, limits};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Kind {
     String,
     Int32,
@@ -17,10 +18,12 @@ pub enum Kind {
     Bool,
     Geopoint,
     Object,
+    /// A type from a server newer than this program. No server takes it back.
+    Unknown,
 }
 
 impl Kind {
-    pub const ALL: [Self; 7] = [
+    pub(crate) const ALL: [Self; 7] = [
         Self::String,
         Self::Int32,
         Self::Int64,
@@ -39,6 +42,7 @@ impl Kind {
             Self::Bool => "bool",
             Self::Geopoint => "geopoint",
             Self::Object => "object",
+            Self::Unknown => "unknown",
         }
     }
 }

@@ -57,6 +57,8 @@ fn check_value(kind: Kind, value: &str) -> Result<(), WriteError> {
         Kind::Int32 => json::is_integer(value).then(|| value.parse::<i32>().is_ok()),
         Kind::Int64 => json::is_integer(value).then(|| value.parse::<i64>().is_ok()),
         Kind::Float => value.parse::<f64>().ok().map(|number| number.abs() <= f32::MAX.into()),
+        // Only the server that declared it can tell.
+        Kind::Unknown => Some(true),
         Kind::Geopoint => serde_json::from_str::<(f64, f64)>(value)
             .ok()
             .map(|(latitude, longitude)| latitude.abs() <= 90.0 && longitude.abs() <= 180.0),

@@ -8,6 +8,7 @@ mod import;
 mod import_faults;
 mod import_formats;
 mod import_replace;
+mod newer_server;
 mod why;
 
 use std::{fs, process::Command};

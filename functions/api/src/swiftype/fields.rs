@@ -101,7 +101,7 @@ impl Type {
             Kind::Int32 | Kind::Int64 => Some(Self::Integer),
             Kind::Float => Some(Self::Float),
             Kind::Geopoint => Some(Self::Location),
-            Kind::Bool | Kind::Object => None,
+            Kind::Bool | Kind::Object | Kind::Unknown => None,
         }
     }
 

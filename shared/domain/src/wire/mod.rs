@@ -1,5 +1,10 @@
 //! The bodies of the HTTP API, shared by the server and the client.
+//!
+//! docs/client.md promises that they can grow. So a type that the client exports is
+//! `non_exhaustive`, a new field of an answer has a default, and one of a request is left out
+//! while it is unset.
 
+mod newer;
 mod tenancy;
 mod upkeep;
 
@@ -15,6 +20,7 @@ use crate::{
     schema::Field,
 };
 
+// Programs wait on these three, so there is never a fourth.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
@@ -28,17 +34,23 @@ pub enum Status {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum WriteResult {
     Created,
     Updated,
     Deleted,
     Unchanged,
     Stale,
+    /// A result from a server newer than this program.
+    #[serde(other)]
+    #[cfg_attr(feature = "openapi", schemars(skip))]
+    Unknown,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Receipt {
     pub id: ReceiptId,
     pub document_id: Option<DocumentId>,
@@ -51,6 +63,7 @@ pub struct Receipt {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct ReceiptLinks {
     #[serde(rename = "self")]
     pub this: String,
@@ -66,6 +79,7 @@ pub struct Receipts {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Counts {
     pub total: i64,
     pub pending: i64,
@@ -90,6 +104,7 @@ impl Counts {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Job {
     pub job_id: JobId,
     pub index_id: IndexId,
@@ -118,6 +133,7 @@ pub struct Jobs {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Results {
     pub created: i64,
     pub updated: i64,
@@ -146,6 +162,7 @@ impl FromIterator<WriteResult> for Results {
                 WriteResult::Deleted => &mut counts.deleted,
                 WriteResult::Unchanged => &mut counts.unchanged,
                 WriteResult::Stale => &mut counts.stale,
+                WriteResult::Unknown => continue,
             } += 1;
         }
         counts
@@ -154,6 +171,7 @@ impl FromIterator<WriteResult> for Results {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct JobLinks {
     #[serde(rename = "self")]
     pub this: String,
@@ -181,10 +199,12 @@ pub struct NewIndex {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Index {
     pub id: IndexId,
     pub slug: Slug,
     pub alias: String,
+    #[serde(deserialize_with = "newer::fields")]
     pub fields: Vec<Field>,
     pub created_at: DateTime<Utc>,
     pub documents: i64,
@@ -215,6 +235,7 @@ pub struct Indexes {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct DocumentState {
     #[cfg_attr(feature = "openapi", schemars(with = "crate::openapi::Document"))]
     pub document: Box<RawValue>,
@@ -240,6 +261,7 @@ pub struct Documents {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Failure {
     /// The failed receipt.
     pub id: ReceiptId,
@@ -262,6 +284,7 @@ pub struct Failures {
 /// An RFC 9457 problem document.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Problem {
     #[serde(rename = "type")]
     pub kind: String,

@@ -35,12 +35,14 @@ impl NewKey {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Key {
     pub id: KeyId,
     /// Only in the answer that creates it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
     pub name: String,
+    #[serde(deserialize_with = "super::newer::scopes")]
     pub scopes: Vec<Scope>,
     pub index: Option<IndexId>,
     pub rate_limit_per_minute: Option<i32>,
@@ -71,6 +73,7 @@ pub struct NewToken {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Token {
     pub token: String,
     pub expires_at: DateTime<Utc>,
@@ -79,6 +82,7 @@ pub struct Token {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Usage {
     pub plan: Option<String>,
     /// The first day of this month in UTC, from which `writes` and `overage` are counted.
@@ -95,6 +99,7 @@ pub struct Usage {
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Meter {
     pub used: i64,
     pub limit: Option<i64>,
@@ -125,6 +130,7 @@ pub struct ThroughputPoint {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct LedgerEntry {
     pub number: i64,
     pub created_at: DateTime<Utc>,

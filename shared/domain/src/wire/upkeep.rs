@@ -72,6 +72,7 @@ pub struct Findings {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct FullSync {
     pub sync_id: SyncId,
     pub index_id: IndexId,

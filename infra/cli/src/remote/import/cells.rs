@@ -217,7 +217,7 @@ fn push_one(out: &mut String, cell: &str, kind: Kind, decimal: Decimal) {
             "false" | "no" | "0" => Some("false".to_owned()),
             _ => None,
         },
-        Kind::String | Kind::Object | Kind::Geopoint => None,
+        Kind::String | Kind::Object | Kind::Geopoint | Kind::Unknown => None,
     };
     match value {
         Some(value) => out.push_str(&value),
