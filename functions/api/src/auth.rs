@@ -151,9 +151,13 @@ pub(crate) async fn open(api: &Api, caller: &Caller, name: &str) -> Result<OpenI
 fn reachable(caller: &Caller, index: Option<OpenIndex>) -> Result<OpenIndex> {
     let index = index.ok_or(Problem::not_found("index"))?;
     match caller.index {
-        Some(bound) if bound != index.id => Err(forbidden("the key is bound to another index")),
+        Some(bound) if bound != index.id => Err(bound_elsewhere()),
         _ => Ok(index),
     }
+}
+
+pub(crate) fn bound_elsewhere() -> Problem {
+    forbidden("the key is bound to another index")
 }
 
 pub(crate) fn forbidden(detail: impl ToString) -> Problem {

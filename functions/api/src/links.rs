@@ -74,8 +74,11 @@ impl Links {
     }
 
     pub fn receipts(&self, records: Vec<ReceiptRecord>, limit: usize) -> Receipts {
-        let (receipts, next) = page::cut(records.into_iter().map(|r| self.receipt(r)), limit);
-        Receipts { receipts, next: next.map(|receipt| page::cursor(&receipt.id)) }
+        let (receipts, next) =
+            page::with_cursor(records.into_iter().map(|r| self.receipt(r)), limit, |receipt| {
+                receipt.id
+            });
+        Receipts { receipts, next }
     }
 
     /// Gateways decode and tidy paths, so any id that they might change goes in the query.

@@ -2,9 +2,14 @@
 
 use std::{io, str::FromStr};
 
+use axum::{
+    http::header,
+    response::{IntoResponse, Response},
+};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use penstock_domain::limits;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::problem::{Problem, Result};
 
@@ -53,6 +58,25 @@ pub(crate) fn cut<T: Serialize>(
         page.push(item);
     }
     (page, None)
+}
+
+/// The same page, with the cursor that starts the next. `place` says where an item is in its list.
+pub(crate) fn with_cursor<T: Serialize, P: ToString>(
+    items: impl IntoIterator<Item = T>,
+    limit: usize,
+    place: fn(T) -> P,
+) -> (Vec<T>, Option<String>) {
+    let (page, next) = cut(items, limit);
+    (page, next.map(|item| cursor(&place(item))))
+}
+
+/// An answer that has no cursor is refused, rather than cut, if Lambda could not send it.
+pub(crate) fn whole(answer: &Value, advice: &str) -> Result<Response> {
+    let text = answer.to_string();
+    if text.len() > limits::SEARCH_BYTES {
+        return Err(Problem::invalid(format!("the answer is over 4 MiB: {advice}")));
+    }
+    Ok(([(header::CONTENT_TYPE, "application/json")], text).into_response())
 }
 
 struct Size(usize);

@@ -19,9 +19,12 @@ pub(crate) async fn list(
     Query(page): Query<Page>,
 ) -> Result<Json<Failures>> {
     let limit = page.limit()?;
-    let (failures, next) =
-        page::cut(api.store.failures(index.id, page.cursor()?, limit + 1).await?, limit);
-    Ok(Json(Failures { failures, next: next.map(|failure| page::cursor(&failure.id)) }))
+    let (failures, next) = page::with_cursor(
+        api.store.failures(index.id, page.cursor()?, limit + 1).await?,
+        limit,
+        |failure| failure.id,
+    );
+    Ok(Json(Failures { failures, next }))
 }
 
 pub(crate) async fn replay(request: WriteRequest) -> Result<Response> {

@@ -44,8 +44,8 @@ pub(crate) async fn list(
 ) -> Result<Json<Indexes>> {
     let (from, limit) = (page.cursor::<Slug>()?, page.limit()?);
     let found = api.store.indexes(&caller, from.as_ref(), limit + 1).await?;
-    let (indexes, next) = page::cut(found, limit);
-    Ok(Json(Indexes { indexes, next: next.map(|index| page::cursor(&index.slug)) }))
+    let (indexes, next) = page::with_cursor(found, limit, |index| index.slug);
+    Ok(Json(Indexes { indexes, next }))
 }
 
 pub(crate) async fn get(api: Shared, index: Extension<OpenIndex>) -> Result<Json<Index>> {

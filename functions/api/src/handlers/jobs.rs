@@ -30,8 +30,9 @@ pub(crate) async fn list(
     // Each job's counts are worked out as it is read.
     let limit = page.limit()?.min(limits::PAGE_DEFAULT);
     let found = api.store.jobs(index.id, page.cursor()?, limit + 1).await?;
-    let (jobs, next) = page::cut(found.into_iter().map(|job| links.job(job)), limit);
-    Ok(Json(Jobs { jobs, next: next.map(|job| page::cursor(&job.job_id)) }))
+    let (jobs, next) =
+        page::with_cursor(found.into_iter().map(|job| links.job(job)), limit, |job| job.job_id);
+    Ok(Json(Jobs { jobs, next }))
 }
 
 #[derive(Deserialize)]

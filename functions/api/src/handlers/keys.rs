@@ -72,8 +72,8 @@ pub(crate) async fn list(
 ) -> Result<Json<Keys>> {
     let limit = page.limit()?;
     let found = api.store.keys(caller.organization, page.cursor()?, limit + 1).await?;
-    let (keys, next) = page::cut(found, limit);
-    Ok(Json(Keys { keys, next: next.map(|key| page::cursor(&key.id)) }))
+    let (keys, next) = page::with_cursor(found, limit, |key| key.id);
+    Ok(Json(Keys { keys, next }))
 }
 
 pub(crate) async fn revoke(

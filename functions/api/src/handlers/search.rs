@@ -2,11 +2,7 @@
 
 use std::collections::HashMap;
 
-use axum::{
-    Extension,
-    http::header,
-    response::{IntoResponse, Response},
-};
+use axum::{Extension, response::Response};
 use penstock_domain::limits;
 use penstock_store::OpenIndex;
 use serde::Deserialize;
@@ -17,6 +13,7 @@ use crate::{
     body::Payload,
     dialect::TYPESENSE_KEY,
     extract::Query,
+    page,
     problem::{Problem, Result},
     searcher::{Parameters, Prepared, Searcher},
 };
@@ -94,10 +91,5 @@ fn parameters(Query(pairs): Pairs) -> Result<Parameters> {
 }
 
 fn respond(answer: &Value) -> Result<Response> {
-    let text = answer.to_string();
-    if text.len() > limits::SEARCH_BYTES {
-        let advice = "lower per_page, or name the fields that you need in include_fields";
-        return Err(Problem::invalid(format!("the answer is over 4 MiB: {advice}")));
-    }
-    Ok(([(header::CONTENT_TYPE, "application/json")], text).into_response())
+    page::whole(answer, "lower per_page, or name the fields that you need in include_fields")
 }

@@ -23,8 +23,8 @@ pub(crate) async fn ledger(
 ) -> Result<Json<Ledger>> {
     let limit = page.limit()?;
     let found = api.store.ledger(caller.organization, page.cursor()?, limit + 1).await?;
-    let (entries, next) = page::cut(found, limit);
-    Ok(Json(Ledger { entries, next: next.map(|entry| page::cursor(&entry.number)) }))
+    let (entries, next) = page::with_cursor(found, limit, |entry| entry.number);
+    Ok(Json(Ledger { entries, next }))
 }
 
 #[derive(Deserialize)]

@@ -9,9 +9,10 @@ use penstock_domain::{
 use penstock_store::{DocumentType, Lookup};
 use serde_json::{Map, Value, json};
 
-use super::{fields, options::Options, place::Last, timestamp, whole};
+use super::{fields, options::Options, place::Last, timestamp};
 use crate::{
     Api, Shared,
+    page::whole,
     problem::{Problem, Result},
 };
 

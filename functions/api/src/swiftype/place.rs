@@ -11,7 +11,7 @@ use penstock_store::{Caller, DocumentType, Engine, EngineRef};
 
 use crate::{
     Api, Shared,
-    auth::forbidden,
+    auth::{bound_elsewhere, forbidden},
     body,
     problem::{Problem, Result},
 };
@@ -56,12 +56,12 @@ async fn find(api: &Api, parts: &mut Parts) -> Result<()> {
     };
     let engine = api.store.engine(caller.organization, &wanted).await?;
     if caller.index.is_some_and(|bound| !engine.holds(bound)) {
-        return Err(forbidden("the key is bound to another index"));
+        return Err(bound_elsewhere());
     }
     if let Some(name) = named("type") {
         let kind = find_type(&engine, name).ok_or(Problem::not_found("document type"))?;
         if !engine.opens(kind, &caller) {
-            return Err(forbidden("the key is bound to another index"));
+            return Err(bound_elsewhere());
         }
         parts.extensions.insert(kind.index.clone());
         parts.extensions.insert(kind.clone());

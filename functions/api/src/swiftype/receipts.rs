@@ -15,12 +15,12 @@ use super::{
     BASE, documents, missing,
     options::{Options, list},
     place::Last,
-    whole,
 };
 use crate::{
     Api, Shared,
     accept::Stored,
     links::Links,
+    page::whole,
     problem::{Problem, Result},
 };
 

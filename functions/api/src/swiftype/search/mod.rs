@@ -14,8 +14,9 @@ use self::{
     plan::Plan,
     request::{Asked, Errors, Mode},
 };
-use super::{options::Options, whole};
+use super::options::Options;
 use crate::{
+    page::whole,
     problem::{Problem, Result},
     searcher::{Prepared, Searcher},
 };
