@@ -24,7 +24,7 @@ pub(crate) struct Backlog {
 
 impl Backlog {
     pub async fn run(self) -> Result<ExitCode> {
-        let backlog = self.options.database.open().await?.backlog().await?;
+        let backlog = self.options.store().await?.backlog().await?;
         let (writes, lag) = (backlog.writes, backlog.oldest_seconds);
         let text = format!("{writes} writes are not yet searchable; the oldest is {lag:.0} s old.");
         self.options.print(json!({"backlog": writes, "lagSeconds": lag}), text)?;

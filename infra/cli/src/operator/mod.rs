@@ -13,6 +13,8 @@ use penstock_store::Store;
 use secrecy::SecretString;
 use serde_json::json;
 
+use crate::remote::output;
+
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Bring the database up to date
@@ -54,10 +56,13 @@ impl Database {
 }
 
 impl Options {
+    async fn store(&self) -> Result<Store> {
+        self.database.open().await
+    }
+
     fn print(&self, json: impl serde::Serialize, text: impl AsRef<str>) -> Result<()> {
-        use std::io::Write;
         let json = serde_json::to_string(&json)?;
-        Ok(writeln!(std::io::stdout(), "{}", if self.json { &json } else { text.as_ref() })?)
+        output::raw(&format!("{}\n", if self.json { &json } else { text.as_ref() }))
     }
 }
 
@@ -68,7 +73,7 @@ impl Command {
             Self::Org(command) => command.run().await?,
             Self::Plan(command) => command.run().await?,
             Self::ReindexAll(options) => {
-                let indexes = options.database.open().await?.rebuild_all().await?;
+                let indexes = options.store().await?.rebuild_all().await?;
                 let text = format!("The worker will rebuild {indexes} indexes.");
                 options.print(json!({"indexes": indexes}), text)?;
             }

@@ -64,49 +64,39 @@ impl Command {
     pub async fn run(self) -> Result<()> {
         match self {
             Self::Create { name, plan, options } => {
-                let made = options
-                    .database
-                    .open()
-                    .await?
-                    .create_organization_on(&name, plan.as_deref())
-                    .await?;
+                let made =
+                    options.store().await?.create_organization_on(&name, plan.as_deref()).await?;
                 let text =
                     format!("Created {}. Its admin key, shown once:\n{}", made.id, made.admin_key);
                 options.print(made, text)
             }
             Self::List(options) => {
-                let all = options.database.open().await?.organizations().await?;
+                let all = options.store().await?.organizations().await?;
                 let lines: Vec<_> = all
                     .iter()
                     .map(|org| {
-                        format!(
-                            "{}  {}  (plan: {}, wallet: {})",
-                            org.id,
-                            org.name,
-                            org.plan.as_deref().unwrap_or("none"),
-                            org.wallet
-                        )
+                        let plan = org.plan.as_deref().unwrap_or("none");
+                        format!("{}  {}  (plan: {plan}, wallet: {})", org.id, org.name, org.wallet)
                     })
                     .collect();
                 options.print(json!({"organizations": all}), lines.join("\n"))
             }
             Self::SetPlan { id, plan, options, .. } => {
-                options.database.open().await?.assign_plan(id, plan.as_deref()).await?;
+                options.store().await?.assign_plan(id, plan.as_deref()).await?;
                 let text = format!("Its plan is now {}.", plan.as_deref().unwrap_or("none"));
                 options.print(json!({"id": id, "plan": plan}), text)
             }
             Self::TopUp { id, writes, note, options } => {
-                let entry =
-                    options.database.open().await?.top_up(id, writes, note.as_deref()).await?;
+                let entry = options.store().await?.top_up(id, writes, note.as_deref()).await?;
                 options.print(&entry, format!("Its wallet holds {} writes.", entry.balance))
             }
             Self::NewKey { id, options } => {
-                let key = options.database.open().await?.create_admin_key(id).await?.key;
+                let key = options.store().await?.create_admin_key(id).await?.key;
                 options.print(json!({"id": id, "adminKey": key}), key.unwrap_or_default())
             }
             Self::Delete { id, yes, options } => {
                 ensure!(yes, "this deletes all of the organization's data; confirm with --yes");
-                options.database.open().await?.delete_organization(id).await?;
+                options.store().await?.delete_organization(id).await?;
                 let text = "Its keys no longer work. A worker removes its data in the background.";
                 options.print(json!({"deleted": id}), text)
             }

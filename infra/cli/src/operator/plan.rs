@@ -23,8 +23,8 @@ pub(crate) enum Command {
         #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(0..))]
         indexes: Option<i64>,
         /// Requests a minute, for each key
-        #[arg(long, value_name = "N", value_parser = value_parser!(i32).range(1..))]
-        rate_limit: Option<i32>,
+        #[arg(long = "rate-limit", value_name = "N", value_parser = value_parser!(i32).range(1..))]
+        rate_limit_per_minute: Option<i32>,
         /// Writes that may wait for the worker, in place of the deployment's cap
         #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(1..))]
         backlog: Option<i64>,
@@ -49,11 +49,10 @@ impl Command {
                 monthly_writes,
                 documents,
                 indexes,
-                rate_limit,
+                rate_limit_per_minute,
                 backlog,
                 options,
             } => {
-                let rate_limit_per_minute = rate_limit;
                 let plan = Plan {
                     name,
                     monthly_writes,
@@ -62,16 +61,16 @@ impl Command {
                     rate_limit_per_minute,
                     backlog,
                 };
-                options.database.open().await?.set_plan(&plan).await?;
+                options.store().await?.set_plan(&plan).await?;
                 options.print(&plan, describe(&plan))
             }
             Self::List(options) => {
-                let plans = options.database.open().await?.plans().await?;
+                let plans = options.store().await?.plans().await?;
                 let lines: Vec<_> = plans.iter().map(describe).collect();
                 options.print(json!({"plans": plans}), lines.join("\n"))
             }
             Self::Delete { name, options } => {
-                options.database.open().await?.delete_plan(&name).await?;
+                options.store().await?.delete_plan(&name).await?;
                 options.print(json!({"deleted": name}), format!("Deleted {name}."))
             }
         }
