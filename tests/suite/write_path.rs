@@ -92,8 +92,7 @@ async fn a_bad_document_fails_alone_and_names_its_field() {
 
 #[tokio::test]
 async fn json_lines_and_gzip_give_the_same_documents() {
-    let world = World::new().await;
-    world.api.create_products("shop").await;
+    let world = World::with_shop().await;
     let lines = "\u{feff}{\"id\":\"a\",\"title\":\"A\"}\r\n\r\n{\"id\":\"b\",\"title\":\"B\"}\n";
     let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
     packed.write_all(lines.as_bytes()).unwrap();
@@ -137,8 +136,7 @@ async fn single_document_routes_take_the_id_from_the_path() {
 
 #[tokio::test]
 async fn a_job_can_be_waited_for() {
-    let world = World::new().await;
-    world.api.create_products("shop").await;
+    let world = World::with_shop().await;
     let job = world.api.upsert("shop", json!([{"id": "a", "title": "A"}])).await;
     let link = job["links"]["self"].as_str().unwrap();
     assert_eq!(world.api.get(&format!("{link}?wait=0.05")).await.expect(200)["status"], "pending");
@@ -187,8 +185,7 @@ async fn lists_come_in_pages_that_miss_nothing() {
 
 #[tokio::test]
 async fn receipts_are_found_in_bulk_and_a_minimal_answer_has_only_failures() {
-    let world = World::new().await;
-    world.api.create_products("shop").await;
+    let world = World::with_shop().await;
     let body = json!({"documents": [{"id": "a", "title": "A"}, {"id": "b"}]}).to_string();
     let request = world.api.request(Method::POST, BATCH).header("prefer", "return=minimal");
     let job = Reply::to(request.body(body)).await.expect(202);
@@ -219,8 +216,7 @@ async fn documents_are_tagged_and_aliased_but_written_by_the_collections_own_nam
 
 #[tokio::test]
 async fn a_schema_that_typesense_would_refuse_is_refused_at_once() {
-    let world = World::new().await;
-    world.api.create_products("shop").await;
+    let world = World::with_shop().await;
     let create = async |slug, field: Value| {
         world.api.post("/v1/indexes", json!({"slug": slug, "fields": [field]})).await
     };

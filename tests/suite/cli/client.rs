@@ -11,8 +11,7 @@ use crate::harness::World;
 const LONG: Duration = Duration::from_secs(120);
 
 async fn shop() -> (World, Client) {
-    let world = World::new().await;
-    world.api.create_products("shop").await;
+    let world = World::with_shop().await;
     let client = Client::new(&world.api.url, &world.api.key).unwrap();
     (world, client)
 }

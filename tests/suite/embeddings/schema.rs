@@ -43,8 +43,7 @@ async fn adding_an_embedded_field_or_changing_its_model_needs_a_reindex() {
 
 #[tokio::test]
 async fn a_deployment_with_no_provider_says_so() {
-    let world = World::new().await;
-    world.api.create_products("shop").await;
+    let world = World::with_shop().await;
     let create = json!({"slug": "new", "fields": fields("small", 8)});
     let change = json!({"fields": fields("small", 8)});
     for (path, body) in [("/v1/indexes", create), ("/v1/indexes/shop/reindex", change)] {
@@ -65,8 +64,7 @@ async fn a_deployment_with_no_provider_says_so() {
 
 #[tokio::test]
 async fn an_index_with_no_embedded_field_touches_none_of_their_tables() {
-    let world = World::new().await;
-    world.api.create_products("shop").await;
+    let world = World::with_shop().await;
     world.sql.batch_execute("DROP TABLE vectors, vector_uses, texts, text_queues").await.unwrap();
     let job = world.api.upsert("shop", products(0..30)).await;
     let reindex = world.api.post("/v1/indexes/shop/reindex", "{}").await.expect(202);

@@ -57,6 +57,13 @@ impl World {
         Self::with(Setup::default()).await
     }
 
+    /// With an empty index of products, named `shop`.
+    pub async fn with_shop() -> Self {
+        let world = Self::new().await;
+        world.api.create_products("shop").await;
+        world
+    }
+
     pub async fn with_worker_flags(worker_flags: &[&str]) -> Self {
         Self::with(Setup { worker_flags, ..Setup::default() }).await
     }

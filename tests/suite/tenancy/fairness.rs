@@ -70,8 +70,7 @@ async fn many_indexes_win_a_tenant_no_more_turns() {
 
 #[tokio::test]
 async fn a_turn_reads_little_among_10_000_indexes_and_a_backlog_that_is_not_due() {
-    let world = World::new().await;
-    world.api.create_products("shop").await;
+    let world = World::with_shop().await;
     let crowd = "
         INSERT INTO organizations (id, short_id, name)
         SELECT gen_random_uuid(), n, 'crowd' FROM generate_series(1, 10000) n;

@@ -12,8 +12,7 @@ const DOCUMENTS: usize = 24;
 
 /// Product `n` costs `n`. The collection also holds a copy of each under another tenant's tag.
 async fn shop() -> World {
-    let world = World::new().await;
-    world.api.create_products("shop").await;
+    let world = World::with_shop().await;
     let product = |n: usize| json!({"id": format!("{n:02}"), "title": "T", "price": n, "colour": COLOURS[n % 3]});
     world.api.upsert("shop", (0..DOCUMENTS).map(product).collect::<Value>()).await;
     world.drain().await;

@@ -9,15 +9,9 @@ use crate::harness::{Caller, Reply, Served, World, products};
 
 const SEARCH: &str = "/v1/indexes/shop/search";
 
-async fn shop() -> World {
-    let world = World::new().await;
-    world.api.create_products("shop").await;
-    world
-}
-
 #[tokio::test]
 async fn a_key_is_shown_once_stored_hashed_and_revoked_everywhere_at_once() {
-    let world = shop().await;
+    let world = World::with_shop().await;
     let served =
         Served::start(world.command(&["serve", "--role", "api", "--log-level", "warn"])).await;
     let made = world.api.post("/v1/keys", json!({"name": "site", "scopes": ["search"]})).await.json;
@@ -38,7 +32,7 @@ async fn a_key_is_shown_once_stored_hashed_and_revoked_everywhere_at_once() {
 
 #[tokio::test]
 async fn a_key_expires() {
-    let world = shop().await;
+    let world = World::with_shop().await;
     let soon = "SELECT to_json(clock() + interval '1 hour') #>> '{}'";
     let soon: String = world.sql.query_one(soon, &[]).await.unwrap().get(0);
     let key = new_key(&world.api, json!({"expiresAt": soon})).await;
@@ -49,7 +43,7 @@ async fn a_key_expires() {
 
 #[tokio::test]
 async fn only_allowed_origins_may_read_the_answer() {
-    let world = shop().await;
+    let world = World::with_shop().await;
     let key = new_key(&world.api, json!({"allowedOrigins": ["https://Shop.example:443/"]})).await;
     let from = |origin| Reply::to(key.request(Method::POST, SEARCH).header("origin", origin));
     let allowed = from("https://shop.example").await;
@@ -70,7 +64,7 @@ async fn only_allowed_origins_may_read_the_answer() {
 
 #[tokio::test]
 async fn the_rate_limit_holds_across_instances_and_stores_nothing() {
-    let world = shop().await;
+    let world = World::with_shop().await;
     let served =
         Served::start(world.command(&["serve", "--role", "api", "--log-level", "warn"])).await;
     let here = new_key(&world.api, json!({"scopes": ["ingest"], "rateLimitPerMinute": 10})).await;
@@ -93,7 +87,7 @@ async fn the_rate_limit_holds_across_instances_and_stores_nothing() {
 
 #[tokio::test]
 async fn the_window_slides() {
-    let world = shop().await;
+    let world = World::with_shop().await;
     let key = new_key(&world.api, json!({"rateLimitPerMinute": 4})).await;
     let passing = async |tries| {
         let replies = join_all((0..tries).map(|_| key.post(SEARCH, ""))).await;

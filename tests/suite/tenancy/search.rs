@@ -6,8 +6,7 @@ use super::{ids, new_key, new_token};
 use crate::harness::{World, python};
 
 async fn shop() -> World {
-    let world = World::new().await;
-    world.api.create_products("shop").await;
+    let world = World::with_shop().await;
     let documents = json!([
         {"id": "a/1", "title": "Copper kettle", "price": 60, "colour": "red"},
         {"id": "b", "title": "Steel kettle", "price": 40, "colour": "grey"},
