@@ -102,7 +102,7 @@ async fn the_window_slides() {
 
 #[tokio::test]
 async fn a_key_may_be_revoked_while_its_request_is_being_counted() {
-    let world = shop().await;
+    let world = World::with_shop().await;
     let key = json!({"name": "site", "scopes": ["search"], "rateLimitPerMinute": 5});
     let made = world.api.post("/v1/keys", key).await.expect(201);
     let id = made["id"].as_str().unwrap();
