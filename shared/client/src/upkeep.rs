@@ -22,7 +22,7 @@ impl Client {
 
     /// Starts comparing Typesense with the stored documents, and repairing what differs.
     pub async fn audit(&self, index: &str) -> Result<Job> {
-        self.send(self.index_request(Method::POST, index, &["audit"])?).await
+        self.send(idempotent(self.index_request(Method::POST, index, &["audit"])?)).await
     }
 
     /// Stops an audit, a sync's deletes, or a reindex that has not switched.

@@ -73,6 +73,16 @@ async fn a_write_whose_answer_was_lost_is_applied_once() {
 }
 
 #[tokio::test]
+async fn every_try_of_an_audit_carries_one_key() {
+    let (world, _) = shop().await;
+    let (gateway, client) =
+        troubled(&world, |n| if n == 0 { Trouble::LoseAnswer } else { Trouble::None }).await;
+    client.audit("shop").await.unwrap();
+    let keys: Vec<_> = gateway.posts().into_iter().map(|p| p.idempotency_key.unwrap()).collect();
+    assert_eq!(keys[0], keys[1]);
+}
+
+#[tokio::test]
 async fn retry_after_is_honoured() {
     let (world, _) = shop().await;
     let (gateway, client) =
