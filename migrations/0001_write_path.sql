@@ -157,6 +157,8 @@ CREATE TABLE failures (
     failed_at   timestamptz NOT NULL DEFAULT clock(),
     -- False once a newer write to the document exists. Only open failures are listed or replayed.
     open        boolean NOT NULL,
+    -- A write with a lower one is not newer, however late it arrives.
+    source_version bigint,
     document_id text COLLATE "C",
     errors      text NOT NULL,
     -- What a replay does; null when there is nothing to replay.

@@ -33,6 +33,7 @@ pub enum Outcome {
     Failed {
         errors: Vec<WriteError>,
         open: bool,
+        version: Option<i64>,
     },
 }
 
@@ -63,7 +64,8 @@ pub struct Plan {
     pub outcomes: Vec<(Option<DocumentId>, Outcome)>,
     pub rows: Vec<Row>,
     /// Documents whose earlier failures must never be replayed, since newer writes now exist.
-    pub supersedes: Vec<DocumentId>,
+    /// Each has a version: a failure above it is still the newer, although it arrived first.
+    pub supersedes: Vec<(DocumentId, i64)>,
     /// Documents created, less documents deleted.
     pub growth: i64,
 }
@@ -84,7 +86,7 @@ pub fn plan(
     for (position, Write { operation, id, version, change }) in writes.into_iter().enumerate() {
         let Some(id) = id else {
             let errors = change.err().unwrap_or_default();
-            plan.outcomes.push((None, Outcome::Failed { errors, open: true }));
+            plan.outcomes.push((None, Outcome::Failed { errors, open: true, version }));
             continue;
         };
         let state = states.entry(id.clone()).or_default();
@@ -111,19 +113,22 @@ pub fn plan(
             Operation::Reproject => false,
         };
         if replaces && !stale {
-            state.supersedes = true;
-            for earlier in state.failures.drain(..) {
-                if let (_, Outcome::Failed { open, .. }) = &mut plan.outcomes[earlier] {
-                    *open = false;
+            let up_to = version.unwrap_or(i64::MAX);
+            state.supersedes = state.supersedes.max(Some(up_to));
+            state.failures.retain(|earlier| match &mut plan.outcomes[*earlier] {
+                (_, Outcome::Failed { open, version, .. }) => {
+                    *open = *version > Some(up_to);
+                    *open
                 }
-            }
+                _ => false,
+            });
         }
         let outcome = match result {
             Ok(result) if state.now.unprojected => Outcome::Queued(result),
             Ok(result) => Outcome::Complete(result),
             Err(errors) => {
                 state.failures.push(position);
-                Outcome::Failed { errors, open: true }
+                Outcome::Failed { errors, open: true, version }
             }
         };
         plan.outcomes.push((Some(id), outcome));
@@ -131,9 +136,7 @@ pub fn plan(
 
     for (id, state) in states {
         plan.growth += i64::from(state.now.hash.is_some()) - i64::from(state.existed);
-        if state.supersedes {
-            plan.supersedes.push(id.clone());
-        }
+        plan.supersedes.extend(state.supersedes.map(|up_to| (id.clone(), up_to)));
         if state.dirty {
             let Stored { hash, body, version, .. } = state.now;
             let document = hash.zip(body).map(|(hash, body)| Document { body, hash });
@@ -159,7 +162,7 @@ struct State {
     existed: bool,
     dirty: bool,
     changed_by: Option<usize>,
-    supersedes: bool,
+    supersedes: Option<i64>,
     failures: Vec<usize>,
 }
 

@@ -108,8 +108,9 @@ async fn record(
     if gate.has_failures {
         // A replay that fails again leaves new failures, so it closes all that it took.
         let replayed = submitted.iter().filter(|_| job.kind == "replay");
-        let ids = plan.supersedes.iter().chain(replayed.filter_map(|write| write.id.as_ref()));
-        statements.push(failures::close(index, ids));
+        let replayed = replayed.filter_map(|write| Some((write.id.as_ref()?, i64::MAX)));
+        let ids = plan.supersedes.iter().map(|(id, up_to)| (id, *up_to)).chain(replayed);
+        statements.push(failures::close(index, &ids.collect::<Vec<_>>()));
     }
     statements.extend(failures::insert_refused(index, id, submitted, &plan.outcomes)?);
     if !queued.is_empty() {

@@ -32,6 +32,7 @@ pub(crate) struct NewFailure<'a> {
     pub document: Option<&'a DocumentId>,
     pub errors: &'a [WriteError],
     pub open: bool,
+    pub version: Option<i64>,
     pub replay: Option<Operation>,
     pub payload: Option<&'a str>,
 }
@@ -45,14 +46,16 @@ fn insert_slice<'a>(index: IndexId, rows: &[NewFailure<'a>]) -> Result<Statement
     let name =
         |operation| OPERATIONS.iter().find(|known| known.0 == operation).map(|known| known.1);
     Ok(sql("INSERT INTO failures
-                 (index_id, job_id, position, document_id, errors, open, operation, payload)
-             SELECT $1, * FROM unnest($2, $3, $4, $5, $6, $7, $8)")
+                 (index_id, job_id, position, document_id, errors, open, source_version, operation,
+                  payload)
+             SELECT $1, * FROM unnest($2, $3, $4, $5, $6, $7, $8, $9)")
     .bind(index.0)
     .column(rows, |row| row.receipt.job.0)
     .column(rows, |row| row.receipt.position)
     .column(rows, |row| row.document.map(DocumentId::as_str))
     .bind(errors.collect::<Result<Vec<_>, _>>()?)
     .column(rows, |row| row.open)
+    .column(rows, |row| row.version)
     .column(rows, |row| row.replay.and_then(name))
     .column(rows, |row| row.payload.filter(|_| row.open)))
 }
@@ -65,13 +68,14 @@ pub(crate) fn insert_refused<'a>(
     outcomes: &'a [(Option<DocumentId>, Outcome)],
 ) -> Result<Vec<Statement<'a>>> {
     let rows = (0..).zip(submitted.iter().zip(outcomes)).filter_map(|(position, (write, fate))| {
-        let (document, Outcome::Failed { errors, open }) = fate else { return None };
+        let (document, Outcome::Failed { errors, open, version }) = fate else { return None };
         let payload = Some(&*write.json).filter(|json| json.len() <= limits::DOCUMENT_BYTES);
         Some(NewFailure {
             receipt: ReceiptId { job, position },
             document: document.as_ref(),
             errors,
             open: *open,
+            version: *version,
             replay: payload.and(document.as_ref()).map(|_| write.operation),
             payload,
         })
@@ -79,14 +83,19 @@ pub(crate) fn insert_refused<'a>(
     insert(index, &rows.collect::<Vec<_>>())
 }
 
-pub(crate) fn close<'a>(
-    index: IndexId,
-    ids: impl Iterator<Item = &'a DocumentId>,
-) -> Statement<'a> {
+/// Each document's failures up to a version, and those with none.
+/// One probe an id: given a long list of them, the planner scans the table.
+pub(crate) fn close<'a>(index: IndexId, ids: &[(&'a DocumentId, i64)]) -> Statement<'a> {
     sql("UPDATE failures SET open = false, payload = NULL
-         WHERE index_id = $1 AND document_id = ANY ($2) AND open")
+         WHERE ctid = ANY (ARRAY(
+             SELECT f.ctid FROM unnest($2, $3) AS w (id, up_to), LATERAL (
+                 SELECT ctid FROM failures
+                 WHERE index_id = $1 AND document_id = w.id AND open
+                   AND coalesce(source_version <= w.up_to, true) OFFSET 0
+             ) f))")
     .bind(index.0)
-    .column(ids, DocumentId::as_str)
+    .column(ids, |(id, _)| id.as_str())
+    .column(ids, |(_, up_to)| *up_to)
 }
 
 /// For documents that are about to be sent again, and will fail anew if they must.
@@ -108,13 +117,17 @@ pub(crate) fn to_replay<'a>(index: IndexId, only: Option<Vec<String>>) -> Statem
                     WHERE job_id = r.job AND position = r.place AND index_id = $1 AND open) AS id
             FROM unnest($3, $4) AS r (job, place)
             UNION SELECT unnest($2)
+            UNION (SELECT document_id FROM failures
+                   WHERE $2 IS NULL AND index_id = $1 AND open AND operation IS NOT NULL
+                   ORDER BY job_id, position LIMIT $5)
         ), candidates AS (
-            SELECT document_id, min(failed_at) AS first, min(position) AS place, count(*) AS writes,
-                   coalesce(sum(octet_length(payload)), 0) AS bytes
-            FROM failures
-            WHERE index_id = $1 AND open AND operation IS NOT NULL
-              AND ($2 IS NULL OR document_id IN (SELECT id FROM named))
-            GROUP BY document_id
+            SELECT id AS document_id, own.* FROM named, LATERAL (
+                SELECT min(failed_at) AS first, min(position) AS place, count(*) AS writes,
+                       coalesce(sum(octet_length(payload)), 0) AS bytes
+                FROM failures
+                WHERE index_id = $1 AND document_id = named.id AND open AND operation IS NOT NULL
+            ) own
+            WHERE writes > 0
         ), chosen AS (
             SELECT document_id, row_number() OVER so_far AS turn,
                    sum(writes) OVER so_far <= $5 AND sum(bytes) OVER so_far <= $6 AS fits

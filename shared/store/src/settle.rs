@@ -192,6 +192,7 @@ fn record_failures<'a>(
             document: Some(&row.document),
             errors,
             open: true,
+            version: None,
             replay: Some(Operation::Reproject),
             payload: None,
         }),

@@ -51,3 +51,25 @@ async fn a_write_that_fails_again_stays_listed_once() {
     }
     assert_eq!(world.api.searchable("shop").await, titled("a", "A"));
 }
+
+#[tokio::test]
+async fn a_lower_version_that_arrives_later_does_not_replace_a_failure() {
+    let world = shop(&[]).await;
+    let api = &world.api;
+    let at = |id, version, price: Value| json!({"id": id, "_version": version, "price": price, "title": "T"});
+    let first = ["valid", "invalid", "equal", "together"].map(|id| at(id, 9, json!(9.5)));
+    api.upsert("shop", json!([&first[..], &[at("together", 8, json!(8))]].concat())).await;
+    let later = [at("valid", 8, json!(8)), at("invalid", 8, json!(8.5)), at("equal", 9, json!(1))];
+    api.upsert("shop", json!(later)).await;
+    assert_eq!(open_failures(&world).await, ["valid", "invalid", "together", "invalid"]);
+
+    let fields = json!([{"name": "title", "type": "string"}, {"name": "price", "type": "float"}]);
+    api.post("/v1/indexes/shop/reindex", json!({"fields": fields})).await.expect(202);
+    world.drain().await;
+    api.post("/v1/indexes/shop/failures:replay", "").await.expect(202);
+    world.drain().await;
+    let found = api.found("shop", json!({})).await;
+    let prices: Vec<_> = found.iter().map(|document| document["price"].as_f64().unwrap()).collect();
+    assert_eq!(prices, [1.0, 9.5, 9.5, 9.5]);
+    assert_eq!(open_failures(&world).await.len(), 0);
+}

@@ -113,6 +113,24 @@ async fn a_page_of_a_new_index_reads_only_that_page() {
     }
 }
 
+#[tokio::test]
+async fn a_replay_reads_only_the_failures_that_it_takes() {
+    let world = World::new().await;
+    world.api.create_products("shop").await;
+    world.api.patch("shop", products(0..1)).await;
+    let more = "INSERT INTO failures
+                    (job_id, position, index_id, open, document_id, errors, operation, payload)
+                SELECT job_id, n, index_id, true, n, errors, 'delete', '{}'
+                FROM failures, generate_series(1, 60000) n;
+                ANALYZE failures";
+    world.sql.batch_execute(more).await.unwrap();
+    let before = rows_read(&world).await;
+    let job = world.api.post("/v1/indexes/shop/failures:replay", "").await.expect(202);
+    assert_eq!(job["counts"]["total"], 5_000);
+    let read = rows_read(&world).await - before;
+    assert!(read < 40_000, "it read {read} rows");
+}
+
 /// A backend reports its reads when it ends.
 async fn rows_read(world: &World) -> i64 {
     let flush = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
