@@ -55,7 +55,8 @@ CREATE FUNCTION claim_index(worker text, new_token uuid, seconds float8, repair_
 RETURNS TABLE (
     index_id uuid, organization_id uuid, slug text, alias text, collection_id uuid, fields text,
     health text, unapplied integer, deleted boolean, outages integer, row_limit integer,
-    building boolean, run_job uuid, run_collection uuid, run_state text, run_revision integer
+    backlog bigint, building boolean,
+    run_job uuid, run_collection uuid, run_state text, run_revision integer
 ) LANGUAGE plpgsql ROWS 1
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
 SET jit = off AS $$
@@ -65,7 +66,7 @@ DECLARE
     lease leases;
 BEGIN
     FOR due IN
-        SELECT t.index_id, t.organization_id, t.due_at FROM tallies t,
+        SELECT t.index_id, t.organization_id, t.due_at, t.backlog FROM tallies t,
         LATERAL (SELECT last_turn_at FROM leases
                  WHERE index_id = t.index_id AND available_at <= clock() LIMIT 1) l
         WHERE t.due_at <= clock()
@@ -86,7 +87,7 @@ BEGIN
         RETURN QUERY
         SELECT i.index_id, i.organization_id, i.slug, i.alias, i.collection_id, i.fields, i.health,
                i.unapplied, i.deleted_at IS NOT NULL, lease.outages, lease.row_limit,
-               built.id IS NOT NULL, run.*
+               due.backlog, built.id IS NOT NULL, run.*
         FROM open_indexes i
         LEFT JOIN LATERAL (
             SELECT id FROM collections WHERE index_id = i.index_id AND state = 'building' LIMIT 1
@@ -101,4 +102,14 @@ BEGIN
         WHERE i.index_id = due.index_id;
         RETURN;
     END LOOP;
+END $$;
+
+-- Whether the holder of this index should give way, to a run of its own or to another index.
+CREATE FUNCTION others_wait(held uuid) RETURNS boolean LANGUAGE plpgsql STABLE
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
+SET jit = off AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM runs WHERE index_id = held AND ended_at IS NULL AND due_at <= clock())
+        OR EXISTS (SELECT FROM tallies t WHERE due_at <= clock()
+                   AND (SELECT available_at <= clock() FROM leases WHERE index_id = t.index_id));
 END $$;

@@ -92,7 +92,7 @@ impl Worker {
 
     async fn turn_at(&self, work: Work) -> Result<bool> {
         match work {
-            Work::Indexes => self.turn().await,
+            Work::Indexes => self.take_turn(true).await,
             Work::Texts => self.embed_turn().await,
         }
     }

@@ -10,6 +10,7 @@ mod run;
 mod settings;
 mod turn;
 mod vectors;
+mod write;
 
 use std::sync::Arc;
 

@@ -75,7 +75,7 @@ impl Worker {
         let mut projection = Projection::of_misfits(batch, target.schema);
         let filled = self.fill(lease, target, batch, &mut projection.verdicts).await?;
         let in_flight = batch.documents.keys().filter(|id| !projection.waits(id));
-        self.store.record_in_flight(lease, &in_flight.collect::<Vec<_>>()).await?;
+        self.store.record_in_flight(lease, batch.half, &in_flight.collect::<Vec<_>>()).await?;
         for (sent, request) in requests(batch, &filled, &projection).into_iter().enumerate() {
             // A request started at the last moment would time out, and be blamed for it.
             if sent > 0 && Instant::now() + patience / 2 > deadline {

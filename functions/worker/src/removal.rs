@@ -10,7 +10,7 @@ impl Worker {
     pub(crate) async fn remove_index(&self, lease: &Lease, deadline: Instant) -> Step {
         // PostgreSQL first, so that pending receipts get their answer even while Typesense is down.
         if !self.store.empty_index(lease).await? {
-            return Ok(self.give_back(lease, Release::default()).await?);
+            return Ok(self.store.give_back(lease, Release::default()).await?);
         }
         self.assert_alias(&lease.index, deadline).await?;
         for collection in self.store.collections(lease.index.id).await? {

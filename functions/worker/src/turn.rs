@@ -1,9 +1,6 @@
-//! One turn at one index: claim, read, import, settle. No transaction is open in between.
+//! One turn at one index: claim it, do what it needs most, and give it back.
 
-use std::{
-    collections::HashMap,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use penstock_domain::{retry, schema::Schema};
 use penstock_store::{Batch, Collection, Error, Health, Lease, Release};
@@ -28,8 +25,13 @@ pub(crate) enum Interruption {
 pub(crate) type Step<T = ()> = Result<T, Interruption>;
 
 impl Worker {
-    /// False when no index needs a worker now.
+    /// One batch of writes, or one step of a run. False when no index needs a worker now.
     pub async fn turn(&self) -> Result<bool, Error> {
+        self.take_turn(false).await
+    }
+
+    /// With `stream`, a bulk load may keep the turn for several batches.
+    pub(crate) async fn take_turn(&self, stream: bool) -> Result<bool, Error> {
         // Taken before the claim, so that however long this process stalls, it sends nothing
         // once its lease may have run out.
         let deadline = Instant::now() + self.settings.import_timeout;
@@ -37,14 +39,14 @@ impl Worker {
             return Ok(false);
         };
         let span = tracing::info_span!("turn", index_id = %lease.index.id);
-        match self.use_lease(&lease, deadline).instrument(span).await {
+        match self.use_lease(&lease, deadline, stream).instrument(span).await {
             Err(Error::LeaseLost) => tracing::warn!(index_id = %lease.index.id, "lost the lease"),
             other => other?,
         }
         Ok(true)
     }
 
-    async fn use_lease(&self, lease: &Lease, deadline: Instant) -> Result<(), Error> {
+    async fn use_lease(&self, lease: &Lease, deadline: Instant, stream: bool) -> Result<(), Error> {
         let mut outcome = match (&lease.run, lease.index.live.health) {
             _ if lease.deleted => self.remove_index(lease, deadline).await,
             (_, Health::Lost | Health::Flawed) if !lease.building => self.rebuild(lease).await,
@@ -52,9 +54,12 @@ impl Worker {
             // Its writes cannot be searchable before its rebuild, which is waiting for something.
             (None, Health::Lost) => {
                 let pause = Duration::from_secs(1);
-                return self.give_back(lease, Release { pause, ..as_found(lease) }).await;
+                return self.store.give_back(lease, Release { pause, ..as_found(lease) }).await;
             }
-            (None, _) => self.write_batch(lease, deadline).await,
+            (None, _) => match self.write(lease, deadline, stream).await {
+                Ok(release) => return self.store.give_back(lease, release).await,
+                Err(interruption) => Err(interruption),
+            },
         };
         if let Err(Interruption::Typesense(penstock_typesense::Error::Missing)) = outcome {
             outcome = self.rebuild_if_lost(lease, deadline).await;
@@ -62,47 +67,13 @@ impl Worker {
         match outcome {
             Ok(()) => Ok(()),
             Err(Interruption::Store(Error::RunChanged)) => {
-                self.give_back(lease, Release::default()).await
+                self.store.give_back(lease, Release::default()).await
             }
             Err(Interruption::Store(error)) => Err(error),
             Err(Interruption::Typesense(error)) => {
-                self.give_back(lease, outage(lease, &error)).await
+                self.store.give_back(lease, outage(lease, &error)).await
             }
         }
-    }
-
-    async fn write_batch(&self, lease: &Lease, deadline: Instant) -> Step {
-        self.prepare_live(lease, deadline).await?;
-        let (rows, bytes) = self.batch_size(lease, &lease.index.live.schema);
-        // A reindex has to copy each of these again, and must gain on them to reach its switch.
-        let size = if lease.building { (rows.div_ceil(2), bytes / 2) } else { (rows, bytes) };
-        let batch = self.store.read_batch(lease, size).await?;
-
-        let started = Instant::now();
-        let target = target(lease, &lease.index.live);
-        let projection = self.project(lease, target, &batch, deadline).await?;
-        if matches!(projection.outage, Some(penstock_typesense::Error::Missing))
-            && !projection.unknown
-        {
-            return Err(penstock_typesense::Error::Missing.into());
-        }
-
-        let release = self.release(lease, &projection);
-        let settled = self.store.settle(lease, &batch, &projection.verdicts, &release).await;
-        let settled = self.repair_if_lease_lost(lease, &batch, settled).await?;
-        if projection.any_waits() {
-            self.texts_queued.notify_one();
-        }
-        self.metrics.projected.add(settled.projected);
-        self.metrics.failed.add(settled.failed);
-        tracing::info!(
-            projected = settled.projected,
-            failed = settled.failed,
-            import_ms = started.elapsed().as_millis() as u64,
-            job_ids = batch.job_ids(),
-            "settled a batch"
-        );
-        Ok(())
     }
 
     /// What was sent may have landed after the new holder's repairs.
@@ -126,7 +97,7 @@ impl Worker {
 
     async fn rebuild(&self, lease: &Lease) -> Step {
         self.store.rebuild(&lease.index).await?;
-        Ok(self.give_back(lease, Release::default()).await?)
+        Ok(self.store.give_back(lease, Release::default()).await?)
     }
 
     /// In rows and in bytes of stored text. A document is copied to be given its vectors, which come
@@ -147,14 +118,9 @@ impl Worker {
             (None, _) => lease.row_limit,
         };
         Release {
-            unknown: projection.unknown,
             row_limit: row_limit.filter(|rows| *rows < self.settings.batch_size.into()),
             ..projection.outage.as_ref().map(|error| outage(lease, error)).unwrap_or_default()
         }
-    }
-
-    pub(crate) async fn give_back(&self, lease: &Lease, release: Release) -> Result<(), Error> {
-        self.store.settle(lease, &Batch::default(), &HashMap::new(), &release).await.map(drop)
     }
 }
 
@@ -176,6 +142,5 @@ fn outage(lease: &Lease, error: &penstock_typesense::Error) -> Release {
         outages,
         row_limit: lease.row_limit,
         error: Some(error.to_string()),
-        unknown: false,
     }
 }

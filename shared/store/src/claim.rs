@@ -27,6 +27,7 @@ pub struct Lease {
     /// Turns in a row that Typesense did not serve.
     pub outages: i32,
     pub row_limit: Option<usize>,
+    pub backlog: i64,
     /// A reindex has a collection under way.
     pub building: bool,
     /// The run whose turn this is. Without one, the turn is for a batch of writes.
@@ -34,8 +35,16 @@ pub struct Lease {
     pub(crate) token: Uuid,
 }
 
+/// Of an index's ids, by their hash. Batches of different halves can be in flight together.
+#[derive(Debug, Clone, Copy)]
+pub enum Half {
+    Even,
+    Odd,
+}
+
 #[derive(Debug, Default)]
 pub struct Batch {
+    pub half: Option<Half>,
     pub rows: Vec<OutboxRow>,
     /// The current state of each row's document, whichever write queued the row.
     pub documents: IndexMap<DocumentId, Current>,
@@ -126,6 +135,7 @@ impl Store {
             deleted: row.get("deleted"),
             outages: row.get("outages"),
             row_limit: row.get::<_, Option<i32>>("row_limit").map(|rows| rows as usize),
+            backlog: row.get("backlog"),
             building: row.get("building"),
             run: Run::read(&row)?,
             token,
@@ -133,8 +143,13 @@ impl Store {
     }
 
     /// Due rows, oldest first from each lane in turn, with their documents from the same snapshot.
-    /// A row from after the claim waits, since it may need a field that the lease does not know.
-    pub async fn read_batch(&self, lease: &Lease, (rows, bytes): (usize, usize)) -> Result<Batch> {
+    /// None if a field has been added since the claim, since Typesense has to hear of it first.
+    pub async fn read_batch(
+        &self,
+        lease: &Lease,
+        half: Option<Half>,
+        (rows, bytes): (usize, usize),
+    ) -> Result<Batch> {
         let statement = sql(within_bytes(format!(
             "SELECT due.*, d.* FROM (
                  SELECT head.* FROM generate_series(0, 3) AS lanes (number), LATERAL (
@@ -142,7 +157,8 @@ impl Store {
                             row_number() OVER (ORDER BY due_at ROWS UNBOUNDED PRECEDING) AS place
                      FROM outbox
                      WHERE index_id = $1 AND lane = number::smallint
-                       AND due_at <= (SELECT last_turn_at FROM leases WHERE index_id = $1)
+                       AND due_at <= clock() AND ($4 IS NULL OR hashtext(document_id) & 1 = $4)
+                       AND (SELECT unapplied = 0 OR health <> 'ready' FROM collections WHERE id = $5)
                      ORDER BY due_at LIMIT $2
                  ) head
                  ORDER BY place, lane LIMIT $2
@@ -152,8 +168,9 @@ impl Store {
              ) d ON true"
         )));
         let statement = statement.bind(lease.index.id.0).bind(rows as i64).bind(bytes as i64);
+        let statement = statement.bind(half.map(|half| half as i32)).bind(lease.index.live.id.0);
 
-        let mut batch = Batch::default();
+        let mut batch = Batch { half, ..Batch::default() };
         for row in self.page(statement).await? {
             let id = batch.add(&row);
             batch.rows.push(OutboxRow {
@@ -170,13 +187,20 @@ impl Store {
     }
 
     /// Has to succeed before anything is sent, so that whoever takes over knows what to repair.
-    pub async fn record_in_flight(&self, lease: &Lease, ids: &[&DocumentId]) -> Result<()> {
-        let statement = sql(
-            "UPDATE leases SET in_flight = $3 WHERE index_id = $1 AND token = $2 RETURNING true",
-        )
+    pub async fn record_in_flight(
+        &self,
+        lease: &Lease,
+        half: Option<Half>,
+        ids: &[&DocumentId],
+    ) -> Result<()> {
+        let statement = sql("
+            UPDATE leases
+            SET in_flight = ARRAY(SELECT id FROM unnest(in_flight) id WHERE hashtext(id) & 1 <> $4) || $3
+            WHERE index_id = $1 AND token = $2 RETURNING true")
         .bind(lease.index.id.0)
         .bind(lease.token)
-        .column(ids, |id| id.as_str());
+        .column(ids, |id| id.as_str())
+.bind(half.map(|half| half as i32));
         self.query_row(statement).await?.map(drop).ok_or(Error::LeaseLost)
     }
 

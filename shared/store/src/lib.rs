@@ -36,7 +36,7 @@ mod vectors;
 
 pub use accept::{Acceptance, Writes};
 pub use access::{Access, Caller, Credential, Rate};
-pub use claim::{Batch, Current, Lease};
+pub use claim::{Batch, Current, Half, Lease};
 pub use collections::{Collection, Health};
 pub use documents::Lookup;
 pub use error::{Error, Result};

@@ -1,4 +1,4 @@
-//! Ends a turn: gives each row that was read its outcome, and the lease back, in one transaction.
+//! Gives each row that was read its outcome, and in the end gives the lease back.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -51,8 +51,6 @@ impl Verdict {
 /// How the lease is left.
 #[derive(Debug, Default)]
 pub struct Release {
-    /// Something was sent and not answered, so it may still land.
-    pub unknown: bool,
     pub pause: Duration,
     pub outages: i32,
     pub row_limit: Option<usize>,
@@ -64,6 +62,8 @@ pub struct Release {
 pub struct Settled {
     pub projected: usize,
     pub failed: usize,
+    /// Another index, or a run of this one, is waiting for a turn.
+    pub others_wait: bool,
 }
 
 enum Fate {
@@ -97,13 +97,14 @@ fn fate(row: &OutboxRow, verdict: &Verdict) -> Fate {
 
 impl Store {
     /// Changes nothing, and returns `LeaseLost`, unless the lease is still ours. It touches exactly
-    /// the rows that were read, so a write that arrived meanwhile is projected again.
+    /// the rows that were read, so a write that arrived meanwhile is projected again. With
+    /// `unknown`, something was sent and not answered, so it may still land.
     pub async fn settle(
         &self,
         lease: &Lease,
         batch: &Batch,
         verdicts: &HashMap<&DocumentId, Verdict>,
-        release: &Release,
+        unknown: bool,
     ) -> Result<Settled> {
         let index = lease.index.id;
         let fates: Vec<_> = (batch.rows.iter())
@@ -112,12 +113,13 @@ impl Store {
         let count = |wanted: fn(&Fate) -> bool| {
             fates.iter().filter(|(row, fate)| !row.repair && wanted(fate)).count()
         };
-        let settled = Settled {
+        let mut settled = Settled {
+            others_wait: false,
             projected: count(|fate| matches!(fate, Fate::Done)),
             failed: count(|fate| matches!(fate, Fate::Failed(_))),
         };
         let marks = marks(batch, &fates, verdicts);
-        let unanswered = batch.unanswered(verdicts, release.unknown);
+        let unanswered = batch.unanswered(verdicts, unknown);
 
         let mut statements = Vec::new();
         statements.extend((!marks.is_empty()).then(|| lock_documents(index, None)));
@@ -131,9 +133,15 @@ impl Store {
         statements.extend(vectors::after_batch(lease, batch, verdicts));
         statements.extend(outbox::queue_repairs(index, &unanswered));
         statements.extend(throughput::record(index, &settled));
-        statements.extend(give_back(index, release, settled.projected + settled.failed));
-        self.atomically(statements).await?;
+        statements.push(count_off(index, settled.projected + settled.failed));
+        let last = self.atomically(statements).await?.pop().and_then(|mut rows| rows.pop());
+        settled.others_wait = last.is_some_and(|row| row.get(0));
         Ok(settled)
+    }
+
+    pub async fn give_back(&self, lease: &Lease, release: Release) -> Result<()> {
+        let statements = [hold(lease)].into_iter().chain(give_back(lease.index.id, &release));
+        self.atomically(statements.collect()).await.map(drop)
     }
 
     /// For a worker that sent these ids and then found its lease gone.
@@ -236,9 +244,15 @@ fn mark<'a>(index: IndexId, batch: &Batch, marks: &[(&'a DocumentId, bool)]) -> 
     .column(marks, |(id, _)| writer(*id).map(|write| write.position))
 }
 
+fn count_off<'a>(index: IndexId, decided: usize) -> Statement<'a> {
+    sql("UPDATE tallies SET backlog = backlog - $2 WHERE index_id = $1 RETURNING others_wait($1)")
+        .bind(index.0)
+        .bind(decided as i64)
+}
+
 /// The tally is locked by one statement and its due time worked out by the next, whose snapshot
 /// therefore holds the rows of every writer that has touched the tally.
-pub(crate) fn give_back(index: IndexId, release: &Release, decided: usize) -> [Statement<'_>; 3] {
+pub(crate) fn give_back(index: IndexId, release: &Release) -> [Statement<'_>; 3] {
     [
         sql("UPDATE leases
              SET token = NULL, locked_by = NULL, in_flight = '{}', outages = $3, row_limit = $4,
@@ -250,9 +264,7 @@ pub(crate) fn give_back(index: IndexId, release: &Release, decided: usize) -> [S
         .bind(release.outages)
         .bind(release.row_limit.map(|rows| rows as i32))
         .bind(release.error.as_deref()),
-        sql("UPDATE tallies SET backlog = backlog - $2 WHERE index_id = $1")
-            .bind(index.0)
-            .bind(decided as i64),
+        sql("SELECT FROM tallies WHERE index_id = $1 FOR NO KEY UPDATE").bind(index.0),
         sql("UPDATE tallies SET due_at = least(
                  (SELECT min((SELECT due_at FROM outbox
                               WHERE index_id = $1 AND lane = number::smallint ORDER BY due_at LIMIT 1))

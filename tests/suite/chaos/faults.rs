@@ -9,13 +9,13 @@ use serde_json::json;
 use tokio::{task::spawn_blocking, time::sleep};
 
 use super::{
-    Deployment, EMBEDDED, REBUILT, SYNCED,
+    Deployment, EMBEDDED, REBUILT, STEADY, SYNCED,
     deployment::{IMPORT_TIMEOUT, PROCESSES},
 };
 use crate::harness::{Call, Fault};
 
 /// Longer than a lease, so that newer writes have gone through when a held call lands.
-pub const LATE: Duration = IMPORT_TIMEOUT.saturating_mul(3);
+const LATE: Duration = IMPORT_TIMEOUT.saturating_mul(3);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -62,6 +62,8 @@ pub async fn inflict(
         one(deployment, kind, &mut random).await;
         *made.entry(kind).or_default() += 1;
     }
+    // Writes go on while the last held calls land.
+    sleep(LATE).await;
     made
 }
 
@@ -153,14 +155,16 @@ fn replace(deployment: &Deployment, numbers: Range<usize>) {
     }
 }
 
-/// For a second, from the first write that comes.
+/// Until a second after an import into the index where nothing would cover the damage up.
 async fn spoil(deployment: &Deployment, fault: fn(&Call) -> Fault) {
     let writes = |call: &Call| call.is_import() || call.is_delete();
     for proxy in &deployment.proxies {
         proxy.take_calls();
         proxy.script(move |call| if writes(call) { fault(call) } else { Fault::None });
     }
-    let written = async || deployment.proxies.iter().any(|p| p.take_calls().iter().any(writes));
+    let steady =
+        |call: &Call| call.is_import() && call.ids().iter().any(|id| id.starts_with(STEADY));
+    let written = async || deployment.proxies.iter().any(|p| p.take_calls().iter().any(steady));
     crate::harness::eventually("a worker writes to Typesense", written).await;
     sleep(Duration::from_secs(1)).await;
     deployment.proxies.iter().for_each(|proxy| proxy.heal());

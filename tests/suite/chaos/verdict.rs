@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use reqwest::Method;
 use serde_json::{Deserializer, Value};
 
-use super::{Deployment, EMBEDDED, INDEXES, faults::LATE, model::Model};
+use super::{Deployment, EMBEDDED, INDEXES, model::Model};
 use crate::{
     embeddings::provider::vector,
     harness::{connect, eventually},
@@ -15,7 +15,6 @@ type Documents = BTreeMap<String, Value>;
 
 /// Whenever the workers are idle, the clock jumps to the next thing that falls due.
 pub async fn settle(deployment: &Deployment) {
-    tokio::time::sleep(LATE).await;
     for index in INDEXES {
         // A collection lost after its last write is noticed by a search, or else within a minute.
         deployment.api.post(&format!("/v1/indexes/{index}/search"), "").await;

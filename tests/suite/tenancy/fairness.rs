@@ -1,8 +1,9 @@
 //! Counted in batches, never in time.
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::harness::{Caller, World, products};
+use crate::harness::{Caller, Fault, Gate, World, eventually, products};
 
 /// Queues documents as a bulk load would, with less work for a debug build.
 async fn queue_bulk(world: &World, documents: i32) {
@@ -141,4 +142,37 @@ async fn rows_read(world: &World) -> i64 {
     let read = "SELECT ((SELECT sum(seq_tup_read) FROM pg_stat_user_tables)
                       + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes))::bigint";
     world.sql.query_one(read, &[]).await.unwrap().get(0)
+}
+
+/// A running worker keeps a bulk load's lease for several batches, and must still give way.
+#[tokio::test]
+async fn a_load_that_is_streaming_gives_way_within_three_imports() {
+    let world =
+        World::with_worker_flags(&["--batch-size", "100", "--worker-concurrency", "1"]).await;
+    world.api.create_products("shop").await;
+    queue_bulk(&world, 20_000).await;
+    let other = world.another_tenant().await;
+    other.create_products("shop").await;
+    world.worker.turn().await.unwrap();
+    world.worker.turn().await.unwrap();
+    world.start_worker();
+
+    for (writer, id) in [(&other, "single"), (&world.api, "bulk19998"), (&world.api, "bulk19999")] {
+        // Both streams stand still while the write goes in.
+        let gates = [Gate::default(), Gate::default()];
+        let mut unused = Vec::from(gates.clone());
+        world.proxy.script(move |call| match call.is_import() && call.ids().len() == 50 {
+            true => unused.pop().map_or(Fault::None, Fault::Hold),
+            false => Fault::None,
+        });
+        join_all(gates.iter().map(Gate::reached)).await;
+        let job = writer.upsert("shop", json!([{"id": id, "title": "Urgent"}])).await;
+        world.proxy.take_calls();
+        join_all(gates.iter().map(Gate::open)).await;
+
+        eventually("it is complete", async || writer.job(&job).await["status"] == "complete").await;
+        let imports = world.proxy.take_imports();
+        let place = imports.iter().position(|ids| ids.iter().any(|sent| sent == id));
+        assert!(place.is_some_and(|place| place < 3), "{id} was in import {place:?}");
+    }
 }

@@ -114,9 +114,9 @@ async fn serve(database: &str, typesense: &Typesense, role: &str) -> Result<(Gua
     Ok((process, url))
 }
 
-/// The `penstock` that was built beside this program.
+/// The `penstock` that was built beside this program, with none of the user's own settings.
 fn command(database: &str, arguments: &[&str]) -> Result<Command> {
     let mut command = Command::new(std::env::current_exe()?.with_file_name("penstock"));
-    command.args(arguments).env("DATABASE_URL", database);
+    command.args(arguments).env_clear().env("DATABASE_URL", database);
     Ok(command)
 }

@@ -75,7 +75,7 @@ impl Store {
             .bind(advance.state.stage == Stage::Done)
             .bind(advance.pause.as_secs_f64()),
         );
-        statements.extend(give_back(index, &advance.release, 0));
+        statements.extend(give_back(index, &advance.release));
         self.atomically(statements).await.map(drop)
     }
 }
