@@ -48,6 +48,11 @@ fn write_clause(clause: &Clause, schema: &Schema, how: Matching) -> Result<Strin
     if (*operator == Operator::Within) != (kind == Some(Kind::Geopoint)) {
         return Err("a geopoint, and nothing else, takes (latitude, longitude, 5 km) or a polygon");
     }
+    // Versions of Typesense differ on what it means for lists, and some refuse it on numbers.
+    let is_not_flag = kind == Some(Kind::Bool) && values.len() == 1;
+    if how == Matching::Exact && *operator == Operator::NotEqual && !is_not_flag {
+        return Err("a token can use != only on one boolean; list the values that it may see");
+    }
     if field == "id" {
         return Ok(format!("id:{sign}[{}]", list(&|value| id(&value.text))?));
     }
@@ -57,9 +62,6 @@ fn write_clause(clause: &Clause, schema: &Schema, how: Matching) -> Result<Strin
         (Some(Kind::Object), _) => return Err("name a field inside it, as in brand.name"),
         (None, Matching::Exact) => return Err("a token cannot filter on a nested field"),
         (Some(Kind::String), Matching::Exact) => {
-            if *operator == Operator::NotEqual {
-                return Err("a token cannot use != on text; list the values that it may see");
-            }
             let digest = |value: &Value| match value.text.len() <= names::EXACT_BYTES {
                 true => Ok(names::exact(field, &value.text).to_string()),
                 false => Err("a token compares text of up to 100 bytes"),

@@ -102,7 +102,11 @@ async fn one(deployment: &Arc<Deployment>, kind: Kind, random: &mut StdRng) {
                 .await
                 .unwrap();
         }
-        DelayWrites => spoil(deployment, |_| Fault::Delay(LATE)).await,
+        DelayWrites => {
+            spoil(deployment, |_| Fault::Delay(LATE)).await;
+            // Another fault now would keep newer writes from overtaking them.
+            sleep(LATE).await;
+        }
         CutWrites => spoil(deployment, |_| Fault::Cut).await,
         DuplicateWrites => spoil(deployment, |_| Fault::Duplicate).await,
         Outage => spoil(deployment, |_| Fault::Status(503)).await,

@@ -75,3 +75,20 @@ async fn it_cannot_be_widened() {
     world.drain().await;
     narrow.post(SEARCH, "").await.expect(400);
 }
+
+#[tokio::test]
+async fn a_filter_that_could_not_be_exact_is_refused_at_once() {
+    let world = World::new().await;
+    let kinds = ["string", "int32", "float", "bool", "object"];
+    let fields = kinds.into_iter().map(|kind| json!({"name": kind, "type": kind})).collect();
+    world.api.create_index("shop", fields).await;
+    let long = format!("string:={}", "x".repeat(101));
+    let inexact =
+        ["string:!=a", "int32:!=1", "id:!=a", "bool:!=[true,false]", "float:=1", "object.a:=1"];
+    for filter in inexact.into_iter().chain([long.as_str()]) {
+        let reply =
+            world.api.post("/v1/tokens", json!({"index": "shop", "filter_by": filter})).await;
+        assert!(reply.refused(400, "invalid_request").contains("a token"), "{filter}");
+    }
+    new_token(&world.api, "bool:!=true && float:>1").await;
+}

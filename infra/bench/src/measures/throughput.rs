@@ -52,7 +52,8 @@ impl Bench {
             let measure = format!("CPU of {part} in that load, µs a document");
             self.report.compare(&measure, cpu, ("Direct", &direct_cpu), Target::None);
         }
-        self.report.race("Resent with 1% changed", &resent, &[(&name, &direct_resent, 5.0)]);
+        let others = [("Direct, resent", &direct_resent, 5.0), ("Direct, new", &direct_new, 5.0)];
+        self.report.race("Resent with 1% changed", &resent, &others);
         Ok(())
     }
 
