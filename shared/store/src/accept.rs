@@ -43,47 +43,48 @@ pub enum Acceptance {
 }
 
 impl Store {
-    pub async fn accept<'a>(&self, job: &NewJob<'_>, writes: Writes<'a>) -> Result<Acceptance> {
-        let index = job.index;
-        let read = |submitted: &[Submitted]| -> Vec<Write> {
-            submitted.iter().map(|write| Write::read(write, &index.live.schema)).collect()
+    pub async fn accept(&self, job: &NewJob<'_>, writes: Writes<'_>) -> Result<Acceptance> {
+        let (submitted, refused) = match writes {
+            Writes::Submitted(submitted) => (submitted, HashMap::new()),
+            Writes::Screened(submitted, refused) => (submitted, refused),
+            Writes::Replay(only) => return self.replay(job, only).await,
         };
-        let screen = |submitted: Vec<Submitted<'a>>, mut refused: HashMap<_, _>| {
-            let one = |(position, write)| match refused.remove(&position) {
-                Some(error) => Write::refused(write, error),
-                None => Write::read(write, &index.live.schema),
-            };
-            let writes: Vec<_> = submitted.iter().enumerate().map(one).collect();
-            let (stripes, stored) = (stripes(&writes), read_stored(index.id, &writes));
-            (Some(submitted), writes, Some(stripes), stored)
-        };
-        let (submitted, mut writes, stripes, first) = match writes {
-            Writes::Submitted(submitted) => screen(submitted, HashMap::new()),
-            Writes::Screened(submitted, refused) => screen(submitted, refused),
-            Writes::Replay(only) => (None, Vec::new(), None, failures::to_replay(index.id, only)),
-        };
-        let (transaction, (gate, mut rows)) = match self.pass_gate(job, stripes, first).await? {
-            Entry::New(transaction, seen) => (transaction, seen),
-            Entry::Repeated(job) => return Ok(Acceptance::Repeated(job)),
-        };
-        let submitted = match submitted {
-            Some(submitted) => submitted,
-            None => {
-                let submitted: Vec<_> = rows.iter().map(failures::resubmit).collect();
-                writes = read(&submitted);
-                rows = transaction.run(vec![read_stored(index.id, &writes)]).await?.concat();
-                submitted
+        let writes = read(job, &submitted, refused);
+        let stored = read_stored(job.index.id, &writes);
+        match self.pass_gate(job, Some(stripes(&writes)), stored).await? {
+            Entry::New(transaction, (gate, stored)) => {
+                record(transaction, job, &gate, &submitted, writes, stored).await
             }
-        };
-        let planned = parse_stored(rows).and_then(|stored| {
-            let noted = gate.sync.map(|id| syncs::note(id, job.sync.is_some(), &writes, &stored));
-            Ok((plan::plan(&index.live.schema, writes, stored)?, noted))
-        });
-        match planned {
-            Ok((plan, noted)) => record(transaction, job, &gate, &submitted, plan, noted).await,
-            Err(refusal) => transaction.refuse(refusal).await,
+            Entry::Repeated(job) => Ok(Acceptance::Repeated(job)),
         }
     }
+
+    /// Its ids are known only once the failures have been read, so it takes all the locks.
+    async fn replay(&self, job: &NewJob<'_>, only: Option<Vec<String>>) -> Result<Acceptance> {
+        match self.pass_gate(job, None, failures::to_replay(job.index.id, only)).await? {
+            Entry::New(transaction, (gate, failed)) => {
+                let submitted: Vec<_> =
+                    failed.into_iter().map(|row| failures::resubmit(&row)).collect();
+                let writes = read(job, &submitted, HashMap::new());
+                let stored = transaction.run(vec![read_stored(job.index.id, &writes)]).await?;
+                let stored = stored.into_iter().flatten().collect();
+                record(transaction, job, &gate, &submitted, writes, stored).await
+            }
+            Entry::Repeated(job) => Ok(Acceptance::Repeated(job)),
+        }
+    }
+}
+
+fn read(
+    job: &NewJob,
+    submitted: &[Submitted],
+    mut refused: HashMap<usize, WriteError>,
+) -> Vec<Write> {
+    let one = |(position, write)| match refused.remove(&position) {
+        Some(error) => Write::refused(write, error),
+        None => Write::read(write, &job.index.live.schema),
+    };
+    submitted.iter().enumerate().map(one).collect()
 }
 
 async fn record(
@@ -91,9 +92,17 @@ async fn record(
     job: &NewJob<'_>,
     gate: &Gate,
     submitted: &[Submitted<'_>],
-    plan: Plan,
-    noted: Option<Statement<'_>>,
+    writes: Vec<Write>,
+    stored: Vec<Row>,
 ) -> Result<Acceptance> {
+    let planned = parse_stored(stored).and_then(|stored| {
+        let noted = gate.sync.map(|id| syncs::note(id, job.sync.is_some(), &writes, &stored));
+        Ok((plan::plan(&job.index.live.schema, writes, stored)?, noted))
+    });
+    let (plan, noted) = match planned {
+        Ok(planned) => planned,
+        Err(refusal) => return transaction.refuse(refusal).await,
+    };
     let (id, index) = (JobId::generate(), job.index.id);
     let queued: Vec<_> = (0..)
         .zip(&plan.outcomes)
