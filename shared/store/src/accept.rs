@@ -7,7 +7,7 @@ use penstock_domain::{
     code::WriteError,
     ids::{DocumentId, IndexId, JobId, ReceiptId},
     limits,
-    plan::{self, Outcome, Plan, Stored},
+    plan::{self, Outcome, Stored},
     write::{Operation, Submitted, Write},
 };
 use sha2::{Digest, Sha256};
