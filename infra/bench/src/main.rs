@@ -41,7 +41,8 @@ enum Measure {
     Latency,
     UnderLoad,
     RoundTrips,
-    Scale,
+    ManyDocuments,
+    ManyIndexes,
 }
 
 struct Bench {
@@ -67,12 +68,14 @@ async fn main() -> Result<()> {
             Measure::Latency => bench.latency().await?,
             Measure::UnderLoad => bench.under_load().await?,
             Measure::RoundTrips => bench.round_trips().await?,
-            Measure::Scale => bench.scale().await?,
+            Measure::ManyDocuments => bench.scale(1, "one index").await?,
+            Measure::ManyIndexes => bench.scale(1_000, "1,000 indexes").await?,
+        }
+        // After each, since a whole run is long and may be cut short.
+        if let Some(path) = &chart {
+            fs::write(path, bench.report.chart())?;
         }
     }
     print!("{}", bench.report.table());
-    if let Some(path) = chart {
-        fs::write(path, bench.report.chart())?;
-    }
     Ok(())
 }

@@ -19,18 +19,16 @@ const MEASURES: [&str; 3] = [
 ];
 
 impl Bench {
-    pub async fn scale(&mut self) -> Result<()> {
+    pub async fn scale(&mut self, indexes: usize, name: &str) -> Result<()> {
         // At least one request for each of 1,000 indexes.
         let size = BULK.0.min(self.documents / 100);
         let requests = self.catalogue.requests(0..10 * self.documents, size);
         let base = self.costs(&requests[..requests.len() / 10], 1).await?;
-        for (indexes, name) in [(1, "one index"), (1_000, "1,000 indexes")] {
-            let costs = self.costs(&requests, indexes).await?;
-            for (part, measure) in MEASURES.iter().enumerate() {
-                let measure = format!("10 × the documents in {name}: {measure}");
-                let beside = ("1 × in one index", &base[part]);
-                self.report.compare(&measure, &costs[part], beside, Target::AtMost(1.25));
-            }
+        let costs = self.costs(&requests, indexes).await?;
+        for (part, measure) in MEASURES.iter().enumerate() {
+            let measure = format!("10 × the documents in {name}: {measure}");
+            let beside = ("1 × in one index", &base[part]);
+            self.report.compare(&measure, &costs[part], beside, Target::AtMost(1.25));
         }
         Ok(())
     }
