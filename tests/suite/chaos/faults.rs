@@ -92,15 +92,18 @@ async fn one(deployment: &Arc<Deployment>, kind: Kind, random: &mut StdRng) {
         }
         KillPostgres => {
             deployment.postgres.kill();
-            off_thread(deployment, |deployment| deployment.postgres.restart()).await.unwrap();
+            // On another thread, so that the clients go on meanwhile.
+            let deployment = deployment.clone();
+            spawn_blocking(move || deployment.postgres.restart()).await.unwrap().unwrap();
         }
         KillTypesenseLeader => {
-            let leader = leader(deployment).await;
-            deployment.nodes[leader].kill();
-            sleep(Duration::from_secs(2)).await;
-            off_thread(deployment, move |deployment| deployment.nodes[leader].restart())
-                .await
-                .unwrap();
+            let node = leader(deployment).await;
+            deployment.nodes[node].kill();
+            let healthy = async || {
+                let health = deployment.ask(node, Method::GET, "/health").await;
+                health.is_some_and(|health| health.status == 200)
+            };
+            crate::harness::eventually("the node is back", healthy).await;
         }
         DelayWrites => {
             spoil(deployment, |_| Fault::Delay(LATE)).await;
@@ -141,13 +144,21 @@ async fn one(deployment: &Arc<Deployment>, kind: Kind, random: &mut StdRng) {
     }
 }
 
-/// The clients go on meanwhile.
-async fn off_thread<T: Send + 'static>(
-    deployment: &Arc<Deployment>,
-    work: impl FnOnce(&Deployment) -> T + Send + 'static,
-) -> T {
-    let deployment = deployment.clone();
-    spawn_blocking(move || work(&deployment)).await.unwrap()
+/// Starts a node that is down, as its supervisor would. Not every death is the test's doing:
+/// Typesense 0.24.1 now and then crashes in its vector index, also while it replays its log.
+pub async fn supervise(deployment: &Arc<Deployment>) -> ! {
+    loop {
+        sleep(Duration::from_secs(2)).await;
+        let deployment = deployment.clone();
+        let revive = move || {
+            for node in deployment.nodes.iter().filter(|node| !node.is_running()) {
+                if node.restart().is_err() {
+                    println!("a Typesense node failed to start");
+                }
+            }
+        };
+        spawn_blocking(revive).await.unwrap();
+    }
 }
 
 fn replace(deployment: &Deployment, numbers: Range<usize>) {

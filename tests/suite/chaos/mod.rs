@@ -56,11 +56,16 @@ async fn nothing_accepted_is_lost_reordered_or_misreported() {
     };
     let writing = join_all((0..WRITERS).map(|n| writer::write(&deployment, &tally, n, random(n))));
     let syncing = connector::sync(&deployment, &tally, random(98));
-    let (made, mut models, synced) = tokio::join!(breaking, writing, syncing);
-    models.push(synced);
-
-    verdict::settle(&deployment).await;
-    let documents = verdict::check(&deployment, models).await;
+    let run = async {
+        let (made, mut models, synced) = tokio::join!(breaking, writing, syncing);
+        models.push(synced);
+        verdict::settle(&deployment).await;
+        (made, verdict::check(&deployment, models).await)
+    };
+    let (made, documents) = tokio::select! {
+        outcome = run => outcome,
+        _ = faults::supervise(&deployment) => unreachable!(),
+    };
     let (writes, witnessed) = (tally.writes.load(Relaxed), tally.witnessed.load(Relaxed));
     assert!(witnessed > 0, "no receipt completed while the faults went on");
     println!("seed {seed}: {writes} writes, {witnessed} witnessed, {documents} documents left");

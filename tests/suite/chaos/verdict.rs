@@ -95,7 +95,10 @@ async fn exported(deployment: &Deployment, node: usize, alias: &str) -> Document
     eventually("the node has caught up", async || {
         let mut places = Vec::new();
         for node in 0..deployment.nodes.len() {
-            let status = deployment.ask(node, Method::GET, "/status").await.unwrap().expect(200);
+            let Some(status) = deployment.ask(node, Method::GET, "/status").await else {
+                return false;
+            };
+            let status = status.json;
             places.push((status["committed_index"].as_u64(), status["queued_writes"] == 0));
         }
         places.iter().all(|place| *place == (places[0].0, true))
