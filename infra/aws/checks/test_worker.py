@@ -33,15 +33,18 @@ def hurried(aws: Deployment, batch_size: int) -> Function:
 def test_a_worker_killed_by_its_timeout_loses_nothing(aws: Deployment) -> None:
     worker, imports = hurried(aws, batch_size=10), itertools.count(1)
 
-    def stop_in_the_second_import(data: bytes) -> None:
-        if IMPORT in data and next(imports) == 2:
+    def stop_in_mid_drain(data: bytes) -> None:
+        # Two are in flight at most, so some have been settled by the fourth.
+        if IMPORT in data and next(imports) == 4:
             os.kill(worker.pid(), signal.SIGSTOP)
 
-    aws.typesense.on_request = stop_in_the_second_import
+    aws.typesense.on_request = stop_in_mid_drain
     job = aws.write(50)
     assert "Task timed out" in worker.invoke_raw(aws.messages())
-    assert aws.counts(job) == {"total": 50, "pending": 40, "complete": 10, "failed": 0}
-    assert aws.sql("SELECT cardinality(in_flight) FROM leases WHERE token IS NOT NULL") == [[10]]
+    counts = aws.counts(job)
+    assert counts["failed"] == 0 and counts["complete"] > 0 and counts["pending"] > 0
+    ((in_flight,),) = aws.sql("SELECT cardinality(in_flight) FROM leases WHERE token IS NOT NULL")
+    assert 0 < in_flight <= 10
 
     def finished() -> bool:
         worker.invoke(sample("schedule"))
@@ -54,12 +57,12 @@ def test_a_worker_killed_by_its_timeout_loses_nothing(aws: Deployment) -> None:
 def test_it_stops_in_time_and_hands_on_until_the_tenth_hop(aws: Deployment) -> None:
     worker = hurried(aws, batch_size=1)
     aws.typesense.on_request = lambda data: time.sleep(0.1 if IMPORT in data else 0)
-    job = aws.write(60)
+    job = aws.write(200)
     aws.messages()
 
     assert failures(worker.invoke(event(new={"hops": 0}, old={"hops": 9}))) == []
     left = aws.counts(job)["pending"]
-    assert 0 < left < 60
+    assert 0 < left < 200
     assert aws.sql("SELECT token FROM leases") == [[None]]
     handed_on = aws.messages()
     assert [json.loads(record["body"]) for record in handed_on["Records"]] == [{"hops": 10}]
