@@ -134,6 +134,8 @@ impl Typesense {
                 self.cluster.iter().map(|[api, peering]| format!("127.0.0.1:{peering}:{api}"));
             write_private(&nodes, &peers.collect::<Vec<_>>().join(","))?;
             command.arg("--nodes").arg(nodes);
+            // A node that restarts replays all since its last snapshot, by default up to an hour.
+            command.args(["--snapshot-interval-seconds", "60"]);
         }
         self.server.spawn(command)
     }

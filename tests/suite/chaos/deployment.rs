@@ -10,7 +10,7 @@ use penstock_stack::{Dir, Guarded, Postgres, Typesense, free_port};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{EMBEDDED, INDEXES, witness::Witness};
+use super::{EMBEDDED, INDEXES, SITE, swiftype, witness::Witness};
 use crate::{
     embeddings::provider::{KEY, Provider},
     harness::{Caller, Proxy, Reply, penstock},
@@ -47,7 +47,7 @@ impl Deployment {
         let made: Value = serde_json::from_slice(&made).unwrap();
         this.api = this.api.with_key(made["adminKey"].as_str().unwrap());
         this.processes = Mutex::new((0..PROCESSES).map(|number| this.spawn(number)).collect());
-        for slug in INDEXES {
+        for slug in INDEXES.into_iter().filter(|slug| *slug != SITE) {
             let mut fields = vec![
                 json!({"name": "step", "type": "int64"}),
                 json!({"name": "text", "type": "string", "optional": true}),
@@ -59,6 +59,7 @@ impl Deployment {
             let index = json!({"slug": slug, "fields": fields});
             this.insist(Method::POST, "/v1/indexes", &index, slug).await.expect(201);
         }
+        swiftype::create_type(&this).await;
         this
     }
 

@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::{task::spawn_blocking, time::sleep};
 
 use super::{
-    Deployment, EMBEDDED, REBUILT, STEADY, SYNCED,
+    Deployment, EMBEDDED, REBUILT, SITE, STEADY, SYNCED,
     deployment::{IMPORT_TIMEOUT, PROCESSES},
 };
 use crate::harness::{Call, Fault};
@@ -53,11 +53,11 @@ pub async fn inflict(
 ) -> BTreeMap<Kind, u64> {
     let (mut made, mut deck) = (BTreeMap::new(), Vec::new());
     while !enough(made.values().sum()) {
-        let Some(kind) = deck.pop() else {
+        if deck.is_empty() {
             deck = KINDS.into();
             deck.shuffle(&mut random);
-            continue;
-        };
+        }
+        let kind = deck.pop().unwrap();
         sleep(Duration::from_millis(random.random_range(500..2_000))).await;
         one(deployment, kind, &mut random).await;
         *made.entry(kind).or_default() += 1;
@@ -68,7 +68,7 @@ pub async fn inflict(
 }
 
 async fn one(deployment: &Arc<Deployment>, kind: Kind, random: &mut StdRng) {
-    let index = [REBUILT, SYNCED, EMBEDDED][random.random_range(0..3)];
+    let index = [REBUILT, SYNCED, EMBEDDED, SITE][random.random_range(0..4)];
     let worker = random.random_range(1..PROCESSES);
     match kind {
         KillWorker => replace(deployment, worker..worker + 1),
@@ -97,13 +97,10 @@ async fn one(deployment: &Arc<Deployment>, kind: Kind, random: &mut StdRng) {
             spawn_blocking(move || deployment.postgres.restart()).await.unwrap().unwrap();
         }
         KillTypesenseLeader => {
-            let node = leader(deployment).await;
-            deployment.nodes[node].kill();
-            let healthy = async || {
-                let health = deployment.ask(node, Method::GET, "/health").await;
-                health.is_some_and(|health| health.status == 200)
-            };
-            crate::harness::eventually("the node is back", healthy).await;
+            all_healthy(deployment).await;
+            deployment.nodes[leader(deployment).await].kill();
+            // In a cluster, the faults go on under a new leader while the old one replays its log.
+            leader(deployment).await;
         }
         DelayWrites => {
             spoil(deployment, |_| Fault::Delay(LATE)).await;
@@ -183,6 +180,16 @@ async fn spoil(deployment: &Deployment, fault: fn(&Call) -> Fault) {
     crate::harness::eventually("a worker writes to Typesense", written).await;
     sleep(Duration::from_secs(1)).await;
     deployment.proxies.iter().for_each(|proxy| proxy.heal());
+}
+
+async fn all_healthy(deployment: &Deployment) {
+    for node in 0..deployment.nodes.len() {
+        crate::harness::eventually("the node is back", async || {
+            let health = deployment.ask(node, Method::GET, "/health").await;
+            health.is_some_and(|health| health.status == 200)
+        })
+        .await;
+    }
 }
 
 async fn leader(deployment: &Deployment) -> usize {

@@ -7,6 +7,7 @@ mod connector;
 mod deployment;
 mod faults;
 mod model;
+mod swiftype;
 mod verdict;
 mod witness;
 mod writer;
@@ -26,7 +27,9 @@ const REBUILT: &str = "rebuilt";
 /// Written by full syncs.
 const SYNCED: &str = "synced";
 const EMBEDDED: &str = "embedded";
-const INDEXES: [&str; 4] = [STEADY, REBUILT, SYNCED, EMBEDDED];
+/// A Swiftype document type.
+const SITE: &str = "site_pages";
+const INDEXES: [&str; 5] = [STEADY, REBUILT, SYNCED, EMBEDDED, SITE];
 const WRITERS: u64 = 4;
 
 #[derive(Default)]
@@ -49,16 +52,22 @@ async fn nothing_accepted_is_lost_reordered_or_misreported() {
     let (tally, random) = (Tally::default(), |n: u64| StdRng::seed_from_u64(100 * seed + n));
 
     let breaking = async {
-        let enough = |made| made >= faults && tally.writes.load(Relaxed) >= writes;
+        let enough = |made| {
+            let written = tally.writes.load(Relaxed);
+            println!("{made} faults, {written} writes");
+            made >= faults && written >= writes
+        };
         let made = faults::inflict(&deployment, random(99), enough).await;
         tally.stop.store(true, Relaxed);
         made
     };
     let writing = join_all((0..WRITERS).map(|n| writer::write(&deployment, &tally, n, random(n))));
     let syncing = connector::sync(&deployment, &tally, random(98));
+    let publishing = swiftype::publish(&deployment, &tally, random(97));
     let run = async {
-        let (made, mut models, synced) = tokio::join!(breaking, writing, syncing);
-        models.push(synced);
+        let (made, mut models, synced, published) =
+            tokio::join!(breaking, writing, syncing, publishing);
+        models.extend([synced, published]);
         verdict::settle(&deployment).await;
         (made, verdict::check(&deployment, models).await)
     };

@@ -37,7 +37,7 @@ impl Witness {
             for (sent, _) in lines(&call.body).zip(lines(answer)).filter(|l| l.1["success"] == true)
             {
                 let taken = taken.entry(sent["id"].as_str().unwrap().to_owned()).or_default();
-                taken.highest_step = taken.highest_step.max(sent["step"].as_u64().unwrap());
+                taken.highest_step = taken.highest_step.max(sent["step"].as_u64().unwrap_or(0));
             }
         } else if call.is_delete() {
             let url = Url::parse(&format!("http://proxy{}", call.path)).unwrap();

@@ -3,7 +3,10 @@
 //!
 //! The ids in use drift upwards, so that later writes do not cover up what a fault has left.
 
-use std::{sync::atomic::Ordering::Relaxed, time::Instant};
+use std::{
+    sync::atomic::Ordering::Relaxed,
+    time::{Duration, Instant},
+};
 
 use rand::{RngExt, rngs::StdRng};
 use reqwest::Method;
@@ -13,6 +16,10 @@ use super::{Deployment, EMBEDDED, REBUILT, STEADY, Tally, WRITERS, model::Model}
 
 const VERBS: [(&str, &str); 3] =
     [("batch", "documents"), ("batchUpdate", "documents"), ("batchDelete", "ids")];
+
+/// Between one client's writes, on average. Unchecked, they would bury the workers and a node that
+/// replays its log, and faults would be few and far between.
+const PACE: Duration = Duration::from_millis(3);
 
 struct Writer {
     number: u64,
@@ -28,7 +35,9 @@ type Planned = (Value, Option<&'static str>);
 pub async fn write(deployment: &Deployment, tally: &Tally, number: u64, random: StdRng) -> Model {
     let mut writer = Writer { number, random, model: Model::default(), step: 0 };
     let mut earlier: Option<(String, Value, String, Value)> = None;
+    let started = tokio::time::Instant::now();
     while !tally.stop.load(Relaxed) {
+        tokio::time::sleep_until(started + PACE * writer.step as u32).await;
         let index = [STEADY, STEADY, REBUILT, EMBEDDED][writer.random.random_range(0..4)];
         let (verb, list) = VERBS[[0, 0, 0, 1, 1, 2][writer.random.random_range(0..6)]];
         let size = [1, 20, 60, 200][writer.random.random_range(0..4)];
