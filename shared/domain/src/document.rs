@@ -52,7 +52,7 @@ impl Document {
         let unreadable = |error| vec![json::unreadable_text(error)];
         let merged = json::merge(body, patch).map_err(unreadable)?;
         let mut entries = json::entries(&merged).map_err(unreadable)?;
-        entries.retain(|(key, _)| key != "id");
+        entries.retain(|(key, _)| key != "id" && key != "_version");
         Self::new(id, &entries, schema)
     }
 }

@@ -115,7 +115,7 @@ pub(crate) fn refuse_repeated_keys(entries: &[Entry]) -> Result<(), WriteError> 
     }
 }
 
-/// Applies an RFC 7396 merge patch. Both sides have passed `push_checked`.
+/// Applies an RFC 7396 merge patch. Both sides have been found fit by `push_checked`.
 pub(crate) fn merge(target: &str, patch: &str) -> serde_json::Result<String> {
     if !patch.starts_with('{') {
         return Ok(patch.to_owned());

@@ -187,7 +187,7 @@ impl State {
                     let message = "there is no such document to patch";
                     vec![WriteError::new(FailureCode::DocumentNotFound, message).at("id")]
                 })?;
-                Some(Document::patched(id, body, &patch, schema)?)
+                Some(Document::patched(id, body, patch, schema)?)
             }
             Change::Reproject => {
                 self.now.unprojected = true;

@@ -26,9 +26,10 @@ pub enum Operation {
 }
 
 #[derive(Debug)]
-pub(crate) enum Change {
+pub(crate) enum Change<'a> {
     Put(Document),
-    Merge(String),
+    /// As it was sent. A copy would double the memory of a request's patches.
+    Merge(&'a str),
     Delete,
     Reproject,
 }
@@ -44,16 +45,16 @@ pub struct Submitted<'a> {
 }
 
 #[derive(Debug)]
-pub struct Write {
+pub struct Write<'a> {
     pub(crate) operation: Operation,
     /// Absent only when the write has failed for want of a usable id.
     pub(crate) id: Option<DocumentId>,
     pub(crate) version: Option<i64>,
-    pub(crate) change: Result<Change, Vec<WriteError>>,
+    pub(crate) change: Result<Change<'a>, Vec<WriteError>>,
 }
 
-impl Write {
-    pub fn read(submitted: &Submitted, schema: &Schema) -> Self {
+impl<'a> Write<'a> {
+    pub fn read(submitted: &'a Submitted, schema: &Schema) -> Self {
         let Submitted { operation, id, json } = submitted;
         let mut write = Self {
             operation: *operation,
@@ -80,7 +81,7 @@ impl Write {
     }
 
     /// Fills in the id and version as far as they can be read, so that a failure can name them.
-    fn read_change(&mut self, text: &str, schema: &Schema) -> Result<Change, Vec<WriteError>> {
+    fn read_change(&mut self, text: &'a str, schema: &Schema) -> Result<Change<'a>, Vec<WriteError>> {
         if self.operation == Operation::Reproject {
             return Ok(Change::Reproject);
         }
@@ -90,13 +91,13 @@ impl Write {
                 Document::new(&id, &entries, schema).map(Change::Put)
             }
             Operation::Patch => document::write_out(&id, &entries)
-                .map(|(patch, _)| Change::Merge(patch))
+                .map(|_| Change::Merge(text))
                 .map_err(|error| vec![error]),
             _ => Ok(Change::Delete),
         }
     }
 
-    fn read_envelope<'a>(
+    fn read_envelope(
         &mut self,
         text: &'a str,
     ) -> Result<(DocumentId, Vec<Entry<'a>>), WriteError> {

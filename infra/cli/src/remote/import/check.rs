@@ -16,10 +16,10 @@ use super::{
 };
 
 pub(super) fn batch(schema: &Schema, batch: Batch, report: &mut Report) -> Result<()> {
-    let writes = batch.documents.iter().map(|document| {
-        let json = Cow::Borrowed(document.get());
-        Write::read(&Submitted { operation: Operation::Upsert, id: None, json }, schema)
-    });
+    let upsert = |json| Submitted { operation: Operation::Upsert, id: None, json };
+    let texts = batch.documents.iter().map(|document| Cow::Borrowed(document.get()));
+    let submitted: Vec<_> = texts.map(upsert).collect();
+    let writes = submitted.iter().map(|write| Write::read(write, schema));
     let outcomes = plan(schema, writes.collect(), HashMap::new())?.outcomes;
     let total = batch.lines.len() + batch.unusable.len();
     let mut failed = batch.unusable;
