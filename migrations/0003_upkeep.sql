@@ -1,12 +1,3 @@
-ALTER TABLE indexes
-    -- The schema that a rollback returns to.
-    ADD previous_fields text,
-    ADD audited_at      timestamptz NOT NULL DEFAULT clock();
-CREATE INDEX indexes_by_audit ON indexes (audited_at) WHERE deleted_at IS NULL;
-CREATE UNIQUE INDEX collections_building ON collections (index_id) WHERE state = 'building';
-CREATE INDEX collections_retired ON collections (drop_at) WHERE drop_at IS NOT NULL;
-CREATE INDEX jobs_by_index ON jobs (index_id, id);
-
 -- The long work behind a job, which whoever holds the index's lease takes one step further.
 CREATE TABLE runs (
     job_id        uuid PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
@@ -31,6 +22,8 @@ CREATE TABLE revisits (
     document_id   text COLLATE "C" NOT NULL,
     -- It has to be copied again. Otherwise it does not fit, or the live collection rejected it.
     due           boolean NOT NULL,
+    -- It is due, and cannot be copied until its vector has come.
+    waiting       boolean NOT NULL DEFAULT false,
     attempts      smallint NOT NULL DEFAULT 0,
     -- The content that does not fit, and why.
     hash          bytea,
@@ -38,6 +31,7 @@ CREATE TABLE revisits (
     PRIMARY KEY (collection_id, document_id)
 );
 CREATE INDEX revisits_due ON revisits (collection_id, attempts) WHERE due;
+CREATE INDEX revisits_ready ON revisits (collection_id, attempts) WHERE due AND NOT waiting;
 
 CREATE TABLE syncs (
     id              uuid PRIMARY KEY,

@@ -1,13 +1,3 @@
--- Lane 4 holds writes that wait for a vector. No batch reads it, so they hold nothing up.
-ALTER TABLE outbox
-    DROP CONSTRAINT outbox_lane_check,
-    ADD CONSTRAINT outbox_lane_check CHECK (lane BETWEEN 0 AND 4);
-CREATE INDEX outbox_waiting ON outbox (index_id, document_id) WHERE lane = 4;
-
--- The same for a reindex: it is due, and cannot be copied until its vector has come.
-ALTER TABLE revisits ADD waiting boolean NOT NULL DEFAULT false;
-CREATE INDEX revisits_ready ON revisits (collection_id, attempts) WHERE due AND NOT waiting;
-
 -- None of these tables has a foreign key: they are large, and are emptied in bounded steps.
 
 CREATE TABLE vectors (
@@ -59,19 +49,21 @@ CREATE INDEX text_queues_due ON text_queues (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX text_queues_by_index ON text_queues (index_id);
 CREATE INDEX text_queues_by_organization ON text_queues (organization_id);
 
+-- Most urgent first. A refused text is kept until its document's next turn has seen why.
+CREATE TYPE text_lane AS ENUM ('live', 'bulk', 'reindex', 'refused');
+
 -- Every waiting write and revisit has a row here, and whatever takes the row away frees them.
 CREATE TABLE texts (
     index_id      uuid NOT NULL,
     collection_id uuid NOT NULL,
     due_at        timestamptz NOT NULL DEFAULT clock(),
-    -- 0 live, 1 bulk, 2 reindex, 3 refused and kept until the document's next turn has seen why.
-    lane          smallint NOT NULL CHECK (lane BETWEEN 0 AND 3),
+    lane          text_lane NOT NULL,
     attempts      smallint NOT NULL DEFAULT 0,
     document_id   text COLLATE "C" NOT NULL,
     field         text NOT NULL,
     key           bytea NOT NULL,
     text          text NOT NULL,
-    refusal       text CHECK ((refusal IS NOT NULL) = (lane = 3)),
+    refusal       text CHECK ((refusal IS NOT NULL) = (lane = 'refused')),
     PRIMARY KEY (index_id, document_id, collection_id, field)
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 CREATE INDEX texts_due ON texts (collection_id, field, lane, due_at);

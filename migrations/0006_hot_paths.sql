@@ -81,7 +81,7 @@ BEGIN
         WHERE index_id = due.index_id;
         UPDATE organizations SET last_turn_at = clock() WHERE id = due.organization_id;
         INSERT INTO outbox (job_id, position, index_id, lane, due_at, document_id)
-        SELECT new_token, n, due.index_id, 3, clock() + repair_seconds * interval '1 second', id
+        SELECT new_token, n, due.index_id, 'repair', clock() + repair_seconds * interval '1 second', id
         FROM unnest(lease.in_flight) WITH ORDINALITY AS sent (id, n);
 
         RETURN QUERY

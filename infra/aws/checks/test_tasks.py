@@ -10,7 +10,7 @@ def test_nothing_runs_until_the_database_is_migrated(empty: Deployment) -> None:
     assert empty.api.invoke(sample("health"))["statusCode"] == 503
     assert "migrate" in empty.worker.invoke(sample("create-organization"))["errorMessage"]
 
-    assert empty.worker.invoke(sample("migrate"))["applied"][0] == "0001_write_path"
+    assert empty.worker.invoke(sample("migrate"))["applied"][0] == "0001_tenants"
     assert empty.worker.invoke(sample("migrate")) == {"applied": []}
     assert empty.api.invoke(sample("health"))["statusCode"] == 200
 

@@ -75,11 +75,11 @@ impl Store {
     }
 }
 
-fn read(
+fn read<'a>(
     job: &NewJob,
-    submitted: &[Submitted],
+    submitted: &'a [Submitted],
     mut refused: HashMap<usize, WriteError>,
-) -> Vec<Write> {
+) -> Vec<Write<'a>> {
     let one = |(position, write)| match refused.remove(&position) {
         Some(error) => Write::refused(write, error),
         None => Write::read(write, &job.index.live.schema),
@@ -92,7 +92,7 @@ async fn record(
     job: &NewJob<'_>,
     gate: &Gate,
     submitted: &[Submitted<'_>],
-    writes: Vec<Write>,
+    writes: Vec<Write<'_>>,
     stored: Vec<Row>,
 ) -> Result<Acceptance> {
     let planned = parse_stored(stored).and_then(|stored| {
@@ -212,10 +212,10 @@ fn enqueue<'a>(
 ) -> [Statement<'a>; 2] {
     [
         sql("INSERT INTO outbox (index_id, job_id, lane, position, document_id)
-             SELECT $1, $2, $3, * FROM unnest($4, $5)")
+             SELECT $1, $2, (SELECT $3::lane), * FROM unnest($4, $5)")
         .bind(index.0)
         .bind(job.0)
-        .bind(Lane::for_request(queued.len()) as i16)
+        .bind(Lane::for_request(queued.len()).name())
         .column(queued, |(position, _)| *position)
         .column(queued, |(_, id)| id.as_str()),
         sql("UPDATE tallies

@@ -14,8 +14,7 @@ use tokio_postgres::Row;
 use uuid::Uuid;
 
 use crate::{
-    Error, OpenIndex, OutboxRow, Result, Run, Store, Verdict, documents,
-    outbox::{self, Lane},
+    Error, OpenIndex, OutboxRow, Result, Run, Store, Verdict, documents, outbox,
     statement::sql,
 };
 
@@ -152,16 +151,17 @@ impl Store {
     ) -> Result<Batch> {
         let statement = sql(within_bytes(format!(
             "SELECT due.*, d.* FROM (
-                 SELECT head.* FROM generate_series(0, 3) AS lanes (number), LATERAL (
-                     SELECT job_id, position, document_id, lane, queued_at, attempts, passes,
+                 SELECT head.* FROM unnest('{{live,bulk,retry,repair}}'::lane[]) AS each_lane, LATERAL (
+                     SELECT job_id, position, document_id, queued_at, attempts, passes,
+                            lane = 'live' AS live, lane = 'repair' AS repair,
                             row_number() OVER (ORDER BY due_at ROWS UNBOUNDED PRECEDING) AS place
                      FROM outbox
-                     WHERE index_id = $1 AND lane = number::smallint
+                     WHERE index_id = $1 AND lane = each_lane
                        AND due_at <= clock() AND ($4 IS NULL OR hashtext(document_id) & 1 = $4)
                        AND (SELECT unapplied = 0 OR health <> 'ready' FROM collections WHERE id = $5)
                      ORDER BY due_at LIMIT $2
                  ) head
-                 ORDER BY place, lane LIMIT $2
+                 ORDER BY place, each_lane LIMIT $2
              ) due
              LEFT JOIN LATERAL (
                  SELECT {CURRENT} FROM documents WHERE index_id = $1 AND id = due.document_id LIMIT 1
@@ -179,8 +179,8 @@ impl Store {
                 queued_at: row.get("queued_at"),
                 attempts: row.get("attempts"),
                 passes: row.get("passes"),
-                repair: row.get::<_, i16>("lane") == Lane::Repair as i16,
-                live: row.get::<_, i16>("lane") == Lane::Live as i16,
+                repair: row.get("repair"),
+                live: row.get("live"),
             });
         }
         Ok(batch)
@@ -200,7 +200,7 @@ impl Store {
         .bind(lease.index.id.0)
         .bind(lease.token)
         .column(ids, |id| id.as_str())
-.bind(half.map(|half| half as i32));
+        .bind(half.map(|half| half as i32));
         self.query_row(statement).await?.map(drop).ok_or(Error::LeaseLost)
     }
 

@@ -29,10 +29,10 @@ pub struct OpenIndex {
 /// are queued, so their heads will do; only the few rows being retried need a scan.
 const LAG_SECONDS: &str = "
     greatest(0, extract(epoch FROM clock() - least(
-        (SELECT due_at FROM outbox WHERE index_id = t.index_id AND lane = 0 ORDER BY due_at LIMIT 1),
-        (SELECT due_at FROM outbox WHERE index_id = t.index_id AND lane = 1 ORDER BY due_at LIMIT 1),
-        (SELECT due_at FROM outbox WHERE index_id = t.index_id AND lane = 4 ORDER BY due_at LIMIT 1),
-        (SELECT min(queued_at) FROM outbox WHERE index_id = t.index_id AND lane = 2)
+        (SELECT min((SELECT due_at FROM outbox WHERE index_id = t.index_id AND lane = each_lane
+                     ORDER BY due_at LIMIT 1))
+         FROM unnest('{live,bulk,waiting}'::lane[]) AS each_lane),
+        (SELECT min(queued_at) FROM outbox WHERE index_id = t.index_id AND lane = 'retry')
     )))::float8";
 
 impl OpenIndex {

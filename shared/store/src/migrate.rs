@@ -25,8 +25,8 @@ macro_rules! migration {
 
 /// A migration's version is its place in this list, from 1.
 const MIGRATIONS: &[Migration] = &[
-    migration!("0001_write_path", breaking: true),
-    migration!("0002_tenancy", breaking: true),
+    migration!("0001_tenants", breaking: true),
+    migration!("0002_write_path", breaking: true),
     migration!("0003_upkeep", breaking: true),
     migration!("0004_embeddings", breaking: true),
     migration!("0005_swiftype", breaking: true),

@@ -13,12 +13,12 @@ use crate::statement::{Statement, sql};
 /// Each batch draws from every lane in turn, so a small write passes a bulk load and nothing starves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Lane {
-    Live = 0,
-    Bulk = 1,
-    Retry = 2,
-    Repair = 3,
+    Live,
+    Bulk,
+    Retry,
+    Repair,
     /// For a vector. No batch draws from this one.
-    Waiting = 4,
+    Waiting,
 }
 
 impl Lane {
@@ -27,6 +27,17 @@ impl Lane {
 
     pub fn for_request(queued: usize) -> Self {
         if queued <= Self::LIVE_WRITES { Self::Live } else { Self::Bulk }
+    }
+
+    /// As the SQL type `lane` spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Live => "live",
+            Self::Bulk => "bulk",
+            Self::Retry => "retry",
+            Self::Repair => "repair",
+            Self::Waiting => "waiting",
+        }
     }
 }
 
@@ -51,7 +62,7 @@ pub(crate) fn queue_repairs<'a>(index: IndexId, ids: &'a [&DocumentId]) -> Optio
             WHERE index_id = $1 RETURNING index_id
         )
         INSERT INTO outbox (job_id, position, index_id, lane, due_at, document_id)
-        SELECT $3, n, index_id, 3, clock() + $2 * interval '1 second', id
+        SELECT $3, n, index_id, 'repair', clock() + $2 * interval '1 second', id
         FROM tally, unnest($4) WITH ORDINALITY AS sent (id, n)")
     .bind(index.0)
     .bind(first_repair_pause().as_secs_f64())

@@ -77,7 +77,7 @@ impl Store {
         self.atomically(vec![
             hold(lease),
             sql("DELETE FROM indexes WHERE id = $1").bind(index),
-            sql("DELETE FROM outbox WHERE index_id = $1 AND lane = 3").bind(index),
+            sql("DELETE FROM outbox WHERE index_id = $1 AND lane = 'repair'").bind(index),
         ])
         .await
         .map(drop)
@@ -118,10 +118,11 @@ fn fail_pending<'a>(index: IndexId) -> Result<Statement<'a>> {
             RETURNING job_id, position, document_id, lane
         ), failed AS (
             INSERT INTO failures (job_id, position, document_id, index_id, open, errors)
-            SELECT job_id, position, document_id, $1, false, $3 FROM gone WHERE lane <> 3
+            SELECT job_id, position, document_id, $1, false, $3 FROM gone WHERE lane <> 'repair'
         )
         UPDATE tallies
-        SET backlog = backlog - (SELECT count(*) FROM gone WHERE lane <> 3), due_at = clock()
+        SET backlog = backlog - (SELECT count(*) FROM gone WHERE lane <> 'repair'),
+            due_at = clock()
         WHERE index_id = $1
         RETURNING (SELECT count(*) FROM gone)")
     .bind(index.0)

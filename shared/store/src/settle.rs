@@ -174,8 +174,9 @@ fn requeue<'a>(index: IndexId, fates: &[(&'a OutboxRow, Fate)]) -> Option<Statem
     (!again.is_empty()).then(|| {
         sql("INSERT INTO outbox
                  (index_id, due_at, job_id, position, document_id, queued_at, lane, attempts, passes)
-             SELECT $1, CASE WHEN lane = 4 THEN queued ELSE clock() + pause * interval '1 second' END,
-                    job, place, id, queued, lane, tries, passes
+             SELECT $1, CASE WHEN lane = 'waiting' THEN queued
+                             ELSE clock() + pause * interval '1 second' END,
+                    job, place, id, queued, lane::lane, tries, passes
              FROM unnest($2, $3, $4, $5, $6, $7, $8, $9)
                  AS r (job, place, id, queued, lane, pause, tries, passes)")
         .bind(index.0)
@@ -183,7 +184,7 @@ fn requeue<'a>(index: IndexId, fates: &[(&'a OutboxRow, Fate)]) -> Option<Statem
         .column(&again, |(row, ..)| row.key.position)
         .column(&again, |(row, ..)| row.document.as_str())
         .column(&again, |(row, ..)| row.queued_at)
-        .column(&again, |(_, lane, ..)| *lane as i16)
+        .column(&again, |(_, lane, ..)| lane.name())
         .column(&again, |(_, _, after, ..)| after.as_secs_f64())
         .column(&again, |(.., attempts, _)| *attempts)
         .column(&again, |(.., passes)| *passes)
@@ -267,8 +268,8 @@ pub(crate) fn give_back(index: IndexId, release: &Release) -> [Statement<'_>; 3]
         sql("SELECT FROM tallies WHERE index_id = $1 FOR NO KEY UPDATE").bind(index.0),
         sql("UPDATE tallies SET due_at = least(
                  (SELECT min((SELECT due_at FROM outbox
-                              WHERE index_id = $1 AND lane = number::smallint ORDER BY due_at LIMIT 1))
-                  FROM generate_series(0, 3) AS number),
+                              WHERE index_id = $1 AND lane = each_lane ORDER BY due_at LIMIT 1))
+                  FROM unnest('{live,bulk,retry,repair}'::lane[]) AS each_lane),
                  (SELECT deleted_at FROM indexes WHERE id = $1),
                  (SELECT min(due_at) FROM runs WHERE index_id = $1 AND ended_at IS NULL),
                  (SELECT clock() FROM collections WHERE index_id = $1 AND state = 'live'

@@ -42,7 +42,7 @@ async fn an_edited_migration_is_refused() {
     let edit = "UPDATE schema_migrations SET checksum = '' WHERE version = 1";
     world.sql.batch_execute(edit).await.unwrap();
     let said = refusal(&world, &["migrate"]).await;
-    assert!(said.contains("0001_write_path differs"), "{said}");
+    assert!(said.contains("0001_tenants differs"), "{said}");
 }
 
 #[tokio::test]

@@ -14,7 +14,7 @@ async fn queue_bulk(world: &World, documents: i32) {
                FROM indexes, generate_series(1, {documents}) n RETURNING *
            ), queued AS (
                INSERT INTO outbox (index_id, job_id, position, lane, document_id)
-               SELECT index_id, job_id, position, 1, id FROM made
+               SELECT index_id, job_id, position, 'bulk', id FROM made
            )
            UPDATE tallies SET documents = {documents}, backlog = {documents}, due_at = clock()"#
     );
@@ -45,7 +45,7 @@ async fn small_writes_pass_a_bulk_load_and_do_not_starve_it() {
     assert!(batches_until_complete(&world, &world.api, &urgent).await <= 3);
 
     // More small writes than the worker can take.
-    let before = world.count("outbox WHERE lane = 1").await;
+    let before = world.count("outbox WHERE lane = 'bulk'").await;
     for turn in 0..4 {
         for request in 0..6 {
             let first = 20 * (6 * turn + request);
@@ -53,7 +53,7 @@ async fn small_writes_pass_a_bulk_load_and_do_not_starve_it() {
         }
         world.worker.turn().await.unwrap();
     }
-    assert!(before - world.count("outbox WHERE lane = 1").await >= 200);
+    assert!(before - world.count("outbox WHERE lane = 'bulk'").await >= 200);
 }
 
 #[tokio::test]
@@ -83,8 +83,9 @@ async fn a_turn_reads_little_among_10_000_indexes_and_a_backlog_that_is_not_due(
         INSERT INTO leases (index_id) SELECT id FROM crowd;
         INSERT INTO tallies SELECT id, id, 0, 5, clock() + interval '1 hour' FROM crowd;
         INSERT INTO outbox (job_id, position, index_id, lane, due_at, document_id)
-        SELECT id, n, id, 2, clock() + interval '1 hour', n FROM crowd, generate_series(1, 5) n
-        UNION ALL SELECT id, n, id, 2, clock() + interval '1 hour', n
+        SELECT id, n, id, 'retry'::lane, clock() + interval '1 hour', n
+        FROM crowd, generate_series(1, 5) n
+        UNION ALL SELECT id, n, id, 'retry', clock() + interval '1 hour', n
         FROM indexes, generate_series(1, 50000) n WHERE slug = 'shop';
         ANALYZE";
     world.sql.batch_execute(crowd).await.unwrap();

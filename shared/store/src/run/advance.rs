@@ -84,7 +84,7 @@ impl Store {
 const QUEUE_CHOSEN: &str = "
     queued AS (
         INSERT INTO outbox (index_id, job_id, lane, position, document_id)
-        SELECT $1, $2, 1, position, id FROM chosen
+        SELECT $1, $2, 'bulk', position, id FROM chosen
     ), counted AS (
         UPDATE runs SET queued = queued + (SELECT count(*) FROM chosen) WHERE job_id = $2
     )";

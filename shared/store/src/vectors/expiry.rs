@@ -21,7 +21,7 @@ const OF_DROPPED_COLLECTIONS: &str = "
     ), refusals AS (
         DELETE FROM texts WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM texts
-            WHERE collection_id = (SELECT collection_id FROM dropped) AND lane = 3 LIMIT $1))
+            WHERE collection_id = (SELECT collection_id FROM dropped) AND lane = 'refused' LIMIT $1))
         RETURNING true
     ), queue AS (
         DELETE FROM text_queues WHERE (collection_id, field) IN (SELECT * FROM dropped)

@@ -39,7 +39,7 @@ pub struct QueuedText {
     /// Calls that it has broken by itself.
     pub attempts: i16,
     document: DocumentId,
-    lane: i16,
+    live: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -103,15 +103,15 @@ impl Store {
         }))
     }
 
-    /// Due texts, oldest first from each lane in turn.
+    /// Due texts, oldest first from each lane in turn, so that an edit passes a load or a reindex.
     pub async fn read_texts(&self, lease: &TextLease, rows: usize) -> Result<Vec<QueuedText>> {
         let statement = sql("
-            SELECT document_id, key, lane, attempts,
+            SELECT document_id, key, lane = 'live' AS live, attempts,
                    CASE WHEN NOT $4 AND (SELECT true FROM vectors WHERE key = head.key) IS NULL
                         THEN text END AS text
-            FROM generate_series(0, 2) AS lanes (number), LATERAL (
+            FROM unnest('{live,bulk,reindex}'::text_lane[]) AS each_lane, LATERAL (
                 SELECT *, row_number() OVER (ORDER BY due_at ROWS UNBOUNDED PRECEDING) AS place
-                FROM texts WHERE collection_id = $1 AND field = $2 AND lane = number::smallint
+                FROM texts WHERE collection_id = $1 AND field = $2 AND lane = each_lane
                   AND due_at <= clock()
                 ORDER BY due_at LIMIT $3
             ) head
@@ -123,7 +123,7 @@ impl Store {
             text: row.get("text"),
             attempts: row.get("attempts"),
             document: DocumentId::trusted(row.get("document_id")),
-            lane: row.get("lane"),
+            live: row.get("live"),
         });
         Ok(read.collect())
     }
@@ -147,7 +147,7 @@ impl Store {
                 Some(TextOutcome::Again(pause)) => troubled.push((text, None, pause.as_secs_f64())),
             }
             if !matches!(outcome, Some(TextOutcome::Again(_))) {
-                freed.push((&text.document, text.lane));
+                freed.push((&text.document, text.live));
             }
         }
         let vectors = outcomes.iter().filter_map(|(key, outcome)| match outcome {
@@ -215,7 +215,7 @@ fn mark<'a>(
              SELECT {ROW_OF_TEXT} AS place, r.* FROM unnest($4, $5, $6, $7) AS r (id, key, why, pause)
          )
          UPDATE texts t
-         SET refusal = why, lane = CASE WHEN why IS NULL THEN lane ELSE 3 END,
+         SET refusal = why, lane = CASE WHEN why IS NULL THEN lane ELSE 'refused' END,
              attempts = attempts + 1, due_at = clock() + pause * interval '1 second'
          FROM marks WHERE t.ctid = place AND t.ctid = ANY (ARRAY(SELECT place FROM marks))"
     );
@@ -232,9 +232,9 @@ fn give_back<'a>(lease: &'a TextLease, release: &'a TextRelease) -> Vec<Statemen
         SET token = NULL, available_at = clock() + $4 * interval '1 second', outages = $5,
             call_limit = $6, last_error = $7, served_at = CASE WHEN $7 IS NULL THEN clock() END,
             due_at = (SELECT min((SELECT due_at FROM texts
-                                  WHERE collection_id = $1 AND field = $2 AND lane = number::smallint
+                                  WHERE collection_id = $1 AND field = $2 AND lane = each_lane
                                   ORDER BY due_at LIMIT 1))
-                      FROM generate_series(0, 2) AS number)
+                      FROM unnest('{live,bulk,reindex}'::text_lane[]) AS each_lane)
         WHERE collection_id = $1 AND field = $2 AND token = $3";
     let (pause, error) = (release.pause.as_secs_f64(), release.error.as_deref());
     let own = (of_queue(lease, own.to_owned()).bind(lease.token).bind(pause))

@@ -11,17 +11,13 @@ use crate::{
 
 type Verdicts<'a> = HashMap<&'a DocumentId, Verdict>;
 
-/// Each turn of a queue draws from every lane, so an edit passes a load and both pass a reindex.
-pub(super) const LIVE: i16 = 0;
-const BULK: i16 = 1;
-const REINDEX: i16 = 2;
-
 /// Why texts of index `i` are not being embedded, if they are not.
 pub(crate) const TEXT_ERROR: &str = "
     (SELECT last_error FROM text_queues q
      WHERE index_id = i.index_id AND last_error IS NOT NULL
        AND (SELECT true FROM texts
-            WHERE collection_id = q.collection_id AND field = q.field AND lane < 3 LIMIT 1)
+            WHERE collection_id = q.collection_id AND field = q.field AND lane < 'refused'
+            LIMIT 1)
      LIMIT 1)";
 
 /// A document that has been decided needs no vector that an earlier write to it was waiting for.
@@ -35,9 +31,9 @@ pub(crate) fn after_batch<'a>(
         return Vec::new();
     }
     let edits: HashSet<_> = batch.rows.iter().filter(|r| r.live).map(|r| &r.document).collect();
-    let lane = |id: &DocumentId| if edits.contains(id) { LIVE } else { BULK };
+    let lane = |id: &DocumentId| if edits.contains(id) { "live" } else { "bulk" };
     let mut statements = vec![sql("SELECT walk_in_order()"), forget(index, None, verdicts)];
-    statements.push(free_writes(index, decided(verdicts).map(|id| (id, lane(id))).collect()));
+    statements.push(free_writes(index, decided(verdicts).map(|id| (id, edits.contains(id))).collect()));
     statements.extend(queue(index, live.id, verdicts, lane));
     statements
 }
@@ -48,7 +44,7 @@ pub(crate) fn after_copy<'a>(
     verdicts: &'a Verdicts,
 ) -> Vec<Statement<'a>> {
     let mut statements = vec![sql("SELECT walk_in_order()"), forget(index, Some(built), verdicts)];
-    statements.extend(queue(index, built, verdicts, |_| REINDEX));
+    statements.extend(queue(index, built, verdicts, |_| "reindex"));
     statements
 }
 
@@ -65,13 +61,13 @@ fn forget<'a>(index: IndexId, only: Option<CollectionId>, verdicts: &'a Verdicts
     .column(decided(verdicts), DocumentId::as_str)
 }
 
-/// Puts waiting writes back in line, at the place that their age gives them.
-pub(super) fn free_writes(index: IndexId, documents: Vec<(&DocumentId, i16)>) -> Statement<'_> {
-    sql("UPDATE outbox SET lane = CASE WHEN document_id = ANY ($3) THEN 0 ELSE 1 END
-         WHERE index_id = $1 AND lane = 4 AND document_id = ANY ($2)")
+/// Puts waiting writes back in line, at the place that their age gives them. True marks an edit.
+pub(super) fn free_writes(index: IndexId, documents: Vec<(&DocumentId, bool)>) -> Statement<'_> {
+    sql("UPDATE outbox SET lane = CASE WHEN document_id = ANY ($3) THEN 'live' ELSE 'bulk' END::lane
+         WHERE index_id = $1 AND lane = 'waiting' AND document_id = ANY ($2)")
     .bind(index.0)
     .column(&documents, |(id, _)| id.as_str())
-    .column(documents.iter().filter(|(_, lane)| *lane == LIVE), |(id, _)| id.as_str())
+    .column(documents.iter().filter(|(_, live)| *live), |(id, _)| id.as_str())
 }
 
 /// A document that is written again keeps its place, or frequent writes would starve it.
@@ -79,7 +75,7 @@ fn queue<'a>(
     index: IndexId,
     collection: CollectionId,
     verdicts: &'a Verdicts,
-    lane: impl Fn(&DocumentId) -> i16,
+    lane: impl Fn(&DocumentId) -> &'static str,
 ) -> Option<Statement<'a>> {
     let mut texts = Vec::new();
     for (id, verdict) in verdicts {
@@ -90,7 +86,7 @@ fn queue<'a>(
     (!texts.is_empty()).then(|| {
         sql("WITH queued AS (
                  INSERT INTO texts AS t (index_id, collection_id, document_id, lane, field, key, text)
-                 SELECT $1, $2, * FROM unnest($3, $4, $5, $6, $7)
+                 SELECT $1, $2, * FROM unnest($3, $4::text_lane[], $5, $6, $7)
                  ON CONFLICT (index_id, document_id, collection_id, field) DO UPDATE
                  SET lane = least(t.lane, excluded.lane), key = excluded.key, text = excluded.text,
                      attempts = CASE WHEN t.key = excluded.key THEN t.attempts ELSE 0 END,
@@ -116,7 +112,8 @@ impl Store {
     pub async fn awaited(&self, collection: CollectionId, most: usize) -> Result<(usize, bool)> {
         let statement = sql("
             SELECT (SELECT count(*) FROM (
-                        SELECT FROM texts WHERE collection_id = $1 AND lane < 3 LIMIT $2) some_texts),
+                        SELECT FROM texts WHERE collection_id = $1 AND lane < 'refused' LIMIT $2
+                    ) some_texts),
                    (SELECT bool_and(coalesce(served_at > clock() - interval '5 seconds', false))
                     FROM text_queues WHERE collection_id = $1 AND due_at IS NOT NULL) IS TRUE");
         let row = self.page(statement.bind(collection.0).bind(most as i64)).await?.pop();

@@ -1,3 +1,7 @@
+-- Every statement reads the time here, so all instances agree on it and a test can move it.
+CREATE FUNCTION clock() RETURNS timestamptz
+LANGUAGE sql STABLE AS 'SELECT statement_timestamp()';
+
 -- A null limit is no limit, and an organization with no plan has none at all.
 CREATE TABLE plans (
     name                  text PRIMARY KEY CHECK (name <> ''),
@@ -10,10 +14,32 @@ CREATE TABLE plans (
     backlog               bigint CHECK (backlog > 0)
 );
 
-ALTER TABLE organizations
-    ADD plan   text REFERENCES plans ON UPDATE CASCADE,
+CREATE TABLE organizations (
+    id           uuid PRIMARY KEY,
+    short_id     text NOT NULL UNIQUE,
+    name         text NOT NULL,
+    created_at   timestamptz NOT NULL DEFAULT clock(),
+    deleted_at   timestamptz,
+    last_turn_at timestamptz NOT NULL DEFAULT '-infinity',
+    plan         text REFERENCES plans ON UPDATE CASCADE,
     -- Writes that may be made past the plan's. It always equals the sum of the ledger.
-    ADD wallet bigint NOT NULL DEFAULT 0 CHECK (wallet >= 0);
+    wallet       bigint NOT NULL DEFAULT 0 CHECK (wallet >= 0)
+);
+
+CREATE TABLE api_keys (
+    id              uuid PRIMARY KEY,
+    organization_id uuid NOT NULL REFERENCES organizations ON DELETE CASCADE,
+    name            text NOT NULL,
+    hash            bytea NOT NULL UNIQUE CHECK (length(hash) = 32),
+    scopes          text[] NOT NULL CHECK (scopes <@ '{admin,ingest,search}'),
+    created_at      timestamptz NOT NULL DEFAULT clock(),
+    -- Each of these narrows the key when it is set.
+    index_id              uuid,
+    rate_limit_per_minute integer CHECK (rate_limit_per_minute > 0),
+    allowed_origins       text[],
+    expires_at            timestamptz
+);
+CREATE INDEX api_keys_by_organization ON api_keys (organization_id, id);
 
 -- Changing its row for the month is what puts one organization's charges in order.
 CREATE TABLE usage (

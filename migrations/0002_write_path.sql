@@ -1,41 +1,17 @@
--- Every statement reads the time here, so all instances agree on it and a test can move it.
-CREATE FUNCTION clock() RETURNS timestamptz
-LANGUAGE sql STABLE AS 'SELECT statement_timestamp()';
-
-CREATE TABLE organizations (
-    id           uuid PRIMARY KEY,
-    short_id     text NOT NULL UNIQUE,
-    name         text NOT NULL,
-    created_at   timestamptz NOT NULL DEFAULT clock(),
-    deleted_at   timestamptz,
-    last_turn_at timestamptz NOT NULL DEFAULT '-infinity'
-);
-
-CREATE TABLE api_keys (
-    id              uuid PRIMARY KEY,
-    organization_id uuid NOT NULL REFERENCES organizations ON DELETE CASCADE,
-    name            text NOT NULL,
-    hash            bytea NOT NULL UNIQUE CHECK (length(hash) = 32),
-    scopes          text[] NOT NULL CHECK (scopes <@ '{admin,ingest,search}'),
-    created_at      timestamptz NOT NULL DEFAULT clock(),
-    -- Each of these narrows the key when it is set.
-    index_id              uuid,
-    rate_limit_per_minute integer CHECK (rate_limit_per_minute > 0),
-    allowed_origins       text[],
-    expires_at            timestamptz
-);
-CREATE INDEX api_keys_by_organization ON api_keys (organization_id, id);
-
 -- A deleted index keeps its row until the worker has emptied every table and dropped its collections.
 CREATE TABLE indexes (
     id              uuid PRIMARY KEY,
     organization_id uuid NOT NULL REFERENCES organizations,
     slug            text COLLATE "C" NOT NULL,
     created_at      timestamptz NOT NULL DEFAULT clock(),
-    deleted_at      timestamptz
+    deleted_at      timestamptz,
+    audited_at      timestamptz NOT NULL DEFAULT clock(),
+    -- The schema that a rollback returns to.
+    previous_fields text
 );
 CREATE UNIQUE INDEX indexes_by_slug ON indexes (organization_id, slug) WHERE deleted_at IS NULL;
 CREATE INDEX indexes_by_organization ON indexes (organization_id);
+CREATE INDEX indexes_by_audit ON indexes (audited_at) WHERE deleted_at IS NULL;
 
 -- One version of an index in Typesense, where it is named after this id.
 CREATE TABLE collections (
@@ -51,6 +27,8 @@ CREATE TABLE collections (
     UNIQUE (index_id, version)
 );
 CREATE UNIQUE INDEX collections_live ON collections (index_id) WHERE state = 'live';
+CREATE UNIQUE INDEX collections_building ON collections (index_id) WHERE state = 'building';
+CREATE INDEX collections_retired ON collections (drop_at) WHERE drop_at IS NOT NULL;
 
 -- Both writers and workers change this row last before they commit, which keeps due_at exact.
 CREATE TABLE tallies (
@@ -130,7 +108,12 @@ CREATE TABLE jobs (
     CHECK ((idempotency_key IS NULL) = (fingerprint IS NULL))
 );
 CREATE INDEX jobs_by_age ON jobs (created_at);
+CREATE INDEX jobs_by_index ON jobs (index_id, id);
 CREATE UNIQUE INDEX jobs_by_organization ON jobs (organization_id, idempotency_key);
+
+-- A batch draws from each lane in turn, but not from the writes that are waiting for a vector.
+-- A repair has no job and no receipt.
+CREATE TYPE lane AS ENUM ('live', 'bulk', 'retry', 'repair', 'waiting');
 
 -- One row for each write still to project. It has no payload: the worker reads the current document.
 CREATE TABLE outbox (
@@ -139,8 +122,7 @@ CREATE TABLE outbox (
     queued_at   timestamptz NOT NULL DEFAULT clock(),
     due_at      timestamptz NOT NULL DEFAULT clock(),
     position    integer NOT NULL,
-    -- 0 live, 1 bulk, 2 retry, 3 repair. A repair has no job and no receipt.
-    lane        smallint NOT NULL CHECK (lane BETWEEN 0 AND 3),
+    lane        lane NOT NULL,
     attempts    smallint NOT NULL DEFAULT 0,
     -- How many passes a repair has made.
     passes      smallint NOT NULL DEFAULT 0,
@@ -148,6 +130,7 @@ CREATE TABLE outbox (
     PRIMARY KEY (job_id, position)
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 CREATE INDEX outbox_due ON outbox (index_id, lane, due_at);
+CREATE INDEX outbox_waiting ON outbox (index_id, document_id) WHERE lane = 'waiting';
 
 CREATE TABLE failures (
     job_id      uuid NOT NULL REFERENCES jobs ON DELETE CASCADE,
