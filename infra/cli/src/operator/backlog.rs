@@ -8,6 +8,7 @@ use penstock_runtime::settings::seconds;
 use serde_json::json;
 
 use super::Options;
+use crate::remote::success_if;
 
 #[derive(Args)]
 pub(crate) struct Backlog {
@@ -28,7 +29,6 @@ impl Backlog {
         let (writes, lag) = (backlog.writes, backlog.oldest_seconds);
         let text = format!("{writes} writes are not yet searchable; the oldest is {lag:.0} s old.");
         self.options.print(json!({"backlog": writes, "lagSeconds": lag}), text)?;
-        let behind = self.check && lag > self.max_lag.as_secs_f64();
-        Ok(if behind { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        Ok(success_if(!self.check || lag <= self.max_lag.as_secs_f64()))
     }
 }

@@ -67,12 +67,12 @@ impl Failures {
         } else if failures.is_empty() && !more {
             output::line("No failures.")?;
         } else {
-            let header = ["DOCUMENT", "FAILED AT (UTC)", "REASON"].map(String::from);
-            output::table([header].into_iter().chain(failures.iter().map(|failure| {
+            let rows = failures.iter().map(|failure| {
                 let time = failure.failed_at.naive_utc().to_string();
                 let time = time.split('.').next().unwrap_or_default().to_owned();
                 [name(failure.document_id.as_ref()), time, reasons(&failure.errors)]
-            })))?;
+            });
+            output::headed_table(["DOCUMENT", "FAILED AT (UTC)", "REASON"], rows)?;
             if more {
                 output::line("There are more: raise --limit to see them.")?;
             }

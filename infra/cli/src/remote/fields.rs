@@ -92,8 +92,7 @@ fn parse(text: &str) -> Result<Field, String> {
 }
 
 pub(super) fn show(fields: &[Field]) -> Result<()> {
-    let header = ["FIELD", "TYPE", "OPTIONS"].map(String::from);
-    output::table([header].into_iter().chain(fields.iter().map(|field| {
+    let rows = fields.iter().map(|field| {
         let options = [
             field.facet.then(|| "facet".to_owned()),
             (field.sort == Some(true)).then(|| "sort".to_owned()),
@@ -103,5 +102,6 @@ pub(super) fn show(fields: &[Field]) -> Result<()> {
         ];
         let options: Vec<_> = options.into_iter().flatten().collect();
         [field.name.clone(), field.field_type.into(), options.join(", ")]
-    })))
+    });
+    output::headed_table(["FIELD", "TYPE", "OPTIONS"], rows)
 }

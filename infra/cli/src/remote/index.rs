@@ -11,7 +11,7 @@ use penstock_client::Index;
 use serde_json::json;
 
 use super::{
-    Connection,
+    Options,
     fields::{self, FieldOptions},
     output::{self, count},
     status,
@@ -22,12 +22,8 @@ pub(crate) struct Indexes {
     #[command(subcommand)]
     action: Action,
 
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-
     #[command(flatten)]
-    connection: Connection,
+    options: Options,
 }
 
 #[derive(Subcommand)]
@@ -65,7 +61,7 @@ enum Action {
 
 impl Indexes {
     pub(super) async fn run(self) -> Result<ExitCode> {
-        let client = self.connection.client()?;
+        let client = self.options.connection.client()?;
         match &self.action {
             Action::Create { slug, fields } => {
                 let schema = fields.read()?;
@@ -78,7 +74,7 @@ impl Indexes {
             Action::Extend { slug, fields } => {
                 self.show(&client.add_fields(slug, fields.read()?.fields()).await?)?;
             }
-            Action::List if self.json => {
+            Action::List if self.options.json => {
                 output::json(&json!({"indexes": client.indexes().await?}))?
             }
             Action::List => status::show(&client.indexes().await?)?,
@@ -90,19 +86,15 @@ impl Indexes {
                 }
                 // By id, so that it is the index that was confirmed.
                 client.delete_index(&index.id.to_string()).await?;
-                match self.json {
-                    true => {
-                        output::json(&json!({"id": index.id, "slug": index.slug, "deleted": true}))
-                    }
-                    false => output::line(format_args!("Deleted {}.", index.slug)),
-                }?;
+                let deleted = json!({"id": index.id, "slug": index.slug, "deleted": true});
+                self.options.print(deleted, format_args!("Deleted {}.", index.slug))?;
             }
         }
         Ok(ExitCode::SUCCESS)
     }
 
     fn show(&self, index: &Index) -> Result<()> {
-        if self.json {
+        if self.options.json {
             return output::json(index);
         }
         status::show(std::slice::from_ref(index))?;

@@ -8,19 +8,15 @@ use clap::{Args, Subcommand};
 use penstock_client::{Key, KeyId, NewKey, Scope};
 use serde_json::json;
 
-use super::{Connection, output};
+use super::{Options, output};
 
 #[derive(Args)]
 pub(crate) struct Keys {
     #[command(subcommand)]
     action: Action,
 
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-
     #[command(flatten)]
-    connection: Connection,
+    options: Options,
 }
 
 #[derive(Subcommand)]
@@ -65,9 +61,7 @@ enum Action {
 
 impl Keys {
     pub(super) async fn run(self) -> Result<ExitCode> {
-        let client = self.connection.client()?;
-        let print =
-            |json, text: &str| if self.json { output::json(&json) } else { output::line(text) };
+        let client = self.options.connection.client()?;
         match self.action {
             Action::Create { name, scopes, index, rate_limit, origins, expires_at } => {
                 let mut new = NewKey::new(name, &scopes);
@@ -75,21 +69,24 @@ impl Keys {
                 (new.allowed_origins, new.expires_at) = (origins, expires_at);
                 let key = client.create_key(&new).await?;
                 output::note(format_args!("Created {}. The key is shown this once.", key.id));
-                print(json!(key), key.key.as_deref().unwrap_or_default())
+                self.options.print(json!(key), key.key.as_deref().unwrap_or_default())
             }
-            Action::List if self.json => output::json(&json!({"keys": client.keys().await?})),
+            Action::List if self.options.json => {
+                output::json(&json!({"keys": client.keys().await?}))
+            }
             Action::List => {
-                let header = ["ID", "NAME", "SCOPES", "LIMITS"].map(String::from);
-                output::table([header].into_iter().chain(client.keys().await?.into_iter().map(row)))
+                let rows = client.keys().await?.into_iter().map(row);
+                output::headed_table(["ID", "NAME", "SCOPES", "LIMITS"], rows)
             }
             Action::Revoke { id } => {
                 client.revoke_key(id).await?;
-                print(json!({"id": id, "revoked": true}), &format!("Revoked {id}."))
+                self.options
+                    .print(json!({"id": id, "revoked": true}), format_args!("Revoked {id}."))
             }
             Action::Token { index, filter_by, expires_in } => {
                 let life = Duration::from_secs(expires_in);
                 let token = client.create_token(&index, &filter_by, life).await?;
-                print(json!(token), &token.token)
+                self.options.print(json!(token), &token.token)
             }
         }?;
         Ok(ExitCode::SUCCESS)

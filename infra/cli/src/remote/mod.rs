@@ -1,12 +1,12 @@
 //! The commands that talk to the API.
 
-mod connection;
 mod export;
 mod failures;
 mod fields;
 mod import;
 mod index;
 mod key;
+mod options;
 pub(crate) mod output;
 mod search;
 mod status;
@@ -18,8 +18,8 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 
-pub(crate) use connection::Connection;
 pub(crate) use fields::embedded_field;
+use options::{Connection, Options};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -68,6 +68,6 @@ impl Command {
     }
 }
 
-fn success_if(good: bool) -> ExitCode {
+pub(crate) fn success_if(good: bool) -> ExitCode {
     if good { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

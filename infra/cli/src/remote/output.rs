@@ -48,6 +48,13 @@ pub(super) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>)
     })
 }
 
+pub(super) fn headed_table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> Result<()> {
+    table([header.map(String::from)].into_iter().chain(rows))
+}
+
 /// Documents are other people's text, and a terminal would obey the control characters in them.
 pub(super) fn printable(text: impl Display) -> String {
     let mut out = String::new();

@@ -8,7 +8,7 @@ use penstock_client::{Connector, Index};
 use serde_json::json;
 
 use super::{
-    Connection,
+    Options,
     output::{self, number},
     success_if,
 };
@@ -27,17 +27,13 @@ pub(crate) struct Status {
     #[arg(long, env = "PENSTOCK_MAX_LAG", default_value_t = 300, value_name = "SECONDS")]
     max_lag: u32,
 
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-
     #[command(flatten)]
-    connection: Connection,
+    options: Options,
 }
 
 impl Status {
     pub(super) async fn run(self) -> Result<ExitCode> {
-        let client = self.connection.client()?;
+        let client = self.options.connection.client()?;
         let indexes = match &self.index {
             Some(index) => vec![client.index(index).await?],
             None => client.indexes().await?,
@@ -46,7 +42,7 @@ impl Status {
         let behind: Vec<_> = behind.map(|index| &index.slug).collect();
         let silent = indexes.iter().flat_map(|index| &index.connectors).any(|c| c.silent);
         let (ok, limit) = (behind.is_empty() && !silent, self.max_lag);
-        if self.json {
+        if self.options.json {
             output::json(
                 &json!({"ok": ok, "maxLagSeconds": limit, "behind": behind, "indexes": indexes}),
             )?;
@@ -64,8 +60,7 @@ pub(super) fn show(indexes: &[Index]) -> Result<()> {
     if indexes.is_empty() {
         return output::line("No indexes yet. `penstock import FILE --index SLUG` makes one.");
     }
-    let header = ["INDEX", "DOCUMENTS", "BACKLOG", "LAG", "FAILURES"].map(String::from);
-    output::table([header].into_iter().chain(indexes.iter().map(|index| {
+    let rows = indexes.iter().map(|index| {
         [
             index.slug.to_string(),
             number(index.documents),
@@ -73,7 +68,8 @@ pub(super) fn show(indexes: &[Index]) -> Result<()> {
             format!("{:.0} s", index.lag_seconds),
             number(index.failures),
         ]
-    })))?;
+    });
+    output::headed_table(["INDEX", "DOCUMENTS", "BACKLOG", "LAG", "FAILURES"], rows)?;
     for index in indexes {
         if let Some(error) = &index.last_error {
             output::line(format_args!("{}: the worker's last try failed: {error}", index.slug))?;

@@ -9,7 +9,7 @@ use penstock_client::{Client, Field, Job, JobId, Status};
 use serde_json::json;
 
 use super::{
-    Connection,
+    Options,
     fields::FieldOptions,
     output::{self, count, number},
     success_if,
@@ -45,22 +45,16 @@ pub(crate) struct Common {
     /// Print the job's id and leave it running
     #[arg(long)]
     no_wait: bool,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
-    connection: Connection,
+    options: Options,
 }
 
 #[derive(Args)]
 pub(crate) struct Cancel {
     /// A reindex, an audit or a sync, as `penstock status` or its own command printed it
     job: JobId,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
-    connection: Connection,
+    options: Options,
 }
 
 impl Reindex {
@@ -106,7 +100,7 @@ impl Common {
         start: impl AsyncFn(&Client, &str) -> Result<Job>,
         dry_run: bool,
     ) -> Result<ExitCode> {
-        let client = self.connection.patient_client()?;
+        let client = self.options.connection.patient_client()?;
         let slugs = match &self.index {
             Some(slug) => vec![slug.clone()],
             None => client.indexes().await?.iter().map(|index| index.slug.to_string()).collect(),
@@ -119,13 +113,13 @@ impl Common {
             if !self.no_wait {
                 *job = follow(&client, slug, job.clone()).await?;
             }
-            if !self.json {
+            if !self.options.json {
                 report(&client, slug, job, dry_run).await?;
             }
         }
         match &jobs[..] {
-            [job] if self.json && !self.all => output::json(job)?,
-            jobs if self.json => output::json(&json!({"jobs": jobs}))?,
+            [job] if self.options.json && !self.all => output::json(job)?,
+            jobs if self.options.json => output::json(&json!({"jobs": jobs}))?,
             _ => {}
         }
         Ok(success_if(jobs.iter().all(|job| job.status != Status::Failed)))
@@ -134,11 +128,8 @@ impl Common {
 
 impl Cancel {
     pub(super) async fn run(self) -> Result<ExitCode> {
-        let job = self.connection.client()?.cancel(self.job).await?;
-        match self.json {
-            true => output::json(&job)?,
-            false => output::line(format_args!("Cancelled the {} {}.", job.kind, job.job_id))?,
-        }
+        let job = self.options.connection.client()?.cancel(self.job).await?;
+        self.options.print(&job, format_args!("Cancelled the {} {}.", job.kind, job.job_id))?;
         Ok(ExitCode::SUCCESS)
     }
 }

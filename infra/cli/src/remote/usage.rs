@@ -8,7 +8,7 @@ use penstock_client::{LedgerEntry, Meter};
 use serde_json::json;
 
 use super::{
-    Connection,
+    Options,
     output::{self, count, number},
 };
 
@@ -18,18 +18,14 @@ pub(crate) struct Usage {
     #[arg(long)]
     ledger: bool,
 
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-
     #[command(flatten)]
-    connection: Connection,
+    options: Options,
 }
 
 impl Usage {
     pub(super) async fn run(self) -> Result<ExitCode> {
-        let client = self.connection.client()?;
-        match (self.ledger, self.json) {
+        let client = self.options.connection.client()?;
+        match (self.ledger, self.options.json) {
             (true, true) => output::json(&json!({"entries": client.ledger().all().await?})),
             (true, false) => show_ledger(client.ledger().all().await?),
             (false, true) => output::json(&client.usage().await?),
@@ -59,9 +55,9 @@ fn show(usage: penstock_client::Usage) -> Result<()> {
 }
 
 fn show_ledger(entries: Vec<LedgerEntry>) -> Result<()> {
-    let header = ["TIME", "WRITES", "BALANCE", "FOR"].map(String::from);
-    output::table([header].into_iter().chain(entries.into_iter().map(|entry| {
+    let rows = entries.into_iter().map(|entry| {
         let cause = entry.note.or(entry.job_id.map(|job| job.to_string())).unwrap_or_default();
         [entry.created_at.to_string(), format!("{:+}", entry.amount), number(entry.balance), cause]
-    })))
+    });
+    output::headed_table(["TIME", "WRITES", "BALANCE", "FOR"], rows)
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    Connection,
+    Options,
     output::{self, count, reasons, word},
     success_if,
 };
@@ -24,12 +24,8 @@ pub(crate) struct Why {
     #[arg(long, short, value_name = "SLUG")]
     index: String,
 
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-
     #[command(flatten)]
-    connection: Connection,
+    options: Options,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -94,10 +90,10 @@ struct Findings {
 
 impl Why {
     pub(super) async fn run(self) -> Result<ExitCode> {
-        let client = self.connection.client()?;
+        let client = self.options.connection.client()?;
         let index = client.index(&self.index).await?;
         let findings = examine(&client, &index, self.id).await?;
-        if self.json { output::json(&findings) } else { findings.show(&index) }?;
+        if self.options.json { output::json(&findings) } else { findings.show(&index) }?;
         Ok(success_if(findings.verdict == Verdict::Searchable))
     }
 }

@@ -1,15 +1,34 @@
-//! The options that every such command shares.
+//! The options that these commands share.
 
-use std::time::Duration;
+use std::{fmt::Display, time::Duration};
 
 use anyhow::{Context, Result};
 use clap::Args;
 use penstock_client::Client;
 use secrecy::{ExposeSecret, SecretString};
+use serde::Serialize;
+
+use super::output;
+
+#[derive(Args)]
+pub(super) struct Options {
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+impl Options {
+    pub(super) fn print(&self, json: impl Serialize, text: impl Display) -> Result<()> {
+        if self.json { output::json(&json) } else { output::line(text) }
+    }
+}
 
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
-pub(crate) struct Connection {
+pub(super) struct Connection {
     /// The API's address
     #[arg(long, global = true, env = "PENSTOCK_URL", default_value = "http://127.0.0.1:7878")]
     url: String,
@@ -32,14 +51,14 @@ pub(crate) struct Connection {
 
 impl Connection {
     /// For a question that someone is waiting on.
-    pub(crate) fn client(&self) -> Result<Client> {
+    pub(super) fn client(&self) -> Result<Client> {
         self.retrying_for(2)
     }
 
     /// For long work, which is worth carrying through a restart of the server.
-    pub(crate) fn patient_client(&self) -> Result<Client> {
+    pub(super) fn patient_client(&self) -> Result<Client> {
         Ok(self.retrying_for(120)?.on_retry(|error, pause| {
-            super::output::note(super::output::retrying(error, pause));
+            output::note(output::retrying(error, pause));
         }))
     }
 
