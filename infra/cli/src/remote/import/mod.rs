@@ -20,22 +20,20 @@ mod survey;
 
 use std::{fs, path::PathBuf, process::ExitCode, time::Duration};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use penstock_client::{Client, Field, Index};
 use penstock_domain::schema::Schema;
-use tokio::{sync::mpsc, task};
 
 use self::{
     mapping::{CellOptions, Declared, Mapping},
     read::{ReadOptions, Source},
     replace::ReplaceOptions,
-    report::{Report, Summary},
-    send::TimedOut,
+    report::{Report, Summary, bar},
+    send::Destination,
     survey::Survey,
 };
-use super::{Connection, fields::FieldOptions, output, success_if};
+use super::{Connection, fields::FieldOptions, success_if};
 
 #[derive(Args)]
 pub(crate) struct Import {
@@ -105,7 +103,7 @@ impl Import {
     fn check(&self) -> Result<Report> {
         let Surveyed { source, mapping, mut report } = self.survey(None)?;
         report.open()?;
-        start(&report, "Checking")?;
+        report.start("Checking")?;
         batches::read(&source, &mapping, report.summary.records, |batch| {
             check::batch(&mapping.schema, batch, &mut report)
         })?;
@@ -133,25 +131,10 @@ impl Import {
         let index = index.id.to_string();
         report.open()?;
         let sync = self.replace.open(&client, &index).await?;
-        start(&report, "Importing")?;
-
-        let progress = report.progress.clone();
-        let client = client.on_retry(move |error, pause| {
-            progress.suspend(|| output::note(output::retrying(error, pause)));
-        });
-        let (records, (queue, batches)) = (report.summary.records, mpsc::channel(1));
-        let reading = task::spawn_blocking(move || {
-            batches::read(&source, &mapping, records, |batch| {
-                queue.blocking_send(batch).map_err(|_| anyhow!("sending has stopped"))
-            })
-        });
         let patience = (!self.no_wait).then(|| Duration::from_secs(self.timeout.into()));
-        let sent = send::run(&client, &index, sync.as_ref(), batches, patience, &mut report).await;
-        report.progress.finish_and_clear();
-        let sent = match (sent, reading.await?) {
-            (Err(error), read) if error.is::<TimedOut>() => read.context(STOPPED).and(Err(error)),
-            (sent, read) => sent.and_then(|sent| read.map(|()| sent)).context(STOPPED),
-        };
+        let destination = Destination { client: &client, index: &index, sync: sync.as_ref() };
+        report.start("Importing")?;
+        let sent = send::file(source, mapping, destination, patience, &mut report).await;
         let ending = match &sync {
             Some(sync) => {
                 self.replace.finish(&client, sync, sent, patience, &mut report.summary).await
@@ -218,8 +201,6 @@ impl Import {
     }
 }
 
-const STOPPED: &str = "the import stopped; running it again is safe";
-
 async fn find(client: &Client, slug: &str) -> penstock_client::Result<Option<Index>> {
     match client.index(slug).await {
         Err(error) if error.code() == Some("not_found") => Ok(None),
@@ -236,18 +217,4 @@ async fn create(client: &Client, slug: &str, fields: &[Field]) -> Result<Index> 
         created => created,
     }
     .map_err(Into::into)
-}
-
-/// Drawn only on a terminal.
-fn bar(template: &str) -> Result<ProgressBar> {
-    let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template(template)?);
-    Ok(bar.with_finish(ProgressFinish::AndClear))
-}
-
-fn start(report: &Report, doing: &str) -> Result<()> {
-    let template = format!("{doing} {{wide_bar}} {{human_pos}} of {{human_len}}, {{eta}} left");
-    report.progress.set_style(ProgressStyle::with_template(&template)?);
-    report.progress.set_length(report.summary.records);
-    report.progress.reset();
-    Ok(())
 }

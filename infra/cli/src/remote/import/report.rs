@@ -3,7 +3,7 @@
 use std::{fs::File, io::Write};
 
 use anyhow::{Context, Result};
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use penstock_client::{Counts, DocumentId, Field, JobId, Results, WriteError};
 use penstock_domain::code::clip;
 use serde::Serialize;
@@ -68,6 +68,15 @@ impl Report {
             ));
         }
         notes.iter().for_each(|note| output::note(format_args!("Note: {note}")));
+        Ok(())
+    }
+
+    /// Starts the progress bar of the second pass.
+    pub(super) fn start(&self, doing: &str) -> Result<()> {
+        let template = format!("{doing} {{wide_bar}} {{human_pos}} of {{human_len}}, {{eta}} left");
+        self.progress.set_style(ProgressStyle::with_template(&template)?);
+        self.progress.set_length(self.summary.records);
+        self.progress.reset();
         Ok(())
     }
 
@@ -155,4 +164,10 @@ impl Report {
             if changes.is_empty() { String::new() } else { format!(" ({})", changes.join(", ")) };
         output::line(format_args!("{read}: {}{changes}", fates.join(", ")))
     }
+}
+
+/// Drawn only on a terminal.
+pub(super) fn bar(template: &str) -> Result<ProgressBar> {
+    let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template(template)?);
+    Ok(bar.with_finish(ProgressFinish::AndClear))
 }

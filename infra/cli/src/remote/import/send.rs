@@ -2,17 +2,24 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow};
 use penstock_client::{Client, Error, FullSync, Submission};
-use tokio::sync::{mpsc, watch};
+use tokio::{
+    sync::{mpsc, watch},
+    task,
+};
 
 use super::{
-    batches::Batch,
+    batches::{self, Batch},
+    mapping::Mapping,
+    read::Source,
     report::{Failed, Report},
 };
+use crate::remote::output;
 
 /// Sending pauses this many batches ahead of the worker, since each one's line numbers are kept.
 const UNSETTLED: usize = 250;
+const STOPPED: &str = "the import stopped; running it again is safe";
 
 struct Accepted {
     lines: Vec<u64>,
@@ -20,16 +27,44 @@ struct Accepted {
     submission: Submission,
 }
 
+pub(super) struct Destination<'a> {
+    pub client: &'a Client,
+    pub index: &'a str,
+    pub sync: Option<&'a FullSync>,
+}
+
 /// Waits up to `patience` for each batch, if there is any. Whatever happens, `report` has all that
 /// is known to be accepted. Gives the number of records that reached the server.
-///
+pub(super) async fn file(
+    source: Source,
+    mapping: Mapping,
+    destination: Destination<'_>,
+    patience: Option<Duration>,
+    report: &mut Report,
+) -> Result<u64> {
+    let progress = report.progress.clone();
+    let client = &destination.client.clone().on_retry(move |error, pause| {
+        progress.suspend(|| output::note(output::retrying(error, pause)));
+    });
+    let (records, (queue, batches)) = (report.summary.records, mpsc::channel(1));
+    let reading = task::spawn_blocking(move || {
+        batches::read(&source, &mapping, records, |batch| {
+            queue.blocking_send(batch).map_err(|_| anyhow!("sending has stopped"))
+        })
+    });
+    let sent = send(batches, Destination { client, ..destination }, patience, report).await;
+    report.progress.finish_and_clear();
+    match (sent, reading.await?) {
+        (Err(error), read) if error.is::<TimedOut>() => read.context(STOPPED).and(Err(error)),
+        (sent, read) => sent.and_then(|sent| read.map(|()| sent)).context(STOPPED),
+    }
+}
+
 /// One request is in flight at a time. That lets the later of two records with one id win, and is
 /// still faster than the worker.
-pub(super) async fn run(
-    client: &Client,
-    index: &str,
-    sync: Option<&FullSync>,
+async fn send(
     mut batches: mpsc::Receiver<Batch>,
+    Destination { client, index, sync }: Destination<'_>,
     patience: Option<Duration>,
     report: &mut Report,
 ) -> Result<u64> {
