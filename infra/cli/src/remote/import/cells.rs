@@ -1,9 +1,8 @@
-//! What the cells of a column hold, and how each becomes JSON.
+//! What the cells of a column hold.
 
 use anyhow::{Result, bail};
-use penstock_client::{FieldType, Kind};
+use penstock_client::Kind;
 use penstock_domain::json;
-use serde::de::IgnoredAny;
 
 use super::{
     numbers::{self, Decimal},
@@ -24,32 +23,43 @@ pub(super) struct Cells {
     booleans: Sighting,
     /// Numbers that are the same with either decimal mark.
     plain: Sighting,
-    point: Sighting,
-    comma: Sighting,
     /// Such as `1,234`.
     ambiguous: Sighting,
-    /// The first number that is not written as it will be stored, by decimal mark.
-    respelled: [Sighting; 2],
-    fractional: [bool; 2],
+    point: Reading,
+    comma: Reading,
+}
+
+/// What a column's cells are if they are read with one of the decimal marks.
+#[derive(Default)]
+struct Reading {
+    /// Cells that are numbers with this mark alone.
+    only: Sighting,
+    /// Numbers that are not written as they will be stored.
+    respelled: Sighting,
+    fractional: bool,
+}
+
+impl Reading {
+    fn add(&mut self, line: u64, cell: &str, decimal: Decimal) -> Option<String> {
+        let number = numbers::read(cell, decimal)?;
+        self.fractional |= !json::is_integer(&number);
+        if cell.contains(',') || (decimal == Decimal::Comma && cell.contains('.')) {
+            self.respelled.add(line, cell);
+        }
+        Some(number)
+    }
 }
 
 impl Cells {
     pub(super) fn add(&mut self, line: u64, cell: &str) {
-        let readings = [Decimal::Point, Decimal::Comma].map(|mark| numbers::read(cell, mark));
-        for (mark, number) in readings.iter().enumerate() {
-            let Some(number) = number else { continue };
-            self.fractional[mark] |= !json::is_integer(number);
-            if cell.contains(if mark == Decimal::Point as usize { &[','][..] } else { &[',', '.'] })
-            {
-                self.respelled[mark].add(line, cell);
-            }
-        }
-        let class = match &readings {
+        let point = self.point.add(line, cell, Decimal::Point);
+        let comma = self.comma.add(line, cell, Decimal::Comma);
+        let class = match [point, comma] {
             [Some(point), Some(comma)] if point == comma => &mut self.plain,
             [Some(_), Some(_)] => &mut self.ambiguous,
-            [Some(_), None] => &mut self.point,
-            [None, Some(_)] => &mut self.comma,
-            [None, None] if boolean(cell).is_some() => &mut self.booleans,
+            [Some(_), None] => &mut self.point.only,
+            [None, Some(_)] => &mut self.comma.only,
+            [None, None] if is_boolean(cell) => &mut self.booleans,
             [None, None] => {
                 if is_amount(cell) {
                     self.amounts.add(line, cell);
@@ -67,7 +77,7 @@ impl Cells {
 
     /// The decimal mark that this column's own numbers point to.
     pub(super) fn evidence(&self) -> Option<Decimal> {
-        match self.point.count.cmp(&self.comma.count) {
+        match self.point.only.count.cmp(&self.comma.only.count) {
             std::cmp::Ordering::Greater => Some(Decimal::Point),
             std::cmp::Ordering::Less => Some(Decimal::Comma),
             std::cmp::Ordering::Equal => None,
@@ -86,17 +96,15 @@ impl Cells {
             // Between commas, `8,10` is as likely to be a list of sizes as a price.
             Some(Decimal::Comma) if delimiter == b',' && !declared => match of_file {
                 Some(Decimal::Point) => return Ok(Decimal::Point),
-                _ => &self.comma,
+                _ => &self.comma.only,
             },
             Some(decimal) => return Ok(decimal),
             None if self.ambiguous.count == 0 => return Ok(Decimal::Point),
             None => match of_file {
                 Some(decimal) => return Ok(decimal),
-                None if delimiter != b';' && self.respelled[0].count == 0 => {
-                    return Ok(Decimal::Point);
-                }
-                None if self.respelled[0].count > 0 => &self.respelled[0],
-                None => &self.ambiguous,
+                None if self.point.respelled.count > 0 => &self.point.respelled,
+                None if delimiter == b';' => &self.ambiguous,
+                None => return Ok(Decimal::Point),
             },
         };
         bail!(
@@ -108,14 +116,12 @@ impl Cells {
 
     /// The narrowest kind that holds every cell, with a remark if text is a surprise.
     pub(super) fn infer(&self, name: &str, decimal: Decimal) -> (Kind, Option<String>) {
-        let (fitting, misfits) = match decimal {
-            Decimal::Point => (&self.point, &self.comma),
-            Decimal::Comma => (&self.comma, &self.point),
-        };
-        let numbers = self.plain.count + self.ambiguous.count + fitting.count;
+        let (reading, other) = self.readings(decimal);
+        let misfits = &other.only;
+        let numbers = self.plain.count + self.ambiguous.count + reading.only.count;
         let odd = [&self.text, misfits, &self.booleans].into_iter().find(|class| class.count > 0);
         let Some(odd) = odd else {
-            let kind = if self.fractional[decimal as usize] { Kind::Float } else { Kind::Int64 };
+            let kind = if reading.fractional { Kind::Float } else { Kind::Int64 };
             return (if is_code(name) { Kind::String } else { kind }, None);
         };
         let others = self.text.count + misfits.count;
@@ -139,10 +145,18 @@ impl Cells {
     }
 
     /// Says how the marks in a column of numbers were taken, where that took a choice.
-    pub(super) fn reading(&self, name: &str, decimal: Decimal) -> Option<String> {
-        let Sighting { line, example, .. } = &self.respelled[decimal as usize];
+    pub(super) fn remark_on_marks(&self, name: &str, decimal: Decimal) -> Option<String> {
+        let Sighting { line, example, .. } = &self.readings(decimal).0.respelled;
         let number = numbers::read(example, decimal)?;
         Some(format!("{name}: {example:?} on line {line} is read as the number {number}"))
+    }
+
+    /// The reading with this mark, and the one with the other.
+    fn readings(&self, decimal: Decimal) -> (&Reading, &Reading) {
+        match decimal {
+            Decimal::Point => (&self.point, &self.comma),
+            Decimal::Comma => (&self.comma, &self.point),
+        }
     }
 }
 
@@ -159,68 +173,6 @@ fn is_amount(cell: &str) -> bool {
     }
 }
 
-fn boolean(cell: &str) -> Option<&'static str> {
-    ["true", "false"].into_iter().find(|word| cell.eq_ignore_ascii_case(word))
-}
-
-/// How a column's cells are turned into JSON.
-#[derive(Clone, Copy)]
-pub(super) struct Conversion {
-    pub field_type: FieldType,
-    pub decimal: Decimal,
-}
-
-impl Conversion {
-    /// A cell that does not fit goes as text, and the server's answer names it and its field.
-    pub(super) fn push(self, out: &mut String, cell: &str, list_separator: char) {
-        let FieldType { kind, list } = self.field_type;
-        let structured = list || matches!(kind, Kind::Object | Kind::Geopoint);
-        if structured
-            && cell.starts_with(['[', '{'])
-            && serde_json::from_str::<IgnoredAny>(cell).is_ok()
-        {
-            out.push_str(cell);
-        } else if kind == Kind::Geopoint {
-            push_list(out, cell.split(','), Kind::Float, Decimal::Point);
-        } else if list {
-            push_list(out, cell.split(list_separator), kind, self.decimal);
-        } else {
-            push_one(out, cell, kind, self.decimal);
-        }
-    }
-}
-
-fn push_list<'a>(
-    out: &mut String,
-    items: impl Iterator<Item = &'a str>,
-    kind: Kind,
-    mark: Decimal,
-) {
-    out.push('[');
-    for (place, item) in items.map(str::trim).filter(|item| !item.is_empty()).enumerate() {
-        out.push_str(if place == 0 { "" } else { "," });
-        push_one(out, item, kind, mark);
-    }
-    out.push(']');
-}
-
-fn push_one(out: &mut String, cell: &str, kind: Kind, decimal: Decimal) {
-    let value = match kind {
-        Kind::Float => numbers::read(cell, decimal),
-        // Data frames write whole numbers as `12.0`.
-        Kind::Int32 | Kind::Int64 => numbers::read(cell, decimal).map(|number| {
-            let whole = number.trim_end_matches('0').strip_suffix('.').map(str::to_owned);
-            whole.unwrap_or(number)
-        }),
-        Kind::Bool => match cell.to_lowercase().as_str() {
-            "true" | "yes" | "1" => Some("true".to_owned()),
-            "false" | "no" | "0" => Some("false".to_owned()),
-            _ => None,
-        },
-        Kind::String | Kind::Object | Kind::Geopoint | Kind::Unknown => None,
-    };
-    match value {
-        Some(value) => out.push_str(&value),
-        None => json::push_string(out, cell),
-    }
+fn is_boolean(cell: &str) -> bool {
+    cell.eq_ignore_ascii_case("true") || cell.eq_ignore_ascii_case("false")
 }

@@ -13,11 +13,7 @@ use penstock_domain::{
 };
 
 use super::{
-    cells::{Cells, Conversion},
-    ids,
-    numbers::Decimal,
-    read::Source,
-    survey::Survey,
+    cells::Cells, conversion::Conversion, ids, numbers::Decimal, read::Source, survey::Survey,
 };
 
 #[derive(Args)]
@@ -80,18 +76,16 @@ impl Mapping {
                 }
                 None => column.shapes.infer(),
             };
+            if given.is_some() || name == "_version" || name == "id" {
+                continue;
+            }
+            let may_declare = !declared.whole
+                && Field::is_declarable(name)
+                && fields.len() != limits::SCHEMA_FIELDS;
             match found {
-                _ if given.is_some() || name == "_version" || name == "id" => {}
                 Ok(None) => {}
-                _ if declared.whole
-                    || !Field::is_declarable(name)
-                    || fields.len() == limits::SCHEMA_FIELDS =>
-                {
-                    left_out.push(name.as_str());
-                }
-                Ok(Some(field_type))
-                    if field_type.kind == Kind::Object && has_dotted(survey, name) =>
-                {
+                _ if !may_declare => left_out.push(name.as_str()),
+                Ok(Some(FieldType { kind: Kind::Object, .. })) if has_dotted(survey, name) => {
                     left_out.push(name.as_str());
                 }
                 Ok(Some(field_type)) => {
@@ -126,7 +120,7 @@ impl Mapping {
             FieldType { kind, list: false }
         });
         if is_number(field_type) {
-            self.notes.extend(cells.reading(name, decimal));
+            self.notes.extend(cells.remark_on_marks(name, decimal));
         }
         self.conversions.insert(name.to_owned(), Conversion { field_type, decimal });
         field_type

@@ -6,6 +6,7 @@
 mod batches;
 mod cells;
 mod check;
+mod conversion;
 mod ids;
 mod mapping;
 mod numbers;
