@@ -42,7 +42,7 @@ impl<const PORTS: usize> Identity<PORTS> {
 }
 
 /// Replaces a file in one step, with one that only its owner can read.
-pub(crate) fn write_private(path: &Path, text: &str) -> Result<()> {
+pub fn write_private(path: &Path, text: &str) -> Result<()> {
     let write = || {
         let mut file = tempfile::NamedTempFile::new_in(path.parent().context("no directory")?)?;
         file.write_all(text.as_bytes())?;

@@ -23,6 +23,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use dir::Dir;
 pub use embedder::Embedder;
 pub use guarded::Guarded;
+pub use identity::write_private;
 pub use port::free_port;
 pub use postgres::Postgres;
 pub use typesense::Typesense;

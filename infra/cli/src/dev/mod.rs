@@ -4,13 +4,12 @@ mod welcome;
 
 use std::{
     fs,
-    io::Write,
     net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Args, builder::FalseyValueParser};
 use penstock_domain::key;
 use penstock_runtime::{
@@ -82,7 +81,8 @@ impl Dev {
             ("PENSTOCK_URL", &url),
             ("PENSTOCK_API_KEY", &key),
         ];
-        write_env(&env, &variables).with_context(|| format!("cannot write {}", env.display()))?;
+        let lines = variables.map(|(name, value)| format!("{name}={value}\n"));
+        stack::write_private(&env, &lines.concat())?;
 
         let greet_and_watch = async {
             if let Err(error) =
@@ -118,16 +118,6 @@ async fn working_key(store: &Store, env: &Path) -> Result<Option<String>> {
         return Ok(None);
     };
     Ok(store.authenticate(Credential::Key(&key::hash(key)), None).await?.map(|_| key.to_owned()))
-}
-
-/// Readable by its owner only, and never seen half written.
-fn write_env(path: &Path, variables: &[(&str, &str)]) -> Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-    for (name, value) in variables {
-        writeln!(file, "{name}={value}")?;
-    }
-    file.persist(path)?;
-    Ok(())
 }
 
 /// A server that is stopped stays stopped, so that an outage can be tried out.

@@ -68,8 +68,7 @@ impl Failures {
             output::line("No failures.")?;
         } else {
             let rows = failures.iter().map(|failure| {
-                let time = failure.failed_at.naive_utc().to_string();
-                let time = time.split('.').next().unwrap_or_default().to_owned();
+                let time = failure.failed_at.format("%F %T").to_string();
                 [name(failure.document_id.as_ref()), time, reasons(&failure.errors)]
             });
             output::headed_table(["DOCUMENT", "FAILED AT (UTC)", "REASON"], rows)?;

@@ -88,9 +88,8 @@ pub(super) fn show(indexes: &[Index]) -> Result<()> {
 }
 
 fn describe(connector: &Connector) -> String {
-    let [heartbeat, sync] = [connector.last_heartbeat_at, connector.last_sync_at].map(|time| {
-        time.map_or("never".to_owned(), |time| format!("{:.19} UTC", time.to_string()))
-    });
+    let [heartbeat, sync] = [connector.last_heartbeat_at, connector.last_sync_at]
+        .map(|time| time.map_or("never".to_owned(), |time| time.format("%F %T UTC").to_string()));
     let silent = if connector.silent { " is silent" } else { "" };
     format!("connector {}{silent}; last heartbeat {heartbeat}, last sync {sync}", connector.name)
 }
