@@ -17,6 +17,13 @@ impl Client {
         self.send(self.request(Method::GET, &["jobs", &id.to_string()])).await
     }
 
+    /// The job once it has ended, or as it stands after `wait`, which is cut to 20 s.
+    pub async fn poll(&self, job: JobId, wait: Duration) -> Result<Job> {
+        let wait = wait.as_secs_f64().min(limits::WAIT_SECONDS as f64);
+        let request = self.request(Method::GET, &["jobs", &job.to_string()]);
+        self.send(request.query(&[("wait", wait)])).await
+    }
+
     /// A job's receipts in the order of its writes: all of them, or those with one status.
     pub fn receipts(&self, job: JobId, status: Option<Status>) -> Pages<Receipt> {
         let request = self.request(Method::GET, &["jobs", &job.to_string(), "receipts"]);
@@ -39,12 +46,11 @@ impl Client {
     pub(crate) async fn settle(&self, submission: &mut Submission) -> Result<()> {
         for part in &mut submission.parts {
             // Polls start short, so that a timeout reports counts that are still fresh.
-            let mut seconds = 1;
+            let mut wait = Duration::from_secs(1);
             loop {
                 let (asked, mut job) = (Instant::now(), part.job.clone());
                 if job.status == Status::Pending {
-                    let request = self.request(Method::GET, &["jobs", &job.job_id.to_string()]);
-                    job = self.send(request.query(&[("wait", seconds)])).await?;
+                    job = self.poll(job.job_id, wait).await?;
                 }
                 if job.counts.failed as usize > part.failures.len() {
                     part.set_failures(self.receipts(job.job_id, Some(Status::Failed)).all().await?);
@@ -53,7 +59,7 @@ impl Client {
                 if part.job.status != Status::Pending {
                     break;
                 }
-                seconds = limits::WAIT_SECONDS.min(seconds * 2);
+                wait = wait.saturating_mul(2);
                 sleep_until(asked + POLL_SPACING).await;
             }
         }

@@ -1,8 +1,6 @@
 //! Changing an index's schema, rebuilding it and auditing it. Each needs an admin key.
 
-use std::time::Duration;
-
-use penstock_domain::{limits, wire::NewFields};
+use penstock_domain::wire::NewFields;
 use reqwest::Method;
 
 use crate::{Client, Field, Index, Job, JobId, Reindex, Result, request::idempotent};
@@ -28,12 +26,5 @@ impl Client {
     /// Stops an audit, a sync's deletes, or a reindex that has not switched.
     pub async fn cancel(&self, job: JobId) -> Result<Job> {
         self.send(self.request(Method::POST, &["jobs", &job.to_string(), "cancel"])).await
-    }
-
-    /// The job once it has ended, or as it stands after `wait`, which is cut to 20 s.
-    pub async fn poll(&self, job: JobId, wait: Duration) -> Result<Job> {
-        let wait = wait.as_secs_f64().min(limits::WAIT_SECONDS as f64);
-        let request = self.request(Method::GET, &["jobs", &job.to_string()]);
-        self.send(request.query(&[("wait", wait)])).await
     }
 }
