@@ -31,10 +31,19 @@ const TYPESENSE: Guard = Guard { dialect: Dialect::Typesense, ..SEARCH };
 
 pub(crate) struct Route {
     pub method: Method,
-    pub path: &'static str,
+    pub path: String,
     /// Absent for a route that takes no API key.
     pub guard: Option<Guard>,
-    handler: MethodRouter<Arc<Api>>,
+    pub handler: MethodRouter<Arc<Api>>,
+}
+
+impl Route {
+    /// The handler behind its guard.
+    pub fn guarded(&self, api: &Arc<Api>) -> MethodRouter<Arc<Api>> {
+        let handler = self.handler.clone();
+        let Some(guard) = self.guard else { return handler };
+        handler.route_layer(from_fn_with_state((api.clone(), guard), auth::authorize))
+    }
 }
 
 /// A new route also needs an entry in `openapi/operations.rs`.
@@ -97,25 +106,21 @@ pub(crate) fn table() -> Vec<Route> {
     ]
 }
 
-fn route<T: 'static>(
+pub(crate) fn route<T: 'static>(
     method: Method,
-    path: &'static str,
+    path: &str,
     guard: impl Into<Option<Guard>>,
     handler: impl Handler<T, Arc<Api>>,
 ) -> Route {
     let filter = MethodFilter::try_from(method.clone()).expect("the table has standard methods");
-    Route { method, path, guard: guard.into(), handler: on(filter, handler) }
+    Route { method, path: path.to_owned(), guard: guard.into(), handler: on(filter, handler) }
 }
 
 pub fn router(api: Api) -> Router {
     let api = Arc::new(api);
     let mut router = Router::new();
-    for Route { path, guard, mut handler, .. } in table() {
-        if let Some(guard) = guard {
-            handler =
-                handler.route_layer(from_fn_with_state((api.clone(), guard), auth::authorize));
-        }
-        router = router.route(path, handler);
+    for route in table() {
+        router = router.route(&route.path, route.guarded(&api));
     }
     router
         .fallback(async || Problem::not_found("route"))

@@ -36,7 +36,7 @@ pub fn openapi() -> Value {
         for operation in operations {
             let place = routes.iter().position(|route| name(route) == operation.route);
             let route = routes.remove(place.unwrap_or_else(|| panic!("no {}", operation.route)));
-            paths[route.path][route.method.as_str().to_lowercase()] =
+            paths[&route.path][route.method.as_str().to_lowercase()] =
                 components.describe(&route, tag, &operation);
         }
     }
@@ -96,7 +96,7 @@ impl Components {
     fn describe(&mut self, route: &Route, tag: &str, operation: &Operation) -> Value {
         let notes = operation.description.map(str::to_owned).into_iter();
         let notes: Vec<_> = notes.chain(route.guard.map(access)).collect();
-        let parameters = [parameters::in_path(route.path), operation.parameters.clone()].concat();
+        let parameters = [parameters::in_path(&route.path), operation.parameters.clone()].concat();
         let mut described = json!({
             "operationId": operation.id,
             "summary": operation.summary,

@@ -2,7 +2,7 @@
 
 use axum::{Extension, Json, http::StatusCode};
 use penstock_domain::key::Scope;
-use penstock_store::{Caller, DocumentType, Engine, EngineRef, Error, OpenIndex};
+use penstock_store::{Caller, DocumentType, Engine, EngineRef, Error};
 use serde_json::{Map, Value, json};
 
 use super::{fields, missing, options::Options, place, timestamp};
@@ -87,10 +87,6 @@ pub(super) async fn create_type(
 
 pub(super) async fn get_type(kind: Extension<DocumentType>) -> Json<Value> {
     Json(show_type(&kind))
-}
-
-pub(super) async fn delete_type(api: Shared, index: Extension<OpenIndex>) -> Result<StatusCode> {
-    crate::handlers::indexes::delete(api, index).await
 }
 
 /// The name in `{"engine": {"name": …}}`, and its slug.

@@ -9,30 +9,25 @@ use axum::{
     http::{HeaderValue, Method, header},
     middleware::{Next, from_fn, from_fn_with_state},
     response::{IntoResponse, Response},
-    routing::{MethodFilter, MethodRouter, any, on},
+    routing::any,
 };
 use penstock_domain::{code::Refusal, key::Scope};
 
 use super::{BASE, documents, engines, place, receipts, search, writes};
 use crate::{
     Api,
-    auth::{self, Guard},
+    auth::Guard,
     body, cors,
     dialect::Dialect,
+    handlers::indexes,
     problem::Problem,
+    routes::{self, Route},
 };
 
 const SEARCH: Guard = Guard { scope: Scope::Search, unbound: false, dialect: Dialect::Swiftype };
 const INGEST: Guard = Guard { scope: Scope::Ingest, ..SEARCH };
 const ADMIN: Guard = Guard { scope: Scope::Admin, ..SEARCH };
 const OWNER: Guard = Guard { unbound: true, ..ADMIN };
-
-struct Route {
-    method: Method,
-    path: String,
-    guard: Guard,
-    handler: MethodRouter<Arc<Api>>,
-}
 
 #[rustfmt::skip]
 fn table() -> Vec<Route> {
@@ -48,7 +43,7 @@ fn table() -> Vec<Route> {
         route(M::GET, [engine, "/document_types"], INGEST, engines::list_types),
         route(M::POST, [engine, "/document_types"], OWNER, engines::create_type),
         route(M::GET, [kind, ""], INGEST, engines::get_type),
-        route(M::DELETE, [kind, ""], ADMIN, engines::delete_type),
+        route(M::DELETE, [kind, ""], ADMIN, indexes::delete),
 
         route(M::GET, [all, ""], INGEST, documents::list),
         route(M::POST, [all, ""], INGEST, writes::create),
@@ -83,21 +78,19 @@ fn route<T: 'static>(
     guard: Guard,
     handler: impl Handler<T, Arc<Api>>,
 ) -> Route {
-    let filter = MethodFilter::try_from(method.clone()).expect("the table has standard methods");
-    Route { method, path: format!("{BASE}{parent}{last}"), guard, handler: on(filter, handler) }
+    routes::route(method, &format!("{BASE}{parent}{last}"), guard, handler)
 }
 
 pub(crate) fn router(api: &Arc<Api>) -> Router<Arc<Api>> {
     let mut router = Router::new();
-    for Route { path, guard, handler, .. } in table() {
-        let handler = handler
-            .route_layer(from_fn_with_state(api.clone(), place::locate))
-            .route_layer(from_fn_with_state((api.clone(), guard), auth::authorize));
+    for mut route in table() {
+        route.handler = route.handler.route_layer(from_fn_with_state(api.clone(), place::locate));
+        let (path, handler) = (&route.path, route.guarded(api));
         // A parameter at the end takes the suffix in, and `place` strips it.
         if !path.ends_with('}') {
             router = router.route(&format!("{path}.json"), handler.clone());
         }
-        router = router.route(&path, handler);
+        router = router.route(path, handler);
     }
     let uncovered = "no such route: Penstock has no crawler, analytics or users";
     let other_method = "the Allow header lists this path's methods";
