@@ -1,7 +1,7 @@
 //! `penstock plan`
 
 use anyhow::Result;
-use clap::{Subcommand, builder::NonEmptyStringValueParser, value_parser};
+use clap::{Args, Subcommand, builder::NonEmptyStringValueParser, value_parser};
 use penstock_store::Plan;
 use serde_json::json;
 
@@ -10,27 +10,7 @@ use super::Options;
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Create a plan, or replace all its limits. A limit that is left out does not apply
-    Set {
-        #[arg(value_parser = NonEmptyStringValueParser::new())]
-        name: String,
-        /// Documents created or changed in a calendar month
-        #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(0..))]
-        monthly_writes: Option<i64>,
-        /// Documents stored, over all indexes
-        #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(0..))]
-        documents: Option<i64>,
-        /// Indexes
-        #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(0..))]
-        indexes: Option<i64>,
-        /// Requests a minute, for each key
-        #[arg(long = "rate-limit", value_name = "N", value_parser = value_parser!(i32).range(1..))]
-        rate_limit_per_minute: Option<i32>,
-        /// Writes that may wait for the worker, in place of the deployment's cap
-        #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(1..))]
-        backlog: Option<i64>,
-        #[command(flatten)]
-        options: Options,
-    },
+    Set(Set),
     /// List plans
     List(Options),
     /// Delete a plan that no organization is on
@@ -41,28 +21,43 @@ pub(crate) enum Command {
     },
 }
 
+#[derive(Args)]
+pub(crate) struct Set {
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    name: String,
+    /// Documents created or changed in a calendar month
+    #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(0..))]
+    monthly_writes: Option<i64>,
+    /// Documents stored, over all indexes
+    #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(0..))]
+    documents: Option<i64>,
+    /// Indexes
+    #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(0..))]
+    indexes: Option<i64>,
+    /// Requests a minute, for each key
+    #[arg(long = "rate-limit", value_name = "N", value_parser = value_parser!(i32).range(1..))]
+    rate_limit_per_minute: Option<i32>,
+    /// Writes that may wait for the worker, in place of the deployment's cap
+    #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(1..))]
+    backlog: Option<i64>,
+    #[command(flatten)]
+    options: Options,
+}
+
 impl Command {
     pub async fn run(self) -> Result<()> {
         match self {
-            Self::Set {
-                name,
-                monthly_writes,
-                documents,
-                indexes,
-                rate_limit_per_minute,
-                backlog,
-                options,
-            } => {
+            Self::Set(set) => {
                 let plan = Plan {
-                    name,
-                    monthly_writes,
-                    documents,
-                    indexes,
-                    rate_limit_per_minute,
-                    backlog,
+                    name: set.name,
+                    monthly_writes: set.monthly_writes,
+                    documents: set.documents,
+                    indexes: set.indexes,
+                    rate_limit_per_minute: set.rate_limit_per_minute,
+                    backlog: set.backlog,
                 };
-                options.store().await?.set_plan(&plan).await?;
-                options.print(&plan, describe(&plan))
+                set.options.store().await?.set_plan(&plan).await?;
+                set.options.print(&plan, describe(&plan))
             }
             Self::List(options) => {
                 let plans = options.store().await?.plans().await?;
