@@ -1,7 +1,5 @@
 //! `penstock export`
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use clap::Args;
 use serde_json::value::RawValue;
@@ -23,13 +21,13 @@ pub(crate) struct Export {
 }
 
 impl Export {
-    pub(super) async fn run(self) -> Result<ExitCode> {
+    pub(super) async fn run(self) -> Result<()> {
         let client = self.connection.patient_client()?;
         let mut pages = client.documents::<Box<RawValue>>(&self.index)?;
         while let Some(page) = pages.next_page().await? {
             let lines = page.iter().flat_map(|document| [document.get(), "\n"]);
             output::raw(&lines.collect::<String>())?;
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }

@@ -1,9 +1,6 @@
 //! `penstock index`
 
-use std::{
-    io::{self, IsTerminal},
-    process::ExitCode,
-};
+use std::io::{self, IsTerminal};
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
@@ -60,7 +57,7 @@ enum Action {
 }
 
 impl Indexes {
-    pub(super) async fn run(self) -> Result<ExitCode> {
+    pub(super) async fn run(self) -> Result<()> {
         let client = self.options.connection.client()?;
         match &self.action {
             Action::Create { slug, fields } => {
@@ -69,16 +66,16 @@ impl Indexes {
                     fields.is_whole() || !schema.fields().is_empty(),
                     "give the fields with --field or --schema, or let `penstock import` infer them"
                 );
-                self.show(&client.create_index(slug, schema.fields()).await?)?;
+                self.show(&client.create_index(slug, schema.fields()).await?)
             }
             Action::Extend { slug, fields } => {
-                self.show(&client.add_fields(slug, fields.read()?.fields()).await?)?;
+                self.show(&client.add_fields(slug, fields.read()?.fields()).await?)
             }
             Action::List if self.options.json => {
-                output::json(&json!({"indexes": client.indexes().await?}))?
+                output::json(&json!({"indexes": client.indexes().await?}))
             }
-            Action::List => status::show(&client.indexes().await?)?,
-            Action::Show { slug } => self.show(&client.index(slug).await?)?,
+            Action::List => status::show(&client.indexes().await?),
+            Action::Show { slug } => self.show(&client.index(slug).await?),
             Action::Delete { slug, yes } => {
                 let index = client.index(slug).await?;
                 if !yes {
@@ -87,10 +84,9 @@ impl Indexes {
                 // By id, so that it is the index that was confirmed.
                 client.delete_index(&index.id.to_string()).await?;
                 let deleted = json!({"id": index.id, "slug": index.slug, "deleted": true});
-                self.options.print(deleted, format_args!("Deleted {}.", index.slug))?;
+                self.options.print(deleted, format_args!("Deleted {}.", index.slug))
             }
         }
-        Ok(ExitCode::SUCCESS)
     }
 
     fn show(&self, index: &Index) -> Result<()> {

@@ -1,6 +1,6 @@
 //! `penstock key`
 
-use std::{process::ExitCode, time::Duration};
+use std::time::Duration;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
@@ -60,7 +60,7 @@ enum Action {
 }
 
 impl Keys {
-    pub(super) async fn run(self) -> Result<ExitCode> {
+    pub(super) async fn run(self) -> Result<()> {
         let client = self.options.connection.client()?;
         match self.action {
             Action::Create { name, scopes, index, rate_limit, origins, expires_at } => {
@@ -88,8 +88,7 @@ impl Keys {
                 let token = client.create_token(&index, &filter_by, life).await?;
                 self.options.print(json!(token), &token.token)
             }
-        }?;
-        Ok(ExitCode::SUCCESS)
+        }
     }
 }
 

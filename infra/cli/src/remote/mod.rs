@@ -52,19 +52,21 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Import(command) => command.run().await,
-            Self::Export(command) => command.run().await,
-            Self::Search(command) => command.run().await,
-            Self::Status(command) => command.run().await,
-            Self::Failures(command) => command.run().await,
-            Self::Index(command) => command.run().await,
-            Self::Reindex(command) => command.run().await,
-            Self::Audit(command) => command.audit().await,
-            Self::Cancel(command) => command.run().await,
-            Self::Key(command) => command.run().await,
-            Self::Usage(command) => command.run().await,
-            Self::Why(command) => command.run().await,
+            Self::Export(command) => command.run().await?,
+            Self::Search(command) => command.run().await?,
+            Self::Index(command) => command.run().await?,
+            Self::Cancel(command) => command.run().await?,
+            Self::Key(command) => command.run().await?,
+            Self::Usage(command) => command.run().await?,
+            // These can end with no error and still have bad news.
+            Self::Import(command) => return command.run().await,
+            Self::Status(command) => return command.run().await,
+            Self::Failures(command) => return command.run().await,
+            Self::Reindex(command) => return command.run().await,
+            Self::Audit(command) => return command.audit().await,
+            Self::Why(command) => return command.run().await,
         }
+        Ok(ExitCode::SUCCESS)
     }
 }
 

@@ -1,7 +1,5 @@
 //! `penstock search`
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use clap::Args;
 use penstock_domain::code::clip;
@@ -60,7 +58,7 @@ fn parameter(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Search {
-    pub(super) async fn run(self) -> Result<ExitCode> {
+    pub(super) async fn run(self) -> Result<()> {
         let mut body = json!({"page": self.page, "per_page": self.per_page});
         let named = [
             ("q", Some(self.words.join(" ")).filter(|words| !words.is_empty())),
@@ -75,10 +73,9 @@ impl Search {
         }
         let answer: Box<RawValue> = self.connection.client()?.search(&self.index, &body).await?;
         match self.json {
-            true => output::json(&answer)?,
-            false => show(&serde_json::from_str(answer.get())?)?,
+            true => output::json(&answer),
+            false => show(&serde_json::from_str(answer.get())?),
         }
-        Ok(ExitCode::SUCCESS)
     }
 }
 

@@ -127,10 +127,9 @@ impl Common {
 }
 
 impl Cancel {
-    pub(super) async fn run(self) -> Result<ExitCode> {
+    pub(super) async fn run(self) -> Result<()> {
         let job = self.options.connection.client()?.cancel(self.job).await?;
-        self.options.print(&job, format_args!("Cancelled the {} {}.", job.kind, job.job_id))?;
-        Ok(ExitCode::SUCCESS)
+        self.options.print(&job, format_args!("Cancelled the {} {}.", job.kind, job.job_id))
     }
 }
 

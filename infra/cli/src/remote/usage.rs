@@ -1,7 +1,5 @@
 //! `penstock usage`
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use clap::Args;
 use penstock_client::{LedgerEntry, Meter};
@@ -23,15 +21,14 @@ pub(crate) struct Usage {
 }
 
 impl Usage {
-    pub(super) async fn run(self) -> Result<ExitCode> {
+    pub(super) async fn run(self) -> Result<()> {
         let client = self.options.connection.client()?;
         match (self.ledger, self.options.json) {
             (true, true) => output::json(&json!({"entries": client.ledger().all().await?})),
             (true, false) => show_ledger(client.ledger().all().await?),
             (false, true) => output::json(&client.usage().await?),
             (false, false) => show(client.usage().await?),
-        }?;
-        Ok(ExitCode::SUCCESS)
+        }
     }
 }
 
