@@ -1,9 +1,6 @@
 //! `penstock index`
 
-use std::{
-    io::{self, IsTerminal},
-    process::ExitCode,
-};
+use std::io::{self, IsTerminal};
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
@@ -11,7 +8,7 @@ use penstock_client::Index;
 use serde_json::json;
 
 use super::{
-    Connection,
+    Options,
     fields::{self, FieldOptions},
     output::{self, count},
     status,
@@ -22,12 +19,8 @@ pub(crate) struct Indexes {
     #[command(subcommand)]
     action: Action,
 
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-
     #[command(flatten)]
-    connection: Connection,
+    options: Options,
 }
 
 #[derive(Subcommand)]
@@ -64,8 +57,8 @@ enum Action {
 }
 
 impl Indexes {
-    pub(super) async fn run(self) -> Result<ExitCode> {
-        let client = self.connection.client()?;
+    pub(super) async fn run(self) -> Result<()> {
+        let client = self.options.connection.client()?;
         match &self.action {
             Action::Create { slug, fields } => {
                 let schema = fields.read()?;
@@ -73,16 +66,16 @@ impl Indexes {
                     fields.is_whole() || !schema.fields().is_empty(),
                     "give the fields with --field or --schema, or let `penstock import` infer them"
                 );
-                self.show(&client.create_index(slug, schema.fields()).await?)?;
+                self.show(&client.create_index(slug, schema.fields()).await?)
             }
             Action::Extend { slug, fields } => {
-                self.show(&client.add_fields(slug, fields.read()?.fields()).await?)?;
+                self.show(&client.add_fields(slug, fields.read()?.fields()).await?)
             }
-            Action::List if self.json => {
-                output::json(&json!({"indexes": client.indexes().await?}))?
+            Action::List if self.options.json => {
+                output::json(&json!({"indexes": client.indexes().await?}))
             }
-            Action::List => status::show(&client.indexes().await?)?,
-            Action::Show { slug } => self.show(&client.index(slug).await?)?,
+            Action::List => status::show(&client.indexes().await?),
+            Action::Show { slug } => self.show(&client.index(slug).await?),
             Action::Delete { slug, yes } => {
                 let index = client.index(slug).await?;
                 if !yes {
@@ -90,19 +83,14 @@ impl Indexes {
                 }
                 // By id, so that it is the index that was confirmed.
                 client.delete_index(&index.id.to_string()).await?;
-                match self.json {
-                    true => {
-                        output::json(&json!({"id": index.id, "slug": index.slug, "deleted": true}))
-                    }
-                    false => output::line(format_args!("Deleted {}.", index.slug)),
-                }?;
+                let deleted = json!({"id": index.id, "slug": index.slug, "deleted": true});
+                self.options.print(deleted, format_args!("Deleted {}.", index.slug))
             }
         }
-        Ok(ExitCode::SUCCESS)
     }
 
     fn show(&self, index: &Index) -> Result<()> {
-        if self.json {
+        if self.options.json {
             return output::json(index);
         }
         status::show(std::slice::from_ref(index))?;
