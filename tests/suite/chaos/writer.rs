@@ -37,7 +37,9 @@ pub async fn write(deployment: &Deployment, tally: &Tally, number: u64, random: 
     let mut earlier: Option<(String, Value, String, Value)> = None;
     let started = tokio::time::Instant::now();
     while !tally.stop.load(Relaxed) {
-        tokio::time::sleep_until(started + PACE * writer.step as u32).await;
+        let due = started + PACE * writer.step as u32;
+        let is_late = due.elapsed() > Duration::from_secs(5);
+        tokio::time::sleep_until(due).await;
         let index = [STEADY, STEADY, REBUILT, EMBEDDED][writer.random.random_range(0..4)];
         let (verb, list) = VERBS[[0, 0, 0, 1, 1, 2][writer.random.random_range(0..6)]];
         let size = [1, 20, 60, 200][writer.random.random_range(0..4)];
@@ -54,7 +56,7 @@ pub async fn write(deployment: &Deployment, tally: &Tally, number: u64, random: 
         }
         writer.model.expect_job(&job, results.iter().filter(|r| **r == Some("failed")).count());
 
-        if writer.random.random_bool(0.3) {
+        if writer.random.random_bool(if is_late { 0.05 } else { 0.3 }) {
             let wait = format!("{}?wait=1", job["links"]["self"].as_str().unwrap());
             if deployment.read(&wait).await["status"] != "pending" {
                 let changes = writes.iter().zip(results).filter(|(_, result)| result.is_some());
