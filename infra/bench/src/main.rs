@@ -12,7 +12,10 @@ use std::{fs, path::PathBuf};
 use anyhow::Result;
 use clap::{Parser, ValueEnum, value_parser};
 
-use crate::{catalogue::Catalogue, report::Report};
+use crate::{
+    catalogue::Catalogue,
+    report::{Report, Samples},
+};
 
 /// Measures Penstock beside direct import into Typesense, and beside Meilisearch
 #[derive(Parser)]
@@ -37,6 +40,7 @@ struct Options {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Measure {
     Bulk,
+    OwnCore,
     SmallRequests,
     Latency,
     UnderLoad,
@@ -50,6 +54,8 @@ struct Bench {
     documents: usize,
     rounds: u32,
     report: Report,
+    /// What both measures of scale are compared with.
+    base_costs: Option<[Samples; 3]>,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -58,12 +64,13 @@ async fn main() -> Result<()> {
     penstock_runtime::tls::install_provider();
     let catalogue = file.map_or(Ok(Catalogue::generated()), |file| Catalogue::read(&file))?;
     let (documents, report) = (documents as usize, Report::default());
-    let mut bench = Bench { catalogue, documents, rounds, report };
+    let mut bench = Bench { catalogue, documents, rounds, report, base_costs: None };
 
     for measure in Measure::value_variants().iter().filter(|m| only.is_empty() || only.contains(m))
     {
         match measure {
             Measure::Bulk => bench.bulk().await?,
+            Measure::OwnCore => bench.own_core().await?,
             Measure::SmallRequests => bench.small_requests().await?,
             Measure::Latency => bench.latency().await?,
             Measure::UnderLoad => bench.under_load().await?,

@@ -1,8 +1,8 @@
-//! CPU time and memory of processes, from Linux's /proc.
+//! CPU time and memory of processes, from Linux's /proc, and the cores that they may use.
 
-use std::fs;
+use std::{fs, process::Command};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::sides::Penstock;
 
@@ -34,4 +34,21 @@ pub fn peak_megabytes(pid: u32) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
     let peak = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
     Ok(peak.context("no peak memory in /proc")?.parse::<f64>()? / 1_000.0)
+}
+
+/// As an affinity mask.
+#[repr(u64)]
+pub enum Cores {
+    First = 1,
+    Second = 2,
+    All = u64::MAX,
+}
+
+/// For all its threads, and the processes that it starts from now on.
+pub fn confine(pid: u32, cores: Cores) -> Result<()> {
+    let (mask, pid) = (format!("{:x}", cores as u64), pid.to_string());
+    let set = Command::new("taskset").args(["--all-tasks", "--pid", &mask, &pid]).output();
+    let set = set.context("cannot run taskset")?;
+    ensure!(set.status.success(), "{}", String::from_utf8_lossy(&set.stderr));
+    Ok(())
 }

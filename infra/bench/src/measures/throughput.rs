@@ -1,13 +1,14 @@
 //! From the first request until the last document is searchable.
 
 use anyhow::Result;
+use bytes::Bytes;
 
 use super::BULK;
 use crate::{
     Bench,
     report::{Samples, Target},
     sides::{Direct, Meilisearch, Penstock, Side},
-    usage,
+    usage::{self, Cores},
 };
 
 const DIRECT_SHAPES: [(usize, usize); 6] =
@@ -57,6 +58,28 @@ impl Bench {
         Ok(())
     }
 
+    /// New documents, with one core for Typesense and one for all the rest. That is nearer to a
+    /// deployment, where Typesense has machines of its own.
+    pub async fn own_core(&mut self) -> Result<()> {
+        let (fields, documents) = (&self.catalogue.fields, self.documents);
+        let requests = self.catalogue.requests(0..documents, BULK.0);
+        let [mut ours, mut theirs] = [(); 2].map(|()| Samples::default());
+        usage::confine(std::process::id(), Cores::Second)?;
+        for _ in 0..self.rounds {
+            let direct = Direct::start(fields).await?;
+            usage::confine(direct.typesense.pid(), Cores::First)?;
+            theirs.0.push(rate(&direct, &requests, BULK.1, documents).await?);
+            drop(direct);
+            let penstock = Penstock::start().await?;
+            usage::confine(penstock.typesense.pid(), Cores::First)?;
+            ours.0.push(rate(&penstock.tenant(fields).await?, &requests, BULK.1, documents).await?);
+        }
+        let name = format!("Direct, {} × {}", BULK.0, BULK.1);
+        let measure = "New documents, Typesense on a core of its own, documents/s";
+        self.report.compare(measure, &ours, (&name, &theirs), Target::None);
+        usage::confine(std::process::id(), Cores::All)
+    }
+
     /// Tried on a quarter of the documents.
     async fn best_direct_shape(&self) -> Result<(usize, usize)> {
         let mut best = (f64::MAX, DIRECT_SHAPES[0]);
@@ -78,12 +101,12 @@ impl Bench {
         let [mut ours, mut direct, mut peer] = [(); 3].map(|()| Samples::default());
         let mut name = String::new();
         for _ in 0..self.rounds {
-            direct.0.push(rate(&Direct::start(fields).await?, &requests, documents).await?);
+            direct.0.push(rate(&Direct::start(fields).await?, &requests, 1, documents).await?);
             let penstock = Penstock::start().await?;
-            ours.0.push(rate(&penstock.tenant(fields).await?, &requests, documents).await?);
+            ours.0.push(rate(&penstock.tenant(fields).await?, &requests, 1, documents).await?);
             drop(penstock);
             let meilisearch = Meilisearch::start(fields).await?;
-            peer.0.push(rate(&meilisearch, &requests, documents).await?);
+            peer.0.push(rate(&meilisearch, &requests, 1, documents).await?);
             name = meilisearch.name().await?;
         }
         let others = [("Direct, 100 × 1", &direct, 1.25), (&name, &peer, 4.0)];
@@ -92,7 +115,12 @@ impl Bench {
     }
 }
 
-async fn rate(side: &impl Side, requests: &[bytes::Bytes], documents: usize) -> Result<f64> {
-    let seconds = side.load(requests, 1).await?;
+async fn rate(
+    side: &impl Side,
+    requests: &[Bytes],
+    clients: usize,
+    documents: usize,
+) -> Result<f64> {
+    let seconds = side.load(requests, clients).await?;
     side.expect(documents).await.map(|()| documents as f64 / seconds)
 }

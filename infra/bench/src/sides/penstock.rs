@@ -98,6 +98,16 @@ impl Side for Tenant {
         Ok(())
     }
 
+    /// Jobs need not end in order, so this also waits until the index has no backlog.
+    async fn catch_up(&self, last: &Value) -> Result<()> {
+        self.finish(last).await?;
+        let index = format!("{}/v1/indexes/{}", self.url, self.index);
+        while json(self.http.get(&index).bearer_auth(&self.key)).await?["backlog"] != 0 {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        Ok(())
+    }
+
     async fn count(&self) -> Result<u64> {
         let answer = json(self.post(&format!("/{}/search", self.index))).await?;
         Ok(answer["found"].as_u64().unwrap_or(0))
