@@ -47,7 +47,7 @@ CREATE TABLE text_queues (
 ) WITH (fillfactor = 50);
 CREATE INDEX text_queues_due ON text_queues (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX text_queues_by_index ON text_queues (index_id);
-CREATE INDEX text_queues_by_organization ON text_queues (organization_id);
+CREATE INDEX text_queues_by_organization ON text_queues (organization_id, last_turn_at);
 
 -- Most urgent first. A refused text is kept until its document's next turn has seen why.
 CREATE TYPE text_lane AS ENUM ('live', 'bulk', 'reindex', 'refused');

@@ -12,6 +12,12 @@ use crate::{
     turn::{Interruption, Step, as_found, target},
 };
 
+struct Written {
+    release: Release,
+    /// All went well, and nothing else waits for a turn.
+    go_on: bool,
+}
+
 impl Worker {
     /// A bulk load goes as two streams of batches, each with half of the ids, so that Typesense
     /// works on one while the other is read or settled. They stop as soon as anyone else waits.
@@ -24,43 +30,61 @@ impl Worker {
         self.prepare_live(lease, deadline).await?;
         let is_bulk = lease.backlog > self.settings.batch_size.into();
         if !(stream && is_bulk) || lease.building || lease.row_limit.is_some() {
-            return Ok(self.write_batch(lease, None, deadline).await?.0);
+            let written = self.write_batch(lease, None, deadline).await?;
+            return Ok(written.map_or_else(|| as_found(lease), |written| written.release));
         }
-        // The last import still gets most of its time.
-        let (until, stop) =
-            (deadline - self.settings.import_timeout * 3 / 4, AtomicBool::new(false));
-        let stream = async |half| loop {
-            let outcome = self.write_batch(lease, Some(half), deadline).await;
-            let go_on = matches!(outcome, Ok((_, true))) && Instant::now() < until;
-            if stop.fetch_or(!go_on, Relaxed) || !go_on {
-                break outcome.map(|(release, _)| release);
-            }
-        };
+        let stop = AtomicBool::new(false);
+        let stream = |half| self.stream(lease, half, deadline, &stop);
         match tokio::join!(stream(Half::Even), stream(Half::Odd)) {
             // It may have left ids in flight, so the lease must run out and not be given back.
             (Err(error @ Interruption::Store(_)), _) | (_, Err(error)) | (Err(error), _) => {
                 Err(error)
             }
             (Ok(even), Ok(odd)) => {
-                Ok(std::cmp::max_by_key(even, odd, |end| (end.outages, end.row_limit.is_some())))
+                let trouble = |end: &Release| (end.outages, end.row_limit.is_some());
+                let worse = even.into_iter().chain(odd).max_by_key(trouble);
+                Ok(worse.unwrap_or_else(|| as_found(lease)))
             }
         }
     }
 
-    /// Also says whether all went well, and nothing else waits for a turn.
+    /// Returns how its last batch would leave the lease, if it had any.
+    async fn stream(
+        &self,
+        lease: &Lease,
+        half: Half,
+        deadline: Instant,
+        stop: &AtomicBool,
+    ) -> Step<Option<Release>> {
+        // The last import still gets most of its time.
+        let until = deadline - self.settings.import_timeout * 3 / 4;
+        let mut last = None;
+        loop {
+            let written = self.write_batch(lease, Some(half), deadline).await;
+            if !matches!(written, Ok(Some(Written { go_on: true, .. }))) || Instant::now() > until {
+                stop.store(true, Relaxed);
+            }
+            last = written?.map(|written| written.release).or(last);
+            if stop.load(Relaxed) {
+                return Ok(last);
+            }
+        }
+    }
+
+    /// Nothing if no row is due.
     async fn write_batch(
         &self,
         lease: &Lease,
         half: Option<Half>,
         deadline: Instant,
-    ) -> Step<(Release, bool)> {
+    ) -> Step<Option<Written>> {
         let (rows, bytes) = self.batch_size(lease, &lease.index.live.schema);
         // A reindex has to copy each of these again, and must gain on them to reach its switch.
         let share = if lease.building || half.is_some() { 2 } else { 1 };
         let batch =
             self.store.read_batch(lease, half, (rows.div_ceil(share), bytes / share)).await?;
         if batch.rows.is_empty() {
-            return Ok((as_found(lease), false));
+            return Ok(None);
         }
 
         let started = Instant::now();
@@ -86,6 +110,7 @@ impl Worker {
             return Err(missing.into());
         }
         let went_well = projection.verdicts.len() == batch.documents.len();
-        Ok((self.release(lease, &projection), went_well && !settled.others_wait))
+        let go_on = went_well && !settled.others_wait;
+        Ok(Some(Written { release: self.release(lease, &projection), go_on }))
     }
 }

@@ -81,7 +81,11 @@ impl<'a> Write<'a> {
     }
 
     /// Fills in the id and version as far as they can be read, so that a failure can name them.
-    fn read_change(&mut self, text: &'a str, schema: &Schema) -> Result<Change<'a>, Vec<WriteError>> {
+    fn read_change(
+        &mut self,
+        text: &'a str,
+        schema: &Schema,
+    ) -> Result<Change<'a>, Vec<WriteError>> {
         if self.operation == Operation::Reproject {
             return Ok(Change::Reproject);
         }
@@ -97,10 +101,7 @@ impl<'a> Write<'a> {
         }
     }
 
-    fn read_envelope(
-        &mut self,
-        text: &'a str,
-    ) -> Result<(DocumentId, Vec<Entry<'a>>), WriteError> {
+    fn read_envelope(&mut self, text: &'a str) -> Result<(DocumentId, Vec<Entry<'a>>), WriteError> {
         if !text.starts_with('{') {
             return match self.operation {
                 Operation::Delete => Ok((self.take_id(Some(text))?, Vec::new())),

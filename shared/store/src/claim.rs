@@ -14,8 +14,7 @@ use tokio_postgres::Row;
 use uuid::Uuid;
 
 use crate::{
-    Error, OpenIndex, OutboxRow, Result, Run, Store, Verdict, documents, outbox,
-    statement::sql,
+    Error, OpenIndex, OutboxRow, Result, Run, Store, Verdict, documents, outbox, statement::sql,
 };
 
 /// The sole right to write one index to Typesense, until it expires.
@@ -155,10 +154,14 @@ impl Store {
                      SELECT job_id, position, document_id, queued_at, attempts, passes,
                             lane = 'live' AS live, lane = 'repair' AS repair,
                             row_number() OVER (ORDER BY due_at ROWS UNBOUNDED PRECEDING) AS place
-                     FROM outbox
-                     WHERE index_id = $1 AND lane = each_lane
-                       AND due_at <= clock() AND ($4 IS NULL OR hashtext(document_id) & 1 = $4)
-                       AND (SELECT unapplied = 0 OR health <> 'ready' FROM collections WHERE id = $5)
+                     FROM (
+                         -- Bounded, or a half with nothing due would read all of the other's rows.
+                         SELECT * FROM outbox
+                         WHERE index_id = $1 AND lane = each_lane AND due_at <= clock()
+                           AND (SELECT unapplied = 0 OR health <> 'ready' FROM collections WHERE id = $5)
+                         ORDER BY due_at LIMIT 4 * $2
+                     ) oldest
+                     WHERE $4 IS NULL OR hashtext(document_id) & 1 = $4
                      ORDER BY due_at LIMIT $2
                  ) head
                  ORDER BY place, each_lane LIMIT $2

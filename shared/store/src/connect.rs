@@ -3,7 +3,7 @@
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use deadpool_postgres::{
-    Connect, Hook, HookError, Manager, ManagerConfig, Pool, PoolError, Runtime,
+    Connect, Hook, HookError, Manager, ManagerConfig, Pool, PoolError, QueueMode, Runtime,
 };
 use futures_util::future::BoxFuture;
 use penstock_runtime::{describe, secret::Secret, settings::DatabaseSettings, tls};
@@ -32,6 +32,8 @@ impl Store {
         let manager = Manager::from_connect(Config::new(), connector, ManagerConfig::default());
         let pool = Pool::builder(manager)
             .max_size(settings.database_pool_size.into())
+            // The connection used last has the warmest caches, in PostgreSQL and in the CPU.
+            .queue_mode(QueueMode::Lifo)
             .runtime(Runtime::Tokio1)
             .wait_timeout(Some(Duration::from_secs(10)))
             .create_timeout(Some(Duration::from_secs(8)))

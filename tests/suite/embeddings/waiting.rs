@@ -172,7 +172,10 @@ async fn a_repair_of_a_waiting_document_waits_too_and_spends_no_pass() {
     let shop = serde_json::from_value(index(&world).await["id"].take()).unwrap();
     world.store.queue_repairs(shop, &[&DocumentId::trusted("p0".to_owned())]).await.unwrap();
     world.pass(1200, 120).await;
-    assert_eq!(world.count("outbox WHERE lane = 'repair' AND passes = 0 AND attempts = 0").await, 1);
+    assert_eq!(
+        world.count("outbox WHERE lane = 'repair' AND passes = 0 AND attempts = 0").await,
+        1
+    );
     assert_eq!(held(&world, "p0").await, vector("small", "Lamp 0"));
 
     provider.heal();

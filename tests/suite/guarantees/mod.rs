@@ -7,6 +7,7 @@ mod limits;
 mod order;
 mod replay;
 mod retention;
+mod streams;
 mod values;
 
 use serde_json::{Value, json};

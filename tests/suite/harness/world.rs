@@ -163,6 +163,18 @@ impl World {
         }
     }
 
+    /// How many rows Penstock has read so far. A backend reports its reads when it ends.
+    pub async fn rows_read(&self) -> i64 {
+        let flush = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+                     WHERE datname = current_database() AND application_name = 'penstock';
+                     SELECT pg_stat_force_next_flush()";
+        self.sql.batch_execute(flush).await.unwrap();
+        while self.store.ping().await.is_err() {}
+        let read = "SELECT ((SELECT sum(seq_tup_read) FROM pg_stat_user_tables)
+                          + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes))::bigint";
+        self.sql.query_one(read, &[]).await.unwrap().get(0)
+    }
+
     /// `rows` is what follows FROM.
     pub async fn count(&self, rows: &str) -> i64 {
         self.sql.query_one(&format!("SELECT count(*) FROM {rows}"), &[]).await.unwrap().get(0)

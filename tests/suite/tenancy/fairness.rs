@@ -1,5 +1,7 @@
 //! Counted in batches, never in time.
 
+use std::time::Duration;
+
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -91,13 +93,27 @@ async fn a_turn_reads_little_among_10_000_indexes_and_a_backlog_that_is_not_due(
     world.sql.batch_execute(crowd).await.unwrap();
     world.drain().await;
 
-    let before = rows_read(&world).await;
+    let before = world.rows_read().await;
     for n in 0..5 {
         world.api.upsert("shop", products(n..n + 1)).await;
         world.drain().await;
     }
-    let read = rows_read(&world).await - before;
+    let read = world.rows_read().await - before;
     assert!((5..2_000).contains(&read), "five writes read {read} rows");
+}
+
+#[tokio::test]
+async fn a_claim_reads_each_of_an_organizations_text_queues_only_a_few_times() {
+    let world = World::with_shop().await;
+    let queues = "
+        INSERT INTO text_queues (collection_id, field, index_id, organization_id, model, dimensions, due_at)
+        SELECT id, n, id, organization_id, 'small', 8, clock() FROM indexes, generate_series(1, 1000) n;
+        ANALYZE text_queues";
+    world.sql.batch_execute(queues).await.unwrap();
+    let before = world.rows_read().await;
+    assert!(world.store.claim_texts(None, Duration::from_secs(9)).await.unwrap().is_some());
+    let read = world.rows_read().await - before;
+    assert!(read < 20_000, "it read {read} rows");
 }
 
 #[tokio::test]
@@ -107,10 +123,10 @@ async fn a_page_of_a_new_index_reads_only_that_page() {
     world.api.upsert("shop", products(0..3_000)).await;
     world.api.patch("shop", products(3_000..6_000)).await;
     for list in ["documents", "failures"] {
-        let before = rows_read(&world).await;
+        let before = world.rows_read().await;
         let page = world.api.get(&format!("/v1/indexes/shop/{list}")).await.expect(200);
         assert_eq!(page[list].as_array().unwrap().len(), 100);
-        let read = rows_read(&world).await - before;
+        let read = world.rows_read().await - before;
         assert!(read < 1_000, "a page of {list} read {read} rows");
     }
 }
@@ -126,23 +142,11 @@ async fn a_replay_reads_only_the_failures_that_it_takes() {
                 FROM failures, generate_series(1, 60000) n;
                 ANALYZE failures";
     world.sql.batch_execute(more).await.unwrap();
-    let before = rows_read(&world).await;
+    let before = world.rows_read().await;
     let job = world.api.post("/v1/indexes/shop/failures:replay", "").await.expect(202);
     assert_eq!(job["counts"]["total"], 5_000);
-    let read = rows_read(&world).await - before;
+    let read = world.rows_read().await - before;
     assert!(read < 40_000, "it read {read} rows");
-}
-
-/// A backend reports its reads when it ends.
-async fn rows_read(world: &World) -> i64 {
-    let flush = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
-                 WHERE datname = current_database() AND application_name = 'penstock';
-                 SELECT pg_stat_force_next_flush()";
-    world.sql.batch_execute(flush).await.unwrap();
-    while world.store.ping().await.is_err() {}
-    let read = "SELECT ((SELECT sum(seq_tup_read) FROM pg_stat_user_tables)
-                      + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes))::bigint";
-    world.sql.query_one(read, &[]).await.unwrap().get(0)
 }
 
 /// A running worker keeps a bulk load's lease for several batches, and must still give way.
