@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::{EMBEDDED, INDEXES, SITE, swiftype, witness::Witness};
 use crate::{
     embeddings::provider::{KEY, Provider},
-    harness::{Caller, Proxy, Reply, penstock},
+    harness::{Caller, Proxy, Reply, connect, penstock},
 };
 
 pub const IMPORT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -100,6 +100,13 @@ impl Deployment {
 
     pub async fn read(&self, path: &str) -> Value {
         self.insist(Method::GET, path, &Value::Null, "read").await.expect(200)
+    }
+
+    /// How many rows each lane has, for whoever watches a long run.
+    pub async fn outbox(&self) -> String {
+        let lanes = "SELECT coalesce(string_agg(count || ' ' || lane, ', '), 'nothing')
+                     FROM (SELECT lane, count(*) FROM outbox GROUP BY lane ORDER BY lane) lanes";
+        connect(&self.postgres.url("postgres")).await.query_one(lanes, &[]).await.unwrap().get(0)
     }
 
     /// Calls a node itself, past its proxy.

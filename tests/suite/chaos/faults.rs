@@ -49,10 +49,10 @@ const KINDS: [Kind; 15] = [
 pub async fn inflict(
     deployment: &Arc<Deployment>,
     mut random: StdRng,
-    enough: impl Fn(u64) -> bool,
+    enough: impl AsyncFn(u64) -> bool,
 ) -> BTreeMap<Kind, u64> {
     let (mut made, mut deck) = (BTreeMap::new(), Vec::new());
-    while !enough(made.values().sum()) {
+    while !enough(made.values().sum()).await {
         if deck.is_empty() {
             deck = KINDS.into();
             deck.shuffle(&mut random);

@@ -52,9 +52,9 @@ async fn nothing_accepted_is_lost_reordered_or_misreported() {
     let (tally, random) = (Tally::default(), |n: u64| StdRng::seed_from_u64(100 * seed + n));
 
     let breaking = async {
-        let enough = |made| {
+        let enough = async |made| {
             let written = tally.writes.load(Relaxed);
-            println!("{made} faults, {written} writes");
+            println!("{made} faults, {written} writes, outbox: {}", deployment.outbox().await);
             made >= faults && written >= writes
         };
         let made = faults::inflict(&deployment, random(99), enough).await;

@@ -25,6 +25,7 @@ pub async fn settle(deployment: &Deployment) {
                 FROM (SELECT due_at FROM tallies UNION ALL SELECT due_at FROM text_queues) work";
     let (mut ahead, mut idle) = (0.0, false);
     while !idle {
+        println!("{ahead} s ahead, the outbox has {}", deployment.outbox().await);
         eventually("the workers have done what is due", async || {
             let row = sql.query_one(next, &[]).await.unwrap();
             let (pause, leases) = (row.get::<_, Option<f64>>(0), row.get::<_, i64>(1));

@@ -9,7 +9,8 @@ use super::{Caller, Reply, eventually};
 
 /// The command, with none of the developer's own Penstock settings.
 pub fn penstock(arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_penstock-under-test"));
+    let built = env!("CARGO_BIN_EXE_penstock-under-test");
+    let mut command = Command::new(std::env::var_os("TEST_PENSTOCK").unwrap_or(built.into()));
     for (name, _) in std::env::vars_os() {
         let ours = ["PENSTOCK_", "DATABASE_", "TYPESENSE_", "EMBEDDINGS_"];
         if name != "TYPESENSE_BIN" && ours.iter().any(|p| name.to_string_lossy().starts_with(p)) {
