@@ -131,6 +131,7 @@ CREATE TABLE outbox (
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 CREATE INDEX outbox_due ON outbox (index_id, lane, due_at);
 CREATE INDEX outbox_waiting ON outbox (index_id, document_id) WHERE lane = 'waiting';
+CREATE UNIQUE INDEX outbox_repairs ON outbox (index_id, document_id) WHERE lane = 'repair';
 
 CREATE TABLE failures (
     job_id      uuid NOT NULL REFERENCES jobs ON DELETE CASCADE,
@@ -181,5 +182,26 @@ BEGIN
     PERFORM FROM leases WHERE index_id = of_index AND token = with_token FOR UPDATE;
     IF NOT FOUND THEN
         RAISE 'the lease has been taken over' USING ERRCODE = 'PS001';
+    END IF;
+END $$;
+
+-- For ids whose import may land after a newer one. The caller has locked the index's lease row.
+--
+-- A document has one repair, which starts over. Were each unanswered repair to add another, they
+-- would multiply just when Typesense is struggling. It gets a new key, so that a worker who has
+-- read the old row cannot settle this one.
+CREATE FUNCTION queue_repairs(of_index uuid, new_key uuid, ids text[], seconds float8) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    first_pass timestamptz := clock() + seconds * interval '1 second';
+BEGIN
+    UPDATE tallies SET due_at = least(due_at, first_pass) WHERE index_id = of_index;
+    IF FOUND THEN
+        INSERT INTO outbox AS o (job_id, position, index_id, lane, due_at, document_id)
+        SELECT new_key, min(n), of_index, 'repair', first_pass, id
+        FROM unnest(ids) WITH ORDINALITY AS sent (id, n) GROUP BY id
+        ON CONFLICT (index_id, document_id) WHERE lane = 'repair' DO UPDATE
+        SET job_id = new_key, position = excluded.position, passes = 0,
+            due_at = CASE WHEN o.attempts > 0 THEN greatest(o.due_at, first_pass) ELSE first_pass END;
     END IF;
 END $$;

@@ -49,6 +49,9 @@ CREATE TABLE syncs (
 ) WITH (fillfactor = 50);
 CREATE UNIQUE INDEX syncs_under_way ON syncs (index_id) WHERE ended_at IS NULL;
 
+CREATE FUNCTION is_open(s syncs) RETURNS boolean
+LANGUAGE sql STABLE AS 'SELECT s.ended_at IS NULL AND s.job_id IS NULL AND s.expires_at > clock()';
+
 -- Every id that any write has named since the sync opened, in the sync or not.
 CREATE TABLE sync_ids (
     sync_id     uuid NOT NULL,

@@ -1,4 +1,4 @@
--- Every request and every turn starts with one of these functions. A function keeps its plans on a
+-- Every request and every turn goes through these functions. A function keeps its plans on a
 -- connection, as a prepared statement would, and also does so behind a pooler. Planning them anew
 -- took ten times as long as running them. Their settings keep a plan that was made while the tables
 -- were empty from scanning them once they are full.
@@ -46,6 +46,30 @@ BEGIN
     END IF;
 END $$;
 
+-- What a request that makes a job does first. A twin with the same idempotency key waits here until
+-- this one has committed. No row if the index has been deleted meanwhile.
+CREATE FUNCTION pass_gate(
+    owner uuid, of_index uuid, stripes integer[], with_key text, request bytea, page_of uuid
+) RETURNS TABLE (
+    earlier_job uuid, same_request boolean, has_failures boolean, sync uuid, page_is_welcome boolean
+) LANGUAGE plpgsql ROWS 1
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
+SET jit = off AS $$
+BEGIN
+    IF with_key IS NOT NULL THEN
+        PERFORM pg_advisory_xact_lock(uuid_hash(owner), hashtext(with_key));
+        SELECT id, fingerprint = request INTO earlier_job, same_request
+        FROM jobs WHERE organization_id = owner AND idempotency_key = with_key;
+    END IF;
+    PERFORM lock_documents(of_index, stripes);
+    RETURN QUERY
+    SELECT earlier_job, same_request,
+           EXISTS (SELECT FROM failures WHERE index_id = of_index AND open),
+           (SELECT id FROM syncs WHERE index_id = of_index AND ended_at IS NULL),
+           (SELECT is_open(s) FROM syncs s WHERE id = page_of AND index_id = of_index)
+    WHERE (SELECT deleted_at IS NULL FROM indexes WHERE id = of_index);
+END $$;
+
 -- Takes the due index whose organization, and then itself, has waited longest for a turn. Whatever a
 -- previous holder left in flight becomes repairs.
 --
@@ -79,10 +103,10 @@ BEGIN
         UPDATE leases SET locked_by = worker, token = new_token, in_flight = '{}',
                           last_turn_at = clock(), available_at = clock() + seconds * interval '1 second'
         WHERE index_id = due.index_id;
+        IF lease.in_flight <> '{}' THEN
+            PERFORM queue_repairs(due.index_id, new_token, lease.in_flight, repair_seconds);
+        END IF;
         UPDATE organizations SET last_turn_at = clock() WHERE id = due.organization_id;
-        INSERT INTO outbox (job_id, position, index_id, lane, due_at, document_id)
-        SELECT new_token, n, due.index_id, 'repair', clock() + repair_seconds * interval '1 second', id
-        FROM unnest(lease.in_flight) WITH ORDINALITY AS sent (id, n);
 
         RETURN QUERY
         SELECT i.index_id, i.organization_id, i.slug, i.alias, i.collection_id, i.fields, i.health,

@@ -93,11 +93,13 @@ impl Batch {
         verdicts: &HashMap<&DocumentId, Verdict>,
         unknown: bool,
     ) -> Vec<&DocumentId> {
-        let ids = self.documents.keys();
-        let safe = |id: &DocumentId| {
-            matches!(verdicts.get(id), Some(Verdict::Projected | Verdict::Waiting(_)))
+        let may_land = |(id, current): &(&DocumentId, &Current)| match verdicts.get(id) {
+            Some(Verdict::Projected | Verdict::Waiting(_)) => false,
+            // Given up for the second time. Repairing it yet again would never end.
+            Some(Verdict::Rejected(_)) => !current.rejected,
+            Some(Verdict::Faulted) | None => true,
         };
-        ids.filter(|id| unknown && !safe(id)).collect()
+        self.documents.iter().filter(|_| unknown).filter(may_land).map(|(id, _)| id).collect()
     }
 
     /// For the log: the first few jobs that it serves.

@@ -8,7 +8,6 @@ use crate::{
     Error, OpenIndex, Result, Store,
     session::Transaction,
     statement::{Statement, sql},
-    syncs,
 };
 
 pub struct NewJob<'a> {
@@ -58,8 +57,14 @@ impl Store {
         stripes: Option<Vec<i32>>,
         read: Statement<'_>,
     ) -> Result<Entry<(Gate, Vec<Row>)>> {
-        let first = vec![lock_key(job), lock_documents(job.index.id, stripes), look(job), read];
-        let (transaction, mut replies) = self.begin(first).await?;
+        let gate = sql("SELECT * FROM pass_gate($1, $2, $3, $4, $5, $6)")
+            .bind(job.index.organization.0)
+            .bind(job.index.id.0)
+            .bind(stripes)
+            .bind(job.idempotency.as_ref().map(|idempotency| idempotency.key))
+            .bind(job.idempotency.as_ref().map(|idempotency| &idempotency.fingerprint[..]))
+            .bind(job.sync.map(|sync| sync.0));
+        let (transaction, mut replies) = self.begin(vec![gate, read]).await?;
         let rows = replies.pop().unwrap_or_default();
         let Some(seen) = replies.pop().and_then(|mut rows| rows.pop()) else {
             return transaction.refuse(Error::NotFound("index")).await;
@@ -92,34 +97,9 @@ impl Store {
     }
 }
 
-/// Makes a twin of this request wait until this one has committed. Without a key it does nothing.
-fn lock_key<'a>(job: &NewJob<'a>) -> Statement<'a> {
-    sql("SELECT pg_advisory_xact_lock(uuid_hash($1), hashtext($2))")
-        .bind(job.index.organization.0)
-        .bind(job.idempotency.as_ref().map(|idempotency| idempotency.key))
-}
-
-pub(crate) fn lock_documents<'a>(index: IndexId, stripes: Option<Vec<i32>>) -> Statement<'a> {
-    sql("SELECT lock_documents($1, $2)").bind(index.0).bind(stripes)
-}
-
-/// No row if the index has been deleted meanwhile.
-fn look<'a>(job: &'a NewJob) -> Statement<'a> {
-    const EARLIER: &str = "jobs WHERE organization_id = $5 AND idempotency_key = $2";
-    sql(format!(
-        "SELECT (SELECT id FROM {EARLIER}) AS earlier_job,
-                (SELECT fingerprint = $3 FROM {EARLIER}) AS same_request,
-                EXISTS (SELECT FROM failures WHERE index_id = $1 AND open) AS has_failures,
-                (SELECT id FROM syncs WHERE index_id = $1 AND ended_at IS NULL) AS sync,
-                (SELECT {} FROM syncs s WHERE id = $4 AND index_id = $1) AS page_is_welcome
-         FROM indexes WHERE id = $1 AND deleted_at IS NULL",
-        syncs::IS_OPEN
-    ))
-    .bind(job.index.id.0)
-    .bind(job.idempotency.as_ref().map(|idempotency| idempotency.key))
-    .bind(job.idempotency.as_ref().map(|idempotency| &idempotency.fingerprint[..]))
-    .bind(job.sync.map(|sync| sync.0))
-    .bind(job.index.organization.0)
+/// All of the index's stripes.
+pub(crate) fn lock_documents<'a>(index: IndexId) -> Statement<'a> {
+    sql("SELECT lock_documents($1, NULL)").bind(index.0)
 }
 
 /// Goes last in its transaction: see `tallies`.

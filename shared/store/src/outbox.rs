@@ -53,21 +53,13 @@ pub struct OutboxRow {
     pub(crate) live: bool,
 }
 
-/// Queues the first pass over ids whose import may land after a newer one.
+/// Queues the first pass over ids whose import may land after a newer one. It needs the lease's row locked.
 pub(crate) fn queue_repairs<'a>(index: IndexId, ids: &'a [&DocumentId]) -> Option<Statement<'a>> {
-    // Going through the tally queues nothing for an index that has been removed.
-    let statement = sql("
-        WITH tally AS (
-            UPDATE tallies SET due_at = least(due_at, clock() + $2 * interval '1 second')
-            WHERE index_id = $1 RETURNING index_id
-        )
-        INSERT INTO outbox (job_id, position, index_id, lane, due_at, document_id)
-        SELECT $3, n, index_id, 'repair', clock() + $2 * interval '1 second', id
-        FROM tally, unnest($4) WITH ORDINALITY AS sent (id, n)")
-    .bind(index.0)
-    .bind(first_repair_pause().as_secs_f64())
-    .bind(JobId::generate().0)
-    .column(ids, |id| id.as_str());
+    let statement = sql("SELECT queue_repairs($1, $2, $3, $4)")
+        .bind(index.0)
+        .bind(JobId::generate().0)
+        .column(ids, |id| id.as_str())
+        .bind(first_repair_pause().as_secs_f64());
     (!ids.is_empty()).then_some(statement)
 }
 

@@ -21,7 +21,7 @@ impl Store {
         let error = WriteError::new(FailureCode::IndexDeleted, "the index was deleted");
         let [end_runs, end_syncs] = run::end_runs(index, None, &error)?;
         self.atomically(vec![
-            lock_documents(index, None),
+            lock_documents(index),
             // A worker in mid-turn can no longer settle, and no other starts until it has stopped.
             sql("UPDATE leases
                  SET token = CASE WHEN token IS NOT NULL THEN gen_random_uuid() END,

@@ -122,7 +122,7 @@ impl Store {
         let unanswered = batch.unanswered(verdicts, unknown);
 
         let mut statements = Vec::new();
-        statements.extend((!marks.is_empty()).then(|| lock_documents(index, None)));
+        statements.extend((!marks.is_empty()).then(|| lock_documents(index)));
         statements.push(hold(lease));
         statements.extend((!fates.is_empty()).then(|| remove(&fates)));
         statements.extend(requeue(index, &fates));
@@ -146,8 +146,14 @@ impl Store {
 
     /// For a worker that sent these ids and then found its lease gone.
     pub async fn queue_repairs(&self, index: IndexId, ids: &[&DocumentId]) -> Result<()> {
-        self.atomically(outbox::queue_repairs(index, ids).into_iter().collect()).await.map(drop)
+        let statements = [lock_lease(index)].into_iter().chain(outbox::queue_repairs(index, ids));
+        self.atomically(statements.collect()).await.map(drop)
     }
+}
+
+/// Whoever holds the lease, this waits for them to finish settling.
+pub(crate) fn lock_lease<'a>(index: IndexId) -> Statement<'a> {
+    sql("SELECT FROM leases WHERE index_id = $1 FOR UPDATE").bind(index.0)
 }
 
 pub(crate) fn hold<'a>(lease: &Lease) -> Statement<'a> {
@@ -178,7 +184,8 @@ fn requeue<'a>(index: IndexId, fates: &[(&'a OutboxRow, Fate)]) -> Option<Statem
                              ELSE clock() + pause * interval '1 second' END,
                     job, place, id, queued, lane::lane, tries, passes
              FROM unnest($2, $3, $4, $5, $6, $7, $8, $9)
-                 AS r (job, place, id, queued, lane, pause, tries, passes)")
+                 AS r (job, place, id, queued, lane, pause, tries, passes)
+             ON CONFLICT (index_id, document_id) WHERE lane = 'repair' DO NOTHING")
         .bind(index.0)
         .column(&again, |(row, ..)| row.key.job.0)
         .column(&again, |(row, ..)| row.key.position)

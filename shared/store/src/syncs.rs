@@ -18,9 +18,6 @@ use crate::{
     statement::{Statement, sql},
 };
 
-/// Of sync `s`.
-pub(crate) const IS_OPEN: &str =
-    "(s.ended_at IS NULL AND s.job_id IS NULL AND s.expires_at > clock())";
 const EXPIRY: &str = "clock() + interval '1 hour'";
 pub(crate) const END_EXPIRED: &str = "
     UPDATE syncs SET ended_at = clock()
@@ -28,7 +25,7 @@ pub(crate) const END_EXPIRED: &str = "
 
 fn describe<'a>(condition: &'static str) -> Statement<'a> {
     sql(format!(
-        "SELECT s.*, {IS_OPEN} AS open, t.documents
+        "SELECT s.*, is_open(s) AS open, t.documents
          FROM syncs s JOIN tallies t USING (index_id) WHERE {condition}"
     ))
 }
@@ -64,7 +61,7 @@ impl Store {
              ON CONFLICT DO NOTHING"
         ));
         let statements = vec![
-            lock_documents(index, None),
+            lock_documents(index),
             sql(format!("{END_EXPIRED} AND index_id = $1")).bind(index.0),
             open.bind(index.0).bind(id.0).bind(caller.key.0).bind(idempotency_key),
             describe("index_id = $1 AND ended_at IS NULL").bind(index.0),

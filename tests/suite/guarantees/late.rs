@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{shop, statuses, titled};
-use crate::harness::{Call, Fault, Gate};
+use crate::harness::{Call, Fault, Gate, products};
 
 #[tokio::test]
 async fn a_late_import_is_undone_within_30_seconds() {
@@ -29,6 +29,47 @@ async fn a_late_import_is_undone_within_30_seconds() {
         world.pass(1_800, 100).await;
         assert_eq!(world.count("outbox").await, 0, "the repairs come to an end");
     }
+}
+
+#[tokio::test]
+async fn repairs_that_go_unanswered_themselves_do_not_multiply() {
+    let world = shop(&[]).await;
+    world.api.upsert("shop", products(0..8)).await;
+    for _ in 0..6 {
+        world.proxy.once(Call::is_import, Fault::Cut);
+        world.pass(30, 30).await;
+        assert_eq!(world.count("outbox").await, 8);
+    }
+}
+
+#[tokio::test]
+async fn a_document_whose_import_is_never_answered_is_given_up_for_good() {
+    let world = shop(&[]).await;
+    world.proxy.script(|call| if call.is_import() { Fault::Cut } else { Fault::None });
+    let job = world.api.upsert("shop", titled("a", "Cursed")).await;
+    world.pass(1_800, 60).await;
+    assert_eq!(statuses(&world, &job).await, ["failed"]);
+    assert_eq!(world.count("outbox").await, 0);
+}
+
+#[tokio::test]
+async fn a_repair_that_starts_over_during_its_last_pass_is_kept() {
+    let (world, gate) = (shop(&[]).await, Gate::default());
+    world.proxy.once(Call::is_import, Fault::Cut);
+    let job = world.api.upsert("shop", titled("a", "A")).await;
+    world.pass(540, 60).await;
+    assert_eq!(world.count("outbox WHERE passes = 5").await, 1);
+
+    world.advance(600).await;
+    world.proxy.once(Call::is_import, Fault::Hold(gate.clone()));
+    let straggler = async {
+        gate.reached().await;
+        let index = job["indexId"].as_str().unwrap().parse().unwrap();
+        world.store.queue_repairs(index, &[&"a".parse().unwrap()]).await.unwrap();
+        gate.open().await;
+    };
+    tokio::join!(world.drain(), straggler);
+    assert_eq!(world.count("outbox WHERE passes = 0").await, 1);
 }
 
 #[tokio::test]

@@ -46,7 +46,7 @@ impl Store {
     pub async fn advance(&self, lease: &Lease, run: &Run, advance: &Advance) -> Result<()> {
         let (index, job) = (lease.index.id, run.job);
         let mut statements = Vec::new();
-        statements.extend(advance.effect.as_ref().map(|_| lock_documents(index, None)));
+        statements.extend(advance.effect.as_ref().map(|_| lock_documents(index)));
         statements.push(hold(lease));
         statements.push(sql("SELECT hold_run($1, $2)").bind(job.0).bind(run.revision));
         match (&advance.effect, run.collection) {

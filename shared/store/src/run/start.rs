@@ -174,7 +174,7 @@ impl Store {
             WHERE r.job_id = $1 AND r.ended_at IS NULL
               AND (r.kind IN ('audit', 'sync') OR c.state = 'building')
             FOR UPDATE OF r");
-        let first = vec![lock_documents(job.index, None), look.bind(id.0)];
+        let first = vec![lock_documents(job.index), look.bind(id.0)];
         let (transaction, mut replies) = self.begin(first).await?;
         let Some(run) = replies.pop().and_then(|mut rows| rows.pop()) else {
             return transaction.refuse(Error::NotCancellable).await;

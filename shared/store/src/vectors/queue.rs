@@ -12,6 +12,7 @@ use super::{lookup::encode, waiting::free_writes};
 use crate::{
     Result, Store,
     gate::call_worker,
+    settle::lock_lease,
     statement::{Statement, sql},
 };
 
@@ -157,8 +158,7 @@ impl Store {
         let vectors: Vec<_> = vectors.collect();
 
         // An index's turn sets writes aside under this lock, so none can slip in unseen.
-        let lock = sql("SELECT FROM leases WHERE index_id = $1 FOR UPDATE").bind(lease.index.0);
-        let mut statements = vec![lock, sql("SELECT walk_in_order()")];
+        let mut statements = vec![lock_lease(lease.index), sql("SELECT walk_in_order()")];
         statements.extend((!vectors.is_empty()).then(|| keep(lease, &vectors)));
         statements.extend((!done.is_empty()).then(|| remove(lease, &done)));
         statements.extend((!troubled.is_empty()).then(|| mark(lease, &troubled)));
