@@ -17,6 +17,8 @@ use crate::{
 };
 
 pub const IMPORT_TIMEOUT: Duration = Duration::from_secs(2);
+/// Long enough to rebuild a lost index late in a long run.
+pub const PATIENCE: Duration = Duration::from_secs(600);
 /// The first process is the API. It has no way to wake the others, so every wake-up is dropped.
 pub const PROCESSES: usize = 4;
 
@@ -79,6 +81,8 @@ impl Deployment {
         command.args(["--listen", self.api.url.trim_start_matches("http://")]);
         command.args(["--import-timeout", &IMPORT_TIMEOUT.as_secs().to_string()]);
         command.args(["--audit-interval", "9999999", "--worker-concurrency", "2"]);
+        // Holds the writers back. Workers that lag far behind would race with no one.
+        command.args(["--backlog-cap", "30000"]);
         if std::env::var_os("FAULT_LOGS").is_none() {
             command.stdout(Stdio::null()).stderr(Stdio::null());
         }
@@ -91,8 +95,8 @@ impl Deployment {
         loop {
             let request = self.api.request(method.clone(), path).header("idempotency-key", key);
             match Reply::try_to(request.body(body.to_string())).await {
-                Ok(reply) if reply.status != 503 => return reply,
-                last => assert!(started.elapsed() < Duration::from_secs(180), "{path}: {last:?}"),
+                Ok(reply) if !matches!(reply.status, 429 | 503) => return reply,
+                last => assert!(started.elapsed() < PATIENCE, "{path}: {last:?}"),
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
         }

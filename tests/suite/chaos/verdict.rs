@@ -1,11 +1,14 @@
 //! Lets everything settle, and compares it with the model.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 use reqwest::Method;
 use serde_json::{Deserializer, Value};
 
-use super::{Deployment, EMBEDDED, INDEXES, model::Model};
+use super::{Deployment, EMBEDDED, INDEXES, deployment::PATIENCE, model::Model};
 use crate::{
     embeddings::provider::vector,
     harness::{connect, eventually},
@@ -23,21 +26,21 @@ pub async fn settle(deployment: &Deployment) {
     let next = "SELECT extract(epoch FROM min(due_at) - clock())::float8,
                        (SELECT count(token) FROM leases)
                 FROM (SELECT due_at FROM tallies UNION ALL SELECT due_at FROM text_queues) work";
-    let (mut ahead, mut idle) = (0.0, false);
-    while !idle {
-        println!("{ahead} s ahead, the outbox has {}", deployment.outbox().await);
-        eventually("the workers have done what is due", async || {
-            let row = sql.query_one(next, &[]).await.unwrap();
-            let (pause, leases) = (row.get::<_, Option<f64>>(0), row.get::<_, i64>(1));
-            let waiting = leases == 0 && pause.is_none_or(|pause| pause > 0.0);
-            if waiting {
-                (ahead, idle) =
-                    (ahead + pause.map_or(0.0, |pause| pause.max(20.0)), pause.is_none());
+    let (mut ahead, mut jumped) = (0.0, Instant::now());
+    loop {
+        let row = sql.query_one(next, &[]).await.unwrap();
+        match (row.get::<_, Option<f64>>(0), row.get::<_, i64>(1)) {
+            (None, 0) => return,
+            (Some(pause), 0) if pause > 0.0 => ahead += pause.max(20.0),
+            _ => {
+                assert!(jumped.elapsed() < PATIENCE, "stuck with {}", deployment.outbox().await);
+                tokio::time::sleep(Duration::from_millis(25)).await;
+                continue;
             }
-            waiting
-        })
-        .await;
+        }
         assert!(ahead < 7_200.0, "the work never ends");
+        println!("{ahead:.0} s ahead, outbox: {}", deployment.outbox().await);
+        jumped = Instant::now();
         let clock = format!(
             "CREATE OR REPLACE FUNCTION clock() RETURNS timestamptz LANGUAGE sql STABLE
              AS $$ SELECT statement_timestamp() + interval '{ahead} seconds' $$"
