@@ -145,6 +145,8 @@ Resources:
         Variables:
           # An instance serves one request at a time.
           DATABASE_POOL_SIZE: 1
+          # Has glibc give large buffers back, which it otherwise stops doing after the first.
+          MALLOC_MMAP_THRESHOLD_: 524288
           PENSTOCK_PUBLIC_URL: !Ref PublicUrl
       Events:
         # No Path or Method, which makes it the $default route.

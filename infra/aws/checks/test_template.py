@@ -87,9 +87,10 @@ def test_every_alarm_notifies_and_silence_raises_the_lag_alarm() -> None:
 
 @pytest.mark.parametrize("name", ["api", "worker"])
 def test_a_function_reads_every_variable_that_the_template_sets(name: str) -> None:
-    read = set(settings(name))
+    # The SDK and glibc read these two.
+    read = set(settings(name)) | {"AWS_ENDPOINT_URL", "MALLOC_MMAP_THRESHOLD_"}
     for section in TEMPLATE["Globals"]["Function"], RESOURCES[f"{name.title()}Function"]:
-        assert set(section["Environment"]["Variables"]) - {"AWS_ENDPOINT_URL"} <= read
+        assert set(section["Environment"]["Variables"]) <= read
 
 
 @pytest.mark.parametrize("name", ["api", "worker"])

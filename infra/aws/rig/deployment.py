@@ -10,6 +10,8 @@ from rig.relay import Relay
 from rig.servers import Servers
 
 PASSWORD = "first-password"
+#: As the template sets them.
+API_VARIABLES = {"DATABASE_POOL_SIZE": "1", "MALLOC_MMAP_THRESHOLD_": "524288"}
 INDEX = "/v1/indexes/products"
 SCHEMA = {"slug": "products", "fields": [{"name": "title", "type": "string"}]}
 
@@ -40,7 +42,7 @@ class Deployment:
             "PENSTOCK_QUEUE_URL": self.queue,
             "PENSTOCK_DEPLOYMENT": "checked",
         }
-        self.api = self.function("api", timeout=29, DATABASE_POOL_SIZE="1")
+        self.api = self.function("api", timeout=29, **API_VARIABLES)
         self.worker = self.function("worker")
 
     def address(self) -> str:
