@@ -12,10 +12,7 @@ use std::{fs, path::PathBuf};
 use anyhow::Result;
 use clap::{Parser, ValueEnum, value_parser};
 
-use crate::{
-    catalogue::Catalogue,
-    report::{Report, Samples},
-};
+use crate::{catalogue::Catalogue, report::Report};
 
 /// Measures Penstock beside direct import into Typesense, and beside Meilisearch
 #[derive(Parser)]
@@ -54,8 +51,6 @@ struct Bench {
     documents: usize,
     rounds: u32,
     report: Report,
-    /// What both measures of scale are compared with.
-    base_costs: Option<[Samples; 3]>,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -64,7 +59,7 @@ async fn main() -> Result<()> {
     penstock_runtime::tls::install_provider();
     let catalogue = file.map_or(Ok(Catalogue::generated()), |file| Catalogue::read(&file))?;
     let (documents, report) = (documents as usize, Report::default());
-    let mut bench = Bench { catalogue, documents, rounds, report, base_costs: None };
+    let mut bench = Bench { catalogue, documents, rounds, report };
 
     for measure in Measure::value_variants().iter().filter(|m| only.is_empty() || only.contains(m))
     {

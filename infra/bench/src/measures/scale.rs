@@ -23,17 +23,13 @@ impl Bench {
         // At least one request for each of 1,000 indexes.
         let size = BULK.0.min(self.documents / 100);
         let requests = self.catalogue.requests(0..10 * self.documents, size);
-        let base = match self.base_costs.take() {
-            Some(base) => base,
-            None => self.costs(&requests[..requests.len() / 10], 1).await?,
-        };
+        let base = self.costs(&requests[..requests.len() / 10], 1).await?;
         let costs = self.costs(&requests, indexes).await?;
         for (part, measure) in MEASURES.iter().enumerate() {
             let measure = format!("10 × the documents in {name}: {measure}");
             let beside = ("1 × in one index", &base[part]);
             self.report.compare(&measure, &costs[part], beside, Target::AtMost(1.25));
         }
-        self.base_costs = Some(base);
         Ok(())
     }
 
