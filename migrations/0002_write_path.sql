@@ -196,6 +196,7 @@ DECLARE
     first_pass timestamptz := clock() + seconds * interval '1 second';
 BEGIN
     UPDATE tallies SET due_at = least(due_at, first_pass) WHERE index_id = of_index;
+    -- An index that has been removed has no tally, and gets no repairs.
     IF FOUND THEN
         INSERT INTO outbox AS o (job_id, position, index_id, lane, due_at, document_id)
         SELECT new_key, min(n), of_index, 'repair', first_pass, id

@@ -53,7 +53,8 @@ pub struct OutboxRow {
     pub(crate) live: bool,
 }
 
-/// Queues the first pass over ids whose import may land after a newer one. It needs the lease's row locked.
+/// Queues the first pass over ids whose import may land after a newer one.
+/// It needs the lease's row locked.
 pub(crate) fn queue_repairs<'a>(index: IndexId, ids: &'a [&DocumentId]) -> Option<Statement<'a>> {
     let statement = sql("SELECT queue_repairs($1, $2, $3, $4)")
         .bind(index.0)

@@ -33,8 +33,8 @@ pub(crate) fn after_batch<'a>(
     let edits: HashSet<_> = batch.rows.iter().filter(|r| r.live).map(|r| &r.document).collect();
     let lane = |id: &DocumentId| if edits.contains(id) { "live" } else { "bulk" };
     let mut statements = vec![sql("SELECT walk_in_order()"), forget(index, None, verdicts)];
-    statements
-        .push(free_writes(index, decided(verdicts).map(|id| (id, edits.contains(id))).collect()));
+    let freed = decided(verdicts).map(|id| (id, edits.contains(id)));
+    statements.push(free_writes(index, freed.collect()));
     statements.extend(queue(index, live.id, verdicts, lane));
     statements
 }
