@@ -11,5 +11,6 @@ mod hosting;
 mod surface;
 mod swiftype;
 mod tenancy;
+mod upgrade;
 mod upkeep;
 mod write_path;

@@ -14,7 +14,9 @@ pub use caller::{Caller, Reply};
 pub use process::{Served, penstock};
 pub use proxy::{Call, Fault, Gate, Proxy};
 pub use python::python;
-pub use servers::{connect, fresh_database, secret, settings, shared_typesense};
+pub use servers::{
+    connect, empty_database, fresh_database, secret, set_clock, settings, shared_typesense,
+};
 pub use world::{Setup, World};
 
 /// For what another process does in its own time. A test that steps the worker needs no waiting.

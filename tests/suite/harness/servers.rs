@@ -37,6 +37,26 @@ pub async fn fresh_database() -> String {
     POSTGRES.url(&format!("test_{made}"))
 }
 
+/// The URL of a new database with no tables. `options` are those of `CREATE DATABASE`.
+pub async fn empty_database(options: &str) -> String {
+    let neighbour = fresh_database().await;
+    let create =
+        format!("CREATE DATABASE {}_empty {options}", neighbour.rsplit('/').next().unwrap());
+    connect(&neighbour).await.batch_execute(&create).await.unwrap();
+    neighbour + "_empty"
+}
+
+/// Sets the clock that Penstock reads to the value of an SQL expression. It runs on from there.
+pub async fn set_clock(sql: &Client, time: &str) {
+    let offset = format!("SELECT extract(epoch FROM ({time}) - statement_timestamp())::text");
+    let offset: String = sql.query_one(&offset, &[]).await.unwrap().get(0);
+    let clock = format!(
+        "CREATE OR REPLACE FUNCTION clock() RETURNS timestamptz LANGUAGE sql STABLE
+         AS $$ SELECT statement_timestamp() + interval '{offset} seconds' $$"
+    );
+    sql.batch_execute(&clock).await.unwrap();
+}
+
 pub async fn connect(url: &str) -> Client {
     let (client, connection) = tokio_postgres::connect(url, NoTls).await.unwrap();
     tokio::spawn(connection);

@@ -1,9 +1,6 @@
 use std::{
     process::{Command, Output},
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -22,7 +19,8 @@ use tokio::{
 };
 
 use super::{
-    Caller, Proxy, Reply, connect, fresh_database, penstock, secret, settings, shared_typesense,
+    Caller, Proxy, Reply, connect, fresh_database, penstock, secret, set_clock, settings,
+    shared_typesense,
 };
 
 pub struct World {
@@ -39,7 +37,6 @@ pub struct World {
     typesense_url: String,
     wake: Arc<Notify>,
     stop: watch::Sender<bool>,
-    seconds_ahead: AtomicU64,
 }
 
 /// Ways for a world to differ from the usual one.
@@ -50,6 +47,8 @@ pub struct Setup<'a> {
     pub embeddings_flags: &'a [&'a str],
     /// For a test that stops or wipes it.
     pub typesense: Option<&'a penstock_stack::Typesense>,
+    /// A migrated database, for a test that does not start from an empty one.
+    pub database_url: Option<String>,
 }
 
 impl World {
@@ -70,7 +69,11 @@ impl World {
 
     pub async fn with(setup: Setup<'_>) -> Self {
         let engine = setup.typesense.unwrap_or_else(|| shared_typesense());
-        let (database_url, proxy) = (fresh_database().await, Proxy::start(engine.url()).await);
+        let database_url = match setup.database_url {
+            Some(url) => url,
+            None => fresh_database().await,
+        };
+        let proxy = Proxy::start(engine.url()).await;
         let store = Store::new(secret(&database_url), &settings(&[])).await.unwrap();
         let nodes = settings(&["--typesense-url", &proxy.url]);
         let typesense = Typesense::new(secret(engine.api_key()), &nodes).unwrap();
@@ -115,7 +118,6 @@ impl World {
             typesense_url: engine.url(),
             wake,
             stop: watch::Sender::new(false),
-            seconds_ahead: AtomicU64::new(0),
         }
     }
 
@@ -147,12 +149,7 @@ impl World {
 
     /// Moves the database's clock forward.
     pub async fn advance(&self, seconds: u64) {
-        let ahead = self.seconds_ahead.fetch_add(seconds, Relaxed) + seconds;
-        let clock = format!(
-            "CREATE OR REPLACE FUNCTION clock() RETURNS timestamptz LANGUAGE sql STABLE
-             AS $$ SELECT statement_timestamp() + interval '{ahead} seconds' $$"
-        );
-        self.sql.batch_execute(&clock).await.unwrap();
+        set_clock(&self.sql, &format!("clock() + interval '{seconds} seconds'")).await;
     }
 
     /// Lets time go by in steps, with the worker doing whatever falls due.

@@ -2,7 +2,7 @@
 
 use penstock_store::Store;
 
-use crate::harness::{Served, World, connect, fresh_database, penstock, secret, settings};
+use crate::harness::{Served, World, empty_database, penstock, secret, settings};
 
 const LATER: &str = "INSERT INTO schema_migrations SELECT max(version) + 1, 'later', '', $1
                      FROM schema_migrations";
@@ -11,14 +11,6 @@ async fn refusal(world: &World, arguments: &[&str]) -> String {
     let output = world.cli(arguments).await;
     assert!(!output.status.success(), "{output:?}");
     String::from_utf8(output.stderr).unwrap()
-}
-
-async fn empty_database(options: &str) -> String {
-    let neighbour = fresh_database().await;
-    let create =
-        format!("CREATE DATABASE {}_empty {options}", neighbour.rsplit('/').next().unwrap());
-    connect(&neighbour).await.batch_execute(&create).await.unwrap();
-    neighbour + "_empty"
 }
 
 #[tokio::test]
