@@ -81,6 +81,12 @@ export function indexHead({ index, tab }) {
     ),
     !index.available &&
       notice("bad", "Typesense has lost this index", "It is being rebuilt from PostgreSQL."),
+    index.auditHeld &&
+      notice(
+        "bad",
+        "The audit is held",
+        "Typesense holds many documents that are not stored. The audit's job has the details.",
+      ),
     index.lastError && notice("bad", "The worker will try again", index.lastError),
     figures([index]),
     h("nav.tabs", { "aria-label": "Index" }, [...TABS].map(link)),

@@ -65,6 +65,7 @@ export function cursorPager({ index, tab, query }, next, [first, later]) {
 /** The tone and the words for how an index is doing. */
 export function health(index) {
   if (!index.available) return ["bad", "Rebuilding"];
+  if (index.auditHeld) return ["bad", "Audit held"];
   if (index.lastError) return ["bad", "Retrying"];
   if (index.lagSeconds > LATE_SECONDS) return ["warn", "Behind"];
   if (index.reindexJobId) return ["busy", "Reindexing"];

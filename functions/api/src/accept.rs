@@ -17,12 +17,12 @@ use penstock_store::{
     Acceptance, Caller, Idempotency, JobRecord, NewJob, OpenIndex, ReceiptRecord, Writes,
 };
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 
 use crate::{
     Api,
     body::Payload,
     extract::Query,
+    idempotency,
     links::Links,
     problem::{Problem, Result},
 };
@@ -115,15 +115,7 @@ impl WriteRequest {
     }
 
     pub fn idempotency(&self) -> Result<Option<Idempotency<'_>>> {
-        let Some(key) = self.parts.headers.get("idempotency-key") else { return Ok(None) };
-        let key = key.to_str().ok().filter(|key| (1..=255).contains(&key.len()));
-        let key = key.ok_or(Problem::invalid("an Idempotency-Key is 1 to 255 ASCII characters"))?;
-        let Parts { method, uri, .. } = &self.parts;
-        // With the index's id, so that a slug made anew never answers with its forerunner's job.
-        let target =
-            format!("{method} {} {} {}\n", uri.path(), uri.query().unwrap_or(""), self.index.id);
-        let fingerprint = Sha256::new().chain_update(target).chain_update(&self.body.0).finalize();
-        Ok(Some(Idempotency { key, fingerprint: fingerprint.into() }))
+        idempotency::of_request(&self.parts, Some(self.index.id), &self.body.0)
     }
 
     fn prefers_minimal(&self) -> bool {

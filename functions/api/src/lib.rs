@@ -8,6 +8,7 @@ mod cors;
 mod dialect;
 mod extract;
 mod handlers;
+mod idempotency;
 mod links;
 mod meaning;
 mod observe;

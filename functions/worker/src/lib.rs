@@ -4,6 +4,7 @@ mod chores;
 mod collections;
 mod drain;
 mod embed;
+pub mod orphans;
 mod project;
 mod removal;
 mod run;

@@ -108,8 +108,16 @@ impl Worker {
         (rows.min(vectors::rows_within(bytes, schema)), bytes)
     }
 
-    /// Halves the batch while requests fail as a whole, and doubles it again as they pass.
+    /// How a batch of writes leaves the lease.
     pub(crate) fn release(&self, lease: &Lease, projection: &Projection) -> Release {
+        Release {
+            row_limit: self.row_limit(lease, projection),
+            ..projection.outage.as_ref().map(|error| outage(lease, error)).unwrap_or_default()
+        }
+    }
+
+    /// Halves the batch while requests fail as a whole, and doubles it again as they pass.
+    pub(crate) fn row_limit(&self, lease: &Lease, projection: &Projection) -> Option<usize> {
         // A reindex shares the limit, and live writes that pass say nothing of its culprit.
         let may_grow = !projection.verdicts.is_empty() && lease.building == lease.run.is_some();
         let row_limit = match (projection.failed_together, &projection.outage) {
@@ -117,10 +125,7 @@ impl Worker {
             (None, None) if may_grow => lease.row_limit.map(|rows| 2 * rows),
             (None, _) => lease.row_limit,
         };
-        Release {
-            row_limit: row_limit.filter(|rows| *rows < self.settings.batch_size.into()),
-            ..projection.outage.as_ref().map(|error| outage(lease, error)).unwrap_or_default()
-        }
+        row_limit.filter(|rows| *rows < self.settings.batch_size.into())
     }
 }
 
@@ -134,7 +139,7 @@ pub(crate) fn as_found(lease: &Lease) -> Release {
     Release { outages: lease.outages, row_limit: lease.row_limit, ..Release::default() }
 }
 
-fn outage(lease: &Lease, error: &penstock_typesense::Error) -> Release {
+pub(crate) fn outage(lease: &Lease, error: &penstock_typesense::Error) -> Release {
     let outages = lease.outages.saturating_add(1);
     tracing::warn!(%error, outages, "backing off");
     Release {

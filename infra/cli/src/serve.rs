@@ -7,23 +7,17 @@ use axum::serve::ListenerExt;
 use clap::{Args, ValueEnum};
 use penstock_api::{Api, ApiSettings};
 use penstock_embeddings::{Embeddings, EmbeddingsSettings};
-use penstock_runtime::{
-    log,
-    metrics::Metrics,
-    secret::Secret,
-    settings::{LogSettings, TypesenseSettings},
-};
+use penstock_runtime::{log, metrics::Metrics, settings::LogSettings};
 use penstock_store::Store;
 use penstock_typesense::Typesense;
 use penstock_worker::{Worker, WorkerSettings};
-use secrecy::SecretString;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
     sync::{Notify, watch},
 };
 
-use crate::operator::Database;
+use crate::operator::{Database, TypesenseCluster};
 
 #[derive(Args)]
 pub(crate) struct Serve {
@@ -33,10 +27,7 @@ pub(crate) struct Serve {
     #[command(flatten)]
     database: Database,
     #[command(flatten)]
-    typesense: TypesenseSettings,
-    /// Typesense's admin key
-    #[arg(long, env = "TYPESENSE_API_KEY", hide_env_values = true, value_name = "KEY")]
-    typesense_api_key: SecretString,
+    typesense: TypesenseCluster,
     #[command(flatten)]
     server: Server,
 }
@@ -67,7 +58,7 @@ pub(crate) struct Server {
 impl Serve {
     pub async fn run(self) -> Result<()> {
         log::init(self.server.log.log_level);
-        let typesense = Typesense::new(Secret::new(self.typesense_api_key), &self.typesense)?;
+        let typesense = self.typesense.open()?;
         let store = self.database.open().await?;
         match store.ping().await {
             // A database that is only down will come back. Until then, requests get a 503.

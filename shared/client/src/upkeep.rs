@@ -1,6 +1,6 @@
 //! Changing an index's schema, rebuilding it and auditing it. Each needs an admin key.
 
-use penstock_domain::wire::NewFields;
+use penstock_domain::wire::{Audit, NewFields};
 use reqwest::Method;
 
 use crate::{Client, Field, Index, Job, JobId, Reindex, Result, request::idempotent};
@@ -21,6 +21,12 @@ impl Client {
     /// Starts comparing Typesense with the stored documents, and repairing what differs.
     pub async fn audit(&self, index: &str) -> Result<Job> {
         self.send(idempotent(self.index_request(Method::POST, index, &["audit"])?)).await
+    }
+
+    /// Starts an audit that goes ahead even if it removes over a fifth of what Typesense holds.
+    pub async fn force_audit(&self, index: &str) -> Result<Job> {
+        let request = self.index_request(Method::POST, index, &["audit"])?;
+        self.send(idempotent(request).json(&Audit { force: true })).await
     }
 
     /// Stops an audit, a sync's deletes, or a reindex that has not switched.

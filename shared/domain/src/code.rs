@@ -81,6 +81,8 @@ pub enum FailureCode {
     IndexDeleted,
     Cancelled,
     DocumentsDoNotFit,
+    AuditHeld,
+    QuotaExceeded,
     /// A code from a server newer than this program.
     #[serde(other)]
     #[cfg_attr(feature = "openapi", schemars(skip))]

@@ -1,6 +1,7 @@
 //! Penstock's rules, with no I/O: what a document, a schema and a write are, and what a
 //! request does to the stored state.
 
+pub mod allowance;
 pub mod batch;
 pub mod code;
 pub mod document;

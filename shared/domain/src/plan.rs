@@ -70,6 +70,18 @@ pub struct Plan {
     pub growth: i64,
 }
 
+impl Plan {
+    /// Sends even the writes that change nothing to the worker. It is for a collection that may not
+    /// hold the stored state, where none of them can be called searchable yet.
+    pub fn queue_every_write(&mut self) {
+        for (_, outcome) in &mut self.outcomes {
+            if let Outcome::Complete(result) = *outcome {
+                *outcome = Outcome::Queued(result);
+            }
+        }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("the documents that this request patches add up to more than 32 MiB; send fewer at a time")]
 pub struct TooMuchToPatch;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-/// A write whose own line keeps failing is given up at this many attempts, after 2 to 3 minutes.
+/// A write whose own line keeps failing, or a run whose step does, is given up at this many
+/// attempts, after 2 to 3 minutes.
 pub const MAX_ATTEMPTS: i16 = 10;
 
 /// The pauses before each pass over documents whose import may still land late. Each is counted
@@ -16,7 +17,7 @@ pub const REPAIR_PAUSES: [Duration; 6] = [
     Duration::from_secs(600),
 ];
 
-/// The pause after a write's own line has failed `attempts` times.
+/// The pause after a write's own line, or a run's step, has failed `attempts` times.
 pub fn row_backoff(attempts: i16) -> Duration {
     jittered(attempts.into(), Duration::from_secs(60))
 }

@@ -1,20 +1,23 @@
 //! The transaction that makes a request durable: lock and read, plan, then write and commit.
-//! It takes two round trips, and one more for each further 4 MiB of documents.
+//! It takes two round trips, and one more for each further 4 MiB of documents or for the
+//! allowance that failed writes draw on.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use penstock_domain::{
+    allowance::ALLOWANCE_SPENT,
     code::WriteError,
     ids::{DocumentId, IndexId, JobId, ReceiptId},
     limits,
     plan::{self, Outcome, Stored},
+    schema::Schema,
     write::{Operation, Submitted, Write},
 };
 use sha2::{Digest, Sha256};
 use tokio_postgres::Row;
 
 use crate::{
-    JobRecord, NewJob, ReceiptRecord, Result, Store, documents, failures,
+    Error, JobRecord, NewJob, ReceiptRecord, Result, Store, allowance, documents, failures,
     gate::{Entry, Gate},
     jobs,
     outbox::Lane,
@@ -49,10 +52,15 @@ impl Store {
             Writes::Screened(submitted, refused) => (submitted, refused),
             Writes::Replay(only) => return self.replay(job, only).await,
         };
-        let writes = read(job, &submitted, refused);
+        let mut writes = read(&submitted, &refused, &job.index.live.schema);
         let stored = read_stored(job.index.id, &writes);
         match self.pass_gate(job, Some(stripes(&writes)), stored).await? {
             Entry::New(transaction, (gate, stored)) => {
+                // The ids, and so the locks and the stored rows, do not depend on the schema.
+                if let Some(schema) = &gate.changed_schema {
+                    writes.clear();
+                    writes = read(&submitted, &refused, schema);
+                }
                 record(transaction, job, &gate, &submitted, writes, stored).await
             }
             Entry::Repeated(job) => Ok(Acceptance::Repeated(job)),
@@ -65,7 +73,7 @@ impl Store {
             Entry::New(transaction, (gate, failed)) => {
                 let submitted: Vec<_> =
                     failed.into_iter().map(|row| failures::resubmit(&row)).collect();
-                let writes = read(job, &submitted, HashMap::new());
+                let writes = read(&submitted, &HashMap::new(), gate.schema(job));
                 let stored = transaction.run(vec![read_stored(job.index.id, &writes)]).await?;
                 let stored = stored.into_iter().flatten().collect();
                 record(transaction, job, &gate, &submitted, writes, stored).await
@@ -76,13 +84,13 @@ impl Store {
 }
 
 fn read<'a>(
-    job: &NewJob,
     submitted: &'a [Submitted],
-    mut refused: HashMap<usize, WriteError>,
+    refused: &HashMap<usize, WriteError>,
+    schema: &Schema,
 ) -> Vec<Write<'a>> {
-    let one = |(position, write)| match refused.remove(&position) {
-        Some(error) => Write::refused(write, error),
-        None => Write::read(write, &job.index.live.schema),
+    let one = |(position, write)| match refused.get(&position) {
+        Some(error) => Write::refused(write, error.clone()),
+        None => Write::read(write, schema),
     };
     submitted.iter().enumerate().map(one).collect()
 }
@@ -97,13 +105,21 @@ async fn record(
 ) -> Result<Acceptance> {
     let planned = parse_stored(stored).and_then(|stored| {
         let noted = gate.sync.map(|id| syncs::note(id, job.sync.is_some(), &writes, &stored));
-        Ok((plan::plan(&job.index.live.schema, writes, stored)?, noted))
+        Ok((plan::plan(gate.schema(job), writes, stored)?, noted))
     });
-    let (plan, noted) = match planned {
+    let (mut plan, noted) = match planned {
         Ok(planned) => planned,
         Err(refusal) => return transaction.refuse(refusal).await,
     };
     let (id, index) = (JobId::generate(), job.index.id);
+    let is_replay = job.kind == "replay";
+    let Some(free) = allowance::fit(&transaction, job, &mut plan, submitted, is_replay).await?
+    else {
+        return transaction.refuse(Error::QuotaExceeded(ALLOWANCE_SPENT.to_owned())).await;
+    };
+    if gate.collection_in_doubt {
+        plan.queue_every_write();
+    }
     let queued: Vec<_> = (0..)
         .zip(&plan.outcomes)
         .filter(|(_, (_, outcome))| matches!(outcome, Outcome::Queued(_)))
@@ -116,15 +132,22 @@ async fn record(
     statements.extend(noted);
     if gate.has_failures {
         // A replay that fails again leaves new failures, so it closes all that it took.
-        let replayed = submitted.iter().filter(|_| job.kind == "replay");
+        let replayed = submitted.iter().filter(|_| is_replay);
         let replayed = replayed.filter_map(|write| Some((write.id.as_ref()?, i64::MAX)));
         let ids = plan.supersedes.iter().map(|(id, up_to)| (id, *up_to)).chain(replayed);
         statements.push(failures::close(index, &ids.collect::<Vec<_>>()));
     }
-    statements.extend(failures::insert_refused(index, id, submitted, &plan.outcomes)?);
+    statements.extend(failures::insert_refused(
+        index,
+        id,
+        submitted,
+        &plan.outcomes,
+        free.payloads,
+    )?);
     if !queued.is_empty() {
         statements.extend(enqueue(index, id, &queued, plan.growth));
     }
+    statements.extend(allowance::spend(job, free));
     // A tenant that is over its limits can always shrink.
     let charged = !queued.is_empty() && submitted.iter().any(|w| w.operation != Operation::Delete);
     statements.extend(charged.then(|| usage::charge(id, job, &plan, queued.len())));

@@ -92,6 +92,13 @@ impl Store {
         self.query(sql("DELETE FROM collections WHERE id = $1").bind(id.0)).await.map(drop)
     }
 
+    /// Those of these collections that belong to no index.
+    pub async fn unknown_collections(&self, ids: &[CollectionId]) -> Result<Vec<CollectionId>> {
+        let statement = sql("SELECT unnest($1) EXCEPT SELECT id FROM collections");
+        let rows = self.query(statement.column(ids, |id| id.0)).await?;
+        Ok(rows.iter().map(|row| CollectionId(row.get(0))).collect())
+    }
+
     /// A random few of the indexes whose collections are thought to be there.
     pub async fn sample_indexes(&self, count: usize) -> Result<Vec<OpenIndex>> {
         let statement = sql("
@@ -118,9 +125,17 @@ pub(crate) fn switch<'a>(index: IndexId, built: CollectionId) -> [Statement<'a>;
     ]
 }
 
+/// Leaves a collection alone that has gone live.
 pub(crate) fn retire_building<'a>(built: CollectionId) -> Statement<'a> {
-    sql(format!("UPDATE collections SET state = 'retired', drop_at = {DROP_AT} WHERE id = $1"))
-        .bind(built.0)
+    sql(format!(
+        "UPDATE collections SET state = 'retired', drop_at = {DROP_AT}
+         WHERE id = $1 AND state = 'building'"
+    ))
+    .bind(built.0)
+}
+
+pub(crate) fn set_audit_held<'a>(live: CollectionId, held: bool) -> Statement<'a> {
+    sql("UPDATE collections SET audit_held = $2 WHERE id = $1").bind(live.0).bind(held)
 }
 
 /// Gives a reindex a new, empty collection in place of one that it cannot go on with.

@@ -66,7 +66,9 @@ impl Store {
         let statement = sql("
             SELECT d.body, d.source_version, d.job_id, d.updated_at, d.rejected,
                    EXISTS (SELECT FROM outbox WHERE job_id = d.job_id AND position = d.position)
-                       AS pending,
+                       OR NOT d.rejected AND EXISTS (
+                           SELECT FROM collections
+                           WHERE index_id = $1 AND state = 'live' AND health = 'lost') AS pending,
                    (SELECT errors FROM failures WHERE index_id = $1 AND document_id = $2 AND open
                     ORDER BY failed_at DESC, position DESC LIMIT 1) AS errors
             FROM (SELECT) always

@@ -6,8 +6,9 @@
 use std::borrow::Cow;
 
 use penstock_domain::{
+    allowance::{self, Payloads},
     code::WriteError,
-    ids::{DocumentId, IndexId, JobId, ReceiptId},
+    ids::{DocumentId, IndexId, JobId, ReceiptId, SyncId},
     limits,
     plan::Outcome,
     wire::Failure,
@@ -66,10 +67,11 @@ pub(crate) fn insert_refused<'a>(
     job: JobId,
     submitted: &'a [Submitted],
     outcomes: &'a [(Option<DocumentId>, Outcome)],
+    payloads: Payloads,
 ) -> Result<Vec<Statement<'a>>> {
     let rows = (0..).zip(submitted.iter().zip(outcomes)).filter_map(|(position, (write, fate))| {
         let (document, Outcome::Failed { errors, open, version }) = fate else { return None };
-        let payload = Some(&*write.json).filter(|json| json.len() <= limits::DOCUMENT_BYTES);
+        let payload = allowance::payload(write).filter(|_| payloads == Payloads::Kept);
         Some(NewFailure {
             receipt: ReceiptId { job, position },
             document: document.as_ref(),
@@ -104,6 +106,18 @@ pub(crate) fn close_reprojections(index: IndexId, ids: &[DocumentId]) -> Stateme
          WHERE index_id = $1 AND document_id = ANY ($2) AND open AND operation = 'reproject'")
     .bind(index.0)
     .column(ids, DocumentId::as_str)
+}
+
+/// For a sync that is being committed: the refused writes of the ids that it leaves out. A replay
+/// would bring back a document that the source no longer has.
+pub(crate) fn close_left_out<'a>(index: IndexId, sync: SyncId) -> Statement<'a> {
+    sql("UPDATE failures f SET open = false, payload = NULL
+         WHERE index_id = $1 AND open AND document_id IS NOT NULL
+           AND operation IS DISTINCT FROM 'reproject'
+           AND (SELECT true FROM sync_ids
+                WHERE sync_id = $2 AND document_id = f.document_id) IS NULL")
+    .bind(index.0)
+    .bind(sync.0)
 }
 
 /// The oldest open failures, up to about one request's worth. A document's failures are only ever

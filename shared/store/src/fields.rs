@@ -2,20 +2,26 @@
 
 use std::time::{Duration, Instant};
 
+use chrono::{DateTime, Utc};
 use penstock_domain::{
     ids::{IndexId, JobId},
     schema::{Field, Kind, Schema},
 };
 
 use crate::{
-    Collection, Error, NewJob, OpenIndex, Result, RunState, Stage, Store,
+    Batch, Collection, Error, NewJob, OpenIndex, Result, RunState, Stage, Store,
+    claim::{CURRENT, within_bytes},
     gate::{Entry, call_worker},
     run,
-    statement::sql,
+    statement::{Statement, sql},
 };
 
 /// Leaves time to answer before API Gateway gives up.
 const CHECK_TIME: Duration = Duration::from_secs(15);
+/// The time beyond that for what was written during the check.
+const RECHECK_TIME: Duration = Duration::from_secs(5);
+/// The most rows, and the most bytes, that are checked at once.
+const SLICE: (usize, usize) = (10_000, 4 << 20);
 
 impl Store {
     /// Writes are checked against the fields from now on, and the worker tells Typesense of them
@@ -25,7 +31,11 @@ impl Store {
         if new.is_empty() {
             return Ok(());
         }
-        self.check_stored(index.id, &Schema::trusted(new)).await?;
+        // The long check holds no locks. What is written meanwhile is checked again under them.
+        let (new, deadline) = (Schema::trusted(new), Instant::now() + CHECK_TIME);
+        let since = self.after_writes_in_progress(index.id).await?;
+        let stored = async |after: String| self.read_slice(index.id, &after, SLICE).await;
+        check_slices(stored, &new, deadline).await?;
 
         let job = NewJob::for_run(index, "refresh", None);
         let look = sql("
@@ -34,6 +44,13 @@ impl Store {
             WHERE index_id = $1 AND state <> 'retired' ORDER BY live DESC");
         let entry = self.pass_gate(&job, None, look.bind(index.id.0)).await?;
         let Entry::New(transaction, (_, rows)) = entry else { return Ok(()) };
+        let written = async |after: String| {
+            let rows = transaction.run(vec![written_since(index.id, since, after)]).await?;
+            Ok(Batch::of_documents(&rows.concat()))
+        };
+        if let Err(refusal) = check_slices(written, &new, deadline + RECHECK_TIME).await {
+            return transaction.refuse(refusal).await;
+        }
         let (mut statements, mut added) = (Vec::new(), Vec::new());
         let mut state = RunState::new(Stage::Refresh, 0);
         for row in &rows {
@@ -65,25 +82,56 @@ impl Store {
         transaction.commit(statements).await.map(drop)
     }
 
-    /// Documents may have had these keys all along, undeclared and with any type.
-    async fn check_stored(&self, index: IndexId, added: &Schema) -> Result<()> {
-        let (started, mut after) = (Instant::now(), String::new());
-        while started.elapsed() < CHECK_TIME {
-            let mut slice = self.read_slice(index, &after, (10_000, 4 << 20)).await?.documents;
-            for (id, current) in &slice {
-                let errors = current.document.as_ref().and_then(|found| found.check(added).err());
-                if let Some(error) = errors.iter().flatten().next() {
-                    let field = error.field.as_deref().unwrap_or_default();
-                    let (id, reason) = (id.as_str(), &error.message);
-                    let reason = format!("{field} of the stored document {id:?}: {reason}");
-                    return Err(Error::NeedsReindex(reason));
-                }
-            }
-            let Some((last, _)) = slice.pop() else { return Ok(()) };
-            after = last.to_string();
-        }
-        Err(Error::NeedsReindex("the index is too large to check in one request".to_owned()))
+    /// A moment by which every earlier write has committed, so any other has a later job.
+    async fn after_writes_in_progress(&self, index: IndexId) -> Result<DateTime<Utc>> {
+        let now = sql("SELECT clock() FROM lock_documents($1, NULL)").bind(index.0);
+        let rows = self.atomically(vec![now]).await?.concat();
+        rows.first().map(|row| row.get(0)).ok_or(Error::NotFound("index"))
     }
+}
+
+/// A slice of the documents that jobs have named since a moment, in the order of their ids.
+fn written_since<'a>(index: IndexId, since: DateTime<Utc>, after: String) -> Statement<'a> {
+    sql(within_bytes(format!(
+        r#"SELECT document_id, 0::smallint AS attempts, d.* FROM (
+               SELECT DISTINCT named COLLATE "C" AS document_id FROM jobs, unnest(document_ids) named
+               WHERE index_id = $1 AND created_at >= $4 AND named COLLATE "C" > $5
+               ORDER BY 1 LIMIT $2
+           ) written
+           LEFT JOIN LATERAL (
+               SELECT {CURRENT} FROM documents WHERE index_id = $1 AND id = document_id LIMIT 1
+           ) d ON true"#
+    )))
+    .bind(index.0)
+    .bind(SLICE.0 as i64)
+    .bind(SLICE.1 as i64)
+    .bind(since)
+    .bind(after)
+}
+
+/// Checks documents against new fields, since they may have had those keys all along, undeclared
+/// and with any type. `read_after` gives the slice that follows an id.
+async fn check_slices<Read: Future<Output = Result<Batch>>>(
+    read_after: impl Fn(String) -> Read,
+    added: &Schema,
+    deadline: Instant,
+) -> Result<()> {
+    let mut after = String::new();
+    while Instant::now() < deadline {
+        let mut slice = read_after(after).await?.documents;
+        for (id, current) in &slice {
+            let errors = current.document.as_ref().and_then(|found| found.check(added).err());
+            if let Some(error) = errors.iter().flatten().next() {
+                let field = error.field.as_deref().unwrap_or_default();
+                let (id, reason) = (id.as_str(), &error.message);
+                let reason = format!("{field} of the stored document {id:?}: {reason}");
+                return Err(Error::NeedsReindex(reason));
+            }
+        }
+        let Some((last, _)) = slice.pop() else { return Ok(()) };
+        after = last.to_string();
+    }
+    Err(Error::NeedsReindex("the index is too large to check in one request".to_owned()))
 }
 
 fn additions(schema: &Schema, fields: &[Field]) -> Result<Vec<Field>> {

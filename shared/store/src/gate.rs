@@ -1,11 +1,15 @@
 //! What every request that makes a job does first: it takes its idempotency key and its locks, and
-//! then looks at whether the index is still there.
+//! then reads what may have changed since it opened the index.
 
-use penstock_domain::ids::{IndexId, JobId, SyncId};
+use penstock_domain::{
+    ids::{IndexId, JobId, SyncId},
+    schema::Schema,
+};
 use tokio_postgres::Row;
 
 use crate::{
-    Error, OpenIndex, Result, Store,
+    Error, Idempotency, OpenIndex, Result, Store,
+    idempotency::Attempt,
     session::Transaction,
     statement::{Statement, sql},
 };
@@ -30,12 +34,6 @@ impl<'a> NewJob<'a> {
     }
 }
 
-pub struct Idempotency<'a> {
-    pub key: &'a str,
-    /// A hash of everything that makes the request what it is.
-    pub fingerprint: [u8; 32],
-}
-
 #[expect(clippy::large_enum_variant, reason = "it is taken apart at once")]
 pub(crate) enum Entry<T> {
     New(Transaction, T),
@@ -43,10 +41,23 @@ pub(crate) enum Entry<T> {
     Repeated(JobId),
 }
 
+/// What holds for the index while the request has its locks.
 pub(crate) struct Gate {
     pub has_failures: bool,
     /// The sync that has to hear of every id written.
     pub sync: Option<SyncId>,
+    /// The schema that holds under the locks, if it is no longer the one that the request opened.
+    pub changed_schema: Option<Schema>,
+    /// The live collection may not hold what PostgreSQL says: it is lost, a read has missed it, or
+    /// its audit is held.
+    pub collection_in_doubt: bool,
+}
+
+impl Gate {
+    /// The schema that the request's writes have to fit.
+    pub fn schema<'a>(&'a self, job: &'a NewJob) -> &'a Schema {
+        self.changed_schema.as_ref().unwrap_or(&job.index.live.schema)
+    }
 }
 
 impl Store {
@@ -57,32 +68,37 @@ impl Store {
         stripes: Option<Vec<i32>>,
         read: Statement<'_>,
     ) -> Result<Entry<(Gate, Vec<Row>)>> {
-        let gate = sql("SELECT * FROM pass_gate($1, $2, $3, $4, $5, $6)")
+        let gate = sql("SELECT * FROM pass_gate($1, $2, $3, $4, $5, $6, $7, $8)")
             .bind(job.index.organization.0)
             .bind(job.index.id.0)
             .bind(stripes)
             .bind(job.idempotency.as_ref().map(|idempotency| idempotency.key))
             .bind(job.idempotency.as_ref().map(|idempotency| &idempotency.fingerprint[..]))
-            .bind(job.sync.map(|sync| sync.0));
+            .bind(job.sync.map(|sync| sync.0))
+            .bind(job.index.live.id.0)
+            .bind(job.index.live.schema.fields().len() as i32);
         let (transaction, mut replies) = self.begin(vec![gate, read]).await?;
         let rows = replies.pop().unwrap_or_default();
         let Some(seen) = replies.pop().and_then(|mut rows| rows.pop()) else {
             return transaction.refuse(Error::NotFound("index")).await;
         };
-        if let Some(earlier) = seen.get("earlier_job") {
-            if !seen.get::<_, bool>("same_request") {
-                return transaction.refuse(Error::IdempotencyConflict).await;
-            }
-            transaction.commit(Vec::new()).await?;
-            return Ok(Entry::Repeated(JobId(earlier)));
-        }
+        let transaction = match Attempt::read(transaction, Some(&seen)).await? {
+            Attempt::First(transaction) => transaction,
+            Attempt::Repeated(job) => return Ok(Entry::Repeated(JobId(job))),
+        };
         match (job.sync, seen.get("page_is_welcome")) {
             (Some(_), None) => return transaction.refuse(Error::NotFound("sync")).await,
             (Some(_), Some(false)) => return transaction.refuse(Error::SyncClosed).await,
             _ => {}
         }
-        let sync = seen.get::<_, Option<_>>("sync").map(SyncId);
-        Ok(Entry::New(transaction, (Gate { has_failures: seen.get("has_failures"), sync }, rows)))
+        let changed_fields: Option<&str> = seen.get("changed_fields");
+        let gate = Gate {
+            has_failures: seen.get("has_failures"),
+            sync: seen.get::<_, Option<_>>("sync").map(SyncId),
+            changed_schema: changed_fields.map(serde_json::from_str).transpose()?,
+            collection_in_doubt: seen.get("collection_in_doubt"),
+        };
+        Ok(Entry::New(transaction, (gate, rows)))
     }
 
     /// The same, with all the stripes and a `read` that gives one row.

@@ -9,8 +9,9 @@ use penstock_runtime::metrics::Backlog;
 use tokio_postgres::Row;
 
 use crate::{
-    Caller, Collection, Error, Health, Result, Store,
+    Caller, Collection, Error, Health, Idempotency, Result, Store,
     connectors::CONNECTORS,
+    idempotency::{self, Attempt},
     statement::{Statement, sql},
     vectors::TEXT_ERROR,
 };
@@ -55,19 +56,26 @@ impl Store {
         organization: OrganizationId,
         slug: &Slug,
         schema: &Schema,
+        idempotency: Option<Idempotency<'_>>,
     ) -> Result<IndexId> {
-        self.create_index_with(IndexId::generate(), organization, slug, schema, None).await
+        let id = IndexId::generate();
+        self.create_index_with(id, organization, slug, schema, idempotency, None).await
     }
 
-    /// `also` runs last in the same transaction, whether or not the index was made.
+    /// `also` runs last in the same transaction, if the index is made.
     pub(crate) async fn create_index_with(
         &self,
         id: IndexId,
         organization: OrganizationId,
         slug: &Slug,
         schema: &Schema,
+        idempotency: Option<Idempotency<'_>>,
         also: Option<Statement<'_>>,
     ) -> Result<IndexId> {
+        let transaction = match self.begin_once(organization, idempotency).await? {
+            Attempt::First(transaction) => transaction,
+            Attempt::Repeated(id) => return Ok(IndexId(id)),
+        };
         // The lock keeps the organization from being deleted without this index, and the count true.
         let lock = sql("SELECT FROM organizations WHERE id = $1 FOR NO KEY UPDATE");
         let create = sql("
@@ -97,14 +105,20 @@ impl Store {
         .bind(slug.as_str())
         .bind(CollectionId::generate().0)
         .bind(serde_json::to_string(schema)?);
-        let statements = [lock.bind(organization.0), create].into_iter().chain(also).collect();
-        let row = self.atomically(statements).await?.into_iter().nth(1);
-        let row = row.and_then(|mut rows| rows.pop()).ok_or(Error::NotFound("organization"))?;
-        if row.get("at_limit") {
-            let allowed: i64 = row.get("allowed");
-            return Err(Error::QuotaExceeded(format!("the plan allows {allowed} indexes")));
-        }
-        if row.get("made") { Ok(id) } else { Err(Error::IndexExists) }
+        let mut replies = transaction.run(vec![lock.bind(organization.0), create]).await?;
+        let refusal = match replies.pop().and_then(|mut rows| rows.pop()) {
+            None => Error::NotFound("organization"),
+            Some(row) if row.get("made") => {
+                let key = idempotency::record(organization, idempotency.as_ref(), id.0);
+                return transaction.commit(key.into_iter().chain(also).collect()).await.map(|_| id);
+            }
+            Some(row) if row.get("at_limit") => {
+                let allowed: i64 = row.get("allowed");
+                Error::QuotaExceeded(format!("the plan allows {allowed} indexes"))
+            }
+            Some(_) => Error::IndexExists,
+        };
+        transaction.refuse(refusal).await
     }
 
     pub async fn index(&self, organization: OrganizationId, id: IndexId) -> Result<wire::Index> {
@@ -132,7 +146,10 @@ impl Store {
     ) -> Result<Vec<wire::Index>> {
         let statement = sql(format!(
             "SELECT i.*, t.documents, t.backlog,
-                    coalesce(l.last_error, {TEXT_ERROR}) AS last_error,
+                    coalesce(l.last_error, {TEXT_ERROR}, (
+                        SELECT max('in the ' || kind || ': ' || last_error) FROM runs
+                        WHERE index_id = i.index_id AND ended_at IS NULL)) AS last_error,
+                    (SELECT audit_held FROM collections WHERE id = i.collection_id) AS audit_held,
                     {CONNECTORS} AS connectors,
                     (SELECT job_id FROM runs WHERE index_id = i.index_id AND kind = 'reindex'
                        AND ended_at IS NULL ORDER BY job_id DESC LIMIT 1) AS reindex,
@@ -164,6 +181,7 @@ impl Store {
                 last_error: row.get("last_error"),
                 version: row.get("version"),
                 available: live.health != Health::Lost,
+                audit_held: row.get("audit_held"),
                 reindex_job_id: row.get::<_, Option<_>>("reindex").map(JobId),
                 connectors: serde_json::from_str(row.get("connectors"))?,
             })

@@ -31,6 +31,7 @@ const MIGRATIONS: &[Migration] = &[
     migration!("0004_embeddings", breaking: true),
     migration!("0005_swiftype", breaking: true),
     migration!("0006_hot_paths", breaking: true),
+    migration!("0007_safe_writes", breaking: true),
 ];
 
 const LEDGER: &str = "

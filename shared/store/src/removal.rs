@@ -6,8 +6,9 @@ use penstock_domain::{
 };
 
 use crate::{
-    Error, Lease, Result, Store,
+    Error, Idempotency, Lease, OpenIndex, Result, Store,
     gate::lock_documents,
+    idempotency::{self, Attempt},
     run,
     settle::hold,
     statement::{Statement, sql},
@@ -16,26 +17,28 @@ use crate::{
 const ROWS_A_STEP: i64 = 10_000;
 
 impl Store {
-    /// Frees the slug at once, and starts failing the pending writes.
-    pub async fn delete_index(&self, index: IndexId) -> Result<()> {
-        let error = WriteError::new(FailureCode::IndexDeleted, "the index was deleted");
-        let [end_runs, end_syncs] = run::end_runs(index, None, &error)?;
-        self.atomically(vec![
-            lock_documents(index),
-            // A worker in mid-turn can no longer settle, and no other starts until it has stopped.
-            sql("UPDATE leases
-                 SET token = CASE WHEN token IS NOT NULL THEN gen_random_uuid() END,
-                     available_at = CASE WHEN token IS NULL THEN clock() ELSE available_at END
-                 WHERE index_id = $1")
-            .bind(index.0),
-            sql("UPDATE indexes SET deleted_at = coalesce(deleted_at, clock()) WHERE id = $1")
-                .bind(index.0),
-            end_runs,
-            end_syncs,
-            fail_pending(index)?,
-        ])
-        .await
-        .map(drop)
+    /// Deletes an index for a caller. The key keeps a late retry from deleting a newer index that
+    /// has the same slug.
+    pub async fn delete_index_once(
+        &self,
+        index: &OpenIndex,
+        idempotency: Option<Idempotency<'_>>,
+    ) -> Result<()> {
+        let Attempt::First(transaction) = self.begin_once(index.organization, idempotency).await?
+        else {
+            return Ok(());
+        };
+        let mut statements = mark_deleted(index.id)?;
+        statements.extend(idempotency::record(
+            index.organization,
+            idempotency.as_ref(),
+            index.id.0,
+        ));
+        transaction.commit(statements).await.map(drop)
+    }
+
+    pub(crate) async fn delete_index(&self, index: IndexId) -> Result<()> {
+        self.atomically(mark_deleted(index)?).await.map(drop)
     }
 
     /// One step of emptying a deleted index. True when nothing of it is left in these tables.
@@ -106,6 +109,26 @@ impl Store {
         }
         Ok(!orphans.is_empty())
     }
+}
+
+/// Frees the slug at once, and starts failing the pending writes.
+fn mark_deleted<'a>(index: IndexId) -> Result<Vec<Statement<'a>>> {
+    let error = WriteError::new(FailureCode::IndexDeleted, "the index was deleted");
+    let [end_runs, end_syncs] = run::end_runs(index, None, &error)?;
+    Ok(vec![
+        lock_documents(index),
+        // A worker in mid-turn can no longer settle, and no other starts until it has stopped.
+        sql("UPDATE leases
+             SET token = CASE WHEN token IS NOT NULL THEN gen_random_uuid() END,
+                 available_at = CASE WHEN token IS NULL THEN clock() ELSE available_at END
+             WHERE index_id = $1")
+        .bind(index.0),
+        sql("UPDATE indexes SET deleted_at = coalesce(deleted_at, clock()) WHERE id = $1")
+            .bind(index.0),
+        end_runs,
+        end_syncs,
+        fail_pending(index)?,
+    ])
 }
 
 /// Removing an outbox row with no failure in its place would make its receipt read `complete`.

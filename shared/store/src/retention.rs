@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::{Result, Store, statement::sql, syncs};
 
 /// A job's failures go with it. One that failed late keeps its job for a full term from then.
+/// An open failure also keeps its job for as long as Typesense does not hold the stored document.
 const EXPIRED_JOBS: &str = "
     DELETE FROM jobs WHERE id IN (
         SELECT id FROM jobs j
@@ -12,9 +13,23 @@ const EXPIRED_JOBS: &str = "
           AND (SELECT true FROM outbox WHERE job_id = j.id LIMIT 1) IS NULL
           AND (SELECT true FROM failures
                WHERE job_id = j.id AND failed_at >= clock() - $1 * interval '1 second' LIMIT 1) IS NULL
+          AND (SELECT true FROM failures f
+               WHERE job_id = j.id AND open AND (
+                   SELECT rejected FROM documents WHERE index_id = f.index_id AND id = f.document_id)
+               LIMIT 1) IS NULL
           AND (SELECT true FROM runs WHERE job_id = j.id
                AND coalesce(ended_at, clock()) >= clock() - $1 * interval '1 second') IS NULL
         ORDER BY created_at LIMIT 200 FOR UPDATE SKIP LOCKED)
+    RETURNING true";
+
+/// A key lasts a full term, and beyond it while the job or the sync that it names is kept.
+const EXPIRED_IDEMPOTENCY_KEYS: &str = "
+    DELETE FROM idempotency_keys WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM idempotency_keys k
+        WHERE created_at < clock() - $1 * interval '1 second'
+          AND (SELECT true FROM jobs WHERE id = k.subject) IS NULL
+          AND (SELECT true FROM syncs WHERE id = k.subject) IS NULL
+        ORDER BY created_at LIMIT 5000 FOR UPDATE SKIP LOCKED))
     RETURNING true";
 
 /// With no row, a later delete is complete at once. So the row stays until its own delete has landed.
@@ -66,6 +81,7 @@ impl Store {
             sql(IDS_OF_ENDED_SYNCS),
             sql(BUCKETS_OF_REVOKED_KEYS),
             sql(ENDED_SYNCS).bind(retention.as_secs_f64()),
+            sql(EXPIRED_IDEMPOTENCY_KEYS).bind(retention.as_secs_f64()),
             sql(format!(
                 "DELETE FROM jobs WHERE id IN (
                      SELECT id FROM jobs WHERE organization_id IN ({EMPTIED_ORGANIZATIONS})

@@ -163,8 +163,9 @@ impl Store {
         let join = sql("INSERT INTO document_types (index_id, engine_id, slug, name)
                         SELECT id, $2, $3, $4 FROM indexes WHERE id = $1");
         let join = join.bind(id.0).bind(engine.id.0).bind(slug).bind(name);
-        let made =
-            self.create_index_with(id, organization, index, &Schema::default(), Some(join)).await;
+        let made = self
+            .create_index_with(id, organization, index, &Schema::default(), None, Some(join))
+            .await;
         // First, so that an engine deleted meanwhile is reported as that and not as a broken reference.
         let engine = self.engine(organization, &EngineRef::Id(engine.id)).await?;
         made?;

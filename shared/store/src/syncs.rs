@@ -12,8 +12,9 @@ use penstock_domain::{
 use tokio_postgres::Row;
 
 use crate::{
-    Caller, Error, Idempotency, NewJob, OpenIndex, Result, RunState, Stage, Store,
+    Caller, Error, Idempotency, NewJob, OpenIndex, Result, RunState, Stage, Store, failures,
     gate::{Entry, lock_documents},
+    idempotency::{self, Attempt},
     run,
     statement::{Statement, sql},
 };
@@ -44,18 +45,21 @@ fn read(row: &Row) -> FullSync {
 }
 
 impl Store {
-    /// The same idempotency key gives the same sync, as long as that is under way.
+    /// An index has one sync under way at a time.
     pub async fn open_sync(
         &self,
         caller: &Caller,
         index: IndexId,
-        idempotency_key: Option<&str>,
+        idempotency: Option<Idempotency<'_>>,
     ) -> Result<FullSync> {
+        let transaction = match self.begin_once(caller.organization, idempotency).await? {
+            Attempt::First(transaction) => transaction,
+            Attempt::Repeated(id) => return self.sync(caller, SyncId(id)).await,
+        };
         let id = SyncId::generate();
         let open = sql(format!(
-            "INSERT INTO syncs
-                 (id, index_id, organization_id, key_id, idempotency_key, expires_at, unsent)
-             SELECT $2, i.id, i.organization_id, $3, $4, {EXPIRY}, t.documents
+            "INSERT INTO syncs (id, index_id, organization_id, key_id, expires_at, unsent)
+             SELECT $2, i.id, i.organization_id, $3, {EXPIRY}, t.documents
              FROM indexes i JOIN tallies t ON t.index_id = i.id
              WHERE i.id = $1 AND i.deleted_at IS NULL
              ON CONFLICT DO NOTHING"
@@ -63,15 +67,17 @@ impl Store {
         let statements = vec![
             lock_documents(index),
             sql(format!("{END_EXPIRED} AND index_id = $1")).bind(index.0),
-            open.bind(index.0).bind(id.0).bind(caller.key.0).bind(idempotency_key),
+            open.bind(index.0).bind(id.0).bind(caller.key.0),
             describe("index_id = $1 AND ended_at IS NULL").bind(index.0),
         ];
-        let row = self.atomically(statements).await?.pop().and_then(|mut rows| rows.pop());
-        let row = row.ok_or(Error::NotFound("index"))?;
-        let repeated = idempotency_key.is_some() && idempotency_key == row.get("idempotency_key");
-        match read(&row) {
-            sync if sync.sync_id == id || repeated => Ok(sync),
-            other => Err(Error::SyncUnderWay(other.sync_id)),
+        let under_way = transaction.run(statements).await?.pop().and_then(|mut rows| rows.pop());
+        match under_way.as_ref().map(read) {
+            Some(sync) if sync.sync_id == id => {
+                let key = idempotency::record(caller.organization, idempotency.as_ref(), id.0);
+                transaction.commit(key.into_iter().collect()).await.map(|_| sync)
+            }
+            Some(other) => transaction.refuse(Error::SyncUnderWay(other.sync_id)).await,
+            None => transaction.refuse(Error::NotFound("index")).await,
         }
     }
 
@@ -107,15 +113,18 @@ impl Store {
         };
         let FullSync { would_delete, documents, .. } = sync;
         if let Some(job) = sync.job_id {
-            return transaction.commit(Vec::new()).await.map(|_| job);
+            let key = idempotency::record(index.organization, idempotency.as_ref(), job.0);
+            return transaction.commit(key.into_iter().collect()).await.map(|_| job);
         } else if !sync.open {
             return transaction.refuse(Error::SyncClosed).await;
         } else if !force && would_delete * 5 > documents {
             return transaction.refuse(Error::SyncHeld { would_delete, documents }).await;
         }
         let job_id = JobId::generate();
-        let mut statements =
-            vec![sql("UPDATE syncs SET job_id = $2 WHERE id = $1").bind(id.0).bind(job_id.0)];
+        let mut statements = vec![
+            sql("UPDATE syncs SET job_id = $2 WHERE id = $1").bind(id.0).bind(job_id.0),
+            failures::close_left_out(index.id, id),
+        ];
         statements.extend(run::insert(
             job_id,
             &job,

@@ -7,6 +7,7 @@ mod filter;
 mod http;
 mod import;
 mod inventory;
+mod listing;
 mod names;
 mod parameters;
 mod record;

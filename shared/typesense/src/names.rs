@@ -12,6 +12,10 @@ pub(crate) const EXACT: &str = "_ps_exact";
 /// Lets a collection be read in slices, which Typesense cannot do by ranges of ids.
 pub(crate) const SLOT: &str = "_ps_slot";
 
+/// Typesense 27 and later take this key for a command, such as an increment, and would run it again
+/// on each retry.
+const OPERATIONS: &str = "$operations";
+
 const OURS: &str = "_ps_";
 const ESCAPED: &str = "_ps_u_";
 
@@ -33,9 +37,9 @@ pub(crate) fn slot(id: &str) -> u16 {
     u16::from_be_bytes([digest[0], digest[1]])
 }
 
-/// Moves a caller's key, or dotted path, out of the way of ours.
+/// Moves a caller's key, or dotted path, out of the way of ours and of Typesense's.
 pub(crate) fn stored_key(key: &str) -> Cow<'_, str> {
-    match key.starts_with(OURS) || key.split('.').next() == Some(TENANT) {
+    match key.starts_with(OURS) || key == OPERATIONS || key.split('.').next() == Some(TENANT) {
         true => Cow::Owned(format!("{ESCAPED}{key}")),
         false => Cow::Borrowed(key),
     }

@@ -7,6 +7,7 @@ mod limits;
 mod order;
 mod replay;
 mod retention;
+mod schema_race;
 mod streams;
 mod values;
 

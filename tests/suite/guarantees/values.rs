@@ -139,3 +139,20 @@ async fn empty_lists_and_nulls_in_objects_come_back_as_they_were_sent() {
     let names = api.found("nested", json!({"include_fields": "id,maker.name"})).await;
     assert_eq!(names[1], json!({"id": "b", "maker": {"name": "Bolt"}}));
 }
+
+#[tokio::test]
+async fn a_key_that_typesense_would_take_for_a_command_stays_a_value() {
+    let world = shop(&[]).await;
+    world.api.upsert("shop", json!([{"id": "a", "title": "Lamp", "price": 1}])).await;
+    world.drain().await;
+    let increment = json!({"increment": {"price": 5}});
+    let document = json!({"id": "a", "title": "Lamp", "price": 1, "$operations": increment});
+    world.api.upsert("shop", json!([document])).await;
+    world.drain().await;
+
+    let calls = world.proxy.take_calls();
+    assert!(
+        calls.iter().all(|call| !String::from_utf8_lossy(&call.body).contains("\"$operations"))
+    );
+    assert_eq!(world.api.found("shop", json!({"filter_by": "price:=1"})).await, [document]);
+}

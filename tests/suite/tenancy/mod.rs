@@ -1,5 +1,6 @@
 //! Tenants see only their own data, stay within their plans and take fair turns.
 
+mod allowance;
 mod fairness;
 mod filters;
 mod keys;

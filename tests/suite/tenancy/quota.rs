@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Reply, Setup, World, products};
 
-async fn on_plan(limits: &[&str]) -> World {
+pub(super) async fn on_plan(limits: &[&str]) -> World {
     let world = World::new().await;
     let id = world.organization.to_string();
     for command in
@@ -17,7 +17,7 @@ async fn on_plan(limits: &[&str]) -> World {
     world
 }
 
-async fn write(world: &World, index: &str, documents: Value) -> Reply {
+pub(super) async fn write(world: &World, index: &str, documents: Value) -> Reply {
     let path = format!("/v1/indexes/{index}/documents:batch");
     world.api.post(&path, json!({"documents": documents})).await
 }

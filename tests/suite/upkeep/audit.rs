@@ -160,3 +160,60 @@ async fn everything_returns_after_the_data_directory_is_wiped() {
         assert_eq!(tenant.searchable("shop").await, products(0..200));
     }
 }
+
+#[tokio::test]
+async fn a_write_that_changes_nothing_is_pending_while_the_collection_is_lost() {
+    // From the moment that a search has missed it, and after the worker has confirmed the loss.
+    for turns in [0, 1, 2] {
+        let world = shop(4, "100").await;
+        world.api.upsert("shop", json!([{"id": "v", "title": "New", "_version": 9}])).await;
+        world.drain().await;
+        let path = format!("/collections/{}", world.collection("live").await);
+        world.typesense(Method::DELETE, &path, "").await.expect(200);
+        world.api.post("/v1/indexes/shop/search", "").await.refused(503, "unavailable");
+        for _ in 0..turns {
+            world.worker.turn().await.unwrap();
+        }
+        let stale = json!({"id": "v", "title": "Old", "_version": 1});
+        let job = world.api.upsert("shop", json!([products(0..1)[0], stale])).await;
+        assert_eq!(job["counts"]["pending"], 2, "after {turns} turns");
+
+        while world.api.job(&job).await["status"] == "pending" {
+            world.advance(2).await;
+            assert!(world.worker.turn().await.unwrap());
+        }
+        assert_eq!(found(&world).await, 5);
+        world.pass(10, 2).await;
+        assert_eq!(world.api.upsert("shop", products(0..1)).await["status"], "complete");
+    }
+}
+
+#[tokio::test]
+async fn a_failure_lasts_as_long_as_the_difference_and_audits_retry_it() {
+    for is_delete in [true, false] {
+        let world = shop(5, "100").await;
+        let failures = async || world.api.get("/v1/indexes/shop").await.json["failures"].take();
+        world.proxy.script(|call| match call.is_delete() || call.is_import() {
+            true => Fault::Status(400),
+            false => Fault::None,
+        });
+        let write = match is_delete {
+            true => world.api.remove("shop", json!(["p001"])).await,
+            false => world.api.patch("shop", json!([{"id": "p001", "price": 99}])).await,
+        };
+        assert_eq!(finish(&world, &write).await["status"], "failed");
+
+        // The chores expire jobs, and start an audit.
+        world.advance(8 * 86_400).await;
+        world.tidy().await;
+        assert_eq!(failures().await, 1);
+        let audit = finish(&world, &start(&world, "audit", json!({})).await).await;
+        assert_eq!((&audit["counts"]["failed"], failures().await), (&json!(1), json!(1)));
+        assert_eq!(audit["progress"]["stray"], i64::from(is_delete));
+
+        world.proxy.heal();
+        finish(&world, &start(&world, "audit", json!({})).await).await;
+        assert_eq!(failures().await, 0);
+        assert_mirrored(&world).await;
+    }
+}

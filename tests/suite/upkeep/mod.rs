@@ -5,7 +5,9 @@ mod commands;
 mod faults;
 mod fields;
 mod reindex;
+mod restore;
 mod schema_change;
+mod setbacks;
 mod sync;
 
 use serde_json::{Value, json};

@@ -45,7 +45,10 @@ async fn a_misfit_blocks_the_switch_until_it_is_mended() {
     assert_eq!(job["error"]["code"], "documents_do_not_fit");
     assert_eq!((&job["status"], &job["counts"]["failed"]), (&json!("failed"), &json!(1)));
     assert_eq!(world.api.receipts(&job).await[0]["errors"][0]["code"], "out_of_range");
-    assert_eq!(failures(&world).await, [("p001".into(), "price".into())]);
+    // The index is healthy, so the misfit belongs to the job alone.
+    let index = world.api.get("/v1/indexes/shop").await.expect(200);
+    assert_eq!((failures(&world).await, &index["failures"]), (vec![], &json!(0)));
+    assert!(world.cli(&["why", "-i", "shop", "p001"]).await.status.success());
     assert_eq!((world.collection("live").await, found(&world).await), (live, 5));
 
     let job = start(&world, "reindex", options).await;
@@ -68,7 +71,9 @@ async fn a_misfit_written_after_the_copy_blocks_too_or_leaves_no_older_value() {
         assert_eq!(world.api.job(&write).await["status"], "complete");
         assert_eq!(job["status"], if force { "complete" } else { "failed" });
         assert_eq!(found(&world).await, if force { 4 } else { 5 });
-        assert_eq!(failures(&world).await, [("p001".into(), "price".into())]);
+        assert_eq!(world.api.receipts(&job).await[0]["documentId"], "p001");
+        let left_out = force.then(|| ("p001".into(), "price".into()));
+        assert_eq!(failures(&world).await, Vec::from_iter(left_out));
     }
 }
 

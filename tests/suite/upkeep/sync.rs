@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{finish, found, shop};
+use super::{finish, found, shop, start, with_price};
 use crate::harness::{Reply, World, products};
 
 async fn open(world: &World) -> String {
@@ -129,4 +129,27 @@ async fn status_shows_a_connector_that_has_gone_silent() {
     let status = world.cli(&["status", "--check"]).await;
     assert!(!status.status.success());
     assert!(String::from_utf8_lossy(&status.stdout).contains("connector Shop CMS is silent"));
+}
+
+#[tokio::test]
+async fn a_replay_brings_back_nothing_that_a_sync_left_out() {
+    let world = shop(10, "100").await;
+    let api = &world.api;
+    let decimal = |id: &str| json!([{"id": id, "title": "Lamp", "price": 1.5}]);
+    api.remove("shop", json!(["p009"])).await;
+    // Never stored, deleted before, and stored with an older value.
+    for id in ["never", "p009", "p008"] {
+        api.upsert("shop", decimal(id)).await;
+    }
+    let sync = open(&world).await;
+    page(&world, &sync, products(0..8)).await.expect(202);
+    page(&world, &sync, decimal("sent")).await.expect(202);
+    finish(&world, &commit(&world, &sync, false).await.expect(202)).await;
+
+    finish(&world, &start(&world, "reindex", json!({"fields": with_price("float")})).await).await;
+    let replay = start(&world, "failures:replay", json!({})).await;
+    finish(&world, &replay).await;
+    let replayed: Vec<_> =
+        api.receipts(&replay).await.iter().map(|r| r["documentId"].clone()).collect();
+    assert_eq!((replayed, found(&world).await), (vec![json!("sent")], 9));
 }

@@ -2,7 +2,7 @@
 
 use axum::{
     Extension, Json,
-    http::{StatusCode, header},
+    http::{StatusCode, header, request::Parts},
     response::IntoResponse,
 };
 use penstock_domain::{
@@ -16,6 +16,7 @@ use crate::{
     Shared,
     body::Payload,
     extract::Query,
+    idempotency,
     links::Links,
     meaning,
     page::{self, Page},
@@ -26,12 +27,14 @@ pub(crate) async fn create(
     api: Shared,
     caller: Extension<Caller>,
     links: Links,
+    parts: Parts,
     body: Payload,
 ) -> Result<impl IntoResponse> {
     let NewIndex { slug, fields } = body.parse()?;
     let schema = Schema::new(fields).map_err(Problem::invalid)?;
     meaning::ensure_provider(&api.embeddings, schema.fields())?;
-    let id = api.store.create_index(caller.organization, &slug, &schema).await?;
+    let key = idempotency::of_request(&parts, None, &body.0)?;
+    let id = api.store.create_index(caller.organization, &slug, &schema, key).await?;
     api.wake.wake().await;
     let location = [(header::LOCATION, format!("{}/v1/indexes/{id}", links.base))];
     Ok((StatusCode::CREATED, location, Json(api.store.index(caller.organization, id).await?)))
@@ -63,8 +66,13 @@ pub(crate) async fn add_fields(
     get(api, index).await
 }
 
-pub(crate) async fn delete(api: Shared, index: Extension<OpenIndex>) -> Result<StatusCode> {
-    api.store.delete_index(index.id).await?;
+pub(crate) async fn delete(
+    api: Shared,
+    index: Extension<OpenIndex>,
+    parts: Parts,
+) -> Result<StatusCode> {
+    let key = idempotency::of_request(&parts, Some(index.id), &[])?;
+    api.store.delete_index_once(&index, key).await?;
     api.wake.wake().await;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -12,10 +12,13 @@ use penstock_domain::{
 };
 use penstock_store::{Caller, OpenIndex};
 
-use crate::{Shared, accept::WriteRequest, auth, body::Payload, extract::PathId, problem::Result};
+use crate::{
+    Shared, accept::WriteRequest, auth, body::Payload, extract::PathId, idempotency,
+    problem::Result,
+};
 
 pub(crate) async fn open(request: WriteRequest) -> Result<impl IntoResponse> {
-    let key = request.idempotency()?.map(|idempotency| idempotency.key);
+    let key = idempotency::of_opening_a_sync(&request.parts, request.index.id)?;
     let sync = request.api.store.open_sync(&request.caller, request.index.id, key).await?;
     let location = format!("{}/v1/syncs/{}", request.links.base, sync.sync_id);
     Ok((StatusCode::CREATED, [(header::LOCATION, location)], Json(sync)))

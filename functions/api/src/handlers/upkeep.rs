@@ -19,7 +19,8 @@ pub(crate) async fn reindex(request: WriteRequest) -> Result<Response> {
 }
 
 pub(crate) async fn audit(request: WriteRequest) -> Result<Response> {
-    request.started(request.api.store.audit(&request.index, request.idempotency()?).await?).await
+    let (store, options) = (&request.api.store, request.body.parse()?);
+    request.started(store.audit(&request.index, request.idempotency()?, options).await?).await
 }
 
 pub(crate) async fn cancel(

@@ -71,10 +71,12 @@ impl Operation {
         self.with(parameters::page()).gives::<T>(200)
     }
 
+    pub fn idempotent(self) -> Self {
+        self.with([parameters::idempotency_key()]).refuses(&[Refusal::IdempotencyConflict])
+    }
+
     pub fn starts_a_job(self) -> Self {
-        self.with([parameters::idempotency_key()])
-            .gives::<penstock_domain::wire::Accepted>(202)
-            .refuses(&[Refusal::IdempotencyConflict])
+        self.idempotent().gives::<penstock_domain::wire::Accepted>(202)
     }
 
     pub fn writes(self) -> Self {

@@ -29,6 +29,7 @@ fn indexes() -> Vec<Operation> {
     vec![
         op("POST /v1/indexes", "createIndex", "Create an index")
             .takes::<NewIndex>(json!({"slug": "products", "fields": fields}))
+            .idempotent()
             .gives::<Index>(201)
             .refuses(&[QuotaExceeded, IndexExists]),
         op("GET /v1/indexes", "listIndexes", "List indexes").lists::<Indexes>(),
@@ -39,14 +40,17 @@ fn indexes() -> Vec<Operation> {
             )
             .gives::<Index>(200)
             .refuses(&[NeedsReindex, ReindexRunning]),
-        op("DELETE /v1/indexes/{index}", "deleteIndex", "Delete an index and its documents"),
+        op("DELETE /v1/indexes/{index}", "deleteIndex", "Delete an index and its documents")
+            .idempotent(),
         op("POST /v1/indexes/{index}/reindex", "reindex", "Rebuild an index with no downtime")
             .takes::<Reindex>(json!({"fields": fields, "dryRun": true}))
             .or_nothing()
             .starts_a_job()
             .refuses(&[ReindexRunning]),
         op("POST /v1/indexes/{index}/audit", "audit", "Compare Typesense with PostgreSQL")
-            .note("Repairs what differs.")
+            .note("Repairs what differs, unless that would remove over a fifth of the documents.")
+            .takes::<Audit>(json!({"force": false}))
+            .or_nothing()
             .starts_a_job(),
     ]
 }
@@ -146,7 +150,7 @@ fn connectors() -> Vec<Operation> {
     vec![
         op("POST /v1/indexes/{index}/syncs", "openSync", "Open a full sync")
             .note("Send its pages to the write routes with `?sync=`, and then commit it.")
-            .with([parameters::idempotency_key()])
+            .idempotent()
             .gives::<FullSync>(201)
             .refuses(&[SyncUnderWay]),
         op("GET /v1/syncs/{id}", "getSync", "Get a full sync").gives::<FullSync>(200),

@@ -44,6 +44,7 @@ pub struct Function {
 
 struct Services {
     store: Store,
+    typesense: Typesense,
     worker: Worker,
 }
 
@@ -81,7 +82,7 @@ impl Function {
         }
         let hops = ours.iter().filter_map(|message| Some(message.wake_up()?.hops)).max();
         let work = async {
-            let Services { store, worker } = self.services().await?;
+            let Services { store, worker, .. } = self.services().await?;
             worker.drain(self.end_of_work(deadline)?).await?;
             self.hand_on.what_is_left(store, hops.unwrap_or(0), TO_HAND_ON).await
         };
@@ -94,7 +95,7 @@ impl Function {
     }
 
     async fn on_schedule(&self, deadline: Instant) -> Result<Value, Error> {
-        let Services { store, worker } = self.services().await?;
+        let Services { store, worker, .. } = self.services().await?;
         // First, so that the age is reported even when the drain never ends.
         self.settings.function.publish(&self.metrics, Some(store.backlog().await?));
         let end = self.end_of_work(deadline)?;
@@ -124,12 +125,12 @@ impl Function {
             let typesense = Typesense::new(function.typesense_key()?, &function.typesense)?;
             let worker = Worker::new(
                 store.clone(),
-                typesense,
+                typesense.clone(),
                 function.embeddings()?,
                 self.metrics.clone(),
                 worker.clone(),
             );
-            Ok(Services { store, worker })
+            Ok(Services { store, typesense, worker })
         };
         self.services.get_or_try_init(connect).await
     }

@@ -2,12 +2,13 @@
 //! function may run them. To add one, add a variant and its arm.
 
 use lambda_runtime::Error;
-use penstock_domain::ids::OrganizationId;
+use penstock_domain::ids::{CollectionId, OrganizationId};
 use penstock_store::{Plan, Store};
+use penstock_worker::orphans;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Function;
+use super::{Function, Services};
 
 #[derive(Deserialize)]
 #[serde(tag = "task", rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -26,13 +27,15 @@ pub enum Task {
     TopUp { id: OrganizationId, writes: i64, note: Option<String> },
     Backlog {},
     ReindexAll {},
+    ListOrphans {},
+    RemoveOrphans { names: Vec<CollectionId> },
 }
 
 impl Task {
     /// The answer goes to the caller alone and never to the log, since it may hold a key.
     pub async fn run(self, function: &Function) -> Result<Value, Error> {
         let settings = &function.settings.function;
-        let store = &function.services().await?.store;
+        let Services { store, typesense, .. } = function.services().await?;
         Ok(match self {
             Self::Migrate {} => {
                 let applied = Store::migrate(settings.database_url()?, &settings.database).await?;
@@ -73,6 +76,10 @@ impl Task {
                 json!(store.top_up(id, writes, note.as_deref()).await?)
             }
             Self::ReindexAll {} => json!({"indexes": store.rebuild_all().await?}),
+            Self::ListOrphans {} => json!({"orphans": orphans::list(store, typesense).await?}),
+            Self::RemoveOrphans { names } => {
+                json!({"removed": orphans::remove(store, typesense, &names).await?})
+            }
             Self::Backlog {} => {
                 let backlog = store.backlog().await?;
                 json!({"backlog": backlog.writes, "lagSeconds": backlog.oldest_seconds})

@@ -4,7 +4,7 @@ use penstock_domain::{
     code::{FailureCode, WriteError},
     retry,
 };
-use penstock_store::{Batch, Collection, Effect, Remainder, Stage, Verdict};
+use penstock_store::{Batch, Collection, Effect, Release, Remainder, Stage, Verdict};
 use penstock_typesense::{Error, Typesense};
 
 use super::{PATIENCE, RunTurn};
@@ -99,11 +99,9 @@ impl RunTurn<'_> {
         if projection.any_waits() {
             worker.texts_queued.notify_one();
         }
-        if let Some(Error::Missing) = projection.outage {
-            return Err(Error::Missing.into());
-        }
-        self.next.release = worker.release(lease, &projection);
-        Ok(())
+        let row_limit = worker.row_limit(lease, &projection);
+        self.next.release = Release { row_limit, ..Release::default() };
+        projection.outage.map_or(Ok(()), |error| Err(error.into()))
     }
 
     /// An earlier copy may have left an older value there, which a forced switch would bring back.

@@ -1,7 +1,9 @@
 //! One step of a run: a reindex, an audit, a sync's deletes, or the refresh after a new field.
 
+mod audit;
 mod build;
 mod pace;
+mod setback;
 mod verify;
 
 use std::time::{Duration, Instant};
@@ -17,6 +19,8 @@ use crate::{
 
 /// Between looks at something that the run can only wait for.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// A reindex whose collections keep failing stops making new ones after this many.
+const MAX_RESTARTS: i16 = 3;
 
 struct RunTurn<'a> {
     worker: &'a Worker,
@@ -35,15 +39,13 @@ impl Worker {
         };
         let next = Advance { state: run.state.clone(), release, ..Advance::default() };
         let mut turn = RunTurn { worker: self, lease, run, deadline, next };
-        let building = match run.collection {
-            Some(collection) => self.store.building(collection).await?,
-            None => None,
-        };
-        match building {
-            Some(built) => turn.build(&built).await?,
-            None => turn.tend().await?,
+        turn.next.state.attempts = 0;
+        if let Err(interruption) = turn.take_step().await {
+            return turn.set_back(interruption).await;
         }
-        self.store.advance(lease, run, &turn.next).await?;
+        if let Err(error) = self.store.advance(lease, run, &turn.next).await {
+            return turn.set_back(error.into()).await;
+        }
         if turn.next.state.stage != run.state.stage {
             let (stage, findings) = (turn.next.state.stage, turn.next.state.findings);
             tracing::info!(job_id = %run.job, ?stage, ?findings, "a run moved on");
@@ -53,14 +55,26 @@ impl Worker {
 }
 
 impl RunTurn<'_> {
+    async fn take_step(&mut self) -> Step {
+        let building = match self.run.collection {
+            Some(collection) => self.worker.store.building(collection).await?,
+            None => None,
+        };
+        match building {
+            Some(built) => self.build(&built).await,
+            None => self.tend().await,
+        }
+    }
+
     /// A step of a reindex before its switch.
     async fn build(&mut self, built: &Collection) -> Step {
         match self.try_to_build(built).await {
             // It has vanished, or cannot take a field that was added meanwhile.
             Err(Interruption::Typesense(Error::Missing | Error::Refused(_)))
-                if built.health != Health::New =>
+                if built.health != Health::New && self.run.state.restarts < MAX_RESTARTS =>
             {
                 self.next.state.enter(Stage::Copy);
+                self.next.state.restarts += 1;
                 self.next.effect = Some(Effect::BuildAnew);
                 self.next.pause = PATIENCE;
                 Ok(())
@@ -87,7 +101,7 @@ impl RunTurn<'_> {
         let (store, index, after) = (&worker.store, &lease.index, &run.state.after);
         let rows = worker.settings.batch_size.into();
         match run.state.stage {
-            Stage::Compare | Stage::Sweep => self.audit().await?,
+            Stage::Survey | Stage::Compare | Stage::Sweep => self.audit().await?,
             Stage::Report => {
                 worker.assert_alias(index, self.deadline).await?;
                 let ids = store.revisited(index.live.id, after, rows).await?;

@@ -36,7 +36,7 @@ impl RunTurn<'_> {
         let patience = worker.settings.import_timeout;
         // A probe may follow, and the import still needs its half of the turn.
         let until = (Instant::now() + patience / 5).min(deadline - patience * 3 / 5);
-        let troubled = self.next.release.row_limit.is_some() || self.next.release.error.is_some();
+        let troubled = self.next.release.row_limit.is_some();
         let mut waited = false;
         while !troubled && Instant::now() + patience / 20 < until {
             match worker.store.awaited(built.id, GAP + 1).await? {

@@ -5,41 +5,29 @@
 //! its log answers reads with what it has so far, but answers a write only when it has caught up.
 
 use penstock_domain::ids::{CollectionId, DocumentId};
-use penstock_store::{Collection, Effect, Health, Stage};
-use penstock_typesense::{Error, SLOTS};
+use penstock_store::{Collection, Effect, Stage};
+use penstock_typesense::SLOTS;
 
-use super::{PATIENCE, RunTurn};
-use crate::turn::{Interruption, Step, target};
+use super::RunTurn;
+use crate::turn::{Step, target};
 
 /// Bare ids are light, so a sweep reads this many batches' worth in a turn.
 const SWEPT_BATCHES: u64 = 8;
 
-impl RunTurn<'_> {
-    pub(super) async fn audit(&mut self) -> Step {
-        let Self { worker, lease, run, deadline, .. } = *self;
-        let live = &lease.index.live;
-        if live.health == Health::Flawed {
-            self.next.pause = PATIENCE;
-            return Ok(());
-        }
-        let step = async {
-            worker.prepare_live(lease, deadline).await?;
-            if run.state.stage == Stage::Sweep {
-                worker.assert_alias(&lease.index, deadline).await?;
-                return self.sweep(live).await;
-            }
-            self.compare(live).await
-        };
-        match step.await {
-            Err(Interruption::Typesense(Error::Missing)) => {
-                worker.confirm_loss(lease, deadline).await?;
-                self.start_over_after_rebuild();
-                Ok(())
-            }
-            outcome => outcome,
-        }
-    }
+/// One slice of what a collection holds, checked against PostgreSQL.
+pub(super) struct HeldSlice {
+    /// The documents that should not be there.
+    pub strays: Vec<DocumentId>,
+    /// How many more have an id that Penstock would not have written.
+    pub foreign_ids: u64,
+    /// How many documents of the whole collection no slice reaches, since they have no slot.
+    pub in_no_slot: u64,
+    pub collection_size: u64,
+    pub is_last: bool,
+}
 
+impl RunTurn<'_> {
+    /// Looks for a slice of the stored documents in the collection, and repairs those that differ.
     pub(super) async fn compare(&mut self, collection: &Collection) -> Step {
         let Self { worker, lease, run, deadline, .. } = *self;
         worker.typesense.probe(target(lease, collection), deadline).await?;
@@ -55,24 +43,48 @@ impl RunTurn<'_> {
 
         let (state, mut wrong) = (&mut self.next.state, Vec::new());
         state.after = last.id.to_string();
-        state.done += slice.len() as i64;
-        for stored in slice.into_iter().filter(|stored| !stored.excused) {
-            match held.get(&stored.id) {
-                Some(hash) if *hash == stored.hash => continue,
-                Some(_) => state.findings.outdated += 1,
-                None => state.findings.missing += 1,
+        state.done += slice.iter().filter(|stored| stored.hash.is_some()).count() as i64;
+        for stored in slice.into_iter().filter(|stored| !stored.pending) {
+            match (held.get(&stored.id), stored.rejected) {
+                // The reindex has it on record as a misfit.
+                (_, true) if built.is_some() => continue,
+                // What Typesense has rejected is tried again, and gets a new failure if it must.
+                (Some(_), true) if stored.hash.is_none() => state.findings.stray += 1,
+                (_, true) => {}
+                (Some(hash), _) if *hash == stored.hash => continue,
+                (Some(_), _) => state.findings.outdated += 1,
+                (None, _) => state.findings.missing += 1,
             }
             wrong.push(stored.id);
         }
         self.repair(built, wrong).await
     }
 
+    /// Removes the strays in a slice of the collection.
     pub(super) async fn sweep(&mut self, collection: &Collection) -> Step {
+        let slice = self.read_held_slice(collection).await?;
+        // Repairs go by id, so they cannot reach what has no id of ours or lies in no slot.
+        let (foreign, built) = (slice.foreign_ids + slice.in_no_slot, self.built(collection));
+        if foreign > 0 && built.is_none() {
+            self.worker.store.condemn(&self.lease.index, false).await?;
+            self.next.state.findings.stray += foreign as i64;
+            self.start_over_after_rebuild();
+            return Ok(());
+        }
+        self.next.state.findings.stray += slice.strays.len() as i64;
+        if slice.is_last {
+            self.next.state.enter(if built.is_some() { Stage::Switch } else { Stage::Wait });
+        }
+        self.repair(built, slice.strays).await
+    }
+
+    /// Reads the next slice of the collection's ids, and moves the run past it.
+    pub(super) async fn read_held_slice(&mut self, collection: &Collection) -> Step<HeldSlice> {
         let Self { worker, lease, run, deadline, .. } = *self;
         worker.typesense.probe(target(lease, collection), deadline).await?;
         let census = worker.typesense.census(collection.id, deadline).await?;
         let room = SWEPT_BATCHES * u64::from(worker.settings.batch_size);
-        let whole = census.documents <= room;
+        let whole = census.documents <= room && run.state.slot == 0;
         let width = (room * u64::from(SLOTS) / census.documents.max(room)).max(1) as u32;
         let slots = run.state.slot..(run.state.slot + width).min(SLOTS);
         let held = worker.typesense.ids(collection.id, (!whole).then_some(slots.clone()), deadline);
@@ -80,35 +92,22 @@ impl RunTurn<'_> {
         let count = held.len();
         let ids: Vec<_> = held.into_iter().flatten().collect();
 
-        // Repairs go by id, so they cannot reach what has no id of ours or lies in no slot.
-        let foreign = (count - ids.len()) as u64 + if whole { 0 } else { census.foreign };
         let built = self.built(collection);
-        if foreign > 0 && built.is_none() {
-            worker.store.condemn(&lease.index, false).await?;
-            self.next.state.findings.stray += foreign as i64;
-            self.start_over_after_rebuild();
-            return Ok(());
-        }
-        let stored = worker.store.fingerprints_of(lease.index.id, built, &ids).await?;
-        let strays = stored.into_iter().filter(|stored| stored.hash.is_none() && !stored.excused);
-        let strays: Vec<_> = strays.map(|stored| stored.id).collect();
-
-        let state = &mut self.next.state;
-        state.findings.stray += strays.len() as i64;
-        (state.slot, state.done) = (slots.end, state.done + count as i64);
-        if slots.end == SLOTS {
-            state.enter(if built.is_some() { Stage::Switch } else { Stage::Wait });
-        }
-        self.repair(built, strays).await
+        let stored = worker.store.fingerprints_of(lease.index.id, built, &ids).await?.into_iter();
+        let strays = stored.filter(|it| it.hash.is_none() && !it.pending && !it.rejected);
+        self.next.state.slot = slots.end;
+        self.next.state.done += count as i64;
+        Ok(HeldSlice {
+            strays: strays.map(|stored| stored.id).collect(),
+            foreign_ids: (count - ids.len()) as u64,
+            in_no_slot: if whole { 0 } else { census.foreign },
+            collection_size: census.documents,
+            is_last: slots.end == SLOTS,
+        })
     }
 
     fn built(&self, collection: &Collection) -> Option<CollectionId> {
         self.run.collection.filter(|built| *built == collection.id)
-    }
-
-    fn start_over_after_rebuild(&mut self) {
-        self.next.state.findings.rebuilt = true;
-        self.next.state.enter(Stage::Compare);
     }
 
     async fn repair(&mut self, built: Option<CollectionId>, ids: Vec<DocumentId>) -> Step {

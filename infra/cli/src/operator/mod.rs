@@ -2,14 +2,19 @@
 
 mod backlog;
 mod org;
+mod orphans;
 mod plan;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use penstock_runtime::{secret::Secret, settings::DatabaseSettings};
+use penstock_runtime::{
+    secret::Secret,
+    settings::{DatabaseSettings, TypesenseSettings},
+};
 use penstock_store::Store;
+use penstock_typesense::Typesense;
 use secrecy::SecretString;
 use serde_json::json;
 
@@ -27,6 +32,8 @@ pub(crate) enum Command {
     Plan(plan::Command),
     /// Start a rebuild of every index of every organization
     ReindexAll(Options),
+    /// List the collections in Typesense that the database does not know, or remove some
+    Orphans(orphans::Orphans),
     /// Show how far behind the worker is, over all organizations
     Backlog(backlog::Backlog),
 }
@@ -41,6 +48,15 @@ pub(crate) struct Database {
 }
 
 #[derive(Args)]
+pub(crate) struct TypesenseCluster {
+    #[command(flatten)]
+    settings: TypesenseSettings,
+    /// Typesense's admin key
+    #[arg(long, env = "TYPESENSE_API_KEY", hide_env_values = true, value_name = "KEY")]
+    typesense_api_key: SecretString,
+}
+
+#[derive(Args)]
 pub(crate) struct Options {
     /// Print JSON
     #[arg(long)]
@@ -52,6 +68,12 @@ pub(crate) struct Options {
 impl Database {
     pub async fn open(&self) -> Result<Store> {
         Ok(Store::new(Secret::new(self.database_url.clone()), &self.settings).await?)
+    }
+}
+
+impl TypesenseCluster {
+    pub fn open(&self) -> Result<Typesense> {
+        Ok(Typesense::new(Secret::new(self.typesense_api_key.clone()), &self.settings)?)
     }
 }
 
@@ -77,6 +99,7 @@ impl Command {
                 let text = format!("The worker will rebuild {indexes} indexes.");
                 options.print(json!({"indexes": indexes}), text)?;
             }
+            Self::Orphans(orphans) => orphans.run().await?,
             Self::Backlog(backlog) => return backlog.run().await,
         }
         Ok(ExitCode::SUCCESS)

@@ -38,7 +38,7 @@ pub(crate) enum Command {
     /// Rebuild an index with no downtime, with its own schema or another
     Reindex(upkeep::Reindex),
     /// Compare an index with Typesense, and repair what differs
-    Audit(upkeep::Common),
+    Audit(upkeep::Audit),
     /// Stop a reindex, an audit or a sync
     Cancel(upkeep::Cancel),
     /// Explain why a document is, or is not, in search
@@ -63,7 +63,7 @@ impl Command {
             Self::Status(command) => return command.run().await,
             Self::Failures(command) => return command.run().await,
             Self::Reindex(command) => return command.run().await,
-            Self::Audit(command) => return command.audit().await,
+            Self::Audit(command) => return command.run().await,
             Self::Why(command) => return command.run().await,
         }
         Ok(ExitCode::SUCCESS)

@@ -69,7 +69,7 @@ pub(super) fn number(count: impl TryInto<u64>) -> String {
 }
 
 /// `1 record`, `1,994 records`
-pub(super) fn count(count: impl TryInto<u64>, noun: &str) -> String {
+pub(crate) fn count(count: impl TryInto<u64>, noun: &str) -> String {
     let count = number(count);
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }

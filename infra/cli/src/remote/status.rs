@@ -19,7 +19,7 @@ pub(crate) struct Status {
     #[arg(long, short, value_name = "SLUG")]
     index: Option<String>,
 
-    /// Exit with 1 if a write has waited longer than --max-lag, or a connector is silent
+    /// Exit with 1 if a write has waited longer than --max-lag, a connector is silent or an audit is held
     #[arg(long)]
     check: bool,
 
@@ -41,7 +41,8 @@ impl Status {
         let behind = indexes.iter().filter(|index| index.lag_seconds > self.max_lag.into());
         let behind: Vec<_> = behind.map(|index| &index.slug).collect();
         let silent = indexes.iter().flat_map(|index| &index.connectors).any(|c| c.silent);
-        let (ok, limit) = (behind.is_empty() && !silent, self.max_lag);
+        let held = indexes.iter().any(|index| index.audit_held);
+        let (ok, limit) = (behind.is_empty() && !silent && !held, self.max_lag);
         if self.options.json {
             output::json(
                 &json!({"ok": ok, "maxLagSeconds": limit, "behind": behind, "indexes": indexes}),
@@ -76,6 +77,10 @@ pub(super) fn show(indexes: &[Index]) -> Result<()> {
         }
         if !index.available {
             output::line(format_args!("{}: lost by Typesense, and being rebuilt", index.slug))?;
+        }
+        if index.audit_held {
+            let reason = "since Typesense holds many documents that are not stored";
+            output::line(format_args!("{}: its audit is held, {reason}", index.slug))?;
         }
         if let Some(job) = index.reindex_job_id {
             output::line(format_args!("{}: the reindex {job} is under way", index.slug))?;

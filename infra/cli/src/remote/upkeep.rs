@@ -35,7 +35,16 @@ pub(crate) struct Reindex {
 }
 
 #[derive(Args)]
-pub(crate) struct Common {
+pub(crate) struct Audit {
+    /// Go ahead even if it removes over a fifth of what Typesense holds
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+struct Common {
     /// The index's slug or id
     #[arg(long, short, value_name = "SLUG", required_unless_present = "all")]
     index: Option<String>,
@@ -90,11 +99,17 @@ fn merged(mut fields: Vec<Field>, given: &[Field]) -> Vec<Field> {
     fields
 }
 
-impl Common {
-    pub(super) async fn audit(self) -> Result<ExitCode> {
-        self.run(async |client: &Client, slug: &str| Ok(client.audit(slug).await?), false).await
+impl Audit {
+    pub(super) async fn run(self) -> Result<ExitCode> {
+        let start = async |client: &Client, slug: &str| match self.force {
+            true => Ok(client.force_audit(slug).await?),
+            false => Ok(client.audit(slug).await?),
+        };
+        self.common.run(start, false).await
     }
+}
 
+impl Common {
     async fn run(
         &self,
         start: impl AsyncFn(&Client, &str) -> Result<Job>,

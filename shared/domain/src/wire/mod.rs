@@ -220,6 +220,9 @@ pub struct Index {
     pub version: i32,
     /// False while it is being rebuilt because Typesense has lost it.
     pub available: bool,
+    /// The last audit changed nothing, since it would have removed over a fifth of the documents.
+    #[serde(default)]
+    pub audit_held: bool,
     /// The reindex that is under way.
     pub reindex_job_id: Option<JobId>,
     pub connectors: Vec<Connector>,

@@ -9,7 +9,9 @@ use penstock_domain::{
 
 use super::{Run, RunState, Stage, build};
 use crate::{
-    Lease, Release, Result, Store, collections, failures,
+    Lease, Release, Result, Store,
+    collections::{self, set_audit_held},
+    failures,
     gate::lock_documents,
     settle::{give_back, hold},
     statement::{Statement, sql},
@@ -36,19 +38,24 @@ pub enum Effect {
     EndSync,
     /// The collection being built goes live.
     Switch,
-    /// It never will. What did not fit is listed.
+    /// The reindex ends without a switch. The documents that do not fit are listed on its job.
     Abandon,
+    /// The reindex starts over with a new collection.
     BuildAnew,
+    /// The audit would remove too much. The index is marked until a later audit goes ahead.
+    HoldAudit,
+    /// The audit goes ahead, which lifts that mark.
+    ClearAudit,
 }
 
 impl Store {
     /// Changes nothing, and returns `RunChanged`, if the run was cancelled or restarted meanwhile.
     pub async fn advance(&self, lease: &Lease, run: &Run, advance: &Advance) -> Result<()> {
-        let (index, job) = (lease.index.id, run.job);
+        let (index, live, job) = (lease.index.id, lease.index.live.id, run.job);
         let mut statements = Vec::new();
         statements.extend(advance.effect.as_ref().map(|_| lock_documents(index)));
         statements.push(hold(lease));
-        statements.push(sql("SELECT hold_run($1, $2)").bind(job.0).bind(run.revision));
+        statements.push(run.hold());
         match (&advance.effect, run.collection) {
             (Some(Effect::Reproject(ids)), _) => statements.extend(reproject(index, job, ids)),
             (Some(Effect::Prune(ids)), _) => statements.push(prune(index, job, ids)),
@@ -57,17 +64,20 @@ impl Store {
                 statements.extend(collections::switch(index, built));
             }
             (Some(Effect::Abandon), Some(built)) => statements.extend([
-                build::list_misfits(index, job, built, !run.state.dry_run),
+                build::list_misfits(index, job, built),
                 collections::retire_building(built),
             ]),
             (Some(Effect::BuildAnew), Some(built)) => {
                 statements.extend(collections::build_anew(job, built));
             }
+            (Some(Effect::HoldAudit), _) => statements.push(set_audit_held(live, true)),
+            (Some(Effect::ClearAudit), _) => statements.push(set_audit_held(live, false)),
             _ => {}
         }
         statements.push(
             sql("UPDATE runs SET state = $2, error = $3, ended_at = CASE WHEN $4 THEN clock() END,
-                                 due_at = clock() + $5 * interval '1 second'
+                                 due_at = clock() + $5 * interval '1 second',
+                                 last_error = NULL, suspects_loss = false
                  WHERE job_id = $1")
             .bind(job.0)
             .bind(serde_json::to_string(&advance.state)?)

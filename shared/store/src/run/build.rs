@@ -143,20 +143,15 @@ impl Store {
     }
 }
 
-/// There is nothing to replay: under the live schema these documents are sound.
-pub(super) fn list_misfits<'a>(
-    index: IndexId,
-    job: JobId,
-    built: CollectionId,
-    open: bool,
-) -> Statement<'a> {
+/// Gives a reindex that does not switch a failed receipt for each misfit. They are not open failures
+/// of the index, since these documents are sound under the live schema.
+pub(super) fn list_misfits<'a>(index: IndexId, job: JobId, built: CollectionId) -> Statement<'a> {
     sql(format!(
         "INSERT INTO failures (index_id, job_id, open, position, document_id, errors)
-         SELECT $1, $3, $4, row_number() OVER (ORDER BY document_id) - 1, document_id, errors
+         SELECT $1, $3, false, row_number() OVER (ORDER BY document_id) - 1, document_id, errors
          FROM {MISFITS} ORDER BY document_id LIMIT {LISTED}"
     ))
     .bind(index.0)
     .bind(built.0)
     .bind(job.0)
-    .bind(open)
 }

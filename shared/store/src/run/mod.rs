@@ -3,6 +3,7 @@
 
 mod advance;
 mod build;
+mod setback;
 mod slices;
 mod start;
 
@@ -13,11 +14,15 @@ use penstock_domain::{
     wire::{Findings, Progress},
 };
 use serde::{Deserialize, Serialize};
+pub use setback::Setback;
 pub use slices::Fingerprint;
 pub(crate) use start::{end_runs, insert};
 use tokio_postgres::Row;
 
-use crate::Result;
+use crate::{
+    Result,
+    statement::{Statement, sql},
+};
 
 #[derive(Debug)]
 pub struct Run {
@@ -44,14 +49,22 @@ pub struct RunState {
     pub dry_run: bool,
     /// The fields that a refresh is for.
     pub fields: Vec<String>,
+    /// The strays that an audit's survey has counted.
+    pub surveyed_strays: u64,
+    /// How many times in a row the present step has failed.
+    pub attempts: i16,
+    /// How many times a reindex has had to start over with a new collection.
+    pub restarts: i16,
 }
 
-/// A reindex goes from `Copy` to `Report`, and an audit from `Compare` to `Sweep`. `Prune` is a
+/// A reindex goes from `Copy` to `Report`, and an audit from `Survey` to `Sweep`. `Prune` is a
 /// sync's and `Refresh` is for new fields. All end with `Wait`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Stage {
     Copy,
+    /// Counts the documents that an audit would remove, and changes nothing.
+    Survey,
     /// Looks for each stored document in Typesense.
     Compare,
     /// Looks for each of Typesense's documents in PostgreSQL.
@@ -74,7 +87,7 @@ impl RunState {
     }
 
     pub fn enter(&mut self, stage: Stage) {
-        let walks = matches!(stage, Stage::Copy | Stage::Compare | Stage::Sweep);
+        let walks = matches!(stage, Stage::Copy | Stage::Survey | Stage::Compare | Stage::Sweep);
         self.done = if walks { 0 } else { self.total };
         (self.stage, self.after, self.slot) = (stage, String::new(), 0);
     }
@@ -87,6 +100,11 @@ impl RunState {
 }
 
 impl Run {
+    /// Locks its row, or aborts the transaction if it has been cancelled or restarted.
+    fn hold<'a>(&self) -> Statement<'a> {
+        sql("SELECT hold_run($1, $2)").bind(self.job.0).bind(self.revision)
+    }
+
     /// From the claim's row.
     pub(crate) fn read(row: &Row) -> Result<Option<Self>> {
         let Some(job) = row.get("run_job") else { return Ok(None) };

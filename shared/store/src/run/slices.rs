@@ -19,23 +19,29 @@ pub struct Fingerprint {
     pub id: DocumentId,
     /// Absent if it should hold nothing.
     pub hash: Option<ContentHash>,
-    /// It is known to differ, since a write is on its way or has been rejected.
-    pub excused: bool,
+    /// A write or a copy of it is on its way, so a difference is expected.
+    pub pending: bool,
+    /// The collection did not take its stored state.
+    pub rejected: bool,
 }
 
 /// For document `d` with the id `w.id`, in the collection `$2` being built or else the live one.
 const FINGERPRINT: &str = "
     w.id, d.hash,
-    coalesce(
-        (SELECT true FROM outbox WHERE job_id = d.job_id AND position = d.position),
-        CASE WHEN $2 IS NULL THEN d.rejected
-             ELSE (SELECT due OR errors IS NOT NULL FROM revisits
-                   WHERE collection_id = $2 AND document_id = w.id) END,
-        false) AS excused";
+    (SELECT true FROM outbox WHERE job_id = d.job_id AND position = d.position) IS NOT NULL
+        OR (SELECT true FROM revisits
+            WHERE collection_id = $2 AND document_id = w.id AND due) IS NOT NULL AS pending,
+    coalesce(CASE WHEN $2 IS NULL THEN d.rejected
+                  ELSE (SELECT errors IS NOT NULL FROM revisits
+                        WHERE collection_id = $2 AND document_id = w.id) END, false) AS rejected";
 
 fn fingerprint(row: &Row) -> Fingerprint {
-    let id = DocumentId::trusted(row.get("id"));
-    Fingerprint { id, hash: documents::hash(row), excused: row.get("excused") }
+    Fingerprint {
+        id: DocumentId::trusted(row.get("id")),
+        hash: documents::hash(row),
+        pending: row.get("pending"),
+        rejected: row.get("rejected"),
+    }
 }
 
 impl Store {
@@ -53,6 +59,7 @@ impl Store {
         Ok(Batch::of_documents(&self.page(statement).await?))
     }
 
+    /// For the live collection, this includes the deleted documents whose delete it has rejected.
     pub async fn fingerprints_after(
         &self,
         index: IndexId,
@@ -62,7 +69,9 @@ impl Store {
     ) -> Result<Vec<Fingerprint>> {
         let statement = sql(format!(
             "SELECT {FINGERPRINT} FROM documents d, LATERAL (SELECT d.id) w
-             WHERE d.index_id = $1 AND d.id > $3 AND d.body IS NOT NULL ORDER BY d.id LIMIT $4"
+             WHERE d.index_id = $1 AND d.id > $3
+               AND (d.body IS NOT NULL OR d.rejected AND $2 IS NULL)
+             ORDER BY d.id LIMIT $4"
         ));
         let statement = statement.bind(index.0).bind(built.map(|built| built.0));
         let rows = self.page(statement.bind(after).bind(rows as i64)).await?;

@@ -6,7 +6,7 @@ use penstock_domain::{
     code::{FailureCode, WriteError},
     ids::{CollectionId, IndexId, JobId},
     schema::Schema,
-    wire::Reindex,
+    wire::{Audit, Reindex},
 };
 
 use super::{RunState, Stage};
@@ -14,7 +14,7 @@ use crate::{
     Caller, Error, Idempotency, NewJob, OpenIndex, Result, Store,
     collections::retire_building,
     gate::{self, Entry, lock_documents},
-    jobs,
+    idempotency, jobs,
     statement::{Statement, sql},
 };
 
@@ -62,12 +62,6 @@ impl Store {
             INSERT INTO collections (id, index_id, version, state, fields)
             SELECT $1, $2, max(version) + 1, 'building', $3 FROM collections WHERE index_id = $2");
         let mut statements = vec![create.bind(collection.0).bind(index.id.0).bind(fields)];
-        // What blocked an earlier reindex says nothing about this one.
-        let outdated = sql("
-            UPDATE failures SET open = false
-            WHERE index_id = $1 AND open AND operation IS NULL
-              AND (SELECT true FROM runs WHERE job_id = failures.job_id)");
-        statements.extend((!options.dry_run).then(|| outdated.bind(index.id.0)));
         statements.extend(insert(id, &job, Some(collection), &state)?);
         transaction.commit(statements).await?;
         Ok(id)
@@ -108,6 +102,7 @@ impl Store {
         &self,
         index: &OpenIndex,
         idempotency: Option<Idempotency<'_>>,
+        options: Audit,
     ) -> Result<JobId> {
         let job = NewJob::for_run(index, "audit", idempotency);
         let look = sql("
@@ -118,17 +113,22 @@ impl Store {
             Entry::New(transaction, now) => (transaction, now),
             Entry::Repeated(job) => return Ok(job),
         };
-        let mut state = RunState::new(Stage::Compare, now.get("documents"));
+        let mut state = RunState::new(Stage::Survey, now.get("documents"));
+        state.force = options.force;
         let mut statements =
             vec![sql("UPDATE indexes SET audited_at = clock() WHERE id = $1").bind(index.id.0)];
         let running = now.get::<_, Option<_>>("job_id").map(JobId);
         let id = running.unwrap_or_else(JobId::generate);
         if running.is_some() {
-            state.findings = serde_json::from_str::<RunState>(now.get("state"))?.findings;
+            let so_far: RunState = serde_json::from_str(now.get("state"))?;
+            state.findings = so_far.findings;
+            state.force |= so_far.force;
             let restart = sql("
-                UPDATE runs SET state = $2, revision = revision + 1, ended_at = NULL, due_at = clock()
+                UPDATE runs SET state = $2, revision = revision + 1, ended_at = NULL, error = NULL,
+                                due_at = clock()
                 WHERE job_id = $1");
             statements.push(restart.bind(id.0).bind(serde_json::to_string(&state)?));
+            statements.extend(idempotency::record(index.organization, idempotency.as_ref(), id.0));
             statements.push(gate::call_worker(index.id));
         } else {
             statements.extend(insert(id, &job, None, &state)?);
@@ -137,12 +137,22 @@ impl Store {
         Ok(id)
     }
 
-    /// For an index that may have lost its collection. Cheap when an audit is under way already.
+    /// For an index whose collection a read has missed: an audit will find out whether it is lost.
+    /// Until then, no write is complete without the worker.
     pub async fn suspect(&self, index: &OpenIndex) -> Result<()> {
+        self.ensure_audit(index).await?;
+        let mark = sql("
+            UPDATE runs SET suspects_loss = true
+            WHERE index_id = $1 AND kind = 'audit' AND ended_at IS NULL AND NOT suspects_loss");
+        self.query(mark.bind(index.id.0)).await.map(drop)
+    }
+
+    /// Starts an audit, unless one is under way.
+    async fn ensure_audit(&self, index: &OpenIndex) -> Result<()> {
         let running =
             sql("SELECT FROM runs WHERE index_id = $1 AND kind = 'audit' AND ended_at IS NULL");
         if self.query(running.bind(index.id.0)).await?.is_empty() {
-            unless_deleted(self.audit(index, None).await)?;
+            unless_deleted(self.audit(index, None, Audit::default()).await)?;
         }
         Ok(())
     }
@@ -158,7 +168,7 @@ impl Store {
              SELECT i.* FROM open_indexes i JOIN due ON due.id = i.index_id");
         let due = self.query(due.bind(interval.as_secs_f64())).await?;
         for row in &due {
-            self.suspect(&OpenIndex::read(row)?).await?;
+            self.ensure_audit(&OpenIndex::read(row)?).await?;
         }
         Ok(!due.is_empty())
     }

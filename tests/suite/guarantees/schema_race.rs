@@ -1,0 +1,98 @@
+//! A write and a change of schema that overlap never leave a stored document that does not fit.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
+
+use super::{BATCH, shop};
+use crate::harness::{Reply, World, connect, eventually};
+
+/// Sends a write's body only after `meanwhile`, which starts once the server has opened the index.
+async fn write_around(world: &World, documents: Value, meanwhile: impl Future) -> Value {
+    let body = json!({"documents": documents}).to_string();
+    let mut socket = TcpStream::connect(&world.api.url["http://".len()..]).await.unwrap();
+    let head = format!(
+        "POST {BATCH} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {}\r\n\
+         Expect: 100-continue\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
+        world.api.key,
+        body.len()
+    );
+    socket.write_all(head.as_bytes()).await.unwrap();
+    let mut interim = *b"HTTP/1.1 100 Continue\r\n\r\n";
+    socket.read_exact(&mut interim).await.unwrap();
+    meanwhile.await;
+    socket.write_all(body.as_bytes()).await.unwrap();
+    let mut answer = String::new();
+    socket.read_to_string(&mut answer).await.unwrap();
+    serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap()
+}
+
+fn brand_field() -> Value {
+    json!({"name": "brand", "type": "string", "optional": true})
+}
+
+async fn declare_brand(world: &World) -> Reply {
+    world.api.send(Method::PATCH, "/v1/indexes/shop", json!({"fields": [brand_field()]})).await
+}
+
+#[tokio::test]
+async fn a_write_is_held_to_the_schema_that_holds_when_it_is_stored() {
+    for by_reindex in [false, true] {
+        let world = shop(&[]).await;
+        let good = json!({"id": "a", "title": "Good", "brand": "acme"});
+        world.api.upsert("shop", json!([good])).await;
+        world.drain().await;
+        let change = async {
+            if by_reindex {
+                // As many fields as before, so that only the collection tells the change.
+                let price = json!({"name": "price", "type": "int64", "optional": true});
+                let fields = json!([{"name": "title", "type": "string"}, price, brand_field()]);
+                world
+                    .api
+                    .post("/v1/indexes/shop/reindex", json!({"fields": fields}))
+                    .await
+                    .expect(202);
+            } else {
+                declare_brand(&world).await.expect(200);
+            }
+            world.drain().await;
+        };
+        let late = json!([{"id": "a", "title": "Bad", "brand": 5}, {"id": "b", "title": "Fine"}]);
+        let job = write_around(&world, late, change).await;
+
+        assert_eq!(job["receipts"][0]["errors"][0]["code"], "invalid_type", "{job}");
+        assert_eq!(job["receipts"][1]["result"], "created");
+        assert_eq!(world.api.get("/v1/indexes/shop/documents/a").await.json["document"], good);
+    }
+}
+
+#[tokio::test]
+async fn a_new_field_is_checked_against_what_was_written_during_its_check() {
+    let world = shop(&[]).await;
+    world.api.upsert("shop", json!([{"id": "z", "title": "Last"}])).await;
+    // Stops the check at its second slice, which only asks for what follows `z`.
+    let pause = "
+        CREATE SEQUENCE slices;
+        CREATE OR REPLACE FUNCTION walk_in_order() RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+            IF nextval('slices') = 2 THEN PERFORM pg_advisory_xact_lock(7, 7); END IF;
+        END $$;
+        SELECT pg_advisory_lock(7, 7)";
+    let holder = connect(&world.database_url).await;
+    holder.batch_execute(pause).await.unwrap();
+    let write = async {
+        let waiting = "pg_locks WHERE locktype = 'advisory' AND classid = 7 AND NOT granted";
+        eventually("the check is paused", async || world.count(waiting).await == 1).await;
+        let job =
+            world.api.upsert("shop", json!([{"id": "a", "title": "First", "brand": 5}])).await;
+        holder.batch_execute("SELECT pg_advisory_unlock(7, 7)").await.unwrap();
+        job
+    };
+    let (declared, job) = tokio::join!(declare_brand(&world), write);
+
+    assert!(declared.refused(409, "needs_reindex").contains("\"a\""));
+    world.drain().await;
+    assert_eq!(world.api.job(&job).await["status"], "complete");
+}
