@@ -158,8 +158,11 @@ async fn the_releases_failures_are_replayed_and_bring_back_no_older_value() {
     ]);
     assert_eq!(admin.searchable("parts").await, expected);
     let page = admin.get("/v1/indexes/parts/failures").await.expect(200);
-    let left: Value = items(&page["failures"]).iter().map(|f| f["documentId"].clone()).collect();
-    assert_eq!(left, json!([null, "absent"]));
+    let mut left: Vec<_> =
+        items(&page["failures"]).iter().map(|f| f["documentId"].as_str()).collect();
+    // They are listed by job id, and a new id holds this machine's date.
+    left.sort_unstable();
+    assert_eq!(left, [None, Some("absent")]);
     assert_eq!(upgraded.job("parts-refused").await["status"], "failed", "a receipt is history");
 
     // The schema from before the forced reindex is still known, and takes its document back.
