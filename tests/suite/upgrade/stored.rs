@@ -39,7 +39,7 @@ fn departures(place: &str, recorded: &Value, today: &Value) -> Vec<String> {
 fn may_change(path: &str, answer: &Value) -> &'static [&'static str] {
     match path.split('/').collect::<Vec<_>>()[2..] {
         // The release counted the documents that blocked a reindex among the index's failures.
-        // What has to last is the receipts of that reindex's job.
+        // They now belong to that reindex's job alone.
         ["indexes", "blocked", "failures"] => &["failures"],
         ["indexes", "blocked"] => &["lagSeconds", "version", "reindexJobId", "failures"],
         // Lag grows by itself, and an upgrade may rebuild an index.
@@ -64,6 +64,10 @@ async fn before_the_worker_runs_every_read_and_search_gives_the_releases_answer(
         wrong.extend(departures(path, &recorded, &today));
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    for (path, none) in [("blocked", json!(0)), ("blocked/failures", json!([]))] {
+        let today = upgraded.admin.get(&format!("/v1/indexes/{path}")).await.expect(200);
+        assert_eq!(today["failures"], none, "{path}");
+    }
 
     for search in upgraded.fixture.lines("searchable.jsonl") {
         let index = text(&search["index"]);
