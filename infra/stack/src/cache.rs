@@ -4,7 +4,7 @@ use std::{
     env,
     fs::{DirBuilder, File},
     os::unix::fs::DirBuilderExt,
-    path::{self, PathBuf},
+    path::{self, Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
@@ -24,9 +24,13 @@ pub(crate) fn directory() -> Result<PathBuf> {
 
 /// Waits for any other process that is installing `name`.
 pub(crate) fn lock(name: &str) -> Result<File> {
-    let cache = directory()?;
+    lock_in(&directory()?, name)
+}
+
+/// As `lock`, in a given cache.
+pub(crate) fn lock_in(cache: &Path, name: &str) -> Result<File> {
     let lock = || {
-        DirBuilder::new().recursive(true).mode(0o755).create(&cache)?;
+        DirBuilder::new().recursive(true).mode(0o755).create(cache)?;
         let file = File::create(cache.join(format!("{name}.lock")))?;
         file.lock().map(|()| file)
     };
