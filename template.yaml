@@ -11,7 +11,7 @@ Parameters:
     Type: String
     Default: ""
     AllowedPattern: "[^@]*"
-    Description: host:port/database, for a secret that RDS manages or to go through RDS Proxy
+    Description: host:port/database, in place of the secret's. For one that RDS manages, or RDS Proxy
   DatabaseCaBundle:
     Type: String
     Default: ""
@@ -65,6 +65,21 @@ Parameters:
     Default: 0
     MinValue: 0
     Description: The most API instances at once, which bounds their connections. 0 sets no limit
+  ApiRateLimit:
+    Type: Number
+    Default: 500
+    MinValue: 1
+    Description: Requests a second from all callers together, past which the gateway answers 429
+  ApiBurstLimit:
+    Type: Number
+    Default: 1000
+    MinValue: 1
+    Description: Requests that the gateway lets through at once, above that rate
+  WorkerSchedule:
+    Type: String
+    Default: rate(1 minute)
+    AllowedValues: [rate(1 minute), rate(15 minutes), rate(1 hour)]
+    Description: How often the worker looks for work unasked. A longer gap lets a database sleep
   WorkerConcurrency:
     Type: Number
     Default: 2
@@ -75,7 +90,7 @@ Parameters:
     Type: Number
     Default: 300
     MinValue: 60
-    Description: The alarm fires when the oldest unsearchable write is older than this
+    Description: An alarm fires when the oldest unsearchable write is older than this
   AlarmEmail:
     Type: String
     Default: ""
@@ -94,6 +109,8 @@ Conditions:
   HasSecretsKey: !Not [!Equals [!Ref SecretsKeyArn, ""]]
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
   LimitsApi: !Not [!Equals [!Ref ApiConcurrency, 0]]
+  RunsEachMinute: !Equals [!Ref WorkerSchedule, rate(1 minute)]
+  RunsEachHour: !Equals [!Ref WorkerSchedule, rate(1 hour)]
   HasEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 Globals:
@@ -126,7 +143,11 @@ Globals:
 Resources:
   HttpApi:
     Type: AWS::Serverless::HttpApi
-    # No StageName: a named stage would stay in each request's path.
+    Properties:
+      # No StageName: a named stage would stay in each request's path.
+      DefaultRouteSettings:
+        ThrottlingRateLimit: !Ref ApiRateLimit
+        ThrottlingBurstLimit: !Ref ApiBurstLimit
 
   ApiFunction:
     Type: AWS::Serverless::Function
@@ -169,7 +190,7 @@ Resources:
         Variables:
           # One for each index in hand, and one for the chores.
           DATABASE_POOL_SIZE: 5
-      # The next minute's run is the retry.
+      # The next scheduled run is the retry.
       EventInvokeConfig: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
       Events:
         WakeUps:
@@ -182,7 +203,9 @@ Resources:
         EveryMinute:
           Type: ScheduleV2
           Properties:
-            ScheduleExpression: rate(1 minute)
+            ScheduleExpression: !Ref WorkerSchedule
+            # SAM would give it the same name in every stack, and a region takes each name once.
+            OmitName: true
             Input: '{"detail-type": "Scheduled Event"}'
             RetryPolicy: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
 
@@ -190,6 +213,7 @@ Resources:
     Type: AWS::Serverless::LayerVersion
     Condition: HasCertificates
     Properties:
+      LayerName: !Sub ${AWS::StackName}-certificates
       Description: Certificate authorities to trust beside the public ones
       ContentUri: infra/aws/certificates
 
@@ -322,13 +346,47 @@ Resources:
       MetricName: OldestOutboxAge
       Dimensions: [{ Name: Deployment, Value: !Ref AWS::StackName }]
       Statistic: Maximum
-      Period: 60
-      # The schedule is exact only to the minute, so one empty minute means nothing.
+      # One run of the schedule, which is exact only to the minute, so one empty period means nothing.
+      Period: !If [RunsEachMinute, 60, !If [RunsEachHour, 3600, 900]]
       EvaluationPeriods: 3
       ComparisonOperator: GreaterThanThreshold
       Threshold: !Ref MaxLagSeconds
       # A dead worker reports nothing.
       TreatMissingData: breaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  # Apart from LagAlarm, because one tenant's misspelt model can keep it on.
+  EmbeddingWaitAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Writes are waiting for the embeddings provider. See docs/operations.md
+      Namespace: Penstock
+      MetricName: OldestEmbeddingWait
+      Dimensions: [{ Name: Deployment, Value: !Ref AWS::StackName }]
+      Statistic: Maximum
+      Period: !If [RunsEachMinute, 60, !If [RunsEachHour, 3600, 900]]
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: !Ref MaxLagSeconds
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  WorkerErrorAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The worker keeps failing. See docs/operations.md
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{ Name: FunctionName, Value: !Ref WorkerFunction }]
+      Statistic: Sum
+      Period: !If [RunsEachMinute, 60, !If [RunsEachHour, 3600, 900]]
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
 
@@ -372,11 +430,13 @@ Resources:
       DashboardBody: !Sub |
         {"widgets": [
           {"type": "alarm", "width": 24, "height": 2, "properties": {"title": "Alarms",
-            "alarms": ["${LagAlarm.Arn}", "${DeadLetterAlarm.Arn}", "${ServerErrorAlarm.Arn}"]}},
+            "alarms": ["${LagAlarm.Arn}", "${EmbeddingWaitAlarm.Arn}", "${WorkerErrorAlarm.Arn}",
+                       "${DeadLetterAlarm.Arn}", "${ServerErrorAlarm.Arn}"]}},
           {"type": "metric", "width": 8, "properties": {"title": "Age of the oldest write",
             "region": "${AWS::Region}", "period": 60, "stat": "Maximum",
             "annotations": {"horizontal": [{"label": "Alarm", "value": ${MaxLagSeconds}}]},
-            "metrics": [["Penstock", "OldestOutboxAge", "Deployment", "${AWS::StackName}"]]}},
+            "metrics": [["Penstock", "OldestOutboxAge", "Deployment", "${AWS::StackName}"],
+                        ["Penstock", "OldestEmbeddingWait", "Deployment", "${AWS::StackName}"]]}},
           {"type": "metric", "width": 8, "properties": {"title": "Backlog",
             "region": "${AWS::Region}", "period": 60, "stat": "Maximum",
             "metrics": [["Penstock", "Backlog", "Deployment", "${AWS::StackName}"]]}},

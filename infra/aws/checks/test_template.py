@@ -1,11 +1,14 @@
 """The template's rules that `sam validate --lint` does not know."""
 
+import copy
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
 import pytest
+from samtranslator.parser.parser import Parser
+from samtranslator.translator.translator import Translator
 from samtranslator.yaml_helper import yaml_parse
 
 from rig.deployment import INDEX, Deployment
@@ -17,6 +20,7 @@ PARAMETERS = TEMPLATE["Parameters"]
 RESOURCES = {name: it.get("Properties", {}) for name, it in TEMPLATE["Resources"].items()}
 API, WORKER = RESOURCES["ApiFunction"], RESOURCES["WorkerFunction"]
 SCHEDULE = WORKER["Events"]["EveryMinute"]["Properties"]
+ALARMS = [name for name, it in TEMPLATE["Resources"].items() if it["Type"].endswith("::Alarm")]
 
 
 def test_the_queue_outwaits_the_worker() -> None:
@@ -40,7 +44,7 @@ def test_sqs_takes_partial_answers_and_a_concurrency_that_aws_allows() -> None:
 
 
 def test_the_schedule_runs_each_minute_and_does_not_pile_up() -> None:
-    assert SCHEDULE["ScheduleExpression"] == "rate(1 minute)"
+    assert PARAMETERS[SCHEDULE["ScheduleExpression"]["Ref"]]["Default"] == "rate(1 minute)"
     assert WORKER["Timeout"] <= 60
     assert WORKER["EventInvokeConfig"]["MaximumRetryAttempts"] == 0
     assert SCHEDULE["RetryPolicy"]["MaximumRetryAttempts"] == 0
@@ -51,6 +55,37 @@ def test_the_api_has_the_default_stage_and_route() -> None:
     assert [list(event["Properties"]) for event in API["Events"].values()] == [["ApiId"]]
     # Longer than a wait for a job, and shorter than the gateway's patience.
     assert 20 < API["Timeout"] < 30
+
+
+def test_the_stage_is_throttled() -> None:
+    limits = deployed()["HttpApiApiGatewayDefaultStage"]["DefaultRouteSettings"]
+    for name in "ThrottlingRateLimit", "ThrottlingBurstLimit":
+        limit = PARAMETERS[limits[name]["Ref"]]
+        # 0 would refuse every request, and an account's own limit is 10,000 a second.
+        assert 1 <= limit["MinValue"] <= limit["Default"] <= 1000
+
+
+def deployed() -> dict[str, Any]:
+    """The properties of the resources that SAM makes of the template."""
+    template = copy.deepcopy(TEMPLATE)
+    for resource in template["Resources"].values():
+        for name in {"CodeUri", "ContentUri"} & set(resource.get("Properties", {})):
+            resource["Properties"][name] = "s3://bucket/key"
+    resources = Translator({}, Parser()).translate(template, {})["Resources"]
+    return {name: resource.get("Properties", {}) for name, resource in resources.items()}
+
+
+def test_no_resource_has_a_name_that_a_second_stack_would_share() -> None:
+    names = {
+        f"{resource}.{key}": json.dumps(value)
+        for resource, properties in deployed().items()
+        for key, value in properties.items()
+        # These two name a metric, and a stage inside the stack's own API.
+        if key.endswith("Name") and key not in ("MetricName", "StageName")
+    }
+    assert "ApiLogs.LogGroupName" in names
+    own = re.compile(r'AWS::StackName|"Ref": "(Api|Worker)Function"')
+    assert {key: name for key, name in names.items() if not own.search(name)} == {}
 
 
 def statements(node: Any) -> Iterator[Any]:
@@ -76,13 +111,32 @@ def test_the_roles_name_every_action_and_resource() -> None:
 
 
 def test_every_alarm_notifies_and_silence_raises_the_lag_alarm() -> None:
-    for name in "LagAlarm", "DeadLetterAlarm", "ServerErrorAlarm":
+    assert {"LagAlarm", "DeadLetterAlarm", "ServerErrorAlarm", "WorkerErrorAlarm"} <= set(ALARMS)
+    for name in ALARMS:
         assert RESOURCES[name]["AlarmActions"] == [{"Ref": "AlarmTopic"}]
         assert f"## {name}" in (ROOT / "docs/operations.md").read_text()
     lag = RESOURCES["LagAlarm"]
     assert PARAMETERS[lag["Threshold"]["Ref"]]["Default"] == 300
     assert lag["TreatMissingData"] == "breaching"
-    assert lag["Period"] * lag["EvaluationPeriods"] > 120
+    assert lag["EvaluationPeriods"] >= 3
+    errors = RESOURCES["WorkerErrorAlarm"]
+    assert (errors["Namespace"], errors["MetricName"]) == ("AWS/Lambda", "Errors")
+    assert errors["Dimensions"] == [{"Name": "FunctionName", "Value": {"Ref": "WorkerFunction"}}]
+
+
+def test_an_alarm_on_the_scheduled_run_has_the_schedules_period() -> None:
+    def resolve(value: Any, schedule: str) -> Any:
+        if not isinstance(value, dict):
+            return value
+        condition, then, otherwise = value["Fn::If"]
+        parameter, expected = TEMPLATE["Conditions"][condition]["Fn::Equals"]
+        assert parameter == SCHEDULE["ScheduleExpression"]
+        return resolve(then if schedule == expected else otherwise, schedule)
+
+    seconds = {"rate(1 minute)": 60, "rate(15 minutes)": 900, "rate(1 hour)": 3600}
+    for schedule in PARAMETERS["WorkerSchedule"]["AllowedValues"]:
+        for name in "LagAlarm", "EmbeddingWaitAlarm", "WorkerErrorAlarm":
+            assert resolve(RESOURCES[name]["Period"], schedule) == seconds[schedule]
 
 
 @pytest.mark.parametrize("name", ["api", "worker"])
@@ -114,10 +168,10 @@ def test_the_alarm_and_the_dashboard_watch_what_the_functions_publish(aws: Deplo
 
     stack = TEMPLATE["Globals"]["Function"]["Environment"]["Variables"]["PENSTOCK_DEPLOYMENT"]
     assert stack == {"Ref": "AWS::StackName"}
-    lag = RESOURCES["LagAlarm"]
-    (dimension,) = lag["Dimensions"]
-    assert dimension["Value"] == stack
-    assert (lag["Namespace"], lag["MetricName"], dimension["Name"], "checked") in published
+    for alarm in RESOURCES["LagAlarm"], RESOURCES["EmbeddingWaitAlarm"]:
+        (dimension,) = alarm["Dimensions"]
+        assert dimension["Value"] == stack
+        assert (alarm["Namespace"], alarm["MetricName"], dimension["Name"], "checked") in published
 
     body = RESOURCES["Dashboard"]["DashboardBody"]["Fn::Sub"]
     body = re.sub(r"\$\{.*?}", "1", body.replace("${AWS::StackName}", "checked"))
