@@ -29,6 +29,8 @@ class Local:
 
         database = self.servers.new_database(PASSWORD)
         url = f"postgres://{database}:{PASSWORD}@{reach(self.servers.postgres_port)}/{database}"
+        # The containers reach it over Docker's network, where TLS would be required.
+        url += "?sslmode=disable"
         variables = {
             "AWS_ENDPOINT_URL": f"http://{reach(self.servers.aws_port)}",
             "DATABASE_SECRET_ID": self.servers.new_secret(url),

@@ -62,6 +62,7 @@ pub(crate) async fn authorize(
         }
     };
     response.headers_mut().extend(headers);
+    response.extensions_mut().insert(guard.dialect);
     guard.dialect.reword(response)
 }
 
@@ -106,6 +107,9 @@ async fn admit(
 async fn identify(api: &Api, secret: &str, index: Option<&IndexRef>) -> Result<(Access, Proof)> {
     let unknown = || Problem::new(Refusal::Unauthorized, "the key is unknown, revoked or expired");
     let Some(token) = Unverified::read(secret) else {
+        if !key::is_well_formed(secret) {
+            return Err(unknown());
+        }
         let hash = key::hash(secret);
         let access = api.store.authenticate(Credential::Key(&hash), index).await?;
         let access = access.ok_or_else(unknown)?;

@@ -70,6 +70,13 @@ pub(crate) async fn receive(mut body: Body) -> Result<Bytes> {
 }
 
 fn inflate(sent: &[u8]) -> Result<Bytes> {
+    // Gzip's second byte is not valid UTF-8, so a gateway that reads the body as text replaces it.
+    if sent.starts_with("\x1f\u{fffd}".as_bytes()) {
+        return Err(Problem::invalid(
+            "a gateway read the gzip body as text: send it with \
+             `Content-Type: application/octet-stream`, or `application/x-ndjson` for JSON Lines",
+        ));
+    }
     let mut inflated = Vec::new();
     MultiGzDecoder::new(sent)
         .take(limits::INFLATED_BYTES as u64 + 1)

@@ -4,6 +4,8 @@ use axum::{
     extract::FromRequestParts,
     http::{Uri, request::Parts},
 };
+use penstock_domain::ids::DocumentId;
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::problem::{Problem, Result};
@@ -42,5 +44,25 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for PathId<
             Ok(path) => Ok(Self(path.0.id)),
             Err(error) => Err(Problem::not_found(&format!("id: {}", error.body_text()))),
         }
+    }
+}
+
+/// The document that `?id=` names. A gateway leaves a query alone, so any id is safe there.
+pub(crate) struct QueryId(pub DocumentId);
+
+impl<S: Sync> FromRequestParts<S> for QueryId {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Parameters {
+            id: DocumentId,
+        }
+        // The parser would replace such bytes, and so name another document.
+        if percent_decode_str(parts.uri.query().unwrap_or_default()).decode_utf8().is_err() {
+            return Err(Problem::invalid("the query must be percent-encoded UTF-8"));
+        }
+        let Query(Parameters { id }) = Query::of(&parts.uri)?;
+        Ok(Self(id))
     }
 }

@@ -7,6 +7,7 @@ mod console;
 mod cors;
 mod dialect;
 mod extract;
+mod gateway;
 mod handlers;
 mod idempotency;
 mod links;
@@ -23,6 +24,7 @@ mod token;
 
 use std::sync::Arc;
 
+pub use gateway::{Event, handle_event};
 #[cfg(feature = "openapi")]
 pub use openapi::generate::openapi;
 use penstock_embeddings::Embeddings;

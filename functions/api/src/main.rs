@@ -2,14 +2,12 @@
 
 use std::{process::ExitCode, sync::Arc};
 
-use axum::http::Uri;
-use lambda_http::{Error, Request, RequestExt, Service, service_fn};
-use penstock_api::{Api, ApiSettings, router};
+use lambda_http::{Error, LambdaEvent, lambda_runtime, service_fn};
+use penstock_api::{Api, ApiSettings, Event, handle_event, router};
 use penstock_aws::FunctionSettings;
 use penstock_runtime::metrics::Metrics;
 use penstock_store::Store;
 use penstock_typesense::Typesense;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 #[derive(clap::Parser)]
 struct Settings {
@@ -37,34 +35,10 @@ async fn run() -> Result<(), Error> {
         metrics: metrics.clone(),
         settings: api,
     });
-    lambda_http::run(service_fn(async |mut request: Request| {
-        *request.uri_mut() = as_sent(&request)?;
-        let id = request.lambda_context_ref().map(|context| context.request_id.parse());
-        if let Some(id) = id.transpose()? {
-            request.headers_mut().entry("x-request-id").or_insert(id);
-        }
-        let response = router.clone().call(request).await?;
+    lambda_runtime::run(service_fn(async |event: LambdaEvent<Event>| {
+        let reply = handle_event(router.clone(), event.payload, event.context).await;
         function.publish(&metrics, None);
-        Ok::<_, Error>(response)
+        Ok::<_, Error>(reply)
     }))
     .await
-}
-
-/// The gateway decodes a path, and `lambda_http` then tidies it as a browser would. That would turn
-/// deleting the document `a#b` into deleting `a`, and deleting `../../x` into deleting an index.
-fn as_sent(request: &Request) -> Result<Uri, Error> {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
-        .remove(b'/')
-        .remove(b'%')
-        .remove(b':')
-        .remove(b'.')
-        .remove(b'-')
-        .remove(b'_');
-    let mut target = utf8_percent_encode(request.raw_http_path(), ESCAPED).to_string();
-    if let Some(query) = request.uri().query() {
-        target = format!("{target}?{query}");
-    }
-    let mut parts = request.uri().clone().into_parts();
-    parts.path_and_query = Some(target.try_into()?);
-    Ok(Uri::from_parts(parts)?)
 }

@@ -73,6 +73,8 @@ pub(crate) fn table() -> Vec<Route> {
         route(M::PUT, "/v1/indexes/{index}/documents/{id}", INGEST, writes::put),
         route(M::PATCH, "/v1/indexes/{index}/documents/{id}", INGEST, writes::patch),
         route(M::DELETE, "/v1/indexes/{index}/documents/{id}", INGEST, writes::delete),
+        route(M::PATCH, "/v1/indexes/{index}/documents", INGEST, writes::patch_by_query),
+        route(M::DELETE, "/v1/indexes/{index}/documents", INGEST, writes::delete_by_query),
         route(M::GET, "/v1/indexes/{index}/documents/{id}", INGEST, documents::get),
         route(M::GET, "/v1/indexes/{index}/documents:lookup", INGEST, documents::lookup),
         route(M::GET, "/v1/indexes/{index}/documents", INGEST, documents::list),

@@ -5,6 +5,7 @@ import pytest
 
 from rig.deployment import INDEX, PASSWORD, Deployment
 from rig.emulator import sample
+from rig.process import eventually
 
 AWKWARD = "p@ss:w/rd?#%41 &sslmode=é'\"+"
 
@@ -19,6 +20,33 @@ def test_a_rotated_password_is_read_again(aws: Deployment) -> None:
     aws.worker.invoke(aws.messages())
     assert aws.found() == 1
     assert [aws.api.pid(), aws.worker.pid()] == processes
+
+
+def test_warm_instances_follow_the_secret_to_a_new_address(aws: Deployment) -> None:
+    processes = [aws.api.pid(), aws.worker.pid()]
+    moved = f"127.0.0.1:{aws.servers.postgres_port}/{aws.database}"
+    aws.set_secret("DATABASE_SECRET_ID", f"postgres://{aws.database}:{PASSWORD}@{moved}")
+    aws.postgres.refusing = True
+    aws.postgres.cut()
+
+    # A first call may still be given a connection whose end it has not seen.
+    eventually(lambda: aws.api.invoke(sample("health"))["statusCode"] == 200, "the API has moved")
+    job = aws.write(1)
+
+    def complete() -> bool:
+        aws.worker.invoke(sample("wake-up"))
+        return bool(aws.counts(job)["complete"])
+
+    eventually(complete, "the worker has moved")
+    assert [aws.api.pid(), aws.worker.pid()] == processes
+
+
+def test_an_address_applies_to_a_url_too(empty: Deployment) -> None:
+    url = f"postgres://{empty.database}:{PASSWORD}@127.0.0.1:{empty.postgres.port}/absent"
+    empty.set_secret("DATABASE_SECRET_ID", url)
+    worker = empty.function("worker", DATABASE_ADDRESS=empty.address())
+    assert worker.invoke(sample("migrate"))["applied"]
+    assert empty.sql("SELECT to_regclass('documents') IS NOT NULL") == [[True]]
 
 
 def test_a_refused_typesense_key_is_read_again_and_fails_no_write(aws: Deployment) -> None:
@@ -55,6 +83,7 @@ def test_a_json_secret_names_its_own_server_and_insists_on_tls(empty: Deployment
     [
         ('{"password": "hunter2"', "bad JSON"),
         ('{"password": "hunter2"}', 'has no "username"'),
+        ('{"username": "me", "password": "hunter2", "host": "127.0.0.1"}', "names no database"),
         ("hunter2", "the database URL cannot be read"),
         ("postgres://me:hunter2@127.0.0.1:port/db", "the database URL cannot be read"),
     ],

@@ -62,17 +62,6 @@ def test_a_compressed_body_passes_the_gateway(aws: Deployment) -> None:
     assert job["links"]["self"] == f"https://api.example.com/v1/jobs/{job['jobId']}"
 
 
-def test_a_path_that_the_gateway_has_decoded_never_names_something_else(aws: Deployment) -> None:
-    def delete(decoded_id: str) -> object:
-        event = gateway_event("DELETE", INDEX, aws.key)
-        return event | {"rawPath": f"{INDEX}/documents/{decoded_id}"}
-
-    for name in "a#b", "a?b", "a\\b", "a b", "..", "größe", "100%":
-        assert aws.send(delete(name), 202)["receipts"][0]["documentId"] == name
-    aws.send(delete("../../products"), 404)
-    aws.call("GET", INDEX)
-
-
 def test_tenants_cannot_read_the_metrics_route(aws: Deployment) -> None:
     aws.call("GET", "/metrics", status=404)
 

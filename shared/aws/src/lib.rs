@@ -1,6 +1,7 @@
 //! What the two Lambda functions need from AWS: their settings, their secrets and the wake-up queue.
 
 mod clients;
+mod database_url;
 mod queue;
 mod secrets;
 mod settings;
@@ -17,6 +18,8 @@ pub enum Error {
     Embeddings(#[from] penstock_embeddings::Error),
     #[error("{0} is not set")]
     Unset(&'static str),
+    #[error("cannot use DATABASE_URL: {0}")]
+    DatabaseUrl(String),
     #[error("cannot send to the queue: {0}")]
     Send(String),
 }

@@ -5,14 +5,13 @@ use penstock_runtime::{
     describe,
     secret::{SecretError, Source},
 };
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::SecretString;
 use serde_json::Value;
 
-use crate::{Error, clients};
+use crate::{Error, clients, database_url};
 
 pub(crate) enum Shape {
-    /// A URL, or the JSON that RDS writes. `address` takes the place of the JSON's own.
+    /// A URL, or the JSON that RDS writes. `address` takes the place of its own.
     Database { address: Option<String> },
     /// The key alone, or `{"apiKey": …}`.
     ApiKey,
@@ -34,12 +33,15 @@ impl Stored {
         let text = answer.map_err(|error| describe(&error))?.secret_string;
         let text = text.as_deref().ok_or("it is binary, and should be text")?.trim();
         if !text.starts_with('{') {
-            return Ok(text.to_owned());
+            return match &self.shape {
+                Shape::Database { address } => database_url::from_url(text, address.as_deref()),
+                Shape::ApiKey => Ok(text.to_owned()),
+            };
         }
         let json: Value =
             serde_json::from_str(text).map_err(|error| format!("bad JSON: {error}"))?;
         match &self.shape {
-            Shape::Database { address } => database_url(&json, address.as_deref()),
+            Shape::Database { address } => database_url::from_json(&json, address.as_deref()),
             Shape::ApiKey => field(&json, "apiKey"),
         }
     }
@@ -53,28 +55,7 @@ impl Source for Stored {
     }
 }
 
-fn database_url(json: &Value, address: Option<&str>) -> Result<String, String> {
-    let escape = |text: String| utf8_percent_encode(&text, NON_ALPHANUMERIC).to_string();
-    let (user, password) = (escape(field(json, "username")?), escape(field(json, "password")?));
-    let address = match address {
-        Some(address) => address.to_owned(),
-        None => {
-            // A secret that RDS manages holds the user and the password, and nothing else.
-            let host = field(json, "host").map_err(|it| format!("{it}, so set DatabaseAddress"))?;
-            let port = field(json, "port").unwrap_or_else(|_| "5432".to_owned());
-            let name = field(json, "dbname").map_or_else(|_| "postgres".to_owned(), escape);
-            format!("{host}:{port}/{name}")
-        }
-    };
-    let tls = match (address.contains("sslmode="), address.contains('?')) {
-        (true, _) => "",
-        (false, true) => "&sslmode=require",
-        (false, false) => "?sslmode=require",
-    };
-    Ok(format!("postgres://{user}:{password}@{address}{tls}"))
-}
-
-fn field(json: &Value, name: &str) -> Result<String, String> {
+pub(crate) fn field(json: &Value, name: &str) -> Result<String, String> {
     match &json[name] {
         Value::String(text) => Ok(text.clone()),
         Value::Number(number) => Ok(number.to_string()),

@@ -7,10 +7,10 @@ use penstock_runtime::{
     secret::Secret,
     settings::{DatabaseSettings, LogSettings, TypesenseSettings},
 };
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
 use crate::{
-    Error, Queue,
+    Error, Queue, database_url,
     secrets::{Shape, Stored},
 };
 
@@ -20,7 +20,7 @@ pub struct FunctionSettings {
     #[arg(long, env = "DATABASE_SECRET_ID")]
     database_secret_id: Option<String>,
 
-    /// host:port/database, for a JSON secret that names none or names another
+    /// host:port/database, in place of the address in the secret or the URL
     #[arg(long, env = "DATABASE_ADDRESS")]
     database_address: Option<String>,
 
@@ -63,18 +63,23 @@ pub struct FunctionSettings {
 
 impl FunctionSettings {
     pub fn database_url(&self) -> Result<Secret, Error> {
-        let shape = Shape::Database { address: self.database_address.clone() };
-        secret(&self.database_secret_id, shape, &self.database_url)?
-            .ok_or(Error::Unset("DATABASE_SECRET_ID or DATABASE_URL"))
+        let address = self.database_address.clone();
+        if let Some(id) = &self.database_secret_id {
+            return Ok(Secret::new(Stored::new(id, Shape::Database { address })?));
+        }
+        let url = self.database_url.as_ref();
+        let url = url.ok_or(Error::Unset("DATABASE_SECRET_ID or DATABASE_URL"))?;
+        let url = database_url::from_url(url.expose_secret(), address.as_deref());
+        Ok(Secret::new(SecretString::from(url.map_err(Error::DatabaseUrl)?)))
     }
 
     pub fn typesense_key(&self) -> Result<Secret, Error> {
-        secret(&self.typesense_secret_id, Shape::ApiKey, &self.typesense_api_key)?
+        api_key(&self.typesense_secret_id, &self.typesense_api_key)?
             .ok_or(Error::Unset("TYPESENSE_SECRET_ID or TYPESENSE_API_KEY"))
     }
 
     pub fn embeddings(&self) -> Result<Embeddings, Error> {
-        let key = secret(&self.embeddings_secret_id, Shape::ApiKey, &None)?;
+        let key = api_key(&self.embeddings_secret_id, &None)?;
         Ok(Embeddings::new(&self.embeddings, key)?)
     }
 
@@ -90,13 +95,9 @@ impl FunctionSettings {
     }
 }
 
-fn secret(
-    id: &Option<String>,
-    shape: Shape,
-    plain: &Option<SecretString>,
-) -> Result<Option<Secret>, Error> {
+fn api_key(id: &Option<String>, plain: &Option<SecretString>) -> Result<Option<Secret>, Error> {
     Ok(match id {
-        Some(id) => Some(Secret::new(Stored::new(id, shape)?)),
+        Some(id) => Some(Secret::new(Stored::new(id, Shape::ApiKey)?)),
         None => plain.clone().map(Secret::new),
     })
 }

@@ -64,6 +64,18 @@ impl Error {
         }
     }
 
+    /// Whether the server may have done what was asked, and only its answer was lost.
+    pub(crate) fn may_have_taken_effect(&self) -> bool {
+        match self {
+            Self::Unreachable { source, .. } => {
+                !source.downcast_ref().is_some_and(reqwest::Error::is_connect)
+            }
+            Self::Refused { problem, .. } => problem.status >= 500,
+            Self::Unexpected { status, .. } => *status >= 500,
+            _ => false,
+        }
+    }
+
     pub(crate) fn retry_after(&self) -> Option<Duration> {
         match self {
             Self::Refused { retry_after, .. } | Self::Unexpected { retry_after, .. } => {

@@ -2,10 +2,7 @@
 
 use penstock_domain::wire::NewIndex;
 use reqwest::Method;
-use serde::{
-    Serialize,
-    de::{DeserializeOwned, IgnoredAny},
-};
+use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Client, Field, Index, Pages, Result,
@@ -33,7 +30,7 @@ impl Client {
     /// Deletes an index with all its documents. Needs an admin key.
     pub async fn delete_index(&self, index: &str) -> Result<()> {
         let request = idempotent(self.index_request(Method::DELETE, index, &[])?);
-        self.send::<IgnoredAny>(request).await.map(drop)
+        self.send_removal(request).await
     }
 
     /// Searches with an object of Typesense's parameters. The answer is Typesense's, read as any

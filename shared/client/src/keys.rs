@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use penstock_domain::wire::NewToken;
 use reqwest::Method;
-use serde::de::IgnoredAny;
 
 use crate::{Client, Key, KeyId, LedgerEntry, NewKey, Pages, Result, Token, Usage};
 
@@ -22,7 +21,7 @@ impl Client {
     /// The tokens that the key made stop working with it.
     pub async fn revoke_key(&self, id: KeyId) -> Result<()> {
         let request = self.request(Method::DELETE, &["keys", &id.to_string()]);
-        self.send::<IgnoredAny>(request).await.map(drop)
+        self.send_removal(request).await
     }
 
     /// A search key for one index that sees only what passes `filter_by`.

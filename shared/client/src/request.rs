@@ -8,7 +8,7 @@ use reqwest::{
     Method, RequestBuilder,
     header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER},
 };
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::time::{Instant, sleep};
 use uuid::Uuid;
 
@@ -38,6 +38,26 @@ impl Client {
     }
 
     pub(crate) async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        self.send_observing(request, |_| ()).await
+    }
+
+    /// Sends a request that removes something. A retry that finds it gone is a success if an
+    /// earlier try may have removed it.
+    pub(crate) async fn send_removal(&self, request: RequestBuilder) -> Result<()> {
+        let mut maybe_removed = false;
+        let observe = |error: &Error| maybe_removed |= error.may_have_taken_effect();
+        match self.send_observing::<IgnoredAny>(request, observe).await {
+            Err(error) if maybe_removed && error.code() == Some("not_found") => Ok(()),
+            answer => answer.map(drop),
+        }
+    }
+
+    /// `observe` is shown each error that leads to another try.
+    async fn send_observing<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+        mut observe: impl FnMut(&Error),
+    ) -> Result<T> {
         let started = Instant::now();
         let mut backoff = Duration::from_millis(200);
         loop {
@@ -50,6 +70,7 @@ impl Client {
             if started.elapsed().saturating_add(pause) > self.retry_time {
                 return Err(error);
             }
+            observe(&error);
             if let Some(hook) = &self.on_retry {
                 hook(&error, pause);
             }
@@ -92,17 +113,23 @@ pub(crate) fn idempotent(request: RequestBuilder) -> RequestBuilder {
     request.header("Idempotency-Key", Uuid::now_v7().to_string())
 }
 
+/// Sets a JSON body. A large one is compressed and typed as binary.
+///
+/// API Gateway passes a JSON type on as text. That would ruin gzip, and escaping can double text
+/// and so take it past Lambda's limit. A binary type only grows by base64's third.
 pub(crate) fn with_json_text(request: RequestBuilder, json: String) -> RequestBuilder {
-    let request = request.header(CONTENT_TYPE, "application/json");
-    if json.len() >= GZIP_FROM_BYTES {
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-        let packed = encoder.write_all(json.as_bytes()).and_then(|()| encoder.finish());
-        // Text that grows when packed could pass the limit that it was cut to fit.
-        if let Some(packed) = packed.ok().filter(|packed| packed.len() < json.len()) {
-            return request.header(CONTENT_ENCODING, "gzip").body(packed);
-        }
+    if json.len() < GZIP_FROM_BYTES {
+        return request.header(CONTENT_TYPE, "application/json").body(json);
     }
-    request.body(json)
+    let request = request.header(CONTENT_TYPE, "application/octet-stream");
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    match encoder.write_all(json.as_bytes()).and_then(|()| encoder.finish()) {
+        // Text that grows when packed could pass the limit that it was cut to fit.
+        Ok(packed) if packed.len() < json.len() => {
+            request.header(CONTENT_ENCODING, "gzip").body(packed)
+        }
+        _ => request.body(json),
+    }
 }
 
 pub(crate) fn invalid_index(index: &str, reason: impl std::fmt::Display) -> Error {

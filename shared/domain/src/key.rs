@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+const RANDOM_BYTES: usize = 24;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
@@ -39,7 +41,14 @@ pub fn generate(scopes: &[Scope]) -> String {
         Some(Scope::Ingest) => "connector",
         _ => "search",
     };
-    format!("ss_{kind}_{}", hex::encode(rand::random::<[u8; 24]>()))
+    format!("ss_{kind}_{}", hex::encode(rand::random::<[u8; RANDOM_BYTES]>()))
+}
+
+/// Whether `generate` could have made this text. Any other is refused without a query.
+pub fn is_well_formed(key: &str) -> bool {
+    let prefixes = ["ss_admin_", "ss_connector_", "ss_search_"];
+    let random = prefixes.iter().find_map(|prefix| key.strip_prefix(prefix));
+    random.is_some_and(|random| hex::decode_to_slice(random, &mut [0; RANDOM_BYTES]).is_ok())
 }
 
 pub fn hash(key: &str) -> [u8; 32] {

@@ -110,7 +110,7 @@ impl Endpoint {
         let response = request.send().await?;
         let (status, headers) = (response.status(), response.headers().clone());
         if let (StatusCode::UNAUTHORIZED, Some(key)) = (status, &self.key) {
-            key.forget().await;
+            key.expire().await;
         }
         let body = response.bytes().await?;
         if !status.is_success() {

@@ -25,7 +25,10 @@ pub struct Metrics {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Backlog {
     pub writes: i64,
+    /// The age of the oldest write, leaving out those that wait for an embedding.
     pub oldest_seconds: f64,
+    /// The age of the oldest write that waits for an embedding.
+    pub embedding_wait_seconds: f64,
 }
 
 impl Metrics {
@@ -42,9 +45,10 @@ impl Metrics {
             .filter(|(_, count)| *count > 0)
             .map(|(name, count)| (name, "Count", count.into()))
             .collect();
-        if let Some(Backlog { writes, oldest_seconds }) = backlog {
+        if let Some(Backlog { writes, oldest_seconds, embedding_wait_seconds }) = backlog {
             figures.push(("Backlog", "Count", writes.into()));
             figures.push(("OldestOutboxAge", "Seconds", oldest_seconds.into()));
+            figures.push(("OldestEmbeddingWait", "Seconds", embedding_wait_seconds.into()));
         }
         if figures.is_empty() {
             return None;
@@ -73,6 +77,12 @@ impl Metrics {
             ("failed_total", "counter", "Writes given a failed receipt", read(&self.failed)),
             ("backlog", "gauge", "Writes not yet searchable", backlog.writes as f64),
             ("oldest_outbox_age_seconds", "gauge", "Age of the oldest", backlog.oldest_seconds),
+            (
+                "oldest_embedding_wait_seconds",
+                "gauge",
+                "Age of the oldest that waits for an embedding",
+                backlog.embedding_wait_seconds,
+            ),
         ]
         .map(|(name, kind, help, value)| {
             let name = format!("penstock_{name}");

@@ -22,11 +22,13 @@ pub enum TlsError {
     Http(#[from] reqwest::Error),
 }
 
-/// Trusts the public roots and the bundle together: an RDS instance needs Amazon's private CAs, and
+/// Trusts the public roots and the bundles together: an RDS instance needs Amazon's private CAs, and
 /// RDS Proxy the public ones.
-pub fn client_config(bundle: Option<&Path>) -> Result<ClientConfig, TlsError> {
+pub fn client_config<'a>(
+    bundles: impl IntoIterator<Item = &'a Path>,
+) -> Result<ClientConfig, TlsError> {
     let mut roots = RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
-    if let Some(path) = bundle {
+    for path in bundles {
         let unusable = |reason| TlsError::Bundle { path: path.to_owned(), reason };
         let certificates = CertificateDer::pem_file_iter(path)
             .and_then(Iterator::collect::<Result<Vec<_>, _>>)

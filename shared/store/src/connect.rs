@@ -1,35 +1,41 @@
-//! Opens connections: TLS, a password that may rotate, and connections that may have gone stale.
+//! Opens and pools connections, following a URL that may change while the program runs.
 
-use std::{net::IpAddr, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use deadpool_postgres::{
-    Connect, Hook, HookError, Manager, ManagerConfig, Pool, PoolError, QueueMode, Runtime,
+    Connect, Hook, HookError, Manager, ManagerConfig, Metrics, Object, Pool, PoolError, QueueMode,
+    Runtime,
 };
 use futures_util::future::BoxFuture;
 use penstock_runtime::{describe, secret::Secret, settings::DatabaseSettings, tls};
-use secrecy::ExposeSecret;
-use tokio::task::JoinHandle;
-use tokio_postgres::{
-    Client, Config,
-    config::{Host, SslMode},
-};
+use secrecy::{ExposeSecret, SecretString};
+use tokio::{sync::Mutex, task::JoinHandle};
+use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::{Error, Result, Store, migrate};
+use crate::{Error, Result, Store, database_url::DatabaseUrl, migrate};
 
 /// Lambda drops a frozen instance's connections without telling it, so one unused for this long is
 /// tried before it is trusted. Trying every time would cost each request a round trip.
 const TRUSTED_IDLE: Duration = Duration::from_secs(5);
 const TRIAL: Duration = Duration::from_secs(1);
-/// Bounds how long a busy process can miss a breaking migration or a move of the database.
+/// Bounds how long a busy process can miss a breaking migration or a change of DNS.
 const LIFETIME: Duration = Duration::from_secs(300);
 const UNANSWERED: &str = "it did not answer the schema check";
+
+/// A client, and the task that drives its socket.
+type Connection = (Client, JoinHandle<()>);
 
 impl Store {
     /// Reads the secret, but opens no connection until one is needed.
     pub async fn new(url: Secret, settings: &DatabaseSettings) -> Result<Self> {
-        let connector = Connector::new(url, settings).await?;
-        let manager = Manager::from_connect(Config::new(), connector, ManagerConfig::default());
+        let connector = Connector::new(url.clone(), settings).await?;
+        let manager =
+            Manager::from_connect(Config::new(), connector.clone(), ManagerConfig::default());
         let pool = Pool::builder(manager)
             .max_size(settings.database_pool_size.into())
             // The connection used last has the warmest caches, in PostgreSQL and in the CPU.
@@ -37,26 +43,33 @@ impl Store {
             .runtime(Runtime::Tokio1)
             .wait_timeout(Some(Duration::from_secs(10)))
             .create_timeout(Some(Duration::from_secs(8)))
-            .post_create(Hook::async_fn(|client, _| Box::pin(vet(client, 5 * TRIAL))))
-            .pre_recycle(Hook::async_fn(|client, metrics| {
-                Box::pin(async move {
-                    if metrics.age() > LIFETIME {
-                        Err(HookError::message("the connection is old"))
-                    } else if metrics.last_used() > TRUSTED_IDLE {
-                        vet(client, TRIAL).await
-                    } else {
-                        Ok(())
-                    }
-                })
+            .post_create(Hook::async_fn(|client, _| Box::pin(check_schema(client, 5 * TRIAL))))
+            .pre_recycle(Hook::async_fn(move |client, metrics| {
+                let connector = connector.clone();
+                Box::pin(async move { connector.check_reusable(client, metrics).await })
             }))
             .build()
             .map_err(|error| Error::Settings(error.to_string()))?;
-        Ok(Self { pool })
+        Ok(Self { pool, url })
     }
 
     /// Succeeds when the database answers and has a schema that this code can use.
     pub async fn ping(&self) -> Result<()> {
         self.query(crate::statement::sql("SELECT 1")).await.map(drop)
+    }
+
+    /// A connection from the pool.
+    pub(crate) async fn connection(&self) -> Result<Object> {
+        let connection = self.pool.get().await;
+        // The connector never hears of these failures, which a new URL may also cure.
+        if let Err(
+            PoolError::Timeout(deadpool_postgres::TimeoutType::Create)
+            | PoolError::PostCreateHook(_),
+        ) = connection
+        {
+            self.url.expire().await;
+        }
+        Ok(connection?)
     }
 }
 
@@ -70,16 +83,26 @@ impl From<PoolError> for Error {
                 Self::Unavailable(reason.into_owned())
             }
             PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)) => {
-                let refusal = error.as_db_error().map(|refusal| refusal.message().to_owned());
-                Self::Unavailable(refusal.unwrap_or_else(|| describe(&error)))
+                cannot_connect(error)
             }
             other => Self::Unavailable(other.to_string()),
         }
     }
 }
 
-async fn vet(client: &Client, patience: Duration) -> Result<(), HookError> {
-    match tokio::time::timeout(patience, migrate::incompatibility(client)).await {
+fn cannot_connect(error: tokio_postgres::Error) -> Error {
+    let refusal = error.as_db_error().map(|refusal| refusal.message().to_owned());
+    let mut reason = refusal.unwrap_or_else(|| describe(&error));
+    // The driver has no type for this error.
+    if reason.ends_with("server does not support TLS") {
+        reason += "; to connect unencrypted on a network that you trust, \
+                   add sslmode=disable to the database's URL";
+    }
+    Error::Unavailable(reason)
+}
+
+async fn check_schema(client: &Client, timeout: Duration) -> Result<(), HookError> {
+    match tokio::time::timeout(timeout, migrate::incompatibility(client)).await {
         Ok(Ok(None)) => Ok(()),
         Ok(Ok(Some(reason))) => Err(HookError::message(reason)),
         Ok(Err(error)) => Err(HookError::Backend(error)),
@@ -87,79 +110,99 @@ async fn vet(client: &Client, patience: Duration) -> Result<(), HookError> {
     }
 }
 
+/// Opens connections to whichever database the secret names at the time.
+#[derive(Clone)]
 pub(crate) struct Connector {
     url: Secret,
+    bundle: Option<PathBuf>,
+    latest: Arc<Mutex<Latest>>,
+}
+
+struct Latest {
+    /// The secret's value when it was last looked at, usable or not.
+    url: SecretString,
+    /// From the last value that was usable.
+    server: Arc<Server>,
+}
+
+/// Where one value of the secret says to connect, and how.
+struct Server {
+    config: Config,
     tls: MakeRustlsConnect,
-    has_bundle: bool,
-    /// The last URL that could be read.
-    config: Arc<tokio::sync::Mutex<Config>>,
+    since: Instant,
 }
 
 impl Connector {
     pub async fn new(url: Secret, settings: &DatabaseSettings) -> Result<Self> {
-        let bundle = settings.database_ca_bundle.as_deref();
-        let tls = tls::client_config(bundle).map_err(|error| Error::Settings(error.to_string()))?;
-        let config = Arc::new(read_url(&url, bundle.is_some()).await?.into());
-        Ok(Self { url, tls: MakeRustlsConnect::new(tls), has_bundle: bundle.is_some(), config })
+        let bundle = settings.database_ca_bundle.clone();
+        let value = url.get().await.map_err(|error| Error::Unavailable(error.to_string()))?;
+        let server = Arc::new(Server::new(&value, bundle.as_deref())?);
+        Ok(Self { url, bundle, latest: Arc::new(Mutex::new(Latest { url: value, server })) })
     }
 
-    pub async fn open(&self) -> Result<(Client, JoinHandle<()>), tokio_postgres::Error> {
-        let config = self.config.lock().await.clone();
-        let (client, connection) = match config.connect(self.tls.clone()).await {
-            // PgBouncer reports a wrong password as a protocol violation, so any refusal counts.
-            Err(refusal) if refusal.as_db_error().is_some() => {
-                self.url.forget().await;
-                let fresh = read_url(&self.url, self.has_bundle).await.map_err(|error| {
-                    tracing::warn!(%error, "cannot read the database secret again");
-                    refusal
-                })?;
-                *self.config.lock().await = fresh.clone();
-                fresh.connect(self.tls.clone()).await?
-            }
-            other => other?,
+    /// A connection outside the pool.
+    pub async fn open(&self) -> Result<Connection> {
+        self.connect_or_follow().await.map_err(cannot_connect)
+    }
+
+    /// After any failure the secret is read again, and tried at once if it has changed.
+    async fn connect_or_follow(&self) -> Result<Connection, tokio_postgres::Error> {
+        let server = self.server().await;
+        let failure = match server.connect().await {
+            Ok(connection) => return Ok(connection),
+            Err(failure) => failure,
         };
-        // Whoever uses the client next learns of a broken connection.
-        Ok((client, tokio::spawn(async { drop(connection.await) })))
+        self.url.expire().await;
+        let newer = self.server().await;
+        if Arc::ptr_eq(&server, &newer) { Err(failure) } else { newer.connect().await }
+    }
+
+    async fn server(&self) -> Arc<Server> {
+        let mut latest = self.latest.lock().await;
+        if let Ok(url) = self.url.get().await
+            && url.expose_secret() != latest.url.expose_secret()
+        {
+            match Server::new(&url, self.bundle.as_deref()) {
+                Ok(server) => latest.server = Arc::new(server),
+                Err(error) => tracing::warn!(%error, "keeping the database's earlier URL"),
+            }
+            latest.url = url;
+        }
+        latest.server.clone()
+    }
+
+    /// Fails for a pooled connection that has to be replaced.
+    async fn check_reusable(&self, client: &Client, metrics: &Metrics) -> Result<(), HookError> {
+        if metrics.age() > LIFETIME {
+            Err(HookError::message("the connection is old"))
+        } else if metrics.created < self.server().await.since {
+            Err(HookError::message("the database's URL has changed"))
+        } else if metrics.last_used() > TRUSTED_IDLE {
+            check_schema(client, TRIAL).await
+        } else {
+            Ok(())
+        }
     }
 }
 
 impl Connect for Connector {
-    fn connect(
-        &self,
-        _: &Config,
-    ) -> BoxFuture<'_, Result<(Client, JoinHandle<()>), tokio_postgres::Error>> {
-        Box::pin(self.open())
+    fn connect(&self, _: &Config) -> BoxFuture<'_, Result<Connection, tokio_postgres::Error>> {
+        Box::pin(self.connect_or_follow())
     }
 }
 
-async fn read_url(url: &Secret, has_bundle: bool) -> Result<Config> {
-    let url = url.get().await.map_err(|error| Error::Unavailable(error.to_string()))?;
-    // Certificates are always verified in full, which the driver calls `require`.
-    let url = url
-        .expose_secret()
-        .replace("sslmode=verify-full", "sslmode=require")
-        .replace("sslmode=verify-ca", "sslmode=require");
-    let mut config: Config = url.parse().map_err(|error: tokio_postgres::Error| {
-        Error::Settings(format!("the database URL cannot be read: {}", describe(&error)))
-    })?;
-    if !url.contains("sslmode=") {
-        if has_bundle {
-            config.ssl_mode(SslMode::Require);
-        } else if config.get_hosts().iter().all(is_local) {
-            // Packaged servers offer a self-signed certificate, which could never be verified.
-            config.ssl_mode(SslMode::Disable);
-        }
+impl Server {
+    fn new(url: &SecretString, bundle: Option<&Path>) -> Result<Self> {
+        let DatabaseUrl { config, root_certificates } =
+            DatabaseUrl::parse(url.expose_secret(), bundle.is_some())?;
+        let tls = tls::client_config(bundle.into_iter().chain(root_certificates.as_deref()))
+            .map_err(|error| Error::Settings(error.to_string()))?;
+        Ok(Self { config, tls: MakeRustlsConnect::new(tls), since: Instant::now() })
     }
-    if config.get_application_name().is_none() {
-        config.application_name("penstock");
-    }
-    if config.get_connect_timeout().is_none() {
-        config.connect_timeout(Duration::from_secs(5));
-    }
-    Ok(config)
-}
 
-fn is_local(host: &Host) -> bool {
-    let Host::Tcp(name) = host else { return true };
-    name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    async fn connect(&self) -> Result<Connection, tokio_postgres::Error> {
+        let (client, connection) = self.config.connect(self.tls.clone()).await?;
+        // Whoever uses the client next learns of a broken connection.
+        Ok((client, tokio::spawn(async { drop(connection.await) })))
+    }
 }

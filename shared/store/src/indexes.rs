@@ -5,7 +5,6 @@ use penstock_domain::{
     schema::Schema,
     wire,
 };
-use penstock_runtime::metrics::Backlog;
 use tokio_postgres::Row;
 
 use crate::{
@@ -198,15 +197,5 @@ impl Store {
         let statement = sql("SELECT collection_id FROM find_index($1, NULL, $2)");
         let row = self.query_row(statement.bind(organization.0).bind(slug.as_str())).await?;
         Ok(row.map(|row| CollectionId(row.get(0))))
-    }
-
-    /// Over all tenants.
-    pub async fn backlog(&self) -> Result<Backlog> {
-        let statement = sql(format!(
-            "SELECT coalesce(sum(backlog), 0)::bigint, coalesce(max({LAG_SECONDS}), 0)
-             FROM tallies t WHERE backlog > 0"
-        ));
-        let row = self.query_row(statement).await?.ok_or(Error::NotFound("tally"))?;
-        Ok(Backlog { writes: row.get(0), oldest_seconds: row.get(1) })
     }
 }

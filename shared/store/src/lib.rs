@@ -7,10 +7,12 @@
 mod accept;
 mod access;
 mod allowance;
+mod backlog;
 mod claim;
 mod collections;
 mod connect;
 mod connectors;
+mod database_url;
 mod documents;
 mod error;
 mod failures;
@@ -20,6 +22,7 @@ mod idempotency;
 mod indexes;
 mod jobs;
 mod keys;
+mod lookalikes;
 mod migrate;
 mod organizations;
 mod outbox;
@@ -46,6 +49,7 @@ pub use gate::NewJob;
 pub use idempotency::Idempotency;
 pub use indexes::OpenIndex;
 pub use jobs::{JobRecord, ReceiptRecord};
+pub use lookalikes::Spellings;
 pub use organizations::{NewOrganization, Organization};
 pub use outbox::OutboxRow;
 pub use plans::Plan;
@@ -58,4 +62,5 @@ pub use vectors::{Kept, QueuedText, Text, TextLease, TextOutcome, TextRelease};
 #[derive(Clone)]
 pub struct Store {
     pool: deadpool_postgres::Pool,
+    url: penstock_runtime::secret::Secret,
 }

@@ -49,7 +49,7 @@ impl Store {
     }
 
     async fn session(&self) -> Result<Session> {
-        Ok(Session { connection: Some(self.pool.get().await?), reusable: false })
+        Ok(Session { connection: Some(self.connection().await?), reusable: false })
     }
 }
 

@@ -111,7 +111,7 @@ impl Typesense {
             .await?;
         let status = response.status();
         if status == StatusCode::UNAUTHORIZED {
-            self.key.forget().await;
+            self.key.expire().await;
         }
         let body = response.bytes().await?;
         if status.is_success() { Ok(body) } else { Err(Error::from_answer(status, &body)) }

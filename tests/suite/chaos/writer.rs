@@ -34,7 +34,7 @@ type Planned = (Value, Option<&'static str>);
 
 pub async fn write(deployment: &Deployment, tally: &Tally, number: u64, random: StdRng) -> Model {
     let mut writer = Writer { number, random, model: Model::default(), step: 0 };
-    let mut earlier: Option<(String, Value, String, Value)> = None;
+    let mut earlier: Option<(Method, String, Value, String, Value)> = None;
     let started = tokio::time::Instant::now();
     while !tally.stop.load(Relaxed) {
         let due = started + PACE * writer.step as u32;
@@ -46,9 +46,9 @@ pub async fn write(deployment: &Deployment, tally: &Tally, number: u64, random: 
         let (writes, results): (Vec<_>, Vec<_>) =
             (0..size).map(|_| writer.plan(index, verb)).unzip();
 
-        let (path, body) = (format!("/v1/indexes/{index}/documents:{verb}"), json!({list: writes}));
+        let (method, path, body) = request(index, (verb, list), &writes);
         let (key, sent) = (format!("{number}-{}", writer.step), Instant::now());
-        let job = deployment.insist(Method::POST, &path, &body, &key).await.expect(202);
+        let job = deployment.insist(method.clone(), &path, &body, &key).await.expect(202);
         tally.writes.fetch_add(size, Relaxed);
         for (receipt, result) in job["receipts"].as_array().unwrap().iter().zip(&results) {
             let found = receipt["result"].as_str().unwrap_or("failed");
@@ -74,13 +74,28 @@ pub async fn write(deployment: &Deployment, tally: &Tally, number: u64, random: 
         }
         // A duplicate of an old request, after newer writes to its documents.
         if writer.random.random_bool(0.1)
-            && let Some((path, body, key, first)) = earlier.replace((path, body, key, job))
+            && let Some((method, path, body, key, first)) =
+                earlier.replace((method, path, body, key, job))
         {
-            let again = deployment.insist(Method::POST, &path, &body, &key).await.expect(202);
+            let again = deployment.insist(method, &path, &body, &key).await.expect(202);
             assert_eq!(again["jobId"], first["jobId"]);
         }
     }
     writer.model
+}
+
+/// A batch, except that a lone patch or delete names its document in the query.
+fn request(index: &str, (verb, list): (&str, &str), writes: &[Value]) -> (Method, String, Value) {
+    let documents = format!("/v1/indexes/{index}/documents");
+    let by_id = |write: &Value| format!("{documents}?id={}", write["id"].as_str().unwrap());
+    match (verb, writes) {
+        ("batchUpdate", [patch]) => (Method::PATCH, by_id(patch), patch.clone()),
+        ("batchDelete", [delete]) => {
+            let version = delete.get("_version").map(|version| format!("&_version={version}"));
+            (Method::DELETE, by_id(delete) + &version.unwrap_or_default(), json!({}))
+        }
+        _ => (Method::POST, format!("{documents}:{verb}"), json!({list: writes})),
+    }
 }
 
 impl Writer {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use penstock_client::{Client, Counts, Error, FailureCode, Lookup, Submission};
+use penstock_client::{Client, Counts, Error, FailureCode, Lookup, NewKey, Scope, Submission};
 use serde_json::{Value, json};
 
 use super::gateway::{Gateway, Trouble};
@@ -70,6 +70,23 @@ async fn a_write_whose_answer_was_lost_is_applied_once() {
     assert_eq!((second.results().unchanged, world.count("jobs").await), (3, 2));
     let keys: Vec<_> = gateway.posts().into_iter().map(|p| p.idempotency_key.unwrap()).collect();
     assert!(keys[0] == keys[1] && keys[1] == keys[2] && keys[2] != keys[3], "{keys:?}");
+}
+
+#[tokio::test]
+async fn a_removal_whose_answer_was_lost_succeeds() {
+    let (world, direct) = shop().await;
+    let key = direct.create_key(&NewKey::new("spare", &[Scope::Search])).await.unwrap();
+    let (_, client) = troubled(&world, |n| match n {
+        0 | 2 => Trouble::LoseAnswer,
+        4 => Trouble::Throttle(0),
+        _ => Trouble::None,
+    })
+    .await;
+    client.delete_index("shop").await.unwrap();
+    client.revoke_key(key.id).await.unwrap();
+    assert_eq!((direct.indexes().await.unwrap().len(), direct.keys().await.unwrap().len()), (0, 1));
+    // A try that was turned away removed nothing.
+    assert_eq!(client.delete_index("shop").await.unwrap_err().code(), Some("not_found"));
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! Stands between a client and the real API, and spoils the POST requests that it is told to.
+//! Stands between a client and the real API, and spoils the POST and DELETE requests that it is told to.
 
 use std::{
     sync::{Arc, Mutex},
@@ -40,7 +40,7 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    /// `script` is given the number of each POST, from 0.
+    /// `script` is given the number of each POST or DELETE, from 0.
     pub async fn start(
         api: &Caller,
         script: impl Fn(usize) -> Trouble + Send + Sync + 'static,
@@ -63,7 +63,7 @@ async fn receive(State(gateway): State<Gateway>, request: Request) -> Response {
     let (parts, body) = request.into_parts();
     let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
     let mut trouble = Trouble::None;
-    if parts.method == Method::POST {
+    if matches!(parts.method, Method::POST | Method::DELETE) {
         let mut posts = gateway.posts.lock().unwrap();
         trouble = (gateway.script)(posts.len());
         let key = parts.headers.get("idempotency-key").map(|key| key.to_str().unwrap().to_owned());

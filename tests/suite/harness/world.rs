@@ -29,6 +29,8 @@ pub struct World {
     pub organization: OrganizationId,
     pub proxy: Proxy,
     pub store: Store,
+    /// What `api` calls, for a test that sends it Lambda's events instead.
+    pub router: axum::Router,
     /// It does nothing until the test steps it or starts it.
     pub worker: Worker,
     pub database_url: String,
@@ -103,7 +105,7 @@ impl World {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        tokio::spawn(axum::serve(listener, router).into_future());
+        tokio::spawn(axum::serve(listener, router.clone()).into_future());
 
         let organization = store.create_organization("first").await.unwrap();
         Self {
@@ -112,6 +114,7 @@ impl World {
             sql: connect(&database_url).await,
             proxy,
             store,
+            router,
             worker,
             database_url,
             typesense_key: engine.api_key().to_owned(),

@@ -6,7 +6,10 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::harness::{Caller, Reply, Served, Setup, World, eventually, shared_typesense};
+use crate::{
+    embeddings::provider::{Answer, KEY, Provider},
+    harness::{Caller, Reply, Served, Setup, World, eventually, shared_typesense},
+};
 
 const TOKEN: &str = "only-for-prometheus";
 
@@ -40,6 +43,39 @@ async fn metrics_follow_the_work_and_are_closed_to_tenants() {
     {
         assert_eq!(scrape(&world, name).await, value, "{name}");
     }
+}
+
+#[tokio::test]
+async fn a_misspelt_model_has_its_own_metric_and_hides_no_lag() {
+    let provider = Provider::start().await;
+    provider.always(Answer::Body(404, json!({})));
+    let world = World::with(Setup {
+        api_flags: &["--metrics-token", TOKEN],
+        embeddings_flags: &["--embeddings-url", &provider.url, "--embeddings-api-key", KEY],
+        ..Setup::default()
+    })
+    .await;
+    let embed = json!({"from": ["title"], "model": "smal"});
+    let fields = json!([
+        {"name": "title", "type": "string"},
+        {"name": "meaning", "type": "float[]", "numDim": 8, "embed": embed},
+    ]);
+    world.api.create_index("misspelt", fields).await;
+    world.api.upsert("misspelt", json!([{"id": "a", "title": "A"}])).await;
+    world.drain().await;
+    world.advance(9_000).await;
+    let check = async |flags: &[&str]| {
+        world.cli(&[&["backlog", "--check"], flags].concat()).await.status.code().unwrap()
+    };
+    assert_eq!(scrape(&world, "oldest_outbox_age_seconds").await, 0.0);
+    assert!(scrape(&world, "oldest_embedding_wait_seconds").await >= 9_000.0);
+    assert_eq!([check(&[]).await, check(&["--max-embedding-wait", "300"]).await], [0, 1]);
+
+    world.api.create_products("shop").await;
+    world.api.upsert("shop", json!([{"id": "a", "title": "A"}])).await;
+    world.advance(400).await;
+    assert!((400.0..9_000.0).contains(&scrape(&world, "oldest_outbox_age_seconds").await));
+    assert_eq!(check(&[]).await, 1);
 }
 
 #[tokio::test]

@@ -92,6 +92,12 @@ async fn postgres_is_trusted_only_with_its_own_authority_and_name() {
         }
     }
 
+    let with_root = |root: &Authority| format!("{url}?sslrootcert={}", root.bundle().unwrap());
+    use_database(&with_root(&right), None).await.unwrap();
+    use_database(&(with_root(&right) + "&sslmode=verify-full"), wrong.bundle()).await.unwrap();
+    let error = use_database(&with_root(&wrong), None).await.unwrap_err();
+    assert!(error.contains("UnknownIssuer"), "{error}");
+
     let misnamed = url.replace("127.0.0.1", "localhost") + "?hostaddr=127.0.0.1";
     let error = use_database(&misnamed, right.bundle()).await.unwrap_err();
     assert!(error.contains("not valid for name"), "{error}");
@@ -103,6 +109,17 @@ async fn postgres_is_trusted_only_with_its_own_authority_and_name() {
 async fn a_bundle_rules_out_a_server_without_tls() {
     let error = use_database(&fresh_database().await, Authority::new("Any").bundle()).await;
     assert!(error.as_ref().unwrap_err().contains("does not support TLS"), "{error:?}");
+}
+
+#[tokio::test]
+async fn off_loopback_a_server_without_tls_is_used_only_if_the_url_says_so() {
+    // This address also reaches the test's own server, but does not count as loopback.
+    let url = fresh_database().await.replace("127.0.0.1", "0.0.0.0");
+    let error = use_database(&url, None).await.unwrap_err();
+    assert!(error.contains("does not support TLS") && error.contains("sslmode=disable"), "{error}");
+    let error = Store::migrate(secret(&url), &settings(&[])).await.unwrap_err().to_string();
+    assert!(error.contains("sslmode=disable"), "{error}");
+    use_database(&format!("{url}?sslmode=disable"), None).await.unwrap();
 }
 
 #[tokio::test]

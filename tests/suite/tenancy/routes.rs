@@ -43,6 +43,7 @@ const GUARDED: &[(&str, &str, &str, Stranger)] = &[
     ("POST /v1/indexes/{index}/documents:batchDelete", "ingest", r#"{"ids": ["x"]}"#, NotFound),
     ("PUT /v1/indexes/{index}/documents/{id}", "ingest", r#"{"title": "T"}"#, NotFound),
     ("PATCH /v1/indexes/{index}/documents/{id}", "ingest", r#"{"title": "T"}"#, NotFound),
+    ("PATCH /v1/indexes/{index}/documents", "ingest", r#"{"title": "T"}"#, NotFound),
     ("GET /v1/indexes/{index}/documents/{id}", "ingest", "", NotFound),
     ("GET /v1/indexes/{index}/documents:lookup", "ingest", "", NotFound),
     ("GET /v1/indexes/{index}/documents", "ingest", "", NotFound),
@@ -71,6 +72,7 @@ const GUARDED: &[(&str, &str, &str, Stranger)] = &[
     ("GET /v1/throughput", "ingest", "", OnlyItsOwn),
     ("DELETE /v1/keys/{id}", "admin", "", NotFound),
     ("DELETE /v1/indexes/{index}/documents/{id}", "ingest", "", NotFound),
+    ("DELETE /v1/indexes/{index}/documents", "ingest", "", NotFound),
     ("DELETE /v1/indexes/{index}", "admin", "", NotFound),
 ];
 
@@ -109,10 +111,13 @@ async fn no_route_serves_the_wrong_caller() {
     };
     for &(route, scope, body, for_stranger) in GUARDED {
         let (method, path) = route.split_once(' ').unwrap();
+        let takes_id = method != "GET" && path.ends_with("/documents");
+        let path = &format!("{path}{}", if takes_id { "?id=p000" } else { "" });
         let call =
             async |who: &Caller| who.send(method.parse().unwrap(), &fill(path), fill(body)).await;
 
-        for nobody in ["", "ss_admin_guess", "ss_scoped_e30.AAAA"] {
+        let unknown = format!("ss_admin_{}", "0".repeat(48));
+        for nobody in ["", "ss_admin_guess", &unknown, "ss_scoped_e30.AAAA"] {
             assert_eq!(call(&owner.with_key(nobody)).await.status, 401, "{route}");
         }
         for (has, caller) in [("ingest", &ingest), ("search", &search), ("search", &token)] {

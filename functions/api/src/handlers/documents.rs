@@ -7,32 +7,26 @@ use penstock_domain::{
     wire::{DocumentState, Documents},
 };
 use penstock_store::{Lookup, OpenIndex};
-use serde::Deserialize;
 
 use crate::{
     Shared,
-    extract::{PathId, Query},
+    extract::{PathId, Query, QueryId},
     page::{self, Page},
     problem::{Problem, Result},
 };
-
-#[derive(Deserialize)]
-pub(crate) struct ById {
-    id: DocumentId,
-}
 
 pub(crate) async fn get(
     api: Shared,
     index: Extension<OpenIndex>,
     PathId(id): PathId<DocumentId>,
 ) -> Result<Json<DocumentState>> {
-    lookup(api, index, Query(ById { id })).await
+    lookup(api, index, QueryId(id)).await
 }
 
 pub(crate) async fn lookup(
     api: Shared,
     index: Extension<OpenIndex>,
-    Query(ById { id }): Query<ById>,
+    QueryId(id): QueryId,
 ) -> Result<Json<DocumentState>> {
     match api.store.document(index.id, &id).await? {
         Lookup::Found(state) => Ok(Json(state)),

@@ -14,11 +14,15 @@ use serde_json::json;
 
 use crate::{
     accept::WriteRequest,
-    extract::{PathId, Query},
+    extract::{PathId, Query, QueryId},
+    gateway::refuse_ambiguous_id,
     problem::{Problem, Result},
 };
 
 const JSON_LINES: [&str; 4] = ["ndjson", "jsonl", "json-lines", "jsonlines"];
+/// The advice for a write whose path is ambiguous.
+const SAFE_ROUTES: &str =
+    "use `PATCH …/documents?id=…`, `DELETE …/documents?id=…` or `POST …/documents:batch`";
 
 pub(crate) async fn batch(request: WriteRequest) -> Result<Response> {
     many(&request, "upsert", Operation::Upsert, batch::documents).await
@@ -33,11 +37,20 @@ pub(crate) async fn batch_delete(request: WriteRequest) -> Result<Response> {
 }
 
 pub(crate) async fn put(PathId(id): PathId<String>, request: WriteRequest) -> Result<Response> {
+    refuse_ambiguous_id(&request, &id, "", SAFE_ROUTES).await?;
     one(&request, "upsert", Operation::Upsert, &id, batch::single(&request.body.0)?).await
 }
 
 pub(crate) async fn patch(PathId(id): PathId<String>, request: WriteRequest) -> Result<Response> {
-    one(&request, "patch", Operation::Patch, &id, batch::single(&request.body.0)?).await
+    refuse_ambiguous_id(&request, &id, "", SAFE_ROUTES).await?;
+    patch_one(&request, &id).await
+}
+
+pub(crate) async fn patch_by_query(
+    QueryId(id): QueryId,
+    request: WriteRequest,
+) -> Result<Response> {
+    patch_one(&request, id.as_str()).await
 }
 
 #[derive(Deserialize)]
@@ -51,8 +64,25 @@ pub(crate) async fn delete(
     Query(Version { version }): Query<Version>,
     request: WriteRequest,
 ) -> Result<Response> {
+    refuse_ambiguous_id(&request, &id, "", SAFE_ROUTES).await?;
+    delete_one(&request, &id, version).await
+}
+
+pub(crate) async fn delete_by_query(
+    QueryId(id): QueryId,
+    Query(Version { version }): Query<Version>,
+    request: WriteRequest,
+) -> Result<Response> {
+    delete_one(&request, id.as_str(), version).await
+}
+
+async fn patch_one(request: &WriteRequest, id: &str) -> Result<Response> {
+    one(request, "patch", Operation::Patch, id, batch::single(&request.body.0)?).await
+}
+
+async fn delete_one(request: &WriteRequest, id: &str, version: Option<i64>) -> Result<Response> {
     let json = json!({"_version": version}).to_string();
-    one(&request, "delete", Operation::Delete, &id, &json).await
+    one(request, "delete", Operation::Delete, id, &json).await
 }
 
 async fn many(

@@ -57,6 +57,9 @@ fn indexes() -> Vec<Operation> {
 
 fn documents() -> Vec<Operation> {
     let version = json!({"type": "integer", "format": "int64"});
+    let version = query("_version", version, "The source's version of this delete.");
+    let id = required(query("id", component("DocumentId"), "The document's id."));
+    let for_any_id = "For ids that a gateway would change in a path, such as `page?id=2` or `50%`.";
     vec![
         op("POST /v1/indexes/{index}/documents:batch", "upsertDocuments", "Store whole documents")
             .takes::<Batch>(
@@ -79,14 +82,23 @@ fn documents() -> Vec<Operation> {
             .takes::<DocumentWrite>(json!({"price": 69}))
             .writes(),
         op("DELETE /v1/indexes/{index}/documents/{id}", "deleteDocument", "Delete a document")
-            .with([query("_version", version, "The source's version of this delete.")])
+            .with([version.clone()])
+            .writes(),
+        op("PATCH /v1/indexes/{index}/documents", "patchDocumentByQuery", "Patch a document")
+            .note(for_any_id)
+            .with([id.clone()])
+            .takes::<DocumentWrite>(json!({"price": 69}))
+            .writes(),
+        op("DELETE /v1/indexes/{index}/documents", "deleteDocumentByQuery", "Delete a document")
+            .note(for_any_id)
+            .with([id.clone(), version])
             .writes(),
         op("GET /v1/indexes/{index}/documents/{id}", "getDocument", "Get a stored document")
             .gives::<DocumentState>(200)
             .refuses(&[DocumentNotFound]),
         op("GET /v1/indexes/{index}/documents:lookup", "lookUpDocument", "Get a stored document")
-            .note("For ids that a gateway would change in a path, such as `a/b` or `..`.")
-            .with([required(query("id", component("DocumentId"), "The document's id."))])
+            .note(for_any_id)
+            .with([id])
             .gives::<DocumentState>(200)
             .refuses(&[DocumentNotFound]),
         op("GET /v1/indexes/{index}/documents", "listDocuments", "List stored documents by id")

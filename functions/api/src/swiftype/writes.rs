@@ -19,6 +19,7 @@ use super::{convert::convert, documents, missing, place::Last, receipts};
 use crate::{
     accept::{Stored, WriteRequest},
     auth,
+    gateway::refuse_ambiguous_id,
     problem::{Problem, Result},
 };
 
@@ -48,6 +49,7 @@ pub(super) async fn update_fields(
     request: WriteRequest,
 ) -> Result<Response> {
     let id = path.strip_suffix("/update_fields").ok_or(Problem::not_found("route"))?;
+    refuse_ambiguous_id(&request, id, "/update_fields", "use bulk_update").await?;
     let fields = required(parse(&request.body.0)?.fields, "fields")?;
     let patch = format!(r#"{{"external_id":{},"fields":{fields}}}"#, json!(id));
     one(kind.0, request, Patch, &patch).await
@@ -57,6 +59,8 @@ pub(super) async fn destroy(
     Extension(Last(id)): Extension<Last>,
     mut request: WriteRequest,
 ) -> Result<Response> {
+    let suffix = if request.parts.uri.path().ends_with(".json") { ".json" } else { "" };
+    refuse_ambiguous_id(&request, &id, suffix, "use bulk_destroy").await?;
     let stored = write(&mut request, Delete, &[&json!(id).to_string()]).await?;
     stored.receipts.iter().try_for_each(succeeded)?;
     Ok((StatusCode::NO_CONTENT, stored.headers, ()).into_response())

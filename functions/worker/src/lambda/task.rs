@@ -82,7 +82,11 @@ impl Task {
             }
             Self::Backlog {} => {
                 let backlog = store.backlog().await?;
-                json!({"backlog": backlog.writes, "lagSeconds": backlog.oldest_seconds})
+                json!({
+                    "backlog": backlog.writes,
+                    "lagSeconds": backlog.oldest_seconds,
+                    "embeddingWaitSeconds": backlog.embedding_wait_seconds,
+                })
             }
         })
     }

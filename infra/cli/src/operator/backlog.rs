@@ -12,13 +12,16 @@ use crate::remote::success_if;
 
 #[derive(Args)]
 pub(crate) struct Backlog {
-    /// Exit with 1 if the oldest write has waited longer than --max-lag
+    /// Exit with 1 if the oldest write has waited longer than --max-lag, other than for an embedding
     #[arg(long)]
     check: bool,
     /// The threshold of --check
     #[arg(long, env = "PENSTOCK_MAX_LAG", default_value = "300", value_name = "SECONDS")]
     #[arg(value_parser = seconds)]
     max_lag: Duration,
+    /// Also exit with 1 if a write has waited this long for an embedding. A tenant can cause that
+    #[arg(long, requires = "check", value_name = "SECONDS", value_parser = seconds)]
+    max_embedding_wait: Option<Duration>,
     #[command(flatten)]
     options: Options,
 }
@@ -27,8 +30,17 @@ impl Backlog {
     pub async fn run(self) -> Result<ExitCode> {
         let backlog = self.options.store().await?.backlog().await?;
         let (writes, lag) = (backlog.writes, backlog.oldest_seconds);
-        let text = format!("{writes} writes are not yet searchable; the oldest is {lag:.0} s old.");
-        self.options.print(json!({"backlog": writes, "lagSeconds": lag}), text)?;
-        Ok(success_if(!self.check || lag <= self.max_lag.as_secs_f64()))
+        let wait = backlog.embedding_wait_seconds;
+        let oldest = lag.max(wait);
+        let mut text =
+            format!("{writes} writes are not yet searchable; the oldest is {oldest:.0} s old.");
+        if wait > lag {
+            text += &format!(" It waits for an embedding. Otherwise the lag is {lag:.0} s.");
+        }
+        let json = json!({"backlog": writes, "lagSeconds": lag, "embeddingWaitSeconds": wait});
+        self.options.print(json, text)?;
+        let is_timely = lag <= self.max_lag.as_secs_f64()
+            && self.max_embedding_wait.is_none_or(|most| wait <= most.as_secs_f64());
+        Ok(success_if(!self.check || is_timely))
     }
 }
