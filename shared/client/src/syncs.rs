@@ -6,7 +6,7 @@ use serde::{Serialize, de::IgnoredAny};
 
 use crate::{
     Client, FullSync, Heartbeat, Job, Result, Submission, SyncId, request::idempotent,
-    writes::UPSERT,
+    writes::{CREATE_MISSING, PATCH, UPSERT},
 };
 
 impl Client {
@@ -24,6 +24,17 @@ impl Client {
     ) -> Result<Submission> {
         let request = self.write_request(&sync.index_id.to_string(), UPSERT)?;
         self.write(request.query(&[("sync", sync.sync_id)]), UPSERT, documents).await
+    }
+
+    /// [`patch_or_create`](Self::patch_or_create), as pages of a sync.
+    pub async fn patch_or_create_in_sync(
+        &self,
+        sync: &FullSync,
+        patches: impl IntoIterator<Item: Serialize>,
+    ) -> Result<Submission> {
+        let request = self.write_request(&sync.index_id.to_string(), PATCH)?;
+        let request = request.query(&[CREATE_MISSING]).query(&[("sync", sync.sync_id)]);
+        self.write(request, PATCH, patches).await
     }
 
     /// Deletes the documents that no write has named since the sync opened. Unless forced, it is

@@ -16,8 +16,10 @@ use crate::{
 type Route = (&'static str, &'static str);
 
 pub(crate) const UPSERT: Route = ("documents:batch", "documents");
-const PATCH: Route = ("documents:batchUpdate", "documents");
+pub(crate) const PATCH: Route = ("documents:batchUpdate", "documents");
 const DELETE: Route = ("documents:batchDelete", "ids");
+
+pub(crate) const CREATE_MISSING: (&str, bool) = ("createMissing", true);
 
 /// What a request can hold beside the brackets and key around its list.
 const LIST_BYTES: usize = limits::REQUEST_BYTES - 32;
@@ -40,6 +42,16 @@ impl Client {
         patches: impl IntoIterator<Item: Serialize>,
     ) -> Result<Submission> {
         self.write(self.write_request(index, PATCH)?, PATCH, patches).await
+    }
+
+    /// [`patch`](Self::patch), which also creates the documents that are not stored. The server
+    /// decides which under each document's lock, so no other write can come between.
+    pub async fn patch_or_create(
+        &self,
+        index: &str,
+        patches: impl IntoIterator<Item: Serialize>,
+    ) -> Result<Submission> {
+        self.write(self.write_request(index, PATCH)?.query(&[CREATE_MISSING]), PATCH, patches).await
     }
 
     /// Deletes documents. Each item is an id, or an object with `id` and `_version`.

@@ -115,13 +115,19 @@ pub fn plan(
                 let message = "a document with this id exists";
                 Err(vec![WriteError::new(FailureCode::InvalidId, message).at("id")])
             }
+            Ok(Change::Merge(_)) if operation == Operation::Patch && state.now.hash.is_none() => {
+                let message = "there is no such document to patch";
+                Err(vec![WriteError::new(FailureCode::DocumentNotFound, message).at("id")])
+            }
             change => change.and_then(|change| state.apply(&id, change, version, position, schema)),
         };
         // A whole document replaces what came before even when it fails itself. A failed patch
         // does not: it may well apply once the failed write before it has been replayed.
         let replaces = match operation {
             Operation::Upsert => true,
-            Operation::Create | Operation::Patch | Operation::Delete => result.is_ok(),
+            Operation::Create | Operation::Patch | Operation::PatchOrCreate | Operation::Delete => {
+                result.is_ok()
+            }
             Operation::Reproject => false,
         };
         if replaces && !stale {
@@ -195,10 +201,7 @@ impl State {
             Change::Put(document) => Some(document),
             Change::Delete => None,
             Change::Merge(patch) => {
-                let body = self.now.body.as_deref().ok_or_else(|| {
-                    let message = "there is no such document to patch";
-                    vec![WriteError::new(FailureCode::DocumentNotFound, message).at("id")]
-                })?;
+                let body = self.now.body.as_deref().unwrap_or("{}");
                 Some(Document::patched(id, body, patch, schema)?)
             }
             Change::Reproject => {

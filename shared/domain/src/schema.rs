@@ -94,6 +94,9 @@ pub struct Field {
     /// Has the worker make this vector, for each document that does not bring its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub embed: Option<Embed>,
+    /// The type was guessed from data, so whole numbers may be widened when a decimal arrives.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub inferred: bool,
     /// Options this version does not know: a server refuses them, and a client passes over them.
     #[serde(flatten)]
     #[cfg_attr(feature = "openapi", schemars(skip))]
@@ -110,8 +113,14 @@ impl Field {
             optional: false,
             num_dim: None,
             embed: None,
+            inferred: false,
             unknown: serde_json::Map::new(),
         }
+    }
+
+    /// Whether two fields have one name, type and set of options, guessed or not.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        *self == Self { inferred: self.inferred, ..other.clone() }
     }
 
     /// Whether a name can be written in a filter, a sort or a list of fields without quoting.

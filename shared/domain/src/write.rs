@@ -20,6 +20,8 @@ pub enum Operation {
     /// An upsert that fails if the document exists. Its failures cannot be replayed.
     Create,
     Patch,
+    /// A patch that starts from an empty document if none is stored.
+    PatchOrCreate,
     Delete,
     /// Send the stored state to Typesense again: the replay of a write that failed there.
     Reproject,
@@ -94,7 +96,7 @@ impl<'a> Write<'a> {
             Operation::Upsert | Operation::Create => {
                 Document::new(&id, &entries, schema).map(Change::Put)
             }
-            Operation::Patch => document::write_out(&id, &entries)
+            Operation::Patch | Operation::PatchOrCreate => document::write_out(&id, &entries)
                 .map(|_| Change::Merge(text))
                 .map_err(|error| vec![error]),
             _ => Ok(Change::Delete),

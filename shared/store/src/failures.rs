@@ -21,9 +21,10 @@ use crate::{
     statement::{Statement, sliced, sql},
 };
 
-const OPERATIONS: [(Operation, &str); 4] = [
+const OPERATIONS: [(Operation, &str); 5] = [
     (Operation::Upsert, "upsert"),
     (Operation::Patch, "patch"),
+    (Operation::PatchOrCreate, "patch_or_create"),
     (Operation::Delete, "delete"),
     (Operation::Reproject, "reproject"),
 ];

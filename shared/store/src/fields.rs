@@ -139,7 +139,7 @@ fn additions(schema: &Schema, fields: &[Field]) -> Result<Vec<Field>> {
     let mut added = Vec::new();
     for field in Schema::partial(fields.to_vec()).map_err(invalid)?.fields() {
         let obstacle = match schema.field(&field.name) {
-            Some(held) if held == field => continue,
+            Some(held) if held.is_same_as(field) => continue,
             Some(_) => "exists with another type or other options",
             None if field.embed.is_some() => "is embedded",
             None if !field.optional => "is not optional",

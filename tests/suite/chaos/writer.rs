@@ -14,8 +14,13 @@ use serde_json::{Value, json};
 
 use super::{Deployment, EMBEDDED, REBUILT, STEADY, Tally, WRITERS, model::Model};
 
-const VERBS: [(&str, &str); 3] =
-    [("batch", "documents"), ("batchUpdate", "documents"), ("batchDelete", "ids")];
+const PATCH_OR_CREATE: &str = "batchUpdate?createMissing=true";
+const VERBS: [(&str, &str); 4] = [
+    ("batch", "documents"),
+    ("batchUpdate", "documents"),
+    (PATCH_OR_CREATE, "documents"),
+    ("batchDelete", "ids"),
+];
 
 /// Between one client's writes, on average. Unchecked, they would bury the workers and a node that
 /// replays its log, and faults would be few and far between.
@@ -41,7 +46,7 @@ pub async fn write(deployment: &Deployment, tally: &Tally, number: u64, random: 
         let is_late = due.elapsed() > Duration::from_secs(5);
         tokio::time::sleep_until(due).await;
         let index = [STEADY, STEADY, REBUILT, EMBEDDED][writer.random.random_range(0..4)];
-        let (verb, list) = VERBS[[0, 0, 0, 1, 1, 2][writer.random.random_range(0..6)]];
+        let (verb, list) = VERBS[[0, 0, 0, 1, 2, 3][writer.random.random_range(0..6)]];
         let size = [1, 20, 60, 200][writer.random.random_range(0..4)];
         let (writes, results): (Vec<_>, Vec<_>) =
             (0..size).map(|_| writer.plan(index, verb)).unzip();
@@ -105,7 +110,7 @@ impl Writer {
         let reach = if self.random.random_bool(0.2) { 1_500 } else { 60 };
         let step = self.step;
         let place = 1_500 + step / 8 - self.random.random_range(0..reach);
-        if verb != "batchUpdate" && self.random.random_bool(0.25) {
+        if !verb.starts_with("batchUpdate") && self.random.random_bool(0.25) {
             return self.plan_shared(index, format!("all-{place}"), verb == "batchDelete");
         }
         let id = format!("{index}-{}-{place}", self.number);
@@ -114,7 +119,8 @@ impl Writer {
             ("batchDelete", _) => (json!({"id": id}), None),
             _ if luck == 0 => return (json!({"id": id, "step": "invalid"}), Some("failed")),
             ("batchUpdate", None) => return (json!({"id": id, "step": step}), Some("failed")),
-            ("batchUpdate", Some(mut held)) => {
+            ("batchUpdate" | PATCH_OR_CREATE, held) => {
+                let mut held = held.unwrap_or_else(|| json!({"id": id}));
                 let extra = format!("extra{}", luck % 3);
                 (held["step"], held[&extra]) = (step.into(), step.into());
                 (json!({"id": id, "step": step, extra: step}), Some(held))

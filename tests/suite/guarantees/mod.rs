@@ -1,5 +1,6 @@
 //! Nothing accepted is lost, reordered or misreported.
 
+mod create_missing;
 mod faults;
 mod idempotency;
 mod late;

@@ -28,8 +28,19 @@ pub(crate) async fn batch(request: WriteRequest) -> Result<Response> {
     many(&request, "upsert", Operation::Upsert, batch::documents).await
 }
 
-pub(crate) async fn batch_update(request: WriteRequest) -> Result<Response> {
-    many(&request, "patch", Operation::Patch, batch::documents).await
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct PatchOptions {
+    #[serde(default)]
+    create_missing: bool,
+}
+
+pub(crate) async fn batch_update(
+    Query(PatchOptions { create_missing }): Query<PatchOptions>,
+    request: WriteRequest,
+) -> Result<Response> {
+    let operation = if create_missing { Operation::PatchOrCreate } else { Operation::Patch };
+    many(&request, "patch", operation, batch::documents).await
 }
 
 pub(crate) async fn batch_delete(request: WriteRequest) -> Result<Response> {

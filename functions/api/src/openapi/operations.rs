@@ -70,6 +70,11 @@ fn documents() -> Vec<Operation> {
         op("POST /v1/indexes/{index}/documents:batchUpdate", "patchDocuments", "Patch documents")
             .takes::<Batch>(json!({"documents": [{"id": "oar-1", "price": 69}]}))
             .or_json_lines()
+            .with([query(
+                "createMissing",
+                json!({"type": "boolean", "default": false}),
+                "Apply a patch whose document is not stored to an empty one, instead of failing it.",
+            )])
             .writes(),
         op("POST /v1/indexes/{index}/documents:batchDelete", "deleteDocuments", "Delete documents")
             .takes::<Deletions>(json!({"ids": ["oar-2", {"id": "oar-3", "_version": 7}]}))
