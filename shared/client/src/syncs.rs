@@ -5,7 +5,8 @@ use reqwest::Method;
 use serde::{Serialize, de::IgnoredAny};
 
 use crate::{
-    Client, FullSync, Heartbeat, Job, Result, Submission, SyncId, request::idempotent,
+    Client, FullSync, Heartbeat, Job, Result, Submission, SyncId,
+    request::idempotent,
     writes::{CREATE_MISSING, PATCH, UPSERT},
 };
 

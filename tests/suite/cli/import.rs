@@ -1,14 +1,9 @@
 //! What `penstock import` infers, reports and leaves in the index.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Desk, Ran, catalogue};
+use super::{Desk, Ran, catalogue, types};
 use crate::harness::penstock;
-
-fn types(summary: &Value) -> Value {
-    let fields = summary["fields"].as_array().unwrap().iter();
-    fields.map(|field| (field["name"].as_str().unwrap(), field["type"].clone())).collect()
-}
 
 #[tokio::test]
 async fn types_come_from_the_whole_file() {
@@ -44,13 +39,14 @@ async fn json_that_no_one_type_fits_is_stored_but_not_indexed() {
 async fn a_dry_run_needs_no_server() {
     let dir = tempfile::tempdir().unwrap();
     let path = dir.path().join("a.csv");
-    std::fs::write(&path, "id,price,stock\n1,2.5,1\n2,3,n/a\n").unwrap();
+    std::fs::write(&path, "id,price,stock\n1,2.5,1\n2,3,ask\n").unwrap();
     let run = |more: &[&str]| {
         Ran::from(penstock(&[&["import", path.to_str().unwrap(), "--dry-run"], more].concat()))
     };
     let ran = run(&[]).await.ok().says("price  float").says("2 valid, 0 not");
-    ran.says("stock is text, since line 3 has `n/a`");
+    ran.says("stock is text, since line 3 has `ask`");
     run(&["--field", "stock:int32"]).await.failed().says("line 3").says("1 valid, 1 not");
+    run(&["--index", "shop"]).await.ok().says("not compared with the index");
 }
 
 #[tokio::test]

@@ -84,6 +84,9 @@ async fn every_spelling_of_a_file_gives_the_same_documents() {
 async fn a_file_in_doubt_is_refused_with_its_cause_before_anything_is_written() {
     let desk = Desk::without_worker().await;
     let packed = gzip(&super::catalogue(1_000));
+    let late_bad_byte = [super::catalogue(30_000).as_bytes(), b"x,\xff\n"].concat();
+    let half_a_pair =
+        [utf16("\u{feff}{\"id\":1}\n{\"id\":\""), vec![0, 0xd8], utf16("\"}")].concat();
     let huge = format!("[{{\"id\": 1}},\n{{\"id\": \"{}\"}}]", "x".repeat(9 << 20));
     let files: Vec<(&str, Vec<u8>, &str)> = vec![
         ("a.csv", "id,Name,name\n1,a,b".into(), "has \"name\" twice, as columns 2"),
@@ -94,6 +97,18 @@ async fn a_file_in_doubt_is_refused_with_its_cause_before_anything_is_written() 
         ("a.csv", "id,name\n".into(), "it holds no records"),
         ("a.csv", latin1(CSV), "line 2 is not UTF-8: name the encoding"),
         ("a.csv", utf16("id,name\n1,a\n"), "line 1 is not UTF-8: name the encoding"),
+        (
+            "a.csv --encoding shift_jis",
+            b"id,a\n1,\x82\xa0\n2,\x82 ".into(),
+            "line 3 is not Shift_JIS",
+        ),
+        ("a.csv --encoding euc-kr", late_bad_byte, "line 30002 is not EUC-KR"),
+        ("a.jsonl", half_a_pair, "line 2 is not UTF-16LE"),
+        ("a.csv", "id,a,b\n1,x,y\nb,a,id\nz,w,2".into(), "line 3 is a second header"),
+        ("a.tsv", "id\tstock\n1\t1.400".into(), "line 2 has `1.400`: pass --decimal"),
+        ("a.csv --field a:string[]", "id,a\n1,x\n2,x|y".into(), "pass --list-separator '|'"),
+        ("a.csv --field a:float[]", "id;a\n1;24,50".into(), "may be one number or two"),
+        ("a.csv --field a:float[]", "id,a\n1,\"1,250.5\"".into(), "may be one number or two"),
         ("a.xlsx", b"PK\x03\x04".into(), "save it as CSV"),
         ("a.csv.gz", packed[..packed.len() / 2].into(), "cannot import a.csv.gz"),
         ("a.json", "".into(), "it holds no records"),
@@ -126,7 +141,7 @@ async fn a_bad_record_fails_alone_and_is_named_by_its_line() {
     ];
     for (name, content, bad_lines) in files {
         desk.save(name, content);
-        let ran = desk.run(&format!("import {name} -i shop --no-wait --json")).await;
+        let ran = desk.run(&format!("import {name} -i shop --no-wait --force --json")).await;
         let summary = ran.failed().json();
         let failures = summary["failures"].as_array().unwrap();
         let lines: Vec<_> = failures.iter().map(|f| f["line"].as_u64().unwrap()).collect();

@@ -7,7 +7,10 @@ mod gateway;
 mod import;
 mod import_faults;
 mod import_formats;
+mod import_repeats;
 mod import_replace;
+mod import_updates;
+mod import_values;
 mod newer_server;
 mod why;
 
@@ -94,6 +97,12 @@ impl Ran {
     fn json(self) -> Value {
         serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("not JSON: {self:#?}"))
     }
+}
+
+/// Each field's type, from an import's summary or an index.
+fn types(summary: &Value) -> Value {
+    let fields = summary["fields"].as_array().unwrap().iter();
+    fields.map(|field| (field["name"].as_str().unwrap(), field["type"].clone())).collect()
 }
 
 /// A table of products whose ids count from 0.

@@ -32,8 +32,7 @@ async fn a_patch_creates_its_document_only_on_request() {
     assert_eq!(outcomes, ["updated", "created", "updated", "missing_field", "stale"]);
     let outcomes = patch(&world, "createMissing=false", titled("other", "Other")).await;
     assert_eq!(outcomes, ["document_not_found"]);
-    let unclear = world.api.post(&format!("{ROUTE}?createMissing=1"), json!({"documents": []}));
-    unclear.await.expect(400);
+    world.api.post(&format!("{ROUTE}?createMissing=1"), json!({"documents": []})).await.expect(400);
 
     world.drain().await;
     let expected = json!([
@@ -62,8 +61,7 @@ async fn racing_patches_create_a_document_once_and_keep_each_others_fields() {
 #[tokio::test]
 async fn a_replay_creates_the_document_too() {
     let world = shop(&[]).await;
-    let patches =
-        json!([{"id": "a", "title": "A", "price": 0.5}, {"id": "a", "colour": "red"}]);
+    let patches = json!([{"id": "a", "title": "A", "price": 0.5}, {"id": "a", "colour": "red"}]);
     let outcomes = patch(&world, "createMissing=true", patches).await;
     assert_eq!(outcomes, ["invalid_type", "missing_field"]);
 

@@ -50,6 +50,10 @@ pub(super) struct Connection {
 }
 
 impl Connection {
+    pub(super) fn has_key(&self) -> bool {
+        self.api_key.as_ref().is_some_and(|key| !key.expose_secret().trim().is_empty())
+    }
+
     /// For a question that someone is waiting on.
     pub(super) fn client(&self) -> Result<Client> {
         self.retrying_for(2)

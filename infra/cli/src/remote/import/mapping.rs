@@ -1,10 +1,12 @@
 //! From what a file holds to an index's fields, and from each record to a document.
 
-use std::collections::HashMap;
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet},
+};
 
 use anyhow::Result;
-use clap::Args;
-use penstock_client::{DocumentId, Field, FieldType, Kind};
+use penstock_client::{DocumentId, FailureCode, Field, FieldType, Kind, WriteError};
 use penstock_domain::{
     code::clip,
     json::{self, Entry},
@@ -13,20 +15,16 @@ use penstock_domain::{
 };
 
 use super::{
-    cells::Cells, conversion::Conversion, ids, numbers::Decimal, read::Source, survey::Survey,
+    ids,
+    inference::{CellOptions, Inference, Inferred},
+    read::Source,
+    repeats::VERSION,
+    survey::Survey,
+    values::{conversion::Conversion, markers, names},
 };
 
-#[derive(Args)]
-#[command(next_help_heading = "Reading the file")]
-pub(super) struct CellOptions {
-    /// CSV: the mark before a number's fraction [default: told from the numbers]
-    #[arg(long, value_name = "MARK")]
-    decimal: Option<Decimal>,
-
-    /// CSV: the character between the items of a field that is declared as a list
-    #[arg(long, default_value_t = ',', value_name = "CHARACTER")]
-    list_separator: char,
-}
+/// A record's keys, each with its value as JSON.
+pub(super) type Values<'a> = Vec<(&'a str, Cow<'a, str>)>;
 
 /// The fields that are settled before the file is read.
 pub(super) struct Declared {
@@ -35,95 +33,100 @@ pub(super) struct Declared {
     pub whole: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Mapping {
     pub schema: Schema,
     pub notes: Vec<String>,
-    /// Empty for JSON, whose values go as they are.
+    /// The declared whole-number fields for which the file may have decimals.
+    pub may_have_decimals: Vec<String>,
+    /// A JSON value whose key is not here goes as it is.
     conversions: HashMap<String, Conversion>,
-    list_separator: char,
+    /// The keys whose values are lists in the documents.
+    lists: HashSet<String>,
+    /// The columns of text that a spreadsheet may have taken for numbers, such as barcodes.
+    codes: HashSet<String>,
+    is_table: bool,
 }
 
 impl Mapping {
+    /// `varying` is given when the records that share an id are grouped. Those columns become lists.
     pub(super) fn new(
         source: &Source,
         survey: &Survey,
         declared: &Declared,
+        varying: Option<&HashSet<String>>,
         options: &CellOptions,
     ) -> Result<Self> {
-        let mut mapping = Self {
-            schema: Schema::default(),
-            notes: source.notes(),
-            conversions: HashMap::new(),
-            list_separator: options.list_separator,
-        };
-        let of_file = decimal_of_file(source, survey);
+        let is_table = source.delimiter().is_some();
+        let mut mapping = Self { notes: source.notes(), is_table, ..Self::default() };
+        let inference = Inference::new(source, survey, options);
         let (mut fields, mut left_out) = (declared.schema.fields().to_vec(), Vec::new());
         for (name, column) in &survey.columns {
-            let given = declared.schema.field(name).map(|field| field.field_type);
-            let found = match source.delimiter() {
-                Some(delimiter) => {
-                    let fixed = given.or(fixed_type(source, name));
-                    let cells = &column.cells;
-                    let numeric = fixed.map_or(cells.may_be_numbers(name), is_number);
-                    let decimal = match options.decimal {
-                        Some(decimal) => decimal,
-                        None if numeric => {
-                            cells.decimal(name, delimiter, of_file, fixed.is_some())?
-                        }
-                        None => cells.evidence().or(of_file).unwrap_or(Decimal::Point),
-                    };
-                    Ok(Some(mapping.add_column(name, cells, fixed, decimal)))
-                }
-                None => column.shapes.infer(),
-            };
-            if given.is_some() || name == "_version" || name == "id" {
-                continue;
-            }
+            let held = declared.schema.field(name);
+            let varies = varying.is_some_and(|varying| varying.contains(name));
+            let is_new = held.is_none() && name != VERSION && name != "id";
             let may_declare = !declared.whole
                 && Field::is_declarable(name)
                 && fields.len() != limits::SCHEMA_FIELDS;
-            match found {
-                Ok(None) => {}
-                _ if !may_declare => left_out.push(name.as_str()),
-                Ok(Some(FieldType { kind: Kind::Object, .. })) if has_dotted(survey, name) => {
-                    left_out.push(name.as_str());
-                }
-                Ok(Some(field_type)) => {
-                    let mut field = Field::new(name, field_type);
-                    // The next file may well leave out what this one always has.
-                    field.optional = true;
-                    field.facet = field_type.kind == Kind::Bool
-                        || (field_type.kind == Kind::String && column.suits_facet());
-                    fields.push(field);
-                }
-                Err(examples) => mapping.notes.push(format!(
-                    "{name} is stored but not searchable, since no one type fits it: {examples}; \
-                     --field '{name}:TYPE' chooses one and fails the records that differ"
-                )),
+            if held.map_or(varies, |field| field.field_type.list) {
+                mapping.lists.insert(name.clone());
             }
+            if is_new && !may_declare {
+                left_out.push(name.as_str());
+                if !is_table {
+                    continue;
+                }
+            }
+            if let Some(field) = held
+                && matches!(field.field_type.kind, Kind::Int32 | Kind::Int64)
+                && column.may_have_decimals
+            {
+                mapping.may_have_decimals.push(name.clone());
+            }
+
+            // A list that an import made from the rows of a group has one item in each cell, even
+            // if that has a comma.
+            let cell_type = held.map(|field| {
+                let is_grouped = is_table && varying.is_some() && field.inferred;
+                FieldType { list: field.field_type.list && !is_grouped, ..field.field_type }
+            });
+            let conversion = match inference.column(name, column, cell_type)? {
+                Inferred::Typed { conversion, remarks } => {
+                    mapping.notes.extend(remarks);
+                    conversion
+                }
+                Inferred::Empty => continue,
+                Inferred::Mixed(examples) => {
+                    mapping.notes.push(format!(
+                        "{name} is stored but not searchable, since no one type fits it: \
+                         {examples}; --field '{name}:TYPE' chooses one and fails the records that \
+                         differ"
+                    ));
+                    continue;
+                }
+            };
+            mapping.conversions.insert(name.clone(), conversion);
+            let FieldType { kind, list } = conversion.field_type;
+            if is_table && kind == Kind::String && names::is_code(name) {
+                mapping.codes.insert(name.clone());
+            }
+            if !is_new || !may_declare {
+                continue;
+            }
+            if kind == Kind::Object && has_dotted(survey, name) {
+                left_out.push(name.as_str());
+                continue;
+            }
+            let mut field = Field::new(name, FieldType { kind, list: list || varies });
+            // The next file may well leave out what this one always has.
+            (field.optional, field.inferred) = (true, true);
+            let is_label = kind == Kind::String && column.suits_facet() && *name != source.id_field;
+            field.facet = kind == Kind::Bool || is_label;
+            fields.push(field);
         }
         mapping.remark_on_names(source, survey, declared, &left_out);
         mapping.schema = Schema::new(fields)?;
         Ok(mapping)
-    }
-
-    fn add_column(
-        &mut self,
-        name: &str,
-        cells: &Cells,
-        fixed: Option<FieldType>,
-        decimal: Decimal,
-    ) -> FieldType {
-        let field_type = fixed.unwrap_or_else(|| {
-            let (kind, remark) = cells.infer(name, decimal);
-            self.notes.extend(remark);
-            FieldType { kind, list: false }
-        });
-        if is_number(field_type) {
-            self.notes.extend(cells.remark_on_marks(name, decimal));
-        }
-        self.conversions.insert(name.to_owned(), Conversion { field_type, decimal });
-        field_type
     }
 
     fn remark_on_names(
@@ -150,52 +153,52 @@ impl Mapping {
         }
     }
 
-    pub(super) fn document(&self, id: &DocumentId, entries: &[Entry]) -> String {
-        let size: usize = entries.iter().map(|(key, value)| key.len() + value.len() + 6).sum();
-        let mut out = String::with_capacity(size + id.as_str().len() + 9);
-        out.push('{');
-        json::push_key(&mut out, "id");
-        json::push_string(&mut out, id.as_str());
+    pub(super) fn convert<'a>(&self, entries: &'a [Entry]) -> Result<Values<'a>, WriteError> {
+        let mut values = Vec::with_capacity(entries.len());
         for (key, value) in entries {
-            json::push_key(&mut out, key);
-            match self.conversions.get(key.as_ref()) {
-                Some(conversion) => conversion.push(&mut out, value, self.list_separator),
-                None => out.push_str(value),
+            let key = key.as_ref();
+            if self.is_table && markers::is_rounded(value) && self.codes.contains(key) {
+                let message =
+                    format!("a spreadsheet has rounded this to {value}; format it as text there");
+                return Err(WriteError::new(FailureCode::InvalidValue, message).at(key));
             }
+            let value = match self.conversions.get(key) {
+                Some(conversion) if self.is_table => conversion.cell(value).map(Cow::Owned),
+                Some(conversion) => Some(conversion.json(value)),
+                None => Some(Cow::Borrowed(*value)),
+            };
+            values.extend(value.map(|value| (key, value)));
         }
-        out + "}"
+        Ok(values)
+    }
+
+    pub(super) fn is_list(&self, key: &str) -> bool {
+        self.lists.contains(key)
+    }
+
+    /// Whether a converted value is a list. One geopoint only looks like it.
+    pub(super) fn holds_items(&self, key: &str, value: &str) -> bool {
+        let kind = self.conversions.get(key).map(|conversion| conversion.field_type.kind);
+        value.strip_prefix('[').is_some_and(|items| {
+            kind != Some(Kind::Geopoint) || items.trim_start().starts_with(['[', ']'])
+        })
     }
 }
 
-/// The columns whose type does not depend on their cells.
-fn fixed_type(source: &Source, name: &str) -> Option<FieldType> {
-    let kind = match name {
-        "_version" => Kind::Int64,
-        _ if name == source.id_field || name == ids::DISPLACED => Kind::String,
-        _ => return None,
-    };
-    Some(FieldType { kind, list: false })
-}
-
-fn is_number(FieldType { kind, list }: FieldType) -> bool {
-    !list && matches!(kind, Kind::Int32 | Kind::Int64 | Kind::Float)
+pub(super) fn write_document(id: &DocumentId, values: &Values) -> String {
+    let size: usize = values.iter().map(|(key, value)| key.len() + value.len() + 4).sum();
+    let mut out = String::with_capacity(size + id.as_str().len() + 9);
+    out.push('{');
+    json::push_key(&mut out, "id");
+    json::push_string(&mut out, id.as_str());
+    for (key, value) in values {
+        json::push_key(&mut out, key);
+        out.push_str(value);
+    }
+    out + "}"
 }
 
 /// The server refuses a key such as `brand.name` beside a declared object `brand`.
 fn has_dotted(survey: &Survey, name: &str) -> bool {
     survey.columns.keys().any(|key| key.split_once('.').is_some_and(|(head, _)| head == name))
-}
-
-/// The decimal mark that the columns of numbers agree on.
-fn decimal_of_file(source: &Source, survey: &Survey) -> Option<Decimal> {
-    let numeric = survey.columns.iter().filter(|(name, column)| {
-        fixed_type(source, name).is_none() && column.cells.may_be_numbers(name)
-    });
-    let marks: Vec<_> = numeric.filter_map(|(_, column)| column.cells.evidence()).collect();
-    match (marks.contains(&Decimal::Point), marks.contains(&Decimal::Comma)) {
-        (true, false) => Some(Decimal::Point),
-        (false, true) => Some(Decimal::Comma),
-        (true, true) if source.delimiter() == Some(b',') => Some(Decimal::Point),
-        _ => None,
-    }
 }

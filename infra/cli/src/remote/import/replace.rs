@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
-use penstock_client::{Client, Error, FullSync, SyncId};
+use penstock_client::{Client, Error, FullSync, Index, SyncId};
 
-use super::{report::Summary, send::TimedOut};
+use super::{preview::Comparison, report::Summary, send::TimedOut};
 use crate::remote::{
     output::{count, number},
     upkeep,
@@ -16,19 +16,57 @@ use crate::remote::{
 #[command(next_help_heading = "Replacing")]
 pub(super) struct ReplaceOptions {
     /// Afterwards, delete the documents that the file does not have
-    #[arg(long, conflicts_with = "dry_run")]
-    replace: bool,
+    #[arg(long)]
+    pub replace: bool,
 
-    /// Delete them even if they are over a fifth of the index
-    #[arg(long, requires = "replace")]
-    force: bool,
+    /// Go on even if documents would lose fields, or --replace would delete over a fifth of them
+    #[arg(long)]
+    pub force: bool,
 
     /// Abandon another sync of this index, such as that of an import that was killed
     #[arg(long, requires = "replace")]
     take_over: bool,
 }
 
+fn too_many_deletes(deletes: u64, documents: u64) -> anyhow::Error {
+    anyhow!(
+        "nothing was deleted: the file lacks {} of the index's {}, which is over a fifth; pass \
+         --force to delete them",
+        number(deletes),
+        count(documents, "document"),
+    )
+}
+
+fn ensure_all_read(unread: u64) -> Result<()> {
+    // Any of them may stand for a document that is meant to stay.
+    ensure!(
+        unread == 0,
+        "nothing was deleted, since {} could not be read",
+        count(unread, "record")
+    );
+    Ok(())
+}
+
 impl ReplaceOptions {
+    /// For a dry run: counts the deletes, and says why they would not be made, if they would not.
+    pub(super) fn preview(
+        &self,
+        index: &Index,
+        comparison: &Comparison,
+        summary: &mut Summary,
+    ) -> Result<()> {
+        if !self.replace {
+            return Ok(());
+        }
+        ensure_all_read(comparison.unusable)?;
+        let deletes = (index.documents - comparison.matched).max(0);
+        summary.results.deleted = deletes;
+        match deletes * 5 > index.documents && !self.force {
+            true => Err(too_many_deletes(deletes.unsigned_abs(), index.documents.unsigned_abs())),
+            false => Ok(()),
+        }
+    }
+
     pub(super) async fn open(&self, client: &Client, index: &str) -> Result<Option<FullSync>> {
         if !self.replace {
             return Ok(None);
@@ -48,7 +86,7 @@ impl ReplaceOptions {
         Ok(Some(client.open_sync(index).await?))
     }
 
-    /// `sent` is how many records reached the server, or why the import stopped.
+    /// `sent` is how many documents reached the server, or why the import stopped.
     pub(super) async fn finish(
         &self,
         client: &Client,
@@ -58,23 +96,12 @@ impl ReplaceOptions {
         summary: &mut Summary,
     ) -> Result<()> {
         let commit = async {
-            let unsent = summary.records - sent.context("nothing was deleted")?;
-            // Any of them may stand for a document that is meant to stay.
-            ensure!(
-                unsent == 0,
-                "nothing was deleted, since {} could not be read",
-                count(unsent, "record")
-            );
+            ensure_all_read(summary.documents - sent.context("nothing was deleted")?)?;
             client.commit_sync(sync.sync_id, self.force).await.map_err(|error| match error {
                 Error::Refused { problem, .. } if problem.code == "sync_held" => {
                     let figure =
                         |name| problem.extensions.get(name).and_then(|n| n.as_u64()).unwrap_or(0);
-                    anyhow!(
-                        "nothing was deleted: the file lacks {} of the index's {}, which is over a \
-                         fifth; pass --force to delete them",
-                        number(figure("wouldDelete")),
-                        count(figure("documents"), "document"),
-                    )
+                    too_many_deletes(figure("wouldDelete"), figure("documents"))
                 }
                 error => error.into(),
             })

@@ -10,9 +10,7 @@ use tokio::{
 };
 
 use super::{
-    batches::{self, Batch},
-    mapping::Mapping,
-    read::Source,
+    documents::{Batch, Documents},
     report::{Failed, Report},
 };
 use crate::remote::output;
@@ -31,13 +29,14 @@ pub(super) struct Destination<'a> {
     pub client: &'a Client,
     pub index: &'a str,
     pub sync: Option<&'a FullSync>,
+    /// Send patches instead of whole documents.
+    pub merge: bool,
 }
 
 /// Waits up to `patience` for each batch, if there is any. Whatever happens, `report` has all that
-/// is known to be accepted. Gives the number of records that reached the server.
+/// is known to be accepted. Gives the number of documents that reached the server.
 pub(super) async fn file(
-    source: Source,
-    mapping: Mapping,
+    documents: Documents,
     destination: Destination<'_>,
     patience: Option<Duration>,
     report: &mut Report,
@@ -46,9 +45,9 @@ pub(super) async fn file(
     let client = &destination.client.clone().on_retry(move |error, pause| {
         progress.suspend(|| output::note(output::retrying(error, pause)));
     });
-    let (records, (queue, batches)) = (report.summary.records, mpsc::channel(1));
+    let (queue, batches) = mpsc::channel(1);
     let reading = task::spawn_blocking(move || {
-        batches::read(&source, &mapping, records, |batch| {
+        documents.each_batch(|batch| {
             queue.blocking_send(batch).map_err(|_| anyhow!("sending has stopped"))
         })
     });
@@ -64,7 +63,7 @@ pub(super) async fn file(
 /// still faster than the worker.
 async fn send(
     mut batches: mpsc::Receiver<Batch>,
-    Destination { client, index, sync }: Destination<'_>,
+    Destination { client, index, sync, merge }: Destination<'_>,
     patience: Option<Duration>,
     report: &mut Report,
 ) -> Result<u64> {
@@ -74,9 +73,11 @@ async fn send(
     let sending = async move {
         let mut sent = 0;
         while let Some(Batch { documents, lines, unusable, .. }) = batches.recv().await {
-            let (submission, ending) = salvage(match sync {
-                Some(sync) => client.upsert_in_sync(sync, documents).await,
-                None => client.upsert(index, documents).await,
+            let (submission, ending) = salvage(match (sync, merge) {
+                (None, false) => client.upsert(index, documents).await,
+                (None, true) => client.patch_or_create(index, documents).await,
+                (Some(sync), false) => client.upsert_in_sync(sync, documents).await,
+                (Some(sync), true) => client.patch_or_create_in_sync(sync, documents).await,
             });
             sent += submission.jobs().map(|job| job.counts.total.unsigned_abs()).sum::<u64>();
             stop.send_replace(ending.is_err());

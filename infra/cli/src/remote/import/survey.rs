@@ -9,16 +9,28 @@ use anyhow::{Result, bail};
 use indexmap::IndexMap;
 use indicatif::ProgressBar;
 use penstock_domain::json;
-use serde::Serialize;
 
-use super::{cells::Cells, ids, read::Source, repeats::Repeats, shapes::Shapes};
+use super::{
+    ids,
+    read::Source,
+    repeats::RepeatedIds,
+    sorter::Sorter,
+    values::{
+        cells::Cells,
+        lists::{self, Separator},
+        markers::{self, Unguarded},
+        shapes::Shapes,
+        sighting::Sighting,
+    },
+};
 use crate::remote::output::reasons;
 
 /// Keys past this many, as when ids are used for keys, are stored without being looked at.
 const MAX_COLUMNS: usize = 2_000;
 const MAX_FACET_VALUES: usize = 1_000;
 const MAX_FACET_BYTES: usize = 100;
-const REPEATS_SHOWN: usize = 5;
+/// JSON holds longer whole numbers in strings on purpose, because JavaScript would round them.
+const SAFE_DIGITS: usize = 15;
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -27,34 +39,66 @@ pub(super) struct Survey {
     pub repeated: RepeatedIds,
 }
 
+/// What is known of one column of a table, or of one key of JSON records.
 #[derive(Default)]
 pub(super) struct Column {
-    /// Filled for a table.
+    /// A table's cells, or the strings among JSON values.
     pub cells: Cells,
-    /// Filled for JSON.
+    /// The strings among JSON values.
+    pub strings: Sighting,
+    /// The other JSON values.
     pub shapes: Shapes,
+    /// Whether any value has a character that could start a fraction or an exponent.
+    pub may_have_decimals: bool,
+    has_comma: bool,
+    other_separator: Option<(Separator, Sighting)>,
     values: usize,
     distinct: HashSet<u64>,
     too_varied: bool,
-}
-
-#[derive(Default, Serialize)]
-pub(super) struct RepeatedIds {
-    /// Records whose id an earlier one has.
-    pub count: u64,
-    pub examples: Vec<RepeatedId>,
-}
-
-#[derive(Serialize)]
-pub(super) struct RepeatedId {
-    pub id: String,
-    pub lines: [u64; 2],
 }
 
 impl Column {
     /// Whether it holds short labels that many records share, such as brands.
     pub(super) fn suits_facet(&self) -> bool {
         !self.too_varied && self.distinct.len() * 2 <= self.values
+    }
+
+    /// What seems to separate the items of its cells, if no cell has a comma.
+    pub(super) fn other_separator(&self) -> Option<&(Separator, Sighting)> {
+        self.other_separator.as_ref().filter(|_| !self.has_comma)
+    }
+
+    fn add_cell(&mut self, line: u64, cell: &str, hasher: &RandomState) {
+        match markers::unguard(cell) {
+            Unguarded { text, is_text: true } => self.cells.add_text(line, text),
+            Unguarded { text, .. } => self.cells.add(line, text),
+        }
+        self.has_comma = self.has_comma || cell.contains(',');
+        if !self.has_comma
+            && let Some(separator) = lists::other_separator(cell)
+        {
+            self.other_separator.get_or_insert((separator, Sighting::default())).1.add(line, cell);
+        }
+        self.count_value(cell, hasher);
+    }
+
+    fn add_json(&mut self, line: u64, value: &str, hasher: &RandomState) {
+        if let Some(text) = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+            self.strings.add(line, value);
+            match text.len() > SAFE_DIGITS && json::is_integer(text) {
+                true => self.cells.add_text(line, text),
+                false => self.cells.add(line, text.trim()),
+            }
+        } else {
+            self.shapes.add(line, value);
+        }
+        if !value.starts_with('[') {
+            self.count_value(value, hasher);
+        } else if !self.too_varied {
+            for item in json::items(value).unwrap_or_default() {
+                self.count_value(item, hasher);
+            }
+        }
     }
 
     fn count_value(&mut self, value: &str, hasher: &RandomState) {
@@ -72,20 +116,19 @@ impl Column {
 impl Survey {
     /// Refuses a file in which nothing could be imported.
     pub(super) fn of(source: &Source, progress: &ProgressBar) -> Result<Self> {
-        let (mut survey, mut repeats, hasher) =
-            (Self::default(), Repeats::new(), RandomState::new());
+        let (mut survey, mut ids, hasher) =
+            (Self::default(), Sorter::default(), RandomState::new());
         let (mut usable, mut id_seen, mut readable, mut first_fault) = (false, false, false, None);
         source.read(progress, &mut |line, record| {
             survey.records += 1;
-            let identified = record.and_then(|mut entries| {
+            if let Ok(entries) = &record {
                 readable = true;
                 id_seen = id_seen || entries.iter().any(|(key, _)| *key == source.id_field);
-                Ok((ids::take(source, &mut entries)?, entries))
-            });
-            match identified {
+            }
+            match ids::identify(source, record) {
                 Ok((id, entries)) => {
                     usable = true;
-                    repeats.add(id.as_str().as_bytes(), line)?;
+                    ids.add(id.as_str(), line, String::new())?;
                     for (key, value) in &entries {
                         survey.add(source, line, key, value, &hasher);
                     }
@@ -101,7 +144,7 @@ impl Survey {
             Some(_) if readable && !id_seen => bail!(ids::suggest(source, progress)?),
             Some((line, fault)) => bail!("no record is usable; line {line}: {}", reasons(&[fault])),
         }
-        repeats.find(|id, first, line| survey.repeated.add(id, [first, line]))?;
+        survey.repeated = RepeatedIds::among(&ids.finish()?)?;
         Ok(survey)
     }
 
@@ -113,34 +156,15 @@ impl Survey {
             }
             None => return,
         };
+        column.may_have_decimals = column.may_have_decimals || value.contains(['.', ',', 'e', 'E']);
         if source.delimiter().is_some() {
-            column.cells.add(line, value);
-            column.count_value(value, hasher);
+            column.add_cell(line, value, hasher);
         } else if value != "null" {
-            column.shapes.add(line, value);
-            if !value.starts_with('[') {
-                column.count_value(value, hasher);
-            } else if !column.too_varied {
-                for item in json::items(value).unwrap_or_default() {
-                    column.count_value(item, hasher);
-                }
-            }
+            column.add_json(line, value, hasher);
         }
     }
 
     fn has_room_for(&self, key: &str) -> bool {
         self.columns.len() < MAX_COLUMNS && key.len() <= 1_000
-    }
-}
-
-impl RepeatedIds {
-    fn add(&mut self, id: &[u8], lines: [u64; 2]) {
-        self.count += 1;
-        let place = self.examples.partition_point(|example| example.lines[1] <= lines[1]);
-        if place < REPEATS_SHOWN {
-            let id = String::from_utf8_lossy(id).into_owned();
-            self.examples.insert(place, RepeatedId { id, lines });
-            self.examples.truncate(REPEATS_SHOWN);
-        }
     }
 }

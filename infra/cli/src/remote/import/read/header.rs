@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 use penstock_client::Field;
 
-use super::{rows::Row, text::NAME_THE_ENCODING};
+use super::{decode::Malformed, rows::Row};
 
 /// The header's place among a table's first rows.
 pub(super) fn find(rows: &[Row], id_field: &str) -> Option<usize> {
@@ -32,7 +32,7 @@ pub(super) fn column_of(header: &Row, name: &str) -> Option<usize> {
 pub(super) fn field_names(header: &Row, known: &[Field]) -> Result<Vec<String>> {
     let cells = &header.cells[..header.extent()];
     if cells.iter().any(|cell| cell.contains('\0')) {
-        bail!("the header on line {} {NAME_THE_ENCODING}", header.line);
+        bail!("the header on line {} {}", header.line, Malformed("UTF-8"));
     }
     let mut names: Vec<_> = (1..).zip(cells).map(|(place, cell)| field_name(cell, place)).collect();
     for field in known {
@@ -72,7 +72,7 @@ fn field_name(cell: &str, place: usize) -> String {
 }
 
 /// What two spellings of a name share. `_version` is not `version`.
-fn essence(name: &str) -> (bool, String) {
+pub(super) fn essence(name: &str) -> (bool, String) {
     let letters = name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase);
     (name.starts_with('_'), letters.collect())
 }

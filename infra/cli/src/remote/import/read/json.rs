@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 
 use super::{
     Record, Visit,
-    text::{NAME_THE_ENCODING, RECORD_BYTES, Text, utf8},
+    text::{RECORD_BYTES, Text, unreadable},
     unusable,
 };
 
@@ -28,7 +28,7 @@ pub(super) fn lines(text: &mut Text, visit: Visit) -> Result<()> {
         let record = match bytes.len() > RECORD_BYTES {
             true => Err(WriteError::new(FailureCode::DocumentTooLarge, TOO_LARGE)),
             // Files that were joined with `cat` keep their byte-order marks.
-            false => parse(utf8(&bytes, line)?.trim_start_matches('\u{feff}')),
+            false => parse(str::from_utf8(&bytes)?.trim_start_matches('\u{feff}')),
         };
         visit(line, record)?;
     }
@@ -52,10 +52,7 @@ pub(super) fn values(text: &mut Text, under: Option<&str>, visit: Visit) -> Resu
         let line = meter.line.get();
         match records.stopped {
             Some(stopped) => return Err(stopped),
-            None if error.is_io() => bail!("cannot read past line {line}: {}", reason(&error)),
-            None if reason(&error) == "invalid unicode code point" => {
-                bail!("the record that ends on line {line} {NAME_THE_ENCODING}")
-            }
+            None if error.is_io() => return Err(unreadable(&error.into(), line)),
             None if error.is_data() => bail!("line {line}: {}", reason(&error)),
             None if error.is_eof() => bail!("the file ends early: {}", reason(&error)),
             None => bail!("line {line} is not JSON: {}", reason(&error)),

@@ -1,5 +1,7 @@
 //! Records from a file in any of the formats, one at a time.
 
+mod decode;
+mod escapes;
 mod header;
 mod json;
 mod rows;
@@ -122,6 +124,19 @@ impl Source {
             Layout::Table(table) => Some(table.delimiter),
             _ => None,
         }
+    }
+
+    /// The fields that a table's header names, whether or not they have any values.
+    pub(super) fn column_names(&self) -> &[String] {
+        match &self.layout {
+            Layout::Table(table) => &table.names,
+            _ => &[],
+        }
+    }
+
+    /// Whether one of a record's values is JSON's null.
+    pub(super) fn is_null(&self, value: &str) -> bool {
+        value == "null" && self.delimiter().is_none()
     }
 
     /// What was passed over or renamed.

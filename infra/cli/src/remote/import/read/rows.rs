@@ -6,7 +6,7 @@
 use anyhow::{Result, bail, ensure};
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 
-use super::text::{RECORD_BYTES, Text, utf8};
+use super::text::{RECORD_BYTES, Text};
 
 const MAX_CELLS: usize = 20_000;
 
@@ -88,11 +88,11 @@ impl<'t, 'a> Rows<'t, 'a> {
     }
 
     fn cell_text(&self, line: u64) -> Result<String> {
-        let mut cell = utf8(&self.cell, line)?;
+        let mut cell = str::from_utf8(&self.cell)?;
         if let [source @ .., _separator] = &self.source[..]
             && source.starts_with(b"\"")
         {
-            let source = utf8(source, line)?.trim_end();
+            let source = str::from_utf8(source)?.trim_end();
             let quotes = |text: &str| text.matches('"').count();
             if !source.ends_with('"') || quotes(source) != 2 + 2 * quotes(cell) {
                 if cell.contains(['\n', '\r']) {
@@ -106,9 +106,8 @@ impl<'t, 'a> Rows<'t, 'a> {
         }
         // Files that were joined with `cat` keep their byte-order marks.
         let cell = cell.trim_start_matches('\u{feff}').trim();
-        // Shops write `="007"` to keep a spreadsheet from dropping the zeros.
-        let guarded = cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"'));
-        let cell = guarded.filter(|inner| !inner.contains('"')).unwrap_or(cell);
+        // Those that guard every cell from a spreadsheet write an empty one like this.
+        let cell = if cell == "=\"\"" { "" } else { cell };
         Ok(match cell.contains('\r') {
             true => cell.replace("\r\n", "\n").replace('\r', "\n"),
             false => cell.to_owned(),

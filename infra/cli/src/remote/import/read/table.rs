@@ -1,13 +1,15 @@
 //! CSV and its relatives: finding the delimiter and the header, then reading rows as records.
 
-use std::{borrow::Cow, iter};
+use std::{borrow::Cow, collections::HashSet, iter};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use penstock_client::Field;
 use penstock_domain::code::clip;
 
 use super::{
-    ReadOptions, Record, Visit, header,
+    ReadOptions, Record, Visit,
+    escapes::Escapes,
+    header,
     rows::{Row, Rows},
     text::Text,
     unusable,
@@ -16,8 +18,10 @@ use super::{
 pub(super) struct Table {
     pub delimiter: u8,
     pub notes: Vec<String>,
+    pub names: Vec<String>,
     header: Row,
-    names: Vec<String>,
+    id_column: Option<usize>,
+    escapes: Escapes,
     /// Rows may have this many cells, since some programs end each with a delimiter.
     width: usize,
 }
@@ -68,12 +72,22 @@ impl Table {
             ensure!(options.header_line.is_none(), "no row starts on the line of --header-line");
             let header = Row { line: u64::MAX, cells: Vec::new() };
             let (notes, names) = (Vec::new(), Vec::new());
-            return Ok(Self { delimiter: b',', notes, header, names, width: 0 });
+            let (id_column, escapes) = (None, Escapes::None);
+            return Ok(Self {
+                delimiter: b',',
+                notes,
+                names,
+                header,
+                id_column,
+                escapes,
+                width: 0,
+            });
         };
 
         let header = rows.remove(0);
         let names = header::field_names(&header, known)?;
-        if let Some(column) = header::column_of(&header, id_field) {
+        let id_column = header::column_of(&header, id_field);
+        if let Some(column) = id_column {
             id_field.clone_from(&names[column]);
         }
         let padded = rows.iter().filter(|row| row.cells.len() == header.cells.len() + 1).count();
@@ -91,18 +105,51 @@ impl Table {
                 clip(&renamed.join(", "), 300)
             ));
         }
-        Ok(Self { delimiter, notes, header, names, width })
+        let escapes = Escapes::of(&header, &rows, delimiter);
+        Ok(Self { delimiter, notes, names, header, id_column, escapes, width })
     }
 
     pub(super) fn read(&self, text: &mut Text, visit: Visit) -> Result<()> {
         let mut rows = Rows::new(text, self.delimiter);
-        while let Some(row) = rows.next_row()? {
-            // Files that were joined with `cat` repeat the header.
-            if row.line > self.header.line && row.cells != self.header.cells {
+        while let Some(mut row) = rows.next_row()? {
+            if row.line > self.header.line && !self.is_header(&row)? && !self.is_frame(&row) {
+                self.escapes.undo(&mut row);
                 visit(row.line, self.record(&row))?;
             }
         }
         Ok(())
+    }
+
+    /// Files that were joined with `cat` repeat the header. If its columns differ, the rows below
+    /// it would be read under the wrong names.
+    fn is_header(&self, row: &Row) -> Result<bool> {
+        let id_name = self.id_column.map(|column| &self.header.cells[column]);
+        if !id_name.is_some_and(|name| row.filled().any(|cell| cell.eq_ignore_ascii_case(name))) {
+            return Ok(row.cells == self.header.cells);
+        }
+        let names = |row: &Row| {
+            Vec::from_iter(row.cells[..row.extent()].iter().map(|cell| header::essence(cell)))
+        };
+        let (first, other) = (names(&self.header), names(row));
+        let known: HashSet<_> = first.iter().collect();
+        let shared = row.filled().filter(|cell| known.contains(&header::essence(cell))).count();
+        if first != other && shared >= 2 && shared * 2 > other.len() {
+            bail!(
+                "line {} is a second header with other columns: import each part alone",
+                row.line
+            );
+        }
+        Ok(first == other)
+    }
+
+    /// What psql prints around a table: `---+---` below the header, and `(2 rows)` at the end.
+    fn is_frame(&self, row: &Row) -> bool {
+        let [cell] = &row.cells[..] else { return false };
+        let count = cell
+            .strip_prefix('(')
+            .and_then(|rest| rest.strip_suffix(" rows)").or_else(|| rest.strip_suffix(" row)")));
+        let is_rule = cell.len() > 2 && cell.bytes().all(|byte| matches!(byte, b'-' | b'+'));
+        self.names.len() > 1 && (is_rule || count.is_some_and(|count| count.parse::<u64>().is_ok()))
     }
 
     /// In a row of another width, there is no telling which value belongs to which column.
@@ -119,8 +166,12 @@ impl Table {
                 mismatch()
             )));
         }
-        if is_total(row) && row.filled().count() < columns {
+        let filled = row.filled().count();
+        if is_total(row) && (filled < columns || self.id_column == Some(0)) {
             return Err(unusable("this looks like a row of totals, not a record; remove it"));
+        }
+        if columns > 2 && filled == 1 && row.cells[0].contains(' ') {
+            return Err(unusable("this looks like a heading or a note, not a record; remove it"));
         }
         let entries = self.names.iter().zip(&row.cells).filter(|(_, cell)| !cell.is_empty());
         Ok(entries.map(|(name, cell)| (Cow::from(name), cell.as_str())).collect())
@@ -130,6 +181,8 @@ impl Table {
 fn is_total(row: &Row) -> bool {
     let mut cells = row.filled();
     let label = cells.next().map_or("", |cell| cell.trim_end_matches(':'));
-    ["total", "totals", "grand total"].iter().any(|total| label.eq_ignore_ascii_case(total))
+    ["total", "totals", "subtotal", "grand total"]
+        .iter()
+        .any(|total| label.eq_ignore_ascii_case(total))
         && cells.all(|cell| !cell.contains(char::is_alphabetic))
 }

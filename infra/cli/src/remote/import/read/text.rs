@@ -8,19 +8,19 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs::{Encoding, UTF_8};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use indicatif::ProgressBar;
+
+use super::decode::{Decoded, Malformed};
 
 /// The most of one record that is ever held. A document is 1 MiB at most, before indentation.
 pub(super) const RECORD_BYTES: usize = 8 << 20;
 
-pub(super) const NAME_THE_ENCODING: &str =
-    "is not UTF-8: name the encoding, as in --encoding windows-1252";
+const SAMPLE_BYTES: usize = 256 << 10;
 
 pub(super) struct Input {
     file: File,
-    encoding: Option<&'static Encoding>,
+    encoding: &'static Encoding,
 }
 
 impl Input {
@@ -35,37 +35,42 @@ impl Input {
             ensure!(!kind.is_dir(), "it is a directory");
             if kind.is_file() { file } else { spool(file)? }
         };
-        Ok(Self { file, encoding: encoding.filter(|encoding| *encoding != UTF_8) })
+        Ok(Self { file, encoding: encoding.unwrap_or(UTF_8) })
     }
 
     /// The start of the text, for telling its format.
     pub(super) fn sample(&self) -> Result<String> {
-        let mut sample = Vec::new();
-        self.decoded(&ProgressBar::hidden())?.take(256 << 10).read_to_end(&mut sample)?;
+        let (mut sample, hidden) = (Vec::new(), ProgressBar::hidden());
         ensure!(
-            !sample.starts_with(b"PK\x03\x04") && !sample.starts_with(b"\xd0\xcf\x11\xe0"),
+            !matches!(
+                self.bytes(&hidden)?.fill_buf()?,
+                [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..]
+            ),
             "it is a workbook or a zip archive: save it as CSV, or unpack it"
         );
+        let mut text = self.text(&hidden)?;
+        while sample.len() < SAMPLE_BYTES
+            && let count @ 1.. = text.peek()?.len()
+        {
+            text.advance(count, Some(&mut sample));
+        }
+        // It may end within a character.
         Ok(String::from_utf8_lossy(&sample).into_owned())
     }
 
     pub(super) fn text(&self, progress: &ProgressBar) -> Result<Text<'_>> {
-        Ok(Text::new(self.decoded(progress)?))
+        Ok(Text::new(Decoded::new(self.bytes(progress)?, self.encoding)))
     }
 
-    fn decoded(&self, progress: &ProgressBar) -> Result<impl Read + use<'_>> {
+    fn bytes(&self, progress: &ProgressBar) -> Result<Box<dyn BufRead + '_>> {
         (&self.file).rewind()?;
         progress.set_length(self.file.metadata()?.len());
         progress.set_position(0);
         let mut bytes = BufReader::new(progress.wrap_read(&self.file));
-        let bytes: Box<dyn Read> = match bytes.fill_buf()? {
-            [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(bytes)),
+        Ok(match bytes.fill_buf()? {
+            [0x1f, 0x8b, ..] => Box::new(BufReader::new(MultiGzDecoder::new(bytes))),
             _ => Box::new(bytes),
-        };
-        // UTF-8 passes through unrepaired, so that a bad byte can be reported with its line.
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        decoder.encoding(self.encoding).bom_override(true).strip_bom(true).utf8_passthru(true);
-        Ok(decoder.build(bytes))
+        })
     }
 }
 
@@ -93,7 +98,7 @@ impl<'a> Text<'a> {
     /// Some of the bytes ahead, or none at the end.
     pub(super) fn peek(&mut self) -> Result<&[u8]> {
         let line = self.line;
-        self.reader.fill_buf().with_context(|| format!("cannot read past line {line}"))
+        self.reader.fill_buf().map_err(|error| unreadable(&error, line))
     }
 
     /// Moves past bytes that were peeked at, and gives them.
@@ -140,11 +145,10 @@ impl Read for Text<'_> {
     }
 }
 
-/// `bytes` start on `line`.
-pub(super) fn utf8(bytes: &[u8], line: u64) -> Result<&str> {
-    str::from_utf8(bytes).map_err(|error| {
-        let before = bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n');
-        let line = line + before.count() as u64;
-        anyhow!("line {line} {NAME_THE_ENCODING}")
-    })
+/// An error in reading the text, which has come as far as `line`.
+pub(super) fn unreadable(error: &io::Error, line: u64) -> anyhow::Error {
+    match error.get_ref().and_then(|cause| cause.downcast_ref::<Malformed>()) {
+        Some(malformed) => anyhow!("line {line} {malformed}"),
+        None => anyhow!("cannot read past line {line}: {error}"),
+    }
 }

@@ -5,14 +5,14 @@ use std::fmt;
 use penstock_domain::code::clip;
 
 #[derive(Default)]
-pub(super) struct Sighting {
+pub(crate) struct Sighting {
     pub count: u64,
     pub line: u64,
     pub example: String,
 }
 
 impl Sighting {
-    pub(super) fn add(&mut self, line: u64, value: &str) {
+    pub(crate) fn add(&mut self, line: u64, value: &str) {
         if self.count == 0 {
             (self.line, self.example) = (line, clip(value, 40));
         }
