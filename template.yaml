@@ -33,6 +33,10 @@ Parameters:
     Default: ""
     AllowedPattern: (https?://.+)?
     Description: An OpenAI-compatible endpoint, ending in /v1, for indexes with embedded fields
+  EmbeddingsModels:
+    Type: String
+    Default: ""
+    Description: The embedding models that tenants may name, separated by commas. Empty allows any
   EmbeddingsSecretArn:
     Type: String
     Default: ""
@@ -134,6 +138,7 @@ Globals:
         TYPESENSE_SECRET_ID: !Ref TypesenseSecretArn
         TYPESENSE_CA_BUNDLE: !If [HasTypesenseCa, !Sub "/opt/${TypesenseCaBundle}", !Ref AWS::NoValue]
         EMBEDDINGS_URL: !Ref EmbeddingsUrl
+        EMBEDDINGS_MODELS: !Ref EmbeddingsModels
         EMBEDDINGS_SECRET_ID: !Ref EmbeddingsSecretArn
         PENSTOCK_QUEUE_URL: !Ref WakeQueue
         PENSTOCK_DEPLOYMENT: !Ref AWS::StackName

@@ -62,6 +62,8 @@ function usageCard(usage) {
     h(
       "ul.rows",
       meter(`Writes in ${month}`, usage.writes),
+      usage.embeddings.used + (usage.embeddings.limit ?? 0) > 0 &&
+        meter(`Embeddings in ${month}`, usage.embeddings),
       meter("Documents", usage.documents),
       meter("Indexes", usage.indexes),
       meter("Backlog", usage.backlog),

@@ -7,7 +7,8 @@ import { card, documentLink, empty, json, pager } from "./parts.js";
 
 const PAGE = 10;
 const FIELDS_SHOWN = 6;
-// Typesense does not escape the text around its marks, so these are noncharacters and not tags.
+// A snippet is HTML with only these escapes. Its tags are noncharacters, so it is never parsed.
+const ESCAPES = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'" };
 const [OPEN, CLOSE] = ["\uFDD0", "\uFDD1"];
 
 const pageOf = (query) => Number(query.page) || 1;
@@ -52,7 +53,8 @@ export function input(name, query, label, placeholder) {
 }
 
 function marked(snippet) {
-  const parts = clip(snippet, 1000).split(new RegExp(`${OPEN}(.*?)${CLOSE}`, "s"));
+  const text = snippet.replace(/&(?:amp|lt|gt|quot|#39);/g, (escape) => ESCAPES[escape]);
+  const parts = clip(text, 1000).split(new RegExp(`${OPEN}(.*?)${CLOSE}`, "s"));
   return parts.map((part, place) => (place % 2 === 1 ? h("mark", part) : part));
 }
 

@@ -10,6 +10,7 @@ mod extract;
 mod gateway;
 mod handlers;
 mod idempotency;
+mod inputs;
 mod links;
 mod meaning;
 mod observe;

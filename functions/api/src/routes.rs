@@ -19,6 +19,7 @@ use crate::{
     handlers::{
         documents, failures, health, indexes, jobs, keys, search, syncs, upkeep, usage, writes,
     },
+    inputs::{self, Inputs},
     observe, openapi,
     problem::Problem,
 };
@@ -29,24 +30,50 @@ const ADMIN: Guard = Guard { scope: Scope::Admin, ..SEARCH };
 const OWNER: Guard = Guard { unbound: true, ..ADMIN };
 const TYPESENSE: Guard = Guard { dialect: Dialect::Typesense, ..SEARCH };
 
+const PAGE: &[&str] = &["cursor", "limit"];
+const WRITE: &[&str] = &["sync"];
+
 pub(crate) struct Route {
     pub method: Method,
     pub path: String,
     /// Absent for a route that takes no API key.
     pub guard: Option<Guard>,
+    /// A route with a guard refuses anything else.
+    pub inputs: Inputs,
     pub handler: MethodRouter<Arc<Api>>,
 }
 
 impl Route {
     /// The handler behind its guard.
     pub fn guarded(&self, api: &Arc<Api>) -> MethodRouter<Arc<Api>> {
-        let handler = self.handler.clone();
+        let mut handler = self.handler.clone();
         let Some(guard) = self.guard else { return handler };
+        // Swiftype's clients put any parameter in the query or the body, their key included.
+        if guard.dialect != Dialect::Swiftype {
+            handler = handler.route_layer(from_fn_with_state(self.inputs, inputs::check));
+        }
         handler.route_layer(from_fn_with_state((api.clone(), guard), auth::authorize))
+    }
+
+    fn query(mut self, names: &'static [&'static str]) -> Self {
+        self.inputs.query = Some(names);
+        self
+    }
+
+    /// Its query holds search parameters, which have an allow-list of their own.
+    fn search_query(mut self) -> Self {
+        self.inputs.query = None;
+        self
+    }
+
+    fn without_body(mut self) -> Self {
+        self.inputs.body = false;
+        self
     }
 }
 
-/// A new route also needs an entry in `openapi/operations.rs`.
+/// A route takes no query parameters unless it names them here, and no body if it is a `GET` or a
+/// `DELETE`. A new route or parameter also needs an entry in `openapi/operations.rs`.
 #[rustfmt::skip]
 pub(crate) fn table() -> Vec<Route> {
     use Method as M;
@@ -59,52 +86,72 @@ pub(crate) fn table() -> Vec<Route> {
         route(M::GET, "/console/{file}", None, console::file),
 
         route(M::POST, "/v1/indexes", OWNER, indexes::create),
-        route(M::GET, "/v1/indexes", INGEST, indexes::list),
+        route(M::GET, "/v1/indexes", INGEST, indexes::list)
+            .query(PAGE),
         route(M::GET, "/v1/indexes/{index}", INGEST, indexes::get),
         route(M::PATCH, "/v1/indexes/{index}", ADMIN, indexes::add_fields),
         route(M::DELETE, "/v1/indexes/{index}", ADMIN, indexes::delete),
         route(M::POST, "/v1/indexes/{index}/reindex", ADMIN, upkeep::reindex),
         route(M::POST, "/v1/indexes/{index}/audit", ADMIN, upkeep::audit),
-        route(M::POST, "/v1/jobs/{id}/cancel", ADMIN, upkeep::cancel),
+        route(M::POST, "/v1/jobs/{id}/cancel", ADMIN, upkeep::cancel).without_body(),
 
-        route(M::POST, "/v1/indexes/{index}/documents:batch", INGEST, writes::batch),
-        route(M::POST, "/v1/indexes/{index}/documents:batchUpdate", INGEST, writes::batch_update),
-        route(M::POST, "/v1/indexes/{index}/documents:batchDelete", INGEST, writes::batch_delete),
-        route(M::PUT, "/v1/indexes/{index}/documents/{id}", INGEST, writes::put),
-        route(M::PATCH, "/v1/indexes/{index}/documents/{id}", INGEST, writes::patch),
-        route(M::DELETE, "/v1/indexes/{index}/documents/{id}", INGEST, writes::delete),
-        route(M::PATCH, "/v1/indexes/{index}/documents", INGEST, writes::patch_by_query),
-        route(M::DELETE, "/v1/indexes/{index}/documents", INGEST, writes::delete_by_query),
+        route(M::POST, "/v1/indexes/{index}/documents:batch", INGEST, writes::batch)
+            .query(WRITE),
+        route(M::POST, "/v1/indexes/{index}/documents:batchUpdate", INGEST, writes::batch_update)
+            .query(&["sync", "createMissing"]),
+        route(M::POST, "/v1/indexes/{index}/documents:batchDelete", INGEST, writes::batch_delete)
+            .query(WRITE),
+        route(M::PUT, "/v1/indexes/{index}/documents/{id}", INGEST, writes::put)
+            .query(WRITE),
+        route(M::PATCH, "/v1/indexes/{index}/documents/{id}", INGEST, writes::patch)
+            .query(WRITE),
+        route(M::DELETE, "/v1/indexes/{index}/documents/{id}", INGEST, writes::delete)
+            .query(&["sync", "_version"]),
+        route(M::PATCH, "/v1/indexes/{index}/documents", INGEST, writes::patch_by_query)
+            .query(&["id", "sync"]),
+        route(M::DELETE, "/v1/indexes/{index}/documents", INGEST, writes::delete_by_query)
+            .query(&["id", "sync", "_version"]),
         route(M::GET, "/v1/indexes/{index}/documents/{id}", INGEST, documents::get),
-        route(M::GET, "/v1/indexes/{index}/documents:lookup", INGEST, documents::lookup),
-        route(M::GET, "/v1/indexes/{index}/documents", INGEST, documents::list),
+        route(M::GET, "/v1/indexes/{index}/documents:lookup", INGEST, documents::lookup)
+            .query(&["id"]),
+        route(M::GET, "/v1/indexes/{index}/documents", INGEST, documents::list)
+            .query(PAGE),
 
-        route(M::POST, "/v1/indexes/{index}/syncs", INGEST, syncs::open),
+        route(M::POST, "/v1/indexes/{index}/syncs", INGEST, syncs::open).without_body(),
         route(M::GET, "/v1/syncs/{id}", INGEST, syncs::get),
         route(M::DELETE, "/v1/syncs/{id}", INGEST, syncs::abandon),
         route(M::POST, "/v1/syncs/{id}/commit", INGEST, syncs::commit),
         route(M::POST, "/v1/indexes/{index}/heartbeat", INGEST, syncs::heartbeat),
 
-        route(M::GET, "/v1/indexes/{index}/jobs", INGEST, jobs::list),
-        route(M::GET, "/v1/jobs/{id}", INGEST, jobs::get),
-        route(M::GET, "/v1/jobs/{id}/receipts", INGEST, jobs::receipts),
+        route(M::GET, "/v1/indexes/{index}/jobs", INGEST, jobs::list)
+            .query(PAGE),
+        route(M::GET, "/v1/jobs/{id}", INGEST, jobs::get)
+            .query(&["wait"]),
+        route(M::GET, "/v1/jobs/{id}/receipts", INGEST, jobs::receipts)
+            .query(&["cursor", "limit", "status"]),
         route(M::GET, "/v1/receipts/{id}", INGEST, jobs::receipt),
         route(M::POST, "/v1/receipts:lookup", INGEST, jobs::lookup_receipts),
-        route(M::GET, "/v1/indexes/{index}/failures", INGEST, failures::list),
-        route(M::POST, "/v1/indexes/{index}/failures:replay", INGEST, failures::replay),
+        route(M::GET, "/v1/indexes/{index}/failures", INGEST, failures::list)
+            .query(PAGE),
+        route(M::POST, "/v1/indexes/{index}/failures:replay", INGEST, failures::replay)
+            .query(WRITE),
 
         route(M::POST, "/v1/indexes/{index}/search", SEARCH, search::by_body),
-        route(M::POST, "/v1/multi_search", SEARCH, search::many),
-        route(M::GET, "/collections/{index}/documents/search", TYPESENSE, search::by_query),
-        route(M::POST, "/multi_search", TYPESENSE, search::many),
+        route(M::POST, "/v1/multi_search", SEARCH, search::many).search_query(),
+        route(M::GET, "/collections/{index}/documents/search", TYPESENSE, search::typesense_search)
+            .search_query(),
+        route(M::POST, "/multi_search", TYPESENSE, search::typesense_many).search_query(),
 
         route(M::POST, "/v1/keys", OWNER, keys::create),
-        route(M::GET, "/v1/keys", OWNER, keys::list),
+        route(M::GET, "/v1/keys", OWNER, keys::list)
+            .query(PAGE),
         route(M::DELETE, "/v1/keys/{id}", OWNER, keys::revoke),
         route(M::POST, "/v1/tokens", SEARCH, keys::create_token),
         route(M::GET, "/v1/usage", OWNER, usage::get),
-        route(M::GET, "/v1/usage/ledger", OWNER, usage::ledger),
-        route(M::GET, "/v1/throughput", INGEST, usage::throughput),
+        route(M::GET, "/v1/usage/ledger", OWNER, usage::ledger)
+            .query(PAGE),
+        route(M::GET, "/v1/throughput", INGEST, usage::throughput)
+            .query(&["index", "minutes"]),
     ]
 }
 
@@ -115,7 +162,14 @@ pub(crate) fn route<T: 'static>(
     handler: impl Handler<T, Arc<Api>>,
 ) -> Route {
     let filter = MethodFilter::try_from(method.clone()).expect("the table has standard methods");
-    Route { method, path: path.to_owned(), guard: guard.into(), handler: on(filter, handler) }
+    let inputs = Inputs { query: Some(&[]), body: !matches!(method, Method::GET | Method::DELETE) };
+    Route {
+        method,
+        path: path.to_owned(),
+        guard: guard.into(),
+        inputs,
+        handler: on(filter, handler),
+    }
 }
 
 pub fn router(api: Api) -> Router {

@@ -21,6 +21,7 @@ impl Worker {
         loop {
             let mut more = self.store.purge(self.settings.retention).await?;
             more |= self.store.start_due_audits(self.settings.audit_interval).await?;
+            more |= self.store.start_layout_upgrades(self.settings.audit_interval).await?;
             if ask_typesense {
                 let deadline = deadline.min(Instant::now() + PATIENCE);
                 let chores = async {

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use futures_util::future::join_all;
@@ -19,6 +19,9 @@ const NUMBERS_A_CALL: usize = 100_000;
 const OBSOLETE_A_TURN: usize = 2_500;
 /// Any model takes this, so a call that fails with it fails through no fault of a text.
 const PROBE: &str = "test";
+
+/// How often a queue looks again whether its organization's plan has room.
+const QUOTA_PAUSE: Duration = Duration::from_secs(30);
 
 type Call<'a> = Vec<&'a QueuedText>;
 type Outcomes = HashMap<VectorKey, TextOutcome>;
@@ -41,9 +44,12 @@ impl Worker {
         let most = self.embeddings.batch_size.min(NUMBERS_A_CALL / lease.dimensions).max(1);
         let rows = if lease.obsolete { OBSOLETE_A_TURN } else { CALLS_A_TURN * most };
         let texts = self.store.read_texts(&lease, rows).await?;
-        let calls = calls(&texts, lease.call_limit.unwrap_or(most).min(most));
+        let mut calls = calls(&texts, lease.call_limit.unwrap_or(most).min(most));
 
-        let (outcomes, mut release) = self.ask(&lease, &calls, deadline).await;
+        let (outcomes, mut release) = match self.fit_to_plan(&lease, &mut calls).await? {
+            true => self.ask(&lease, &calls, deadline).await?,
+            false => (Outcomes::new(), over_quota(&lease)),
+        };
         release.call_limit = release.call_limit.filter(|texts| *texts < most);
         self.store.settle_texts(&lease, &texts, &outcomes, &release).await?;
         let (index_id, model) = (lease.index, &lease.model);
@@ -54,6 +60,22 @@ impl Worker {
         Ok(true)
     }
 
+    /// Counts the texts against the plan, and drops those that it has no room for. False if there
+    /// were some, and it has room for none.
+    async fn fit_to_plan(&self, lease: &TextLease, calls: &mut Vec<Call<'_>>) -> Result<bool> {
+        let wanted = calls.iter().map(Vec::len).sum();
+        if wanted == 0 {
+            return Ok(true);
+        }
+        let mut room = self.store.reserve_embeddings(lease.organization, wanted, 1).await?;
+        calls.retain_mut(|call| {
+            call.truncate(room);
+            room -= call.len();
+            !call.is_empty()
+        });
+        Ok(!calls.is_empty())
+    }
+
     /// Calls are halved while they fail, so that a bad text ends up alone and a slow provider gets
     /// what it can finish. They grow again as they pass, and double while they are quick.
     async fn ask(
@@ -61,7 +83,7 @@ impl Worker {
         lease: &TextLease,
         calls: &[Call<'_>],
         deadline: Instant,
-    ) -> (Outcomes, TextRelease) {
+    ) -> Result<(Outcomes, TextRelease)> {
         let model = Model { name: &lease.model, dimensions: lease.dimensions };
         let started = Instant::now();
         let patience = deadline.saturating_duration_since(started).min(self.embeddings.timeout);
@@ -71,6 +93,10 @@ impl Worker {
         }))
         .await;
         let quick = started.elapsed() < patience / 3;
+        let unpaid = |answer: &Result<_, Error>| answer.as_ref().is_err_and(|e| !e.was_embedded());
+        let failed = calls.iter().zip(&answers).filter(|(_, answer)| unpaid(answer));
+        let failed = failed.map(|(call, _)| call.len()).sum();
+        self.store.refund_embeddings(lease.organization, failed).await?;
 
         let errors = answers.iter().filter_map(|answer| answer.as_ref().err());
         let (suspect, outages): (Vec<_>, Vec<_>) = errors.partition(|error| may_be_a_text(error));
@@ -113,7 +139,17 @@ impl Worker {
             release.asked_for = error.retry_after().is_some();
             release.error = Some(error.to_string());
         }
-        (outcomes, release)
+        Ok((outcomes, release))
+    }
+}
+
+/// The texts wait, as they would for the provider, until the plan is raised or the month ends.
+fn over_quota(lease: &TextLease) -> TextRelease {
+    TextRelease {
+        pause: QUOTA_PAUSE,
+        call_limit: lease.call_limit,
+        error: Some("the plan's embeddings for this month are used up".to_owned()),
+        ..TextRelease::default()
     }
 }
 

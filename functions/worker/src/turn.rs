@@ -131,7 +131,12 @@ impl Worker {
 
 pub(crate) fn target<'a>(lease: &Lease, collection: &'a Collection) -> Target<'a> {
     let tenant = lease.index.organization;
-    Target { collection: collection.id, tenant, schema: &collection.schema }
+    Target {
+        collection: collection.id,
+        tenant,
+        schema: &collection.schema,
+        layout: collection.layout,
+    }
 }
 
 /// For a turn that asked nothing of Typesense, and so has learnt nothing about it.

@@ -32,15 +32,24 @@ pub struct Clause {
 pub enum Operator {
     /// `:`, where a number carries its own comparison, as in `>=5` or `1..9`.
     Match,
+    /// `:!`, text that lacks these words.
+    NotMatch,
     Equal,
     NotEqual,
     /// `:(…)`, a circle or a polygon.
     Within,
 }
 
+impl Operator {
+    pub fn negates(self) -> bool {
+        matches!(self, Self::NotMatch | Self::NotEqual)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Value {
     pub text: String,
+    /// It was between backticks, so none of it is syntax.
     pub quoted: bool,
 }
 
@@ -101,11 +110,15 @@ impl<'a> Parser<'a> {
         }
         let field = self.bare(":").to_owned();
         self.expect(":", "expected a field name and a colon")?;
-        let operator =
-            [("!=", Operator::NotEqual), ("=", Operator::Equal), ("(", Operator::Within)]
-                .into_iter()
-                .find(|(symbol, _)| self.eat(symbol))
-                .map_or(Operator::Match, |(_, operator)| operator);
+        let operator = [
+            ("!=", Operator::NotEqual),
+            ("!", Operator::NotMatch),
+            ("=", Operator::Equal),
+            ("(", Operator::Within),
+        ]
+        .into_iter()
+        .find(|(symbol, _)| self.eat(symbol))
+        .map_or(Operator::Match, |(_, operator)| operator);
         let values = if operator == Operator::Within {
             self.list(")")?
         } else if self.eat("[") {

@@ -10,6 +10,7 @@ pub mod filter;
 pub mod ids;
 pub mod json;
 pub mod key;
+pub mod layout;
 pub mod limits;
 #[cfg(feature = "openapi")]
 pub mod openapi;

@@ -99,7 +99,14 @@ impl<'a> Write<'a> {
             Operation::Patch | Operation::PatchOrCreate => document::write_out(&id, &entries)
                 .map(|_| Change::Merge(text))
                 .map_err(|error| vec![error]),
-            _ => Ok(Change::Delete),
+            // Any other key could be meant as a condition, such as a misspelt `_version`.
+            _ => match entries.first() {
+                Some((key, _)) => {
+                    let message = "a delete takes only `id` and `_version`";
+                    Err(vec![WriteError::new(FailureCode::InvalidKey, message).at(key)])
+                }
+                None => Ok(Change::Delete),
+            },
         }
     }
 

@@ -8,8 +8,8 @@ use serde_json::Value;
 /// A longer `Retry-After` is more likely a mistake than a plan.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3_600);
 
-/// Sorted by what a caller may conclude. Tenants see these texts, so none names a host, and only a
-/// refusal quotes the provider: its other messages can hold a part of the operator's key.
+/// Sorted by what a caller may conclude. Tenants see these texts, so none names a host or quotes
+/// the provider, whose messages can tell of the operator's key, account and budget.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     /// Nothing to do with the texts.
@@ -19,8 +19,10 @@ pub enum Error {
     #[error("the embeddings provider gave no usable answer: {0}")]
     Faulted(String),
     /// It does not take one of the texts, or so many, or any at all.
-    #[error("the embeddings provider refused the text: {0}")]
-    Refused(String),
+    #[error("the embeddings provider refused the text, which may be too long ({0})")]
+    Refused(u16),
+    #[error("this deployment does not offer the model {model:?}: use {offered}")]
+    NotOffered { model: String, offered: String },
     #[error("the model {model:?} gives vectors of {got} numbers, and numDim is {wanted}")]
     Dimensions { model: String, got: usize, wanted: usize },
     #[error("this deployment has no embeddings provider: its operator has to set EMBEDDINGS_URL")]
@@ -37,19 +39,19 @@ impl Error {
         }
     }
 
+    /// Whether the provider did the work, and so charges for it.
+    pub fn was_embedded(&self) -> bool {
+        matches!(self, Self::Dimensions { .. })
+    }
+
     pub(crate) fn outage(reason: &str) -> Self {
         Self::Outage { reason: reason.to_owned(), retry_after: None }
     }
 
-    pub(crate) fn from_answer(
-        model: &str,
-        status: StatusCode,
-        headers: &HeaderMap,
-        body: &[u8],
-    ) -> Self {
+    pub(crate) fn from_answer(model: &str, status: StatusCode, headers: &HeaderMap) -> Self {
         let (code, retry_after) = (status.as_u16(), retry_after(headers));
         let reason = match code {
-            400 | 413 | 422 => return Self::Refused(format!("{} ({code})", message(body))),
+            400 | 413 | 422 => return Self::Refused(code),
             408 | 424 | 500 | 502 | 504 if retry_after.is_none() => {
                 return Self::Faulted(status.to_string());
             }
@@ -62,12 +64,15 @@ impl Error {
     }
 }
 
+/// The provider's own words, for the log, without the key if it repeats that.
+///
 /// OpenAI, Ollama and vLLM nest the message. Text Embeddings Inference and older vLLM do not.
-fn message(body: &[u8]) -> String {
+pub(crate) fn message(body: &[u8], key: Option<&str>) -> String {
     let body: Value = serde_json::from_slice(body).unwrap_or_default();
     let places = [&body["error"]["message"], &body["message"], &body["error"], &body["detail"]];
     let message = places.into_iter().find_map(Value::as_str).unwrap_or("no reason");
-    clip(message, 200).replace(char::is_control, " ")
+    let message = key.map_or(message.to_owned(), |key| message.replace(key, "[key]"));
+    clip(&message, 200).replace(char::is_control, " ")
 }
 
 /// Seconds, or a date.

@@ -3,7 +3,10 @@
 mod error;
 mod settings;
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 pub use error::Error;
 use penstock_runtime::{secret::Secret, tls};
@@ -17,6 +20,8 @@ pub use settings::EmbeddingsSettings;
 #[derive(Clone)]
 pub struct Embeddings {
     endpoint: Option<Endpoint>,
+    /// The models that tenants may name. Empty allows any.
+    models: Arc<[String]>,
     pub batch_size: usize,
     pub timeout: Duration,
 }
@@ -50,16 +55,28 @@ impl Embeddings {
     /// `key` takes the place of the one in `settings`. An empty URL or key counts as none.
     pub fn new(settings: &EmbeddingsSettings, key: Option<Secret>) -> Result<Self, Error> {
         let url = settings.embeddings_url.as_deref().map(str::trim).filter(|url| !url.is_empty());
+        let models = settings.embeddings_models.iter().map(|model| model.trim().to_owned());
         Ok(Self {
+            models: models.filter(|model| !model.is_empty()).collect(),
             endpoint: url.map(|url| Endpoint::new(url, settings, key)).transpose()?,
             batch_size: settings.embeddings_batch_size.into(),
             timeout: settings.embeddings_timeout,
         })
     }
 
-    /// Makes no call.
-    pub fn ensure_set(&self) -> Result<(), Error> {
-        self.endpoint.as_ref().map(drop).ok_or(Error::Unset)
+    /// Whether there is a provider, and the operator allows this model. Makes no call.
+    pub fn ensure_offered(&self, model: &str) -> Result<(), Error> {
+        self.endpoint_for(model).map(drop)
+    }
+
+    fn endpoint_for(&self, model: &str) -> Result<&Endpoint, Error> {
+        let endpoint = self.endpoint.as_ref().ok_or(Error::Unset)?;
+        match self.models.is_empty() || self.models.iter().any(|offered| offered == model) {
+            true => Ok(endpoint),
+            false => {
+                Err(Error::NotOffered { model: model.into(), offered: self.models.join(" or ") })
+            }
+        }
     }
 
     /// One call, and one vector for each text, in order. No text may be empty.
@@ -69,7 +86,7 @@ impl Embeddings {
         texts: &[&str],
         deadline: Instant,
     ) -> Result<Vec<Vec<f32>>, Error> {
-        let call = self.endpoint.as_ref().ok_or(Error::Unset)?.call(model.name, texts);
+        let call = self.endpoint_for(model.name)?.call(model.name, texts);
         let deadline = deadline.min(Instant::now() + self.timeout);
         let late = |_| Error::Faulted("the call timed out".to_owned());
         let items = tokio::time::timeout_at(deadline.into(), call).await.map_err(late)??;
@@ -96,16 +113,16 @@ impl Endpoint {
         // No `dimensions`: a model that cannot shorten its vectors may refuse even its own size.
         let body = json!({"model": model, "input": texts, "encoding_format": "float"});
         let mut request = self.client.post(self.url.clone()).json(&body);
-        if let Some(key) = &self.key {
-            let key = key.get().await.map_err(|error| {
+        let key = match &self.key {
+            Some(key) => Some(key.get().await.map_err(|error| {
                 tracing::warn!(%error, "cannot read the embeddings secret");
                 Error::outage("its key cannot be read")
-            })?;
-            if let key = key.expose_secret().trim()
-                && !key.is_empty()
-            {
-                request = request.bearer_auth(key);
-            }
+            })?),
+            None => None,
+        };
+        let key = key.as_ref().map(|key| key.expose_secret().trim()).filter(|key| !key.is_empty());
+        if let Some(key) = key {
+            request = request.bearer_auth(key);
         }
         let response = request.send().await?;
         let (status, headers) = (response.status(), response.headers().clone());
@@ -114,7 +131,12 @@ impl Endpoint {
         }
         let body = response.bytes().await?;
         if !status.is_success() {
-            return Err(Error::from_answer(model, status, &headers, &body));
+            let error = Error::from_answer(model, status, &headers);
+            if let Error::Refused(status) = error {
+                let reason = error::message(&body, key);
+                tracing::warn!(model, status, reason, "the embeddings provider refused a call");
+            }
+            return Err(error);
         }
         let unreadable = |_| Error::Faulted("its answer is not a list of vectors".to_owned());
         Ok(serde_json::from_slice::<Answer>(&body).map_err(unreadable)?.data)

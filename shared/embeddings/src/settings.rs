@@ -14,11 +14,15 @@ pub struct EmbeddingsSettings {
     #[arg(long, env = "EMBEDDINGS_API_KEY", hide_env_values = true, value_name = "KEY")]
     pub embeddings_api_key: Option<SecretString>,
 
+    /// The models that tenants may name, separated by commas [default: any that the key opens]
+    #[arg(long, env = "EMBEDDINGS_MODELS", value_delimiter = ',', value_name = "MODELS")]
+    pub embeddings_models: Vec<String>,
+
     /// A PEM file of certificate authorities to trust for it, beside the public ones
     #[arg(long, env = "EMBEDDINGS_CA_BUNDLE", value_name = "FILE")]
     pub embeddings_ca_bundle: Option<PathBuf>,
 
-    /// The most texts in one call to it
+    /// The most texts in one of the worker's calls to it
     #[arg(long, env = "EMBEDDINGS_BATCH_SIZE", default_value_t = 32, value_name = "N")]
     #[arg(value_parser = value_parser!(u16).range(1..=256))]
     pub embeddings_batch_size: u16,

@@ -2,13 +2,14 @@
 
 use penstock_domain::{
     ids::{CollectionId, IndexId, JobId},
+    layout::Layout,
     schema::Schema,
 };
 use serde::Deserialize;
 use tokio_postgres::Row;
 
 use crate::{
-    Lease, OpenIndex, Result, Store,
+    Error, Lease, OpenIndex, Result, Store,
     gate::call_worker,
     settle::hold,
     statement::{Statement, sql},
@@ -24,6 +25,7 @@ pub struct Collection {
     pub health: Health,
     /// How many fields at the end of the schema Typesense has yet to be told of.
     pub unapplied: usize,
+    pub layout: Layout,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -45,6 +47,8 @@ impl Collection {
             schema: serde_json::from_str(row.get("fields"))?,
             health: serde_json::from_value(row.get::<_, &str>("health").into())?,
             unapplied: row.get::<_, i32>("unapplied") as usize,
+            layout: Layout::from_number(row.get("layout"))
+                .ok_or_else(|| Error::Incompatible("a collection has an unknown layout".into()))?,
         })
     }
 
@@ -58,7 +62,7 @@ impl Collection {
 
 impl Store {
     pub async fn building(&self, id: CollectionId) -> Result<Option<Collection>> {
-        let statement = sql("SELECT id AS collection_id, fields, health, unapplied
+        let statement = sql("SELECT id AS collection_id, fields, health, unapplied, layout
                              FROM collections WHERE id = $1 AND state = 'building'");
         self.query_row(statement.bind(id.0)).await?.as_ref().map(Collection::read).transpose()
     }

@@ -39,7 +39,8 @@ impl Store {
 
         let job = NewJob::for_run(index, "refresh", None);
         let look = sql("
-            SELECT id AS collection_id, fields, health, unapplied, state = 'live' AS live, documents
+            SELECT id AS collection_id, fields, health, unapplied, layout,
+                   state = 'live' AS live, documents
             FROM collections JOIN tallies USING (index_id)
             WHERE index_id = $1 AND state <> 'retired' ORDER BY live DESC");
         let entry = self.pass_gate(&job, None, look.bind(index.id.0)).await?;
@@ -72,8 +73,9 @@ impl Store {
                     .bind((grown.len() - schema.fields().len()) as i32),
             );
         }
-        // Typesense indexes the values that it holds, but tokens also need a digest of each string.
-        let texts = added.into_iter().filter(|field| field.field_type.kind == Kind::String);
+        // Typesense indexes the values that it holds, but filters also need a digest of each string.
+        let has_text = |field: &Field| matches!(field.field_type.kind, Kind::String | Kind::Object);
+        let texts = added.into_iter().filter(has_text);
         state.fields = texts.map(|field| field.name).collect();
         match state.total > 0 && !state.fields.is_empty() {
             true => statements.extend(run::insert(JobId::generate(), &job, None, &state)?),

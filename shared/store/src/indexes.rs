@@ -23,6 +23,8 @@ pub struct OpenIndex {
     pub slug: Slug,
     pub alias: String,
     pub live: Collection,
+    /// New fields whose digests some of the live collection's records still lack.
+    pub refreshing: Vec<String>,
 }
 
 /// The age of the oldest write of tally `t`. The live, bulk and waiting lanes are dated as they
@@ -44,6 +46,7 @@ impl OpenIndex {
             slug: Slug::trusted(row.get("slug")),
             alias: row.get("alias"),
             live: Collection::read(row)?,
+            refreshing: row.get("refreshing"),
         })
     }
 }

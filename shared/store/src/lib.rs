@@ -22,6 +22,7 @@ mod idempotency;
 mod indexes;
 mod jobs;
 mod keys;
+mod layouts;
 mod lookalikes;
 mod migrate;
 mod organizations;

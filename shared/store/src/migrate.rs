@@ -32,6 +32,7 @@ const MIGRATIONS: &[Migration] = &[
     migration!("0005_swiftype", breaking: true),
     migration!("0006_hot_paths", breaking: true),
     migration!("0007_safe_writes", breaking: true),
+    migration!("0008_searches", breaking: true),
     migration!("0009_patch_or_create", breaking: true),
 ];
 

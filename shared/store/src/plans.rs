@@ -11,6 +11,8 @@ use crate::{Error, Result, Store, statement::sql};
 pub struct Plan {
     pub name: String,
     pub monthly_writes: Option<i64>,
+    /// Texts sent to the embeddings provider, for documents and for searches.
+    pub monthly_embeddings: Option<i64>,
     pub documents: Option<i64>,
     pub indexes: Option<i64>,
     pub rate_limit_per_minute: Option<i32>,
@@ -22,16 +24,17 @@ impl Store {
     /// Creates the plan or replaces all its limits. Its organizations feel it at once.
     pub async fn set_plan(&self, plan: &Plan) -> Result<()> {
         let set = sql("
-            INSERT INTO plans VALUES ($1, $2, $3, $4, $5, $6)
+            INSERT INTO plans VALUES ($1, $2, $3, $4, $5, $6, $7)
             ON CONFLICT (name) DO UPDATE SET
                 monthly_writes = $2, documents = $3, indexes = $4, rate_limit_per_minute = $5,
-                backlog = $6")
+                backlog = $6, monthly_embeddings = $7")
         .bind(plan.name.as_str())
         .bind(plan.monthly_writes)
         .bind(plan.documents)
         .bind(plan.indexes)
         .bind(plan.rate_limit_per_minute)
-        .bind(plan.backlog);
+        .bind(plan.backlog)
+        .bind(plan.monthly_embeddings);
         self.query(set).await.map(drop)
     }
 
@@ -39,6 +42,7 @@ impl Store {
         let read = |row: tokio_postgres::Row| Plan {
             name: row.get("name"),
             monthly_writes: row.get("monthly_writes"),
+            monthly_embeddings: row.get("monthly_embeddings"),
             documents: row.get("documents"),
             indexes: row.get("indexes"),
             rate_limit_per_minute: row.get("rate_limit_per_minute"),

@@ -31,6 +31,9 @@ impl Store {
             SELECT o.plan, o.wallet, this_month() AS month, held.*,
                    coalesce(u.writes, 0) AS writes, coalesce(u.overage, 0) AS overage,
                    p.monthly_writes AS max_writes, p.documents AS max_documents,
+                   p.monthly_embeddings AS max_embeddings,
+                   coalesce((SELECT texts FROM embedding_usage
+                             WHERE organization_id = $1 AND month = this_month()), 0) AS embeddings,
                    p.indexes AS max_indexes, coalesce(p.backlog, $2) AS max_backlog
             FROM organizations o
             LEFT JOIN plans p ON p.name = o.plan
@@ -49,12 +52,37 @@ impl Store {
             plan: row.get("plan"),
             month: row.get("month"),
             writes: meter("writes"),
+            embeddings: meter("embeddings"),
             documents: meter("documents"),
             indexes: meter("indexes"),
             backlog: meter("backlog"),
             overage: row.get("overage"),
             wallet: row.get("wallet"),
         })
+    }
+
+    /// Counts texts against the plan before they are embedded: as many of `wanted` as it has room
+    /// for, or none if that is under `fewest`. Returns how many it counted.
+    pub async fn reserve_embeddings(
+        &self,
+        id: OrganizationId,
+        wanted: usize,
+        fewest: usize,
+    ) -> Result<usize> {
+        let reserve = sql("SELECT reserve_embeddings($1, $2, $3)");
+        let row =
+            self.query_row(reserve.bind(id.0).bind(wanted as i64).bind(fewest as i64)).await?;
+        Ok(row.map_or(0, |row| row.get::<_, i64>(0) as usize))
+    }
+
+    /// Takes back reserved texts that the provider did not embed.
+    pub async fn refund_embeddings(&self, id: OrganizationId, texts: usize) -> Result<()> {
+        if texts == 0 {
+            return Ok(());
+        }
+        let refund = sql("UPDATE embedding_usage SET texts = greatest(texts - $2, 0)
+                          WHERE organization_id = $1 AND month = this_month()");
+        self.query(refund.bind(id.0).bind(texts as i64)).await.map(drop)
     }
 
     /// A negative amount takes back what was given.

@@ -29,6 +29,7 @@ pub(crate) fn clean(search: &Search, mut answer: Value) -> Value {
     each(&mut answer, "grouped_hits").flat_map(|group| each(group, "hits")).for_each(clean_hit);
     for facet in each(&mut answer, "facet_counts") {
         rename(facet.get_mut("field_name"));
+        each(facet, "counts").for_each(|count| escape(search, count.get_mut("highlighted")));
         // Newer versions count this over the whole collection.
         if let Some(Value::Object(stats)) = facet.get_mut("stats").filter(|_| search.restricted) {
             stats.remove("total_values");
@@ -65,10 +66,18 @@ fn clean_hit(search: &Search, hit: &mut Value) {
         }
     }
     each(hit, "highlights").for_each(|highlight| rename(highlight.get_mut("field")));
+    escape(search, hit.get_mut("highlight"));
+    escape(search, hit.get_mut("highlights"));
     if let Some(Value::String(id)) = hit.pointer_mut("/document/id")
         && let Some(callers) = names::callers_id(id)
     {
         *id = callers;
+    }
+}
+
+fn escape(search: &Search, highlight: Option<&mut Value>) {
+    if let Some((tags, highlight)) = search.tags.as_ref().zip(highlight) {
+        tags.escape(highlight);
     }
 }
 

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use penstock_domain::{
     ids::CollectionId,
+    layout::Layout,
     schema::{Field, Kind},
 };
 use reqwest::Method;
@@ -14,11 +15,14 @@ use crate::{Error, Result, Target, Typesense, http::Call, names};
 impl Typesense {
     pub async fn create_collection(&self, target: Target<'_>, deadline: Instant) -> Result<()> {
         let declared = target.schema.fields();
-        let ours = [
+        let mut ours = vec![
             json!({"name": names::TENANT, "type": "string"}),
             json!({"name": names::EXACT, "type": "int64[]", "optional": true}),
             json!({"name": names::SLOT, "type": "int32", "optional": true, "sort": false}),
         ];
+        if target.layout == Layout::FoldedDigests {
+            ours.push(json!({"name": names::SYMBOLS, "type": "string[]", "optional": true}));
+        }
         let body = json!({
             "name": target.collection,
             "fields": declared.iter().map(describe).chain(ours).collect::<Value>(),

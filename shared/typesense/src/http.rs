@@ -13,7 +13,7 @@ use penstock_runtime::{secret::Secret, settings::TypesenseSettings, tls};
 use reqwest::{Client, Method, StatusCode, Url, header::HeaderValue};
 use secrecy::ExposeSecret;
 
-use crate::{Error, Result};
+use crate::{Error, Result, server::KnownRelease};
 
 /// Cloning it is cheap. Every call takes the moment at which to give up.
 #[derive(Clone)]
@@ -23,6 +23,7 @@ pub struct Typesense {
     nodes: Arc<[Url]>,
     /// The node to try first, which stays the same until it fails.
     preferred: Arc<AtomicUsize>,
+    pub(crate) known_release: Arc<KnownRelease>,
 }
 
 pub(crate) struct Call<'a> {
@@ -63,7 +64,7 @@ impl Typesense {
         let client = tls::http_client(settings.typesense_ca_bundle.as_deref(), idle)
             .map_err(|error| Error::Settings(error.to_string()))?;
         let nodes = settings.typesense_url.iter().map(read).collect::<Result<_>>()?;
-        Ok(Self { client, key, nodes, preferred: Arc::default() })
+        Ok(Self { client, key, nodes, preferred: Arc::default(), known_release: Arc::default() })
     }
 
     /// A write that may have landed is not sent to a second node: its caller has to learn of it.

@@ -2,8 +2,10 @@
 
 mod answer;
 mod collections;
+mod equality;
 mod error;
 mod filter;
+mod highlight;
 mod http;
 mod import;
 mod inventory;
@@ -13,17 +15,24 @@ mod parameters;
 mod record;
 mod search;
 mod semantic;
+mod server;
+mod sort;
+mod translator;
+mod vector;
 
 pub use error::{Error, Result};
+pub use highlight::Highlights;
 pub use http::Typesense;
 pub use import::Line;
 pub use inventory::{Census, SLOTS};
 pub use parameters::search_parameters;
-pub use search::{InvalidSearch, Search};
+pub use search::{InvalidSearch, Search, SearchRequest};
 pub use semantic::QueryText;
+pub use server::LeafTypes;
 
 use penstock_domain::{
     ids::{CollectionId, OrganizationId},
+    layout::Layout,
     schema::Schema,
 };
 
@@ -33,4 +42,5 @@ pub struct Target<'a> {
     pub collection: CollectionId,
     pub tenant: OrganizationId,
     pub schema: &'a Schema,
+    pub layout: Layout,
 }

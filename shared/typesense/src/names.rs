@@ -9,6 +9,8 @@ pub(crate) const TENANT: &str = "tenantId";
 pub(crate) const HASH: &str = "_ps_hash";
 /// A digest of each short string, because Typesense's own `:=` ignores case, accents and symbols.
 pub(crate) const EXACT: &str = "_ps_exact";
+/// Digests of text with symbols, which `equality` explains.
+pub(crate) const SYMBOLS: &str = "_ps_symbols";
 /// Lets a collection be read in slices, which Typesense cannot do by ranges of ids.
 pub(crate) const SLOT: &str = "_ps_slot";
 

@@ -1,10 +1,17 @@
 //! A stored document as a line of an import.
 
-use std::{borrow::Cow, fmt::Write};
+use std::{borrow::Cow, collections::BTreeMap, fmt::Write};
 
-use penstock_domain::{document::Document, ids::DocumentId, json, schema::Kind};
+use penstock_domain::{document::Document, ids::DocumentId, json, layout::Layout, schema::Kind};
 
-use crate::{Target, names};
+use crate::{
+    Target,
+    equality::{Digests, PATH_BYTES},
+    names,
+};
+
+/// The strings of a document's declared fields, by field or dotted path.
+type Strings<'a> = BTreeMap<String, Vec<Cow<'a, str>>>;
 
 pub(crate) fn push(
     out: &mut String,
@@ -12,20 +19,30 @@ pub(crate) fn push(
     id: &DocumentId,
     document: &Document,
 ) -> serde_json::Result<()> {
-    let mut digests = Vec::new();
+    let folds = target.layout == Layout::FoldedDigests;
+    let mut strings = Strings::new();
     out.extend([r#"{"id":""#, &names::stored_id(id.as_str()), "\""]);
     for (key, value) in json::entries(&document.body)? {
-        let field = target.schema.field(&key);
-        if key == "id" || (field.is_some() && value == "null") {
+        let kind = target.schema.field(&key).map(|field| field.field_type.kind);
+        if key == "id" || (kind.is_some() && value == "null") {
             continue;
         }
         json::push_key(out, &names::stored_key(&key));
         out.push_str(value);
-        if field.is_some_and(|field| field.field_type.kind == Kind::String) {
-            let items = if value.starts_with('[') { json::items(value)? } else { vec![value] };
-            let short = items.into_iter().filter_map(short_text);
-            digests.extend(short.map(|text| names::exact(&key, &text)));
+        if kind == Some(Kind::String) || (folds && kind == Some(Kind::Object)) {
+            collect_strings(&key, value, &mut strings)?;
         }
+    }
+    let mut digests = Digests::default();
+    for (path, values) in &strings {
+        digests.add_exact(path, values);
+        if folds {
+            digests.add_folded(path, values);
+        }
+    }
+    if !digests.symbols.is_empty() {
+        json::push_key(out, names::SYMBOLS);
+        out.push_str(&serde_json::to_string(&digests.symbols)?);
     }
     let _ = writeln!(
         out,
@@ -37,17 +54,38 @@ pub(crate) fn push(
         names::SLOT,
         names::slot(id.as_str()),
         names::EXACT,
-        serde_json::to_string(&digests)?,
+        serde_json::to_string(&digests.exact)?,
     );
     Ok(())
 }
 
-fn short_text(string: &str) -> Option<Cow<'_, str>> {
-    // An escape takes up to six bytes, so anything longer need not be decoded to be ruled out.
-    let inner = string.strip_prefix('"')?.strip_suffix('"')?;
-    let text = match inner.len() <= 6 * names::EXACT_BYTES && inner.contains('\\') {
-        true => Cow::Owned(serde_json::from_str(string).ok()?),
-        false => Cow::Borrowed(inner),
-    };
-    (text.len() <= names::EXACT_BYTES).then_some(text)
+/// Flattens lists and objects as Typesense does. `value` is JSON text.
+fn collect_strings<'a>(
+    path: &str,
+    value: &'a str,
+    strings: &mut Strings<'a>,
+) -> serde_json::Result<()> {
+    match value.as_bytes() {
+        [b'"', .., b'"'] => {
+            let text = match value.contains('\\') {
+                true => Cow::Owned(serde_json::from_str(value)?),
+                false => Cow::Borrowed(&value[1..value.len() - 1]),
+            };
+            strings.entry(path.to_owned()).or_default().push(text);
+        }
+        [b'[', ..] => {
+            for item in json::items(value)? {
+                collect_strings(path, item, strings)?;
+            }
+        }
+        [b'{', ..] => {
+            for (key, inner) in json::entries(value)? {
+                if path.len() + 1 + key.len() <= PATH_BYTES {
+                    collect_strings(&format!("{path}.{key}"), inner, strings)?;
+                }
+            }
+        }
+        _ => {}
+    }
+    Ok(())
 }

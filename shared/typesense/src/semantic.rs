@@ -3,7 +3,12 @@
 use penstock_domain::{embed::Embedded, schema::Schema};
 use serde_json::{Map, Value};
 
-use crate::{Error, InvalidSearch, Search, names};
+use crate::{
+    InvalidSearch, Search, names,
+    parameters::split_list,
+    server::{Release, Requirement},
+    sort::DISTANCE,
+};
 
 /// Lists with one item for each field of `query_by`, or one for all.
 const PER_FIELD: [&str; 5] = ["query_by_weights", "num_typos", "prefix", "infix", "query_by"];
@@ -11,7 +16,7 @@ const PER_FIELD: [&str; 5] = ["query_by_weights", "num_typos", "prefix", "infix"
 const NEIGHBOURS: usize = 250;
 
 /// The text that a search needs a vector of.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct QueryText {
     pub model: String,
     pub dimensions: usize,
@@ -23,7 +28,7 @@ fn text<'a>(parameters: &'a Map<String, Value>, name: &str) -> &'a str {
 }
 
 fn list(parameters: &Map<String, Value>, name: &str) -> Vec<String> {
-    text(parameters, name).split(',').filter(|item| !item.is_empty()).map(String::from).collect()
+    split_list(text(parameters, name)).map(String::from).collect()
 }
 
 fn set_list(parameters: &mut Map<String, Value>, name: &str, items: &[String]) {
@@ -31,10 +36,6 @@ fn set_list(parameters: &mut Map<String, Value>, name: &str, items: &[String]) {
         [] => parameters.remove(name),
         _ => parameters.insert(name.to_owned(), items.join(",").into()),
     };
-}
-
-fn invalid(parameter: &str, reason: &str) -> InvalidSearch {
-    InvalidSearch { parameter: parameter.to_owned(), reason: reason.to_owned() }
 }
 
 impl Search {
@@ -58,23 +59,55 @@ impl Search {
         set_list(&mut self.parameters, "exclude_fields", &hidden);
     }
 
+    /// Settles what the vector query is, how its hits are sorted, and which servers can run it.
+    pub(crate) fn plan_vector_query(&mut self, schema: &Schema) -> Result<(), InvalidSearch> {
+        let had_query = self.parameters.contains_key("vector_query");
+        let named_field = self.read_meaning(schema)?;
+        let mut order = list(&self.parameters, "sort_by");
+        let by_distance = |key: &String| key.split([':', '(']).next() == Some(DISTANCE);
+        if !(had_query || named_field) && order.iter().any(by_distance) {
+            let reason = "_vector_distance needs a vector_query, or an embedded field in query_by";
+            return Err(InvalidSearch::new("sort_by", reason));
+        }
+        let mut require = |parameter, feature| {
+            self.requirements.push(Requirement::new(parameter, feature, Release::V0_25));
+        };
+        if !self.parameters.contains_key("vector_query") {
+            // The search box is empty, so there are no distances to sort by.
+            order.retain(|key| !by_distance(key));
+        } else if !matches!(text(&self.parameters, "q"), "" | "*") {
+            require("q", "hybrid search, by words and a vector at once,");
+        } else if order == [format!("{DISTANCE}:asc")] {
+            // It is the default, which 0.24 has no name for.
+            order.clear();
+        } else if !order.is_empty() {
+            require("sort_by", "sorting a vector search");
+        }
+        set_list(&mut self.parameters, "sort_by", &order);
+        Ok(())
+    }
+
     /// Turns an embedded field in `query_by`, or an empty vector, into a vector query. The words
-    /// stay only if `query_by` also has a text field, which makes the search hybrid.
-    pub(crate) fn read_meaning(&mut self, schema: &Schema) -> Result<(), InvalidSearch> {
+    /// stay only if `query_by` also has a text field, which makes the search hybrid. False if
+    /// the search concerns no embedded field, or brings its own vector for one.
+    fn read_meaning(&mut self, schema: &Schema) -> Result<bool, InvalidSearch> {
         let embedded = |name: &str| schema.embedded().find(|f| names::stored_key(f.name) == name);
         let named = self.take_from_query_by(embedded)?;
         let given = text(&self.parameters, "vector_query").to_owned();
         let (field, query) = match (named, given.split_once(':')) {
-            (None, None) => return Ok(()),
+            (None, None) => return Ok(false),
             (Some(field), None) => (field, "([])"),
             (Some(field), Some((name, _))) if names::stored_key(field.name) != name => {
-                return Err(invalid("vector_query", "it names another field than query_by does"));
+                return Err(InvalidSearch::new(
+                    "vector_query",
+                    "it names another field than query_by does",
+                ));
             }
             (Some(field), Some((_, query))) => (field, query),
-            (None, Some((_, query))) if !query.starts_with("([]") => return Ok(()),
+            (None, Some((_, query))) if !query.starts_with("([]") => return Ok(false),
             (None, Some((name, query))) => {
                 let reason = "give the numbers: only a field with embed can make them from q";
-                (embedded(name).ok_or_else(|| invalid("vector_query", reason))?, query)
+                (embedded(name).ok_or_else(|| InvalidSearch::new("vector_query", reason))?, query)
             }
         };
         if let Some(options) = query.strip_prefix("([]") {
@@ -83,7 +116,7 @@ impl Search {
                 // A search box that is still empty shows everything, as it does for words.
                 self.parameters.remove("vector_query");
                 self.parameters.insert("q".into(), "*".into());
-                return Ok(());
+                return Ok(true);
             };
             let k = if options.contains(" k:") { "".into() } else { format!(", k:{NEIGHBOURS}") };
             let query = format!("{}:([]{k}{options}", names::stored_key(field.name));
@@ -94,7 +127,7 @@ impl Search {
         if !self.parameters.contains_key("query_by") {
             self.words = self.parameters.insert("q".into(), "*".into());
         }
-        Ok(())
+        Ok(true)
     }
 
     fn take_from_query_by<'a>(
@@ -105,7 +138,7 @@ impl Search {
         let mut found = (0..).zip(&fields).filter_map(|(at, name)| Some((at, embedded(name)?)));
         let Some((place, field)) = found.next() else { return Ok(None) };
         if found.next().is_some() {
-            return Err(invalid("query_by", "a search takes one embedded field"));
+            return Err(InvalidSearch::new("query_by", "a search takes one embedded field"));
         }
         for parameter in PER_FIELD {
             let mut items = list(&self.parameters, parameter);
@@ -115,19 +148,5 @@ impl Search {
             }
         }
         Ok(Some(field))
-    }
-
-    /// Typesense 0.24 says only that a vector query needs the wildcard.
-    pub(crate) fn explain(&self, error: Error) -> Error {
-        match error {
-            Error::Refused(reason)
-                if self.parameters.contains_key("vector_query") && reason.contains("wildcard") =>
-            {
-                let advice = "hybrid search needs Typesense 0.25 or later, and this one is older: \
-                              search by words or by the vector field, not both";
-                Error::Refused(advice.to_owned())
-            }
-            error => error,
-        }
     }
 }

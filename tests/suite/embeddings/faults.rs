@@ -26,7 +26,7 @@ async fn only_error(world: &World, job: &Value) -> String {
 }
 
 #[tokio::test]
-async fn a_refused_text_fails_alone_in_any_providers_words_and_a_replay_asks_again() {
+async fn a_refused_text_fails_alone_without_the_providers_words_and_a_replay_asks_again() {
     let refusals = [
         (400, json!({"error": {"message": "too\u{0}long", "type": "invalid_request_error"}})),
         (413, json!({"message": "too long", "code": 413, "type": "Validation"})),
@@ -39,7 +39,8 @@ async fn a_refused_text_fails_alone_in_any_providers_words_and_a_replay_asks_aga
             false => Answer::Vectors,
         });
         let job = load(&world, with_poison(37)).await;
-        assert!(only_error(&world, &job).await.ends_with(&format!("too long ({code})")));
+        let fixed = "the embeddings provider refused the text, which may be too long";
+        assert_eq!(only_error(&world, &job).await, format!("{fixed} ({code})"));
 
         provider.heal();
         provider.take_calls();
@@ -75,7 +76,7 @@ async fn a_provider_that_fails_every_text_fails_no_document() {
         (says(429), "rate limit"),
         (says(500), "500"),
         (says(302), "302"),
-        (Answer::Body(400, json!({"error": {"message": "bad model"}})), "bad model"),
+        (says(400), "refused the text"),
         (Answer::Body(200, json!("<html>")), "not a list of vectors"),
         (Answer::Body(200, json!({"data": []})), "one vector for each text"),
         (Answer::Body(200, json!({"data": [twice, twice]})), "one vector for each text"),

@@ -2,6 +2,7 @@
 
 mod faults;
 mod keeping;
+mod metering;
 mod model;
 pub mod provider;
 mod reindex;

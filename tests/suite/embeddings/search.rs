@@ -81,21 +81,65 @@ async fn filters_tokens_and_tenants_bound_the_neighbours() {
 }
 
 #[tokio::test]
-async fn a_hybrid_search_is_passed_on_and_an_old_typesense_refuses_it_clearly() {
+async fn a_hybrid_search_ranks_by_words_and_meaning_or_is_refused_before_any_call() {
+    let (world, provider) = shop().await;
+    let near = vector("small", "kettle");
+    let far: Vec<_> = near.as_array().unwrap().iter().map(|n| -n.as_f64().unwrap()).collect();
+    let mut close = near.clone();
+    close[0] = (near[0].as_f64().unwrap() + 0.25).into();
+    let documents = json!([
+        {"id": "both", "title": "Copper kettle", "price": 1, "meaning": near},
+        {"id": "meaning", "title": "Water boiler", "price": 2, "meaning": close},
+        {"id": "words", "title": "Kettle bell", "price": 3, "meaning": far},
+        {"id": "neither", "title": "Garden hose", "price": 4, "meaning": far},
+    ]);
+    load(&world, documents).await;
+    let hybrid = |options: &str| {
+        json!({
+            "q": "kettle", "query_by": "meaning,title", "num_typos": "0,1",
+            "vector_query": format!("meaning:([], k:2{options})"),
+        })
+    };
+    if world.typesense_release().await == 24 {
+        let reply = world.api.post(SEARCH, hybrid("")).await;
+        assert!(reply.refused(400, "invalid_request").contains("0.25"), "{}", reply.text);
+        assert!(provider.take_calls().is_empty());
+        return;
+    }
+    let answer = world.api.search("shop", hybrid(", alpha:0.9")).await;
+    assert_eq!(ids(&answer), ["both", "meaning", "words"]);
+    assert_eq!(provider.take_texts(), ["kettle"]);
+    let best = &answer["hits"][0];
+    assert_eq!(best["highlights"][0]["snippet"], "Copper <mark>kettle</mark>");
+    assert!(answer["hits"][1]["vector_distance"].as_f64().unwrap() < 0.1, "{answer}");
+    assert!(best["hybrid_search_info"]["rank_fusion_score"].as_f64().unwrap() > 0.0, "{best}");
+    let by_words = world.api.search("shop", hybrid(", alpha:0.1")).await;
+    assert_eq!(ids(&by_words), ["both", "words", "meaning"]);
+
+    let token = json!({"index": "shop", "filter_by": "price:[2..3]"});
+    let token = world.api.post("/v1/tokens", token).await.expect(201);
+    let scoped = world.api.with_key(token["token"].as_str().unwrap());
+    let answer = scoped.search("shop", json!({"q": "kettle", "query_by": "title,meaning"})).await;
+    assert_eq!(ids(&answer), ["words", "meaning"]);
+}
+
+#[tokio::test]
+async fn sorting_by_distance_with_an_empty_search_box_shows_everything() {
     let (world, _provider) = shop().await;
     load(&world, lamps(0..3)).await;
-    world.proxy.take_calls();
-    let both = json!({"q": "Lamp 1", "query_by": "meaning,title", "num_typos": "0,1"});
-    let reply = world.api.post(SEARCH, both).await;
-    let sent: Value = serde_json::from_slice(&world.proxy.take_calls()[0].body).unwrap();
-    let sent = |name: &str| sent["searches"][0][name].as_str().unwrap().to_owned();
-    assert_eq!([sent("q"), sent("query_by"), sent("num_typos")], ["Lamp 1", "title", "1"]);
-    assert_eq!(sent("vector_query"), format!("meaning:({}, k:250)", vector("small", "Lamp 1")));
+    let sorted = |q, order| json!({"q": q, "query_by": "meaning", "sort_by": order});
+    let answer = world.api.search("shop", sorted("", "_vector_distance:asc,price:asc")).await;
+    assert_eq!(ids(&answer), ["p0", "p1", "p2"]);
+    let answer = world.api.search("shop", sorted("Lamp 1", "_vector_distance:asc")).await;
+    assert_eq!(ids(&answer)[0], "p1");
+    let reply = world.api.post(SEARCH, json!({"sort_by": "_vector_distance:asc"})).await;
+    assert!(reply.refused(400, "invalid_request").contains("needs a vector_query"));
+    assert_eq!(world.count("runs").await, 0, "an audit was started");
 
-    let version = world.typesense(Method::GET, "/debug", "").await.json["version"].take();
-    match version.as_str().unwrap().starts_with("0.24") {
-        true => assert!(reply.refused(400, "invalid_request").contains("0.25"), "{}", reply.text),
-        false => assert_eq!(ids(&reply.expect(200))[0], "p1"),
+    let reply = world.api.post(SEARCH, sorted("Lamp 1", "price:desc")).await;
+    match world.typesense_release().await {
+        24 => assert!(reply.refused(400, "invalid_request").contains("0.25")),
+        _ => assert_eq!(ids(&reply.expect(200)), ["p2", "p1", "p0"]),
     }
 }
 

@@ -187,6 +187,14 @@ impl World {
             .await
     }
 
+    /// The release of the Typesense under test: 24 for 0.24.1, 29 for 29.0. A build with no number
+    /// counts as the newest.
+    pub async fn typesense_release(&self) -> u32 {
+        let debug = self.typesense(Method::GET, "/debug", "").await.expect(200);
+        let version = debug["version"].as_str().unwrap().trim_start_matches('v');
+        version.trim_start_matches("0.").split('.').next().unwrap().parse().unwrap_or(u32::MAX)
+    }
+
     /// The name in Typesense of the collection in this state, where there is only one.
     pub async fn collection(&self, state: &str) -> String {
         let name = "SELECT 'col_' || replace(id::text, '-', '') FROM collections WHERE state = $1";

@@ -108,7 +108,8 @@ async fn a_write_by_a_path_that_may_have_been_cut_is_refused() {
     for front in [DecodingOnce, DecodingTwice] {
         for method in ["DELETE", "PATCH", "PUT"] {
             let path = format!("{DOCUMENTS}/page%3Fid%3D2");
-            let reply = front.send(&world, method, &path, json!({"title": "New"})).await;
+            let body = if method == "DELETE" { json!({}) } else { json!({"title": "New"}) };
+            let reply = front.send(&world, method, &path, body).await;
             let detail = reply.refused(400, "invalid_request");
             assert!(detail.contains("documents?id=") && detail.contains("page?id=2"), "{detail}");
         }

@@ -72,7 +72,10 @@ async fn every_route_refuses_no_key_the_wrong_scope_another_tenant_and_another_i
             let id = if method == "PUT" { "a/update_fields" } else { "a" };
             let path = pattern.replace("{engine}", engine).replace("{type}", kind);
             let path = path.replace("{*id}", id).replace("{id}", receipt) + suffix;
-            caller.send(method.parse().unwrap(), &path, &body).await
+            // A list refuses options that are not its own.
+            let only_reads = method == "GET" && !pattern.contains("receipts");
+            let body = if only_reads { &json!({}) } else { &body };
+            caller.send(method.parse().unwrap(), &path, body).await
         };
         let refuses = async |caller: &Caller, status: u16| {
             let ids = (kind["engine_id"].as_str().unwrap(), kind["id"].as_str().unwrap());

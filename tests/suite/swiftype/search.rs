@@ -218,3 +218,14 @@ async fn a_document_without_the_field_sorts_last_in_both_directions() {
         }
     }
 }
+
+#[tokio::test]
+async fn no_filter_is_passed_over() {
+    let world = stocked().await;
+    let path = format!("{BOOKS}/search.json?filters[books][genre]=craft&per_page=5");
+    refused(world.api.post(&path, json!({"filters": {"books": {"pages": 80}}})).await, 400);
+    assert_eq!(world.api.post(&path, json!({"per_page": 5})).await.expect(200)["record_count"], 2);
+    refused(world.api.get(&format!("{BOOKS}/documents?filters[genre]=craft")).await, 400);
+    let misspelt = search(&world, &json!({"q": "oak", "search_fields": {"boks": ["body"]}})).await;
+    assert_eq!(misspelt["record_count"], 0);
+}

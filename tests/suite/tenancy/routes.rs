@@ -103,11 +103,13 @@ async fn no_route_serves_the_wrong_caller() {
     let (index, receipt) = (text(&index["id"]), text(&job["receipts"][0]["id"]));
     let fill = |template: &str| {
         let filled = template.replace("{index}", &index).replace("{receipt}", &receipt);
-        (filled.replace("documents/{id}", "documents/p000").replace(":lookup", ":lookup?id=p000"))
-            .replace("jobs/{id}", &format!("jobs/{}", text(&job["jobId"])))
-            .replace("receipts/{id}", &format!("receipts/{receipt}"))
-            .replace("syncs/{id}", &format!("syncs/{}", text(&sync["syncId"])))
-            .replace("keys/{id}", &format!("keys/{}", text(&key["id"])))
+        (filled
+            .replace("documents/{id}", "documents/p000")
+            .replace("documents:lookup", "documents:lookup?id=p000"))
+        .replace("jobs/{id}", &format!("jobs/{}", text(&job["jobId"])))
+        .replace("receipts/{id}", &format!("receipts/{receipt}"))
+        .replace("syncs/{id}", &format!("syncs/{}", text(&sync["syncId"])))
+        .replace("keys/{id}", &format!("keys/{}", text(&key["id"])))
     };
     for &(route, scope, body, for_stranger) in GUARDED {
         let (method, path) = route.split_once(' ').unwrap();

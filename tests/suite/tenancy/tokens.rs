@@ -25,17 +25,21 @@ async fn shops() -> World {
 async fn its_equality_is_exact_in_hits_facets_and_counts() {
     let world = shops().await;
     let loose = world.api.found("shop", json!({"filter_by": "shop:=acme"})).await;
-    assert!(loose.len() > 1, "Typesense's own is not");
+    assert_eq!(ids(&loose), ["ACME", "acme", "acme ", "acmé"], "a search's own is not");
+    let release = world.typesense_release().await;
     for shop in SHOPS {
         let token = new_token(&world.api, &format!("shop:=`{shop}`")).await;
         assert_eq!(ids(&token.found("shop", json!({"q": "acme"})).await), [shop]);
         let answer = token.search("shop", json!({"facet_by": "note,shop"})).await;
         assert_eq!([&answer["found"], &answer["out_of"]], [1, 1]);
-        for facet in answer["facet_counts"].as_array().unwrap() {
-            assert_eq!(facet["counts"].as_array().unwrap().len(), 1);
-            assert_eq!(facet["counts"][0]["count"], 1);
-        }
-        assert_eq!(answer["facet_counts"][1]["counts"][0]["value"], shop);
+        let counted = |facet: usize| -> Vec<_> {
+            let counts = answer["facet_counts"][facet]["counts"].as_array().unwrap().iter();
+            counts.map(|count| json!([count["value"], count["count"]])).collect()
+        };
+        assert_eq!(counted(0), [json!(["acme", 1])]);
+        // Newer versions leave a value that is only symbols out of facets.
+        let listed = shop != "*" || release == 24;
+        assert_eq!(counted(1), Vec::from_iter(listed.then(|| json!([shop, 1]))));
     }
 }
 
@@ -89,6 +93,12 @@ async fn a_filter_that_could_not_be_exact_is_refused_at_once() {
         let reply =
             world.api.post("/v1/tokens", json!({"index": "shop", "filter_by": filter})).await;
         assert!(reply.refused(400, "invalid_request").contains("a token"), "{filter}");
+    }
+    for filter in ["string:!a", "string:=a*", "string:>5", r#"string:="a b""#, "id:*", "id:[1..5]"]
+    {
+        let reply =
+            world.api.post("/v1/tokens", json!({"index": "shop", "filter_by": filter})).await;
+        assert!(reply.refused(400, "invalid_request").contains("token"), "{filter}");
     }
     new_token(&world.api, "bool:!=true && float:>1").await;
 }

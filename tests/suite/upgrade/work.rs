@@ -37,6 +37,7 @@ async fn all_unfinished_work_ends_searchable_and_a_last_audit_finds_nothing() {
     // Long enough for retired collections to be dropped.
     world.advance(600).await;
     upgraded.finish_work().await;
+    assert_eq!(world.count("collections WHERE layout < 2").await, 0, "an old layout is left");
     check_audits_are_clean(&upgraded).await;
     check_typesense_holds_only_live_collections(&upgraded).await;
 }

@@ -105,7 +105,7 @@ pub(crate) async fn create_token(
     }
     let filter =
         filter::parse(&filter_by).map_err(|e| Problem::invalid(format!("filter_by: {e}")))?;
-    Search::restriction(&filter, &index.live.schema)?;
+    Search::check_token_filter(&filter, &index.live.schema)?;
 
     let expires_at = now + TimeDelta::seconds(seconds.into());
     let expires = expires_at.timestamp_millis();

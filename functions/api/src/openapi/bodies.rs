@@ -47,6 +47,7 @@ bodies! {
                 "type": "object",
                 "properties": {"id": {"type": ["string", "integer"]}, "_version": version()},
                 "required": ["id"],
+                "additionalProperties": false,
             },
         ]}))},
         "required": ["ids"],

@@ -1,6 +1,6 @@
 //! Joins the router's table, the operations and the wire types into one OpenAPI document.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use penstock_domain::{code::Refusal, wire};
 use schemars::{Schema, SchemaGenerator, generate::SchemaSettings, transform::RecursiveTransform};
@@ -36,6 +36,7 @@ pub fn openapi() -> Value {
         for operation in operations {
             let place = routes.iter().position(|route| name(route) == operation.route);
             let route = routes.remove(place.unwrap_or_else(|| panic!("no {}", operation.route)));
+            assert_same_inputs(&route, &operation);
             paths[&route.path][route.method.as_str().to_lowercase()] =
                 components.describe(&route, tag, &operation);
         }
@@ -62,6 +63,16 @@ pub fn openapi() -> Value {
             "schemas": components.schemas(),
         },
     })
+}
+
+/// A route has to accept exactly the query parameters and the body that are described.
+fn assert_same_inputs(route: &Route, operation: &Operation) {
+    assert_eq!(route.inputs.body, operation.body.is_some(), "the body of {}", operation.route);
+    let Some(accepted) = route.inputs.query else { return };
+    let in_query = operation.parameters.iter().filter(|parameter| parameter["in"] == "query");
+    let described: BTreeSet<_> = in_query.filter_map(|p| p["name"].as_str()).collect();
+    let accepted = BTreeSet::from_iter(accepted.iter().copied());
+    assert_eq!(accepted, described, "the query parameters of {}", operation.route);
 }
 
 fn name(route: &Route) -> String {

@@ -140,17 +140,20 @@ fn jobs() -> Vec<Operation> {
 }
 
 fn search() -> Vec<Operation> {
-    let many = |route, id, summary| {
-        op(route, id, summary)
-            .note("Parameters in the query apply to every search. Each fails alone, in the 200.")
+    let many =
+        |route, id, summary| {
+            op(route, id, summary)
+            .note("A `filter_by` in the query holds beside each search's own, and other parameters \
+                 there override. Each search fails alone, in the 200.")
             .takes::<Searches>(json!({"searches": [{"collection": "sample", "q": "kettle"}]}))
             .gives::<SearchResults>(200)
-    };
+        };
     vec![
         op("POST /v1/indexes/{index}/search", "search", "Search an index")
             .takes::<Search>(json!({"q": "kettle", "filter_by": "price:<100"}))
             .or_nothing()
-            .gives::<SearchResult>(200),
+            .gives::<SearchResult>(200)
+            .refuses(&[QuotaExceeded]),
         many("POST /v1/multi_search", "multiSearch", "Run several searches"),
         op(
             "GET /collections/{index}/documents/search",
@@ -158,7 +161,8 @@ fn search() -> Vec<Operation> {
             "Search as Typesense's clients do",
         )
         .with(parameters::search())
-        .gives::<SearchResult>(200),
+        .gives::<SearchResult>(200)
+        .refuses(&[QuotaExceeded]),
         many("POST /multi_search", "typesenseMultiSearch", "Run several as Typesense's clients do"),
     ]
 }

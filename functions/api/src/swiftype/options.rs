@@ -17,7 +17,7 @@ use crate::{
 const DEPTH: usize = 5;
 const PER_PAGE: RangeInclusive<usize> = 1..=100;
 
-/// Never holds the key. Where the body and the query both give a parameter, the body's stands.
+/// Never holds the key. A parameter that is in both the body and the query has to agree.
 pub(super) struct Options(pub Map<String, Value>);
 
 impl<S: Sync + Send> FromRequest<S> for Options {
@@ -36,8 +36,21 @@ impl<S: Sync + Send> FromRequest<S> for Options {
         }
         let query = query.as_object().into_iter().flatten().map(|(k, v)| (k.clone(), v.clone()));
         let is_key = |name: &str| credentials::PARAMETERS.contains(&name);
-        Ok(Self(query.chain(body).filter(|(name, _)| !is_key(name)).collect()))
+        let mut options = Map::new();
+        for (name, value) in query.chain(body).filter(|(name, _)| !is_key(name)) {
+            if options.get(&name).is_some_and(|in_query| !agree(in_query, &value)) {
+                let name = clip(&name, 100);
+                return Err(Problem::invalid(format!("the query and the body differ on {name:?}")));
+            }
+            options.insert(name, value);
+        }
+        Ok(Self(options))
     }
+}
+
+/// A query has only text, so its `2` is a body's number.
+fn agree(in_query: &Value, in_body: &Value) -> bool {
+    in_query == in_body || in_query.as_str() == Some(&in_body.to_string())
 }
 
 /// A name that is repeated, or ends in `[]` or `[0]`, makes a list.
@@ -83,8 +96,12 @@ impl Page {
 }
 
 impl Options {
-    /// For a list.
+    /// For a list, which takes no other option: a filter must not be passed over.
     pub fn page(&self, usual_size: usize) -> Result<Page> {
+        if let Some(name) = self.0.keys().find(|name| *name != "page" && *name != "per_page") {
+            let name = clip(name, 100);
+            return Err(Problem::invalid(format!("{name}: a list takes only page and per_page")));
+        }
         let number = self.page_number().map_err(Problem::invalid)?;
         Ok(Page { number, size: self.page_size(usual_size).map_err(Problem::invalid)? })
     }

@@ -28,6 +28,9 @@ pub(crate) struct Set {
     /// Documents created or changed in a calendar month
     #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(0..))]
     monthly_writes: Option<i64>,
+    /// Texts embedded in a calendar month, for documents and for searches
+    #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(0..))]
+    monthly_embeddings: Option<i64>,
     /// Documents stored, over all indexes
     #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(0..))]
     documents: Option<i64>,
@@ -51,6 +54,7 @@ impl Command {
                 let plan = Plan {
                     name: set.name,
                     monthly_writes: set.monthly_writes,
+                    monthly_embeddings: set.monthly_embeddings,
                     documents: set.documents,
                     indexes: set.indexes,
                     rate_limit_per_minute: set.rate_limit_per_minute,
@@ -75,6 +79,7 @@ impl Command {
 fn describe(plan: &Plan) -> String {
     let limits = [
         (plan.monthly_writes, "writes a month"),
+        (plan.monthly_embeddings, "embeddings a month"),
         (plan.documents, "documents"),
         (plan.indexes, "indexes"),
         (plan.rate_limit_per_minute.map(i64::from), "requests a minute"),

@@ -39,6 +39,7 @@ fn show(usage: penstock_client::Usage) -> Result<()> {
     output::table([
         ["", "USED", "LIMIT"].map(String::from),
         row(&format!("Writes since {}", usage.month), usage.writes),
+        row(&format!("Embeddings since {}", usage.month), usage.embeddings),
         row("Documents", usage.documents),
         row("Indexes", usage.indexes),
         row("Backlog", usage.backlog),

@@ -85,9 +85,12 @@ pub struct Token {
 #[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Usage {
     pub plan: Option<String>,
-    /// The first day of this month in UTC, from which `writes` and `overage` are counted.
+    /// The first day of this month in UTC, from which `writes`, `embeddings` and `overage` count.
     pub month: NaiveDate,
     pub writes: Meter,
+    /// Texts that the provider has embedded, for documents and for searches.
+    #[serde(default)]
+    pub embeddings: Meter,
     pub documents: Meter,
     pub indexes: Meter,
     pub backlog: Meter,
@@ -97,7 +100,7 @@ pub struct Usage {
     pub wallet: i64,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Meter {

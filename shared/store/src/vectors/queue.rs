@@ -26,7 +26,7 @@ pub struct TextLease {
     pub call_limit: Option<usize>,
     /// Its collection has been replaced or deleted, so its texts need no vectors any more.
     pub obsolete: bool,
-    organization: OrganizationId,
+    pub organization: OrganizationId,
     collection: CollectionId,
     field: String,
     token: Uuid,

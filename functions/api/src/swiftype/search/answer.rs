@@ -12,10 +12,6 @@ use crate::{
     swiftype::{documents, fields::Type, options::list, timestamp},
 };
 
-/// Stand for the tags of a highlight until the text around them has been escaped. Unicode keeps
-/// these two for a program's internal use.
-pub(super) const MARKS: [&str; 2] = ["\u{fdd0}", "\u{fdd1}"];
-
 pub(super) async fn hits(api: &Api, plan: &Plan<'_>, found: &Value) -> Result<Vec<Value>> {
     let (index, hits) = (&plan.kind.index, list(&found["hits"]));
     let ids: Vec<_> = hits.iter().map(|hit| hit["document"]["id"].as_str().unwrap_or("")).collect();
@@ -42,13 +38,10 @@ pub(super) async fn hits(api: &Api, plan: &Plan<'_>, found: &Value) -> Result<Ve
     Ok(hits.iter().zip(ids).map(show).collect())
 }
 
-/// Pages put a highlight in as HTML.
+/// The first snippet of a field, which is escaped HTML already.
 fn highlight(found: &Value) -> Option<(String, Value)> {
     let snippet = found["snippet"].as_str().or(found["snippets"][0].as_str())?;
-    let escapes = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;"), ("'", "&#39;")];
-    let swaps = escapes.into_iter().chain(MARKS.into_iter().zip(["<em>", "</em>"]));
-    let html = swaps.fold(snippet.to_owned(), |text, (from, to)| text.replace(from, to));
-    Some((found["field"].as_str()?.to_owned(), html.into()))
+    Some((found["field"].as_str()?.to_owned(), snippet.into()))
 }
 
 pub(super) fn info(asked: &Asked, plan: &Plan, found: &Value) -> Value {

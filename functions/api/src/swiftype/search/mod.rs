@@ -29,7 +29,7 @@ pub(super) async fn search(
     only: Only,
     options: Options,
 ) -> Result<Response> {
-    run(Mode::Search, &searcher, &engine, only, &options).await
+    run(Mode::Search, searcher, &engine, only, &options).await
 }
 
 pub(super) async fn suggest(
@@ -38,12 +38,12 @@ pub(super) async fn suggest(
     only: Only,
     options: Options,
 ) -> Result<Response> {
-    run(Mode::Suggest, &searcher, &engine, only, &options).await
+    run(Mode::Suggest, searcher, &engine, only, &options).await
 }
 
 async fn run(
     mode: Mode,
-    searcher: &Searcher,
+    mut searcher: Searcher,
     engine: &Engine,
     only: Only,
     options: &Options,
@@ -60,11 +60,16 @@ async fn run(
         return Err(Problem::invalid(format!("name at most {most} types in document_types")));
     }
     let plans: Vec<_> = types.iter().map(|kind| Plan::new(&asked, kind, &mut errors)).collect();
-    let prepare = |plan: &Plan| match plan.finds_nothing {
-        true => Ok(Prepared::Answered(Value::Null)),
-        false => searcher.prepare_within(&plan.kind.index, &plan.parameters, plan.filter.clone()),
-    };
-    let outcomes = searcher.run(plans.iter().map(prepare).collect()).await?;
+    let mut prepared = Vec::new();
+    for plan in &plans {
+        prepared.push(match plan.finds_nothing {
+            true => Ok(Prepared::Answered(Value::Null)),
+            false => {
+                searcher.prepare(&plan.kind.index, &plan.parameters, plan.filter.clone()).await
+            }
+        });
+    }
+    let outcomes = searcher.run(prepared).await?;
 
     let (mut records, mut info, mut count) = (json!({}), json!({}), 0);
     for (plan, outcome) in plans.iter().zip(outcomes) {

@@ -12,7 +12,6 @@ use penstock_store::DocumentType;
 use serde_json::Value;
 
 use super::{
-    answer::MARKS,
     filters,
     request::{Asked, Errors, Mode},
 };
@@ -47,7 +46,7 @@ impl<'a> Plan<'a> {
             parameters: Parameters::new(),
             filter: None,
             facets: Vec::new(),
-            finds_nothing: asked.stray_filter,
+            finds_nothing: asked.stray_condition,
             searchable: kind.index.live.searchable(),
         };
         plan.set("page", asked.page.number);
@@ -119,8 +118,8 @@ impl<'a> Plan<'a> {
         self.set("prefix", asked.mode == Mode::Suggest);
         self.set("max_candidates", (asked.mode == Mode::Suggest).then_some(COMPLETIONS));
         self.set("drop_tokens_threshold", 0);
-        self.set("highlight_start_tag", MARKS[0]);
-        self.set("highlight_end_tag", MARKS[1]);
+        self.set("highlight_start_tag", "<em>");
+        self.set("highlight_end_tag", "</em>");
         Ok(())
     }
 

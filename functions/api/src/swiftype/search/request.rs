@@ -45,8 +45,8 @@ pub(super) struct Asked<'a> {
     pub mode: Mode,
     pub query: String,
     pub page: Page,
-    /// Some filter is for no known type, and so might have been meant for any.
-    pub stray_filter: bool,
+    /// Some `filters` or `search_fields` are for no known type, so might have been meant for any.
+    pub stray_condition: bool,
     types: &'a [Value],
     by_type: HashMap<(&'static str, IndexId), &'a Value>,
 }
@@ -66,7 +66,7 @@ impl<'a> Asked<'a> {
         let number = options.page_number().map_err(|e| errors.add("page", e)).unwrap_or(1);
         let size = options.page_size(usual).map_err(|e| errors.add("per_page", e)).unwrap_or(usual);
 
-        let (mut by_type, mut stray_filter) = (HashMap::new(), false);
+        let (mut by_type, mut stray_condition) = (HashMap::new(), false);
         for (name, value) in options.0.iter().filter(|(_, value)| !is_blank(value)) {
             let Some(option) = BY_TYPE.into_iter().find(|option| option == name) else {
                 if !COMMON.contains(&name.as_str()) {
@@ -76,7 +76,7 @@ impl<'a> Asked<'a> {
             };
             let mut stray = |message: String| {
                 errors.add(option, message);
-                stray_filter |= option == "filters";
+                stray_condition |= matches!(option, "filters" | "search_fields");
             };
             if !value.is_object() {
                 stray("expected an object with a key for each document type".to_owned());
@@ -92,7 +92,7 @@ impl<'a> Asked<'a> {
             }
         }
         let types = options.0.get("document_types").map(list).unwrap_or_default();
-        Ok(Self { mode, query, page: Page { number, size }, stray_filter, types, by_type })
+        Ok(Self { mode, query, page: Page { number, size }, stray_condition, types, by_type })
     }
 
     pub fn option(&self, name: &'static str, kind: &DocumentType) -> Option<&'a Value> {

@@ -1,0 +1,205 @@
+//! Equality of text that ignores case and accents, and nothing else.
+//!
+//! Typesense drops symbols before it compares, so `4.5` equals `45` and `C#` equals `C++`. A record
+//! therefore carries digests of its strings, and `:=` and `:!=` look those up. Each digest costs
+//! Typesense time on import, a string several times what a number does, so there are few:
+//!
+//! - Plain text in a usual spelling (`red shoe`, `RED SHOE`, `Red Shoe`, `Red shoe`) is found by the
+//!   exact digest that tokens need anyway, since a search can try those four.
+//! - Other plain text, and long text, adds a number to `_ps_exact`: the digest of its folded form.
+//! - A field with a value that Typesense could confuse adds a marker to `_ps_exact`, and the folded
+//!   digest of each value to `_ps_symbols`. Those are strings, because 0.24 cannot negate numbers.
+//!
+//! Changing any of this takes a new `Layout`.
+
+use unicode_normalization::UnicodeNormalization;
+
+use crate::names::{self, EXACT_BYTES};
+
+/// Typesense cuts a word at this length, and so cannot tell longer ones apart.
+const WORD_LENGTH: usize = 100;
+
+/// The longest path into an object that has digests. Each leaf's digests hash its whole path.
+pub(crate) const PATH_BYTES: usize = 500;
+
+/// Text in lower case, with no accents on Latin letters and with single spaces between words.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Folded(String);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Form {
+    /// Only ASCII letters, digits and spaces, all of which Typesense compares.
+    Plain,
+    /// Any other short text, the empty one included.
+    Symbolic,
+    /// So many letters and digits that Typesense would never take it for short text.
+    Long,
+}
+
+impl Folded {
+    pub fn new(text: &str) -> Self {
+        let mut folded = String::with_capacity(text.len());
+        for word in text.split_whitespace() {
+            folded.extend((!folded.is_empty()).then_some(' '));
+            match word.is_ascii() {
+                true => folded.push_str(word),
+                false => word.nfd().flat_map(char::to_lowercase).for_each(|c| push(&mut folded, c)),
+            }
+        }
+        folded.make_ascii_lowercase();
+        Self(folded)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn form(&self) -> Form {
+        if self.0.chars().filter(|c| c.is_alphanumeric()).nth(WORD_LENGTH - 1).is_some() {
+            Form::Long
+        } else if is_plain(&self.0) {
+            Form::Plain
+        } else {
+            Form::Symbolic
+        }
+    }
+
+    /// No field's name has a control character, so this is never a field's exact digest.
+    pub fn digest(&self, field: &str) -> u64 {
+        names::exact(&format!("{field}\u{1}"), &self.0)
+    }
+
+    /// The numbers in `_ps_exact` that stand for this text, unless it is `Symbolic`.
+    pub fn numbers(&self, field: &str) -> Vec<u64> {
+        let mut numbers: Vec<_> =
+            self.usual_spellings().map(|spelling| names::exact(field, &spelling)).collect();
+        numbers.push(self.digest(field));
+        numbers.sort_unstable();
+        numbers.dedup();
+        numbers
+    }
+
+    fn usual_spellings(&self) -> impl Iterator<Item = String> {
+        let text = self.as_str();
+        let capitals: [fn(&str) -> bool; 4] = [
+            |_| false,
+            |before| before.is_empty(),
+            |before| before.is_empty() || before.ends_with(' '),
+            |_| true,
+        ];
+        let spell = move |is_capital: fn(&str) -> bool| {
+            let letter = |(at, c): (usize, char)| match is_capital(&text[..at]) {
+                true => c.to_ascii_uppercase(),
+                false => c,
+            };
+            text.char_indices().map(letter).collect()
+        };
+        capitals.into_iter().filter(|_| text.len() <= EXACT_BYTES).map(spell)
+    }
+}
+
+/// Appends one decomposed, lowercase character.
+fn push(folded: &mut String, character: char) {
+    let after_latin = folded.ends_with(|c: char| c.is_ascii_alphabetic());
+    match character {
+        // In other scripts a mark often makes another letter, as in Russian й.
+        '\u{300}'..='\u{36f}' if after_latin => {}
+        // Unicode gives these no decomposition, and Typesense takes them for ASCII letters.
+        'ß' => folded.push_str("ss"),
+        'æ' => folded.push_str("ae"),
+        'œ' => folded.push_str("oe"),
+        'þ' => folded.push_str("th"),
+        'ø' => folded.push('o'),
+        'ł' => folded.push('l'),
+        'đ' | 'ð' => folded.push('d'),
+        'ħ' => folded.push('h'),
+        'ı' => folded.push('i'),
+        'ς' => folded.push('σ'),
+        other => folded.push(other),
+    }
+}
+
+fn is_plain(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b' ')
+}
+
+/// In `_ps_exact`, it says that `_ps_symbols` has all of this field's short values.
+pub(crate) fn marker(field: &str) -> u64 {
+    names::exact(&format!("{field}\u{2}"), "")
+}
+
+/// The digests of one record.
+#[derive(Debug, Default)]
+pub(crate) struct Digests {
+    pub exact: Vec<u64>,
+    pub symbols: Vec<String>,
+}
+
+impl Digests {
+    pub fn add_exact(&mut self, field: &str, values: &[impl AsRef<str>]) {
+        let short = values.iter().map(AsRef::as_ref).filter(|value| value.len() <= EXACT_BYTES);
+        self.exact.extend(short.map(|value| names::exact(field, value)));
+    }
+
+    /// `values` are all that the record has in this field.
+    pub fn add_folded(&mut self, field: &str, values: &[impl AsRef<str>]) {
+        let (mut short, mut confusable) = (Vec::new(), false);
+        for value in values.iter().map(AsRef::as_ref) {
+            let folded = Folded::new(value);
+            let form = folded.form();
+            if form != Form::Symbolic && !folded.usual_spellings().any(|usual| usual == value) {
+                self.exact.push(folded.digest(field));
+            }
+            if form != Form::Long {
+                confusable |= form == Form::Symbolic || !is_plain(value);
+                short.push(folded);
+            }
+        }
+        if confusable {
+            self.exact.push(marker(field));
+            self.symbols.extend(short.iter().map(|folded| folded.digest(field).to_string()));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn folding_drops_case_accents_and_extra_spaces() {
+        for (one, other) in [
+            ("ACME", "acmé"),
+            ("acme\u{301}", "Acme"),
+            (" Red \t shoe\n", "red shoe"),
+            ("Straße", "STRASSE"),
+            ("Łódź", "lodz"),
+            ("İzmir", "izmir"),
+            ("ЁЖ", "ёж"),
+            ("ΟΔΟΣ", "οδος"),
+        ] {
+            assert_eq!(Folded::new(one), Folded::new(other));
+        }
+    }
+
+    #[test]
+    fn folding_keeps_symbols_and_other_letters() {
+        let pairs = [("4.5", "45"), ("€5", "eur5"), ("≠", "="), ("мой", "мои"), ("が", "か")];
+        for (one, other) in pairs {
+            assert_ne!(Folded::new(one), Folded::new(other));
+        }
+    }
+
+    #[test]
+    fn only_unusual_text_adds_digests() {
+        let added = |values: &[&str]| {
+            let mut digests = Digests::default();
+            digests.add_folded("f", values);
+            (digests.exact.len(), digests.symbols.len())
+        };
+        assert_eq!(added(&["red shoe", "RED SHOE", "Red Shoe", "Red shoe", "45"]), (0, 0));
+        assert_eq!(added(&["iPhone"]), (1, 0));
+        assert_eq!(added(&[&"Long, long text. ".repeat(20)]), (1, 0));
+        assert_eq!(added(&["4.5", "45"]), (1, 2));
+    }
+}

@@ -1,0 +1,67 @@
+//! The values of clauses on numbers and geopoints.
+
+use penstock_domain::{filter::Value, schema::Kind};
+
+use super::{Written, list};
+
+/// Whether it is a comparison or a range, and not one number.
+pub(super) fn compares(value: &Value) -> bool {
+    value.text.starts_with(['<', '>']) || value.text.contains("..")
+}
+
+/// `5`, `>=5` or `1..9`.
+pub(super) fn condition(kind: Kind, value: &Value) -> Written {
+    if let Some((low, high)) = value.text.split_once("..") {
+        return Ok(format!("{}..{}", number(kind, low)?, number(kind, high)?));
+    }
+    let sign = ["<=", ">=", "<", ">"].into_iter().find(|sign| value.text.starts_with(sign));
+    let sign = sign.unwrap_or_default();
+    Ok(format!("{sign}{}", number(kind, &value.text[sign.len()..])?))
+}
+
+/// Printed anew, so it is only ever digits, a sign and a point.
+fn number(kind: Kind, text: &str) -> Written {
+    let text = text.trim();
+    let integer = text.parse::<i64>().ok();
+    match kind {
+        Kind::Int32 => (integer.filter(|number| i32::try_from(*number).is_ok()))
+            .map(|number| number.to_string())
+            .ok_or("expected an int32"),
+        Kind::Int64 => integer.map(|number| number.to_string()).ok_or("expected an int64"),
+        _ => (integer.map(|number| number.to_string()))
+            .or(text.parse::<f64>().ok().filter(|n| (*n as f32).is_finite()).map(|n| n.to_string()))
+            .ok_or("expected a number"),
+    }
+}
+
+/// A circle or a polygon. Typesense takes a circle with no unit for a polygon that holds nothing.
+pub(super) fn area(values: &[Value]) -> Written {
+    if let [latitude, longitude, radius] = values {
+        let with_unit = |unit| Some((radius.text.strip_suffix(unit)?, unit));
+        let (length, unit) = (with_unit("km").or(with_unit("mi")))
+            .ok_or("a circle's radius needs a unit, km or mi")?;
+        if length.starts_with('-') {
+            return Err("a radius is not negative");
+        }
+        return Ok(format!(
+            "{},{} {unit}",
+            point(latitude, longitude)?,
+            number(Kind::Float, length)?
+        ));
+    }
+    match values.as_chunks() {
+        (corners @ [_, _, _, ..], []) => list(corners, |[north, east]| point(north, east)),
+        _ => Err("expected (latitude, longitude, 5 km), or three or more corners"),
+    }
+}
+
+fn point(latitude: &Value, longitude: &Value) -> Written {
+    let degrees = |value: &Value| value.text.trim().parse::<f64>().ok().filter(|n| n.is_finite());
+    let (latitude, longitude) =
+        degrees(latitude).zip(degrees(longitude)).ok_or("expected a number")?;
+    // A map that has been panned across the date line gives longitudes past 180, which are right.
+    match latitude.abs() <= 90.0 && (longitude as f32).is_finite() {
+        true => Ok(format!("{latitude},{longitude}")),
+        false => Err("a point is a latitude from -90 to 90, and then a longitude"),
+    }
+}

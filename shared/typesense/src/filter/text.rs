@@ -1,0 +1,164 @@
+//! Clauses on text: by words, by prefix, by the whole value, and byte for byte.
+
+use penstock_domain::filter::{Clause, Operator, Value};
+
+use super::{Purpose, Written, join, list};
+use crate::{
+    equality::{self, Folded, Form},
+    names::{self, EXACT, SYMBOLS},
+    server::Release,
+    translator::Translator,
+};
+
+pub(super) const TOKEN_SYNTAX: &str =
+    "a token compares whole values; put one with * or quotation marks in backticks";
+
+/// A value, without the syntax around it.
+struct Term<'a> {
+    text: &'a str,
+    /// It ended in `*`.
+    prefix: bool,
+}
+
+impl<'a> Term<'a> {
+    fn read(value: &'a Value, by_words: bool) -> Result<Self, &'static str> {
+        refuse_stray_syntax(value)?;
+        if let Some(text) = in_quotation_marks(value) {
+            if by_words && value.text.starts_with('"') && text.trim().contains(' ') {
+                return Err("a filter cannot match a phrase; put the phrase in q, use := for the \
+                            whole value, or leave out the quotation marks for words in any order");
+            }
+            return Ok(Self { text, prefix: false });
+        }
+        let stem = value.text.strip_suffix('*').filter(|stem| !stem.is_empty());
+        Ok(match stem.filter(|_| by_words || !value.quoted) {
+            Some(text) => Self { text, prefix: true },
+            None => Self { text: &value.text, prefix: false },
+        })
+    }
+
+    /// For Typesense's own comparison. That drops symbols, so leaving them out here changes no
+    /// result, and leaves nothing that could end the quote or start a join.
+    fn words(&self) -> Written {
+        let kept = self.text.replace(|c: char| c.is_ascii_punctuation() || c == '\0', "");
+        match kept.chars().any(|c| c.is_alphanumeric() || !c.is_ascii()) {
+            true => Ok(format!("`{kept}{}`", if self.prefix { "*" } else { "" })),
+            false => Err("a value needs a letter or a digit"),
+        }
+    }
+}
+
+impl Translator<'_> {
+    pub(super) fn text_clause(&mut self, clause: &Clause, name: &str) -> Written {
+        let Clause { field, operator, values } = clause;
+        let by_words = matches!(operator, Operator::Match | Operator::NotMatch);
+        let terms = values.iter().map(|value| Term::read(value, by_words));
+        let terms = terms.collect::<Result<Vec<_>, _>>()?;
+        if terms.iter().any(|term| term.prefix) {
+            self.require(Release::V27, "a prefix, which is a value that ends in *,");
+            self.has_prefix = true;
+        }
+        if *operator == Operator::NotMatch {
+            self.require(Release::V27, "the operator :!");
+        }
+
+        let by_digest = !by_words && self.has_folded_digests(field);
+        let (whole, others): (Vec<_>, Vec<_>) =
+            terms.iter().partition(|term| by_digest && !term.prefix);
+        let whole: Vec<_> = whole.iter().map(|term| Folded::new(term.text)).collect();
+        let mut parts = match operator {
+            Operator::NotEqual => self.equal_to_none(field, name, &whole),
+            _ => equal_to_any(field, &whole),
+        };
+        let sign = match operator {
+            Operator::Equal => "=",
+            Operator::NotEqual => "!=",
+            Operator::NotMatch => "!",
+            Operator::Match | Operator::Within => "",
+        };
+        parts.extend(any(
+            name,
+            sign,
+            others.into_iter().map(Term::words).collect::<Result<_, _>>()?,
+        ));
+        Ok(join(parts, if operator.negates() { "&&" } else { "||" }))
+    }
+
+    /// Conditions that all have to hold.
+    fn equal_to_none(&mut self, field: &str, name: &str, values: &[Folded]) -> Vec<String> {
+        let (long, short): (Vec<_>, Vec<_>) =
+            values.iter().partition(|value| value.form() == Form::Long);
+        if !long.is_empty() {
+            self.require(Release::V0_25, "!= on text of 100 letters or more");
+        }
+        // Typesense's own comparison is right for a record without the marker, and the digests are
+        // for one with it.
+        let plain = short.iter().filter(|value| value.form() == Form::Plain);
+        let unmarked =
+            any(name, "!=", plain.map(|value| format!("`{}`", value.as_str())).collect());
+        let marked = format!("{EXACT}:[{}]", equality::marker(field));
+        let parts = [
+            unmarked.map(|unmarked| join(vec![unmarked, marked], "||")),
+            any(SYMBOLS, "!=", short.iter().map(|value| value.digest(field)).collect()),
+            any(EXACT, "!=", long.iter().flat_map(|value| value.numbers(field)).collect()),
+        ];
+        parts.into_iter().flatten().collect()
+    }
+}
+
+/// Conditions of which one has to hold.
+fn equal_to_any(field: &str, values: &[Folded]) -> Vec<String> {
+    let (symbolic, others): (Vec<_>, Vec<_>) =
+        values.iter().partition(|value| value.form() == Form::Symbolic);
+    let parts = [
+        any(EXACT, "", others.iter().flat_map(|value| value.numbers(field)).collect()),
+        any(SYMBOLS, "", symbolic.iter().map(|value| value.digest(field)).collect()),
+    ];
+    parts.into_iter().flatten().collect()
+}
+
+/// A clause with a list of values, unless there are none.
+fn any(name: &str, sign: &str, values: Vec<impl ToString>) -> Option<String> {
+    let values: Vec<_> = values.iter().map(ToString::to_string).collect();
+    (!values.is_empty()).then(|| format!("{name}:{sign}[{}]", values.join(",")))
+}
+
+/// A clause of a restriction, which compares byte for byte.
+pub(super) fn exact_clause(clause: &Clause, purpose: Purpose) -> Written {
+    let digest = |value: &Value| {
+        if purpose == Purpose::NewRestriction && Term::read(value, false)?.text != value.text {
+            return Err(TOKEN_SYNTAX);
+        }
+        match value.text.len() <= names::EXACT_BYTES {
+            true => Ok(names::exact(&clause.field, &value.text).to_string()),
+            false => Err("a token compares text of up to 100 bytes"),
+        }
+    };
+    Ok(format!("{EXACT}:[{}]", list(&clause.values, digest)?))
+}
+
+/// Refuses a value that was probably meant as an operator, and would be compared as text.
+pub(super) fn refuse_stray_syntax(value: &Value) -> Result<(), &'static str> {
+    let text = value.text.as_str();
+    let is_bound = |c: char| c.is_alphanumeric() || c == '-';
+    let is_range = text.split_once("..").is_some_and(|(low, high)| {
+        low.trim_end().ends_with(is_bound) && high.trim_start().starts_with(is_bound)
+    });
+    if value.quoted {
+        Ok(())
+    } else if text.starts_with(['<', '>']) || is_range {
+        Err("comparisons and ranges need a number field; put text with <, > or .. in backticks")
+    } else if text.starts_with(['!', '=']) {
+        Err("the operators are :, :=, :! and :!=; put text that starts with ! or = in backticks")
+    } else if text.starts_with('"') && in_quotation_marks(value).is_none() {
+        Err("a quotation mark is not closed; put text with commas or quotation marks in backticks")
+    } else {
+        Ok(())
+    }
+}
+
+/// The text inside `"…"` or `'…'`. Between backticks those marks are a part of the value.
+fn in_quotation_marks(value: &Value) -> Option<&str> {
+    let inside = |mark| value.text.strip_prefix(mark)?.strip_suffix(mark);
+    inside('"').or(inside('\'')).filter(|_| !value.quoted)
+}

@@ -1,0 +1,64 @@
+//! What translating a search's parameters needs to know, and what it finds out on the way.
+
+use penstock_domain::{
+    layout::Layout,
+    schema::{Field, Schema},
+};
+
+use crate::{
+    LeafTypes, names,
+    server::{Release, Requirement},
+};
+
+/// Turns a caller's parameters into Typesense's. Its methods are in `parameters`, `filter`, `sort`
+/// and `vector`.
+pub(crate) struct Translator<'a> {
+    pub schema: &'a Schema,
+    pub layout: Layout,
+    /// New fields whose digests some records still lack.
+    pub refreshing: &'a [String],
+    pub leaf_types: Option<&'a LeafTypes>,
+    /// The parameter that is being translated.
+    pub parameter: &'a str,
+    pub requirements: Vec<Requirement>,
+    /// Some filter has a value that ends in `*`.
+    pub has_prefix: bool,
+}
+
+impl<'a> Translator<'a> {
+    pub fn new(schema: &'a Schema) -> Self {
+        Self {
+            schema,
+            layout: Layout::LATEST,
+            refreshing: &[],
+            leaf_types: None,
+            parameter: "filter_by",
+            requirements: Vec::new(),
+            has_prefix: false,
+        }
+    }
+
+    /// Notes that a server older than `release` would ignore or misread `feature`.
+    pub fn require(&mut self, release: Release, feature: &str) {
+        self.requirements.push(Requirement::new(self.parameter, feature, release));
+    }
+
+    /// The name in Typesense of a declared field, or of a path into a declared object.
+    pub fn indexed_name(&self, name: &str) -> Option<String> {
+        let nested =
+            self.schema.parent_object(name).is_some() && name.split('.').all(Field::is_declarable);
+        (nested || self.schema.field(name).is_some()).then(|| names::stored_key(name).into_owned())
+    }
+
+    /// The same, with the reason if there is none.
+    pub fn field(&self, name: &str) -> Result<String, String> {
+        self.indexed_name(name.trim())
+            .ok_or_else(|| format!("the index does not declare the field {:?}", name.trim()))
+    }
+
+    /// Whether every record has the digests that `equality` describes, for this field or path.
+    pub fn has_folded_digests(&self, path: &str) -> bool {
+        let field = path.split('.').next().unwrap_or(path);
+        self.layout == Layout::FoldedDigests && !self.refreshing.iter().any(|name| name == field)
+    }
+}

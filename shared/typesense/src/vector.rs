@@ -1,0 +1,48 @@
+//! Reads `vector_query` and writes it anew.
+//!
+//! The field and the vector's length are checked here because Typesense 27 to 30 does not check
+//! them in a hybrid search, and reads past the end of a short vector.
+
+use serde_json::json;
+
+use crate::{names, parameters::whole, server::Release, translator::Translator};
+
+fn malformed() -> String {
+    "expected field:([numbers], k:10)".to_owned()
+}
+
+impl Translator<'_> {
+    /// `field:([0.1, 0.2], k: 10)`. An empty vector is filled in later, from `q`.
+    pub fn vector_query(&mut self, text: &str) -> Result<String, String> {
+        let (name, query) = text.split_once(':').ok_or_else(malformed)?;
+        let name = name.trim();
+        let dimensions = (self.schema.field(name).and_then(|field| field.num_dim))
+            .ok_or_else(|| format!("{name:?} is not a declared float[] field with numDim"))?;
+        let inner = query.trim().strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+        let inner = inner.ok_or_else(malformed)?;
+        let (numbers, options) = inner.split_at(inner.find(']').ok_or_else(malformed)? + 1);
+        let numbers: Vec<f64> = serde_json::from_str(numbers).map_err(|_| malformed())?;
+        if ![0, dimensions as usize].contains(&numbers.len()) {
+            return Err(format!("{name:?} takes {dimensions} numbers, got {}", numbers.len()));
+        }
+        let mut written = format!("{}:({}", names::stored_key(name), json!(numbers));
+        for option in options.split(',').filter(|option| !option.trim().is_empty()) {
+            let (name, value) = option.split_once(':').ok_or_else(malformed)?;
+            written += &format!(", {}:{}", name.trim(), self.vector_option(name.trim(), value)?);
+        }
+        Ok(written + ")")
+    }
+
+    fn vector_option(&mut self, name: &str, value: &str) -> Result<String, String> {
+        match name {
+            "k" | "flat_search_cutoff" | "ef" => whole(value).map_err(|e| format!("{name}: {e}")),
+            "distance_threshold" | "alpha" => {
+                self.require(Release::V0_25, name);
+                let number = value.trim().parse::<f32>().ok();
+                let number = number.filter(|n| n.is_normal() || *n == 0.0);
+                Ok(number.ok_or_else(malformed)?.to_string())
+            }
+            _ => Err(format!("Penstock does not allow the option {name:?}")),
+        }
+    }
+}
