@@ -131,6 +131,7 @@ async fn points_become_geopoints_that_a_filter_finds() {
         {"id": "1", "_geo": {"lat": 25.78, "lng": 55.94}, "stops": [{"lon": 2, "lat": 1}]},
         {"id": "2", "_geo": {"lat": 46.58, "lng": 125}, "shop": {"lat": 1, "lng": 2, "name": "A"}},
         {"id": "3", "_geo": {"type": "Point", "coordinates": [2.35, 48.85]}},
+        {"id": "4", "_geo": {"lat": null, "lng": null}},
     ]);
     desk.save("a.json", records.to_string());
     for (slug, options) in [("found", ""), ("declared", "--field _geo:geopoint")] {
@@ -139,6 +140,10 @@ async fn points_become_geopoints_that_a_filter_finds() {
         assert_eq!(types(&summary.json()), expected);
         let near = desk.world.api.found(slug, json!({"filter_by": "_geo:(25.8, 55.9, 20 km)"}));
         assert_eq!(near.await, [json!({"id": "1", "_geo": [25.78, 55.94], "stops": [[1, 2]]})]);
-        assert_eq!(desk.stored(slug).await[2]["_geo"], json!([48.85, 2.35]));
+        let stored = desk.stored(slug).await;
+        assert_eq!(stored[2]["_geo"], json!([48.85, 2.35]));
+        assert_eq!(stored[3], json!({"id": "4", "_geo": null}));
     }
+    desk.save("a.json", r#"{"id": 1, "_geo": {"lat": null, "lng": 2}}"#);
+    desk.run("import a.json -i half").await.failed().says("_geo: expected geopoint");
 }

@@ -4,11 +4,24 @@
 
 use penstock_domain::json;
 
-use super::numbers::{self, Decimal};
+use super::{
+    markers,
+    numbers::{self, Decimal},
+};
 
-/// `{"lat": 48.85, "lng": 2.35}` or a GeoJSON point. An object with any other key is not one,
-/// because that key would be lost.
+/// An object with neither coordinate, such as `{"lat": null, "lng": null}`, gives `null`.
 pub(crate) fn from_object(object: &str) -> Option<String> {
+    let [latitude, longitude] = coordinates(object)?;
+    let is_missing = |value: &str| markers::is_missing(value.trim_matches('"'));
+    match is_missing(latitude) && is_missing(longitude) {
+        true => Some("null".to_owned()),
+        false => pair(latitude, longitude),
+    }
+}
+
+/// The latitude and longitude, valid or not, of `{"lat": 48.85, "lng": 2.35}` or a GeoJSON point.
+/// An object with any other key is no point, because that key would be lost.
+pub(crate) fn coordinates(object: &str) -> Option<[&str; 2]> {
     let entries = json::entries(object).ok().filter(|entries| entries.len() == 2)?;
     let value = |names: &[&str]| {
         let is_named = |key: &str| names.iter().any(|name| key.eq_ignore_ascii_case(name));
@@ -18,9 +31,9 @@ pub(crate) fn from_object(object: &str) -> Option<String> {
         let [longitude, latitude] = json::items(value(&["coordinates"])?).ok()?[..] else {
             return None;
         };
-        return pair(latitude, longitude);
+        return Some([latitude, longitude]);
     }
-    pair(value(&["lat", "latitude"])?, value(&["lng", "lon", "long", "longitude"])?)
+    Some([value(&["lat", "latitude"])?, value(&["lng", "lon", "long", "longitude"])?])
 }
 
 /// `48.85, 2.35`, or `POINT(2.35 48.85)` as PostGIS and other spatial databases write it.

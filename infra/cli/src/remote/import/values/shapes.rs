@@ -92,7 +92,7 @@ impl Shapes {
         let shape = self.shape.map_or(shape, |before| before.with(shape));
         self.shape = Some(shape);
         self.has_other_objects = self.has_other_objects
-            || objects(value, shape).iter().any(|object| points::from_object(object).is_none());
+            || objects(value, shape).iter().any(|object| points::coordinates(object).is_none());
         if shape == Shape::Jumble || !self.agrees_within("", value, shape, 0) {
             self.misfit.add(line, value);
         }
