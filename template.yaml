@@ -378,6 +378,23 @@ Resources:
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
 
+  HeldAuditAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Typesense holds many documents that PostgreSQL lacks. See docs/operations.md
+      Namespace: Penstock
+      MetricName: HeldAudits
+      Dimensions: [{ Name: Deployment, Value: !Ref AWS::StackName }]
+      Statistic: Maximum
+      Period: !If [RunsEachMinute, 60, !If [RunsEachHour, 3600, 900]]
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      # A period that the schedule misses leaves the alarm as it was.
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
   WorkerErrorAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -436,7 +453,7 @@ Resources:
         {"widgets": [
           {"type": "alarm", "width": 24, "height": 2, "properties": {"title": "Alarms",
             "alarms": ["${LagAlarm.Arn}", "${EmbeddingWaitAlarm.Arn}", "${WorkerErrorAlarm.Arn}",
-                       "${DeadLetterAlarm.Arn}", "${ServerErrorAlarm.Arn}"]}},
+                       "${HeldAuditAlarm.Arn}", "${DeadLetterAlarm.Arn}", "${ServerErrorAlarm.Arn}"]}},
           {"type": "metric", "width": 8, "properties": {"title": "Age of the oldest write",
             "region": "${AWS::Region}", "period": 60, "stat": "Maximum",
             "annotations": {"horizontal": [{"label": "Alarm", "value": ${MaxLagSeconds}}]},

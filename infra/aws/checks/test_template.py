@@ -135,7 +135,7 @@ def test_an_alarm_on_the_scheduled_run_has_the_schedules_period() -> None:
 
     seconds = {"rate(1 minute)": 60, "rate(15 minutes)": 900, "rate(1 hour)": 3600}
     for schedule in PARAMETERS["WorkerSchedule"]["AllowedValues"]:
-        for name in "LagAlarm", "EmbeddingWaitAlarm", "WorkerErrorAlarm":
+        for name in "LagAlarm", "EmbeddingWaitAlarm", "HeldAuditAlarm", "WorkerErrorAlarm":
             assert resolve(RESOURCES[name]["Period"], schedule) == seconds[schedule]
 
 
@@ -168,7 +168,8 @@ def test_the_alarm_and_the_dashboard_watch_what_the_functions_publish(aws: Deplo
 
     stack = TEMPLATE["Globals"]["Function"]["Environment"]["Variables"]["PENSTOCK_DEPLOYMENT"]
     assert stack == {"Ref": "AWS::StackName"}
-    for alarm in RESOURCES["LagAlarm"], RESOURCES["EmbeddingWaitAlarm"]:
+    for name in "LagAlarm", "EmbeddingWaitAlarm", "HeldAuditAlarm":
+        alarm = RESOURCES[name]
         (dimension,) = alarm["Dimensions"]
         assert dimension["Value"] == stack
         assert (alarm["Namespace"], alarm["MetricName"], dimension["Name"], "checked") in published

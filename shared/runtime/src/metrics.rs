@@ -29,6 +29,8 @@ pub struct Backlog {
     pub oldest_seconds: f64,
     /// The age of the oldest write that waits for an embedding.
     pub embedding_wait_seconds: f64,
+    /// Indexes whose audit waits for someone to decide, since it would remove too much.
+    pub held_audits: i64,
 }
 
 impl Metrics {
@@ -45,10 +47,13 @@ impl Metrics {
             .filter(|(_, count)| *count > 0)
             .map(|(name, count)| (name, "Count", count.into()))
             .collect();
-        if let Some(Backlog { writes, oldest_seconds, embedding_wait_seconds }) = backlog {
+        if let Some(Backlog { writes, oldest_seconds, embedding_wait_seconds, held_audits }) =
+            backlog
+        {
             figures.push(("Backlog", "Count", writes.into()));
             figures.push(("OldestOutboxAge", "Seconds", oldest_seconds.into()));
             figures.push(("OldestEmbeddingWait", "Seconds", embedding_wait_seconds.into()));
+            figures.push(("HeldAudits", "Count", held_audits.into()));
         }
         if figures.is_empty() {
             return None;
@@ -83,6 +88,7 @@ impl Metrics {
                 "Age of the oldest that waits for an embedding",
                 backlog.embedding_wait_seconds,
             ),
+            ("held_audits", "gauge", "Indexes whose audit is held", backlog.held_audits as f64),
         ]
         .map(|(name, kind, help, value)| {
             let name = format!("penstock_{name}");

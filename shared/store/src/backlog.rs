@@ -15,7 +15,8 @@ impl Store {
             SELECT coalesce(sum(backlog), 0)::bigint AS writes,
                    greatest(0, extract(epoch FROM clock() - min(least(live, bulk, retry))))::float8
                        AS oldest,
-                   greatest(0, extract(epoch FROM clock() - min(waiting)))::float8 AS oldest_waiting
+                   greatest(0, extract(epoch FROM clock() - min(waiting)))::float8 AS oldest_waiting,
+                   (SELECT count(*) FROM collections WHERE audit_held AND state = 'live') AS held
             FROM tallies t, LATERAL (
                 SELECT (SELECT due_at FROM outbox WHERE index_id = t.index_id AND lane = 'live'
                         ORDER BY due_at LIMIT 1) AS live,
@@ -32,6 +33,7 @@ impl Store {
             writes: row.get("writes"),
             oldest_seconds: row.get("oldest"),
             embedding_wait_seconds: row.get("oldest_waiting"),
+            held_audits: row.get("held"),
         })
     }
 }

@@ -21,10 +21,11 @@ async fn audit(world: &World, options: Value) -> Value {
     finish(world, &start(world, "audit", options).await).await
 }
 
-async fn alarms(world: &World) -> [bool; 2] {
+async fn alarms(world: &World) -> [bool; 3] {
     let index = world.api.get("/v1/indexes/shop").await.expect(200);
     let status = world.cli(&["status", "--check"]).await.status;
-    [index["auditHeld"] == true, !status.success()]
+    let backlog = world.cli(&["backlog", "--check"]).await.status;
+    [index["auditHeld"] == true, !status.success(), !backlog.success()]
 }
 
 #[tokio::test]
@@ -35,11 +36,11 @@ async fn an_audit_that_would_remove_over_a_fifth_is_held_until_forced() {
         let job = audit(&world, json!({})).await;
         assert_eq!(job["error"]["code"], "audit_held");
         assert!(job["error"]["message"].as_str().unwrap().contains("11 of the 50"), "{job}");
-        assert_eq!((found(&world).await, alarms(&world).await), (50, [true; 2]));
+        assert_eq!((found(&world).await, alarms(&world).await), (50, [true; 3]));
 
         assert!(world.cli(&["audit", "-i", "shop", "--force", "--no-wait"]).await.status.success());
         world.pass(4, 2).await;
-        assert_eq!((found(&world).await, alarms(&world).await), (39, [false; 2]));
+        assert_eq!((found(&world).await, alarms(&world).await), (39, [false; 3]));
     }
 }
 
@@ -60,7 +61,7 @@ async fn a_scheduled_audit_is_held_too_and_overwrites_nothing() {
     world.tidy().await;
     world.drain().await;
     assert_eq!(world.api.searchable("shop").await, products(0..50));
-    assert_eq!(alarms(&world).await, [true; 2]);
+    assert_eq!(alarms(&world).await, [true; 3]);
 }
 
 #[tokio::test]
@@ -76,7 +77,7 @@ async fn while_it_is_held_a_complete_delete_is_out_of_search_and_a_resend_lifts_
 
     world.api.upsert("shop", products(0..49)).await;
     assert_eq!(audit(&world, json!({})).await["status"], "complete");
-    assert_eq!((found(&world).await, alarms(&world).await), (49, [false; 2]));
+    assert_eq!((found(&world).await, alarms(&world).await), (49, [false; 3]));
 }
 
 #[tokio::test]

@@ -86,6 +86,7 @@ impl Task {
                     "backlog": backlog.writes,
                     "lagSeconds": backlog.oldest_seconds,
                     "embeddingWaitSeconds": backlog.embedding_wait_seconds,
+                    "heldAudits": backlog.held_audits,
                 })
             }
         })

@@ -8,11 +8,12 @@ use penstock_runtime::settings::seconds;
 use serde_json::json;
 
 use super::Options;
-use crate::remote::success_if;
+use crate::remote::{output::count, success_if};
 
 #[derive(Args)]
 pub(crate) struct Backlog {
-    /// Exit with 1 if the oldest write has waited longer than --max-lag, other than for an embedding
+    /// Exit with 1 if an audit is held, or a write has waited longer than --max-lag other than for
+    /// an embedding
     #[arg(long)]
     check: bool,
     /// The threshold of --check
@@ -37,10 +38,16 @@ impl Backlog {
         if wait > lag {
             text += &format!(" It waits for an embedding. Otherwise the lag is {lag:.0} s.");
         }
-        let json = json!({"backlog": writes, "lagSeconds": lag, "embeddingWaitSeconds": wait});
+        let held = backlog.held_audits;
+        if held > 0 {
+            text += &format!(" Held: {}.", count(held, "audit"));
+        }
+        let json = json!({
+            "backlog": writes, "lagSeconds": lag, "embeddingWaitSeconds": wait, "heldAudits": held,
+        });
         self.options.print(json, text)?;
         let is_timely = lag <= self.max_lag.as_secs_f64()
             && self.max_embedding_wait.is_none_or(|most| wait <= most.as_secs_f64());
-        Ok(success_if(!self.check || is_timely))
+        Ok(success_if(!self.check || (is_timely && held == 0)))
     }
 }
