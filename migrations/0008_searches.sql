@@ -7,6 +7,10 @@ ALTER TABLE collections
 ALTER TABLE collections ALTER layout SET DEFAULT 2;
 CREATE INDEX collections_by_layout ON collections (layout) WHERE state = 'live';
 
+-- A worker that knows no layouts would fill a new collection in the first one. It may keep its
+-- connection for some minutes after this step, so it must find no function to claim an index with.
+ALTER FUNCTION claim_index RENAME TO claim_due_index;
+
 CREATE OR REPLACE VIEW open_indexes AS
 SELECT i.id AS index_id, i.organization_id, i.slug, i.created_at, i.deleted_at,
        (SELECT short_id FROM organizations WHERE id = i.organization_id) || '_' || i.slug AS alias,

@@ -122,7 +122,8 @@ pub struct Current {
 }
 
 impl Store {
-    /// Takes the index whose turn it is, by the rules of `claim_index` in the migrations.
+    /// Takes the index whose turn it is, by the rules of `claim_due_index`. Migration 0006 has
+    /// that function, as `claim_index`.
     pub async fn claim(&self, worker: &str, duration: Duration) -> Result<Option<Lease>> {
         let token = Uuid::now_v7();
         // A collection that this statement's snapshot lacks was made just now, in the latest
@@ -130,7 +131,7 @@ impl Store {
         let statement = sql("
             SELECT *, coalesce((SELECT layout FROM collections WHERE id = collection_id), $5) AS layout,
                    '{}'::text[] AS refreshing
-            FROM claim_index($1, $2, $3, $4)")
+            FROM claim_due_index($1, $2, $3, $4)")
             .bind(worker)
             .bind(token)
             .bind(duration.as_secs_f64())

@@ -151,7 +151,7 @@ const TOKEN_NEGATION: &str =
     "a token can use != only on one boolean; list the values that it may see";
 
 /// Lists the operands of a chain of `&&`. With `merge`, each field's `!=` become one list, since
-/// Typesense limits a filter's operations and `!=` on text takes five.
+/// Typesense limits a filter's operations and `!=` on text takes six.
 fn collect_conditions(filter: &Filter, merge: bool, parts: &mut Vec<Filter>) {
     match filter {
         Filter::And(left, right) => {

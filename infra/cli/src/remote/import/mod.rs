@@ -315,7 +315,7 @@ async fn find(client: &Client, slug: &str) -> penstock_client::Result<Option<Ind
     }
 }
 
-/// A retry after a lost answer finds the index that its first try made.
+/// An import that runs at the same time may have made the same index first.
 async fn create(client: &Client, slug: &str, fields: &[Field]) -> Result<Index> {
     match client.create_index(slug, fields).await {
         Err(error) if error.code() == Some("index_exists") => {
