@@ -99,13 +99,14 @@ impl<'a> Write<'a> {
             Operation::Patch | Operation::PatchOrCreate => document::write_out(&id, &entries)
                 .map(|_| Change::Merge(text))
                 .map_err(|error| vec![error]),
-            // Any other key could be meant as a condition, such as a misspelt `_version`.
-            _ => match entries.first() {
-                Some((key, _)) => {
-                    let message = "a delete takes only `id` and `_version`";
+            // A connector may send the whole row that it deletes, so other keys are passed over.
+            _ => match entries.iter().find(|(key, _)| resembles_version(key)) {
+                Some((key, _)) if self.version.is_none() => {
+                    let message =
+                        "a delete's version goes in `_version`; rename this key or leave it out";
                     Err(vec![WriteError::new(FailureCode::InvalidKey, message).at(key)])
                 }
-                None => Ok(Change::Delete),
+                _ => Ok(Change::Delete),
             },
         }
     }
@@ -154,6 +155,11 @@ impl<'a> Write<'a> {
 struct OnlyId<'a> {
     #[serde(borrow)]
     id: &'a RawValue,
+}
+
+/// Whether a key was probably meant as `_version`, without which a delete is unconditional.
+fn resembles_version(key: &str) -> bool {
+    key.trim_matches('_').eq_ignore_ascii_case("version")
 }
 
 fn read_version(value: Option<&str>) -> Result<Option<i64>, WriteError> {

@@ -68,7 +68,7 @@ async fn a_write_whose_answer_was_lost_is_applied_once() {
 
     let second = client.upsert("shop", products(3)).await.unwrap();
     assert_eq!((second.results().unchanged, world.count("jobs").await), (3, 2));
-    let keys: Vec<_> = gateway.posts().into_iter().map(|p| p.idempotency_key.unwrap()).collect();
+    let keys: Vec<_> = gateway.writes().into_iter().map(|p| p.idempotency_key.unwrap()).collect();
     assert!(keys[0] == keys[1] && keys[1] == keys[2] && keys[2] != keys[3], "{keys:?}");
 }
 
@@ -95,7 +95,7 @@ async fn every_try_of_an_audit_carries_one_key() {
     let (gateway, client) =
         troubled(&world, |n| if n == 0 { Trouble::LoseAnswer } else { Trouble::None }).await;
     client.audit("shop").await.unwrap();
-    let keys: Vec<_> = gateway.posts().into_iter().map(|p| p.idempotency_key.unwrap()).collect();
+    let keys: Vec<_> = gateway.writes().into_iter().map(|p| p.idempotency_key.unwrap()).collect();
     assert_eq!(keys[0], keys[1]);
 }
 
@@ -105,8 +105,8 @@ async fn retry_after_is_honoured() {
     let (gateway, client) =
         troubled(&world, |n| if n == 0 { Trouble::Throttle(1) } else { Trouble::None }).await;
     assert_eq!(client.upsert("shop", products(1)).await.unwrap().results().created, 1);
-    let posts = gateway.posts();
-    assert!(posts[1].at - posts[0].at >= Duration::from_secs(1));
+    let writes = gateway.writes();
+    assert!(writes[1].at - writes[0].at >= Duration::from_secs(1));
 }
 
 #[tokio::test]
@@ -118,7 +118,7 @@ async fn giving_up_midway_keeps_what_was_accepted() {
     let Err(Error::Interrupted { accepted, source, .. }) = ending else { panic!("{ending:?}") };
     assert_eq!(sizes(&accepted), [5_000]);
     assert!(matches!(*source, Error::Unexpected { status: 429, .. }), "{source}");
-    assert_eq!(gateway.posts().len(), 2, "a pause past the retry time is not sat out");
+    assert_eq!(gateway.writes().len(), 2, "a pause past the retry time is not sat out");
 }
 
 #[tokio::test]
@@ -127,7 +127,7 @@ async fn a_refusal_has_its_code_and_is_not_tried_again() {
     let (gateway, client) = troubled(&world, |_| Trouble::None).await;
     assert_eq!(client.upsert("other", products(1)).await.unwrap_err().code(), Some("not_found"));
     assert!(matches!(client.upsert("..", products(1)).await, Err(Error::Invalid(_))));
-    assert_eq!(gateway.posts().len(), 1);
+    assert_eq!(gateway.writes().len(), 1);
     assert!(!format!("{client:?}").contains(&world.api.key));
 }
 

@@ -24,7 +24,8 @@ pub enum Trouble {
     Throttle(u64),
 }
 
-pub struct Post {
+/// A POST or a DELETE that reached the gateway.
+pub struct SeenWrite {
     pub at: Instant,
     pub idempotency_key: Option<String>,
 }
@@ -36,7 +37,7 @@ pub struct Gateway {
     pub url: String,
     api: Caller,
     script: Arc<Script>,
-    posts: Arc<Mutex<Vec<Post>>>,
+    writes: Arc<Mutex<Vec<SeenWrite>>>,
 }
 
 impl Gateway {
@@ -48,14 +49,14 @@ impl Gateway {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let (api, script) = (api.with_key(""), Arc::new(script));
-        let gateway = Self { url, api, script, posts: Arc::default() };
+        let gateway = Self { url, api, script, writes: Arc::default() };
         let router = Router::new().fallback(receive).with_state(gateway.clone());
         tokio::spawn(axum::serve(listener, router).into_future());
         gateway
     }
 
-    pub fn posts(self) -> Vec<Post> {
-        std::mem::take(&mut self.posts.lock().unwrap())
+    pub fn writes(self) -> Vec<SeenWrite> {
+        std::mem::take(&mut self.writes.lock().unwrap())
     }
 }
 
@@ -64,10 +65,10 @@ async fn receive(State(gateway): State<Gateway>, request: Request) -> Response {
     let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
     let mut trouble = Trouble::None;
     if matches!(parts.method, Method::POST | Method::DELETE) {
-        let mut posts = gateway.posts.lock().unwrap();
-        trouble = (gateway.script)(posts.len());
+        let mut writes = gateway.writes.lock().unwrap();
+        trouble = (gateway.script)(writes.len());
         let key = parts.headers.get("idempotency-key").map(|key| key.to_str().unwrap().to_owned());
-        posts.push(Post { at: Instant::now(), idempotency_key: key });
+        writes.push(SeenWrite { at: Instant::now(), idempotency_key: key });
     }
     if let Trouble::Throttle(seconds) = trouble {
         return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", seconds)]).into_response();

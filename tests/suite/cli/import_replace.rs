@@ -63,7 +63,8 @@ async fn an_interrupted_import_deletes_nothing_and_can_be_run_again() {
     let gateway = Gateway::start(&desk.world.api, script).await;
     let ran = desk.run(&format!("{REPLACE} --force --url {}", gateway.url)).await.failed();
     ran.says("nothing was deleted");
-    assert_eq!((gateway.posts().len(), found(&desk).await), (2, json!(10)));
+    // It opens the sync, sends the batch and abandons the sync.
+    assert_eq!((gateway.writes().len(), found(&desk).await), (3, json!(10)));
     desk.run(REPLACE).await.ok().says("1 deleted");
 }
 

@@ -86,8 +86,8 @@ async fn a_text_that_the_new_model_refuses_is_a_misfit() {
     });
     let job = reindex(&world, json!({"fields": fields("next", 8)})).await;
     assert_eq!(status(&world, &job).await, "failed");
-    let failures = world.api.get("/v1/indexes/shop/failures").await.expect(200)["failures"].take();
-    assert_eq!(failures.as_array().unwrap().len(), 1);
+    let failures = world.api.receipts(&job).await;
+    assert_eq!(failures.len(), 1);
     assert_eq!(failures[0]["documentId"], "p3");
     assert_eq!(held(&world, "p3").await, vector("small", "Lamp 3"));
 }

@@ -52,4 +52,7 @@ async fn a_delete_with_a_misspelt_version_deletes_nothing() {
     world.api.delete("/v1/indexes/shop/documents/a?version=5").await.expect(400);
     world.api.post("/v1/indexes/shop/failures:replay", "").await.expect(202);
     world.api.get("/v1/indexes/shop/documents/a").await.expect(200);
+
+    let whole_row = world.api.remove("shop", json!([{"id": "a", "title": "Lamp"}])).await;
+    assert_eq!(whole_row["receipts"][0]["result"], "deleted");
 }

@@ -47,7 +47,6 @@ bodies! {
                 "type": "object",
                 "properties": {"id": {"type": ["string", "integer"]}, "_version": version()},
                 "required": ["id"],
-                "additionalProperties": false,
             },
         ]}))},
         "required": ["ids"],
