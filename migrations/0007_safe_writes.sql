@@ -45,11 +45,6 @@ ALTER TABLE runs ADD COLUMN suspects_loss boolean NOT NULL DEFAULT false;
 ALTER TABLE collections ADD COLUMN audit_held boolean NOT NULL DEFAULT false;
 CREATE INDEX collections_audit_held ON collections (index_id) WHERE audit_held AND state = 'live';
 
--- An audit counts what it would remove before it repairs anything. Those under way start with that.
-UPDATE runs
-SET state = (state::jsonb || '{"stage": "survey", "after": "", "slot": 0}')::text
-WHERE kind = 'audit' AND ended_at IS NULL AND state::jsonb ->> 'stage' IN ('compare', 'sweep');
-
 -- Documents that blocked a reindex are sound under the live schema, so they belong to that job alone.
 UPDATE failures SET open = false
 WHERE open AND operation IS NULL AND job_id IN (SELECT job_id FROM runs);

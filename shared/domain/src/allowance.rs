@@ -49,9 +49,11 @@ impl FreeStorage {
         let tombstones = plan.rows.iter().filter(|row| is_new_tombstone(row));
         let mut bytes: usize = tombstones.map(|tombstone| row(Some(&tombstone.id))).sum();
         for (position, (id, outcome)) in plan.outcomes.iter().enumerate() {
-            if let Outcome::Failed { open, .. } = outcome {
+            if let Outcome::Failed { errors, open, .. } = outcome {
                 let payload = submitted.get(position).filter(|_| *open).and_then(payload);
                 bytes += row(id.as_ref()) + payload.map_or(0, str::len);
+                // The first error is part of a row's usual size.
+                bytes += errors.iter().skip(1).map(|error| error.message.len()).sum::<usize>();
             }
         }
         Self { bytes: bytes as i64, payloads: Payloads::Kept }

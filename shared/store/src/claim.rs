@@ -9,7 +9,6 @@ use indexmap::IndexMap;
 use penstock_domain::{
     document::Document,
     ids::{DocumentId, JobId, ReceiptId},
-    layout::Layout,
 };
 use tokio_postgres::Row;
 use uuid::Uuid;
@@ -122,21 +121,14 @@ pub struct Current {
 }
 
 impl Store {
-    /// Takes the index whose turn it is, by the rules of `claim_due_index`. Migration 0006 has
-    /// that function, as `claim_index`.
+    /// Takes the index whose turn it is, by the rules of `claim_due_index` in the migrations.
     pub async fn claim(&self, worker: &str, duration: Duration) -> Result<Option<Lease>> {
         let token = Uuid::now_v7();
-        // A collection that this statement's snapshot lacks was made just now, in the latest
-        // layout. Only searches ask which fields are being refreshed.
-        let statement = sql("
-            SELECT *, coalesce((SELECT layout FROM collections WHERE id = collection_id), $5) AS layout,
-                   '{}'::text[] AS refreshing
-            FROM claim_due_index($1, $2, $3, $4)")
+        let statement = sql("SELECT * FROM claim_due_index($1, $2, $3, $4)")
             .bind(worker)
             .bind(token)
             .bind(duration.as_secs_f64())
-            .bind(outbox::first_repair_pause().as_secs_f64())
-            .bind(Layout::LATEST.number());
+            .bind(outbox::first_repair_pause().as_secs_f64());
         let Some(row) = self.query_row(statement).await? else { return Ok(None) };
         Ok(Some(Lease {
             index: OpenIndex::read(&row)?,

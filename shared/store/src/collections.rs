@@ -125,7 +125,9 @@ pub(crate) fn switch<'a>(index: IndexId, built: CollectionId) -> [Statement<'a>;
     ));
     [
         retire.bind(index.0).bind(built.0),
-        sql("UPDATE collections SET state = 'live' WHERE id = $1").bind(built.0),
+        // The reindex has just compared it with PostgreSQL, as an audit would.
+        sql("UPDATE collections SET state = 'live', passed_survey = true WHERE id = $1")
+            .bind(built.0),
     ]
 }
 
@@ -138,8 +140,11 @@ pub(crate) fn retire_building<'a>(built: CollectionId) -> Statement<'a> {
     .bind(built.0)
 }
 
+/// Records how an audit's survey of the live collection came out.
 pub(crate) fn set_audit_held<'a>(live: CollectionId, held: bool) -> Statement<'a> {
-    sql("UPDATE collections SET audit_held = $2 WHERE id = $1").bind(live.0).bind(held)
+    sql("UPDATE collections SET audit_held = $2, passed_survey = NOT $2 WHERE id = $1")
+        .bind(live.0)
+        .bind(held)
 }
 
 /// Gives a reindex a new, empty collection in place of one that it cannot go on with.

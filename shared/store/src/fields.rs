@@ -18,7 +18,7 @@ use crate::{
 
 /// Leaves time to answer before API Gateway gives up.
 const CHECK_TIME: Duration = Duration::from_secs(15);
-/// The time beyond that for what was written during the check.
+/// For what was written during the check. The index's writes wait meanwhile.
 const RECHECK_TIME: Duration = Duration::from_secs(5);
 /// The most rows, and the most bytes, that are checked at once.
 const SLICE: (usize, usize) = (10_000, 4 << 20);
@@ -46,10 +46,12 @@ impl Store {
         let entry = self.pass_gate(&job, None, look.bind(index.id.0)).await?;
         let Entry::New(transaction, (_, rows)) = entry else { return Ok(()) };
         let written = async |after: String| {
-            let rows = transaction.run(vec![written_since(index.id, since, after)]).await?;
-            Ok(Batch::of_documents(&rows.concat()))
+            let statements =
+                vec![sql("SELECT walk_in_order()"), written_since(index.id, since, after)];
+            let rows = transaction.run(statements).await?.pop();
+            Ok(Batch::of_documents(&rows.unwrap_or_default()))
         };
-        if let Err(refusal) = check_slices(written, &new, deadline + RECHECK_TIME).await {
+        if let Err(refusal) = check_slices(written, &new, Instant::now() + RECHECK_TIME).await {
             return transaction.refuse(refusal).await;
         }
         let (mut statements, mut added) = (Vec::new(), Vec::new());

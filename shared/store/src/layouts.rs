@@ -14,8 +14,8 @@ impl Store {
     /// Starts some of those reindexes, smallest first. True if it started any.
     ///
     /// None is forced, so no document leaves search. An index whose reindex fails or is cancelled
-    /// keeps its layout, and is tried again after `retry_after`. One whose audit is held is left
-    /// alone, since a reindex would remove the documents that the hold protects.
+    /// keeps its layout, and is tried again after `retry_after`. It is left alone until an audit
+    /// has gone ahead, since a reindex would remove the documents that a hold protects.
     pub async fn start_layout_upgrades(&self, retry_after: Duration) -> Result<bool> {
         let due = sql("
             WITH old AS (
@@ -25,7 +25,7 @@ impl Store {
                                WHERE index_id = c.index_id AND state = 'building') AS building
                 FROM collections c JOIN indexes i ON i.id = c.index_id JOIN tallies t USING (index_id)
                 WHERE c.state = 'live' AND c.layout < $1 AND i.deleted_at IS NULL
-                  AND NOT c.audit_held
+                  AND c.passed_survey
             ), waiting AS (
                 SELECT id, sum(documents) OVER (ORDER BY documents, id) - documents AS ahead
                 FROM old WHERE NOT tried AND NOT building ORDER BY documents, id LIMIT 20

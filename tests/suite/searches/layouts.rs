@@ -18,6 +18,24 @@ async fn old_shop(documents: Value) -> World {
     world
 }
 
+async fn audit(world: &World) {
+    world.api.post("/v1/indexes/shop/audit", "").await.expect(202);
+    world.pass(4, 2).await;
+}
+
+#[tokio::test]
+async fn it_is_left_alone_while_postgresql_may_be_behind() {
+    let sizes = ["a", "b", "c"].map(|id| json!({"id": id, "size": "s"}));
+    let world = old_shop(json!(sizes)).await;
+    world.sql.batch_execute("DELETE FROM documents WHERE id > 'a'").await.unwrap();
+    // Before any audit, and after one that is held.
+    for _ in 0..2 {
+        world.tidy().await;
+        audit(&world).await;
+        assert_eq!(matching(&world, "size:=s").await, "a b c");
+    }
+}
+
 #[tokio::test]
 async fn it_serves_until_the_chores_have_reindexed_it_once() {
     let world = old_shop(json!([{"id": "a", "size": "4.5"}, {"id": "b", "size": "45"}])).await;
@@ -31,6 +49,7 @@ async fn it_serves_until_the_chores_have_reindexed_it_once() {
     assert_eq!(matching(&world, "size:=45").await, "a b");
     assert_eq!(token.searchable("shop").await, json!([{"id": "b", "size": "45"}]));
 
+    audit(&world).await;
     world.tidy().await;
     store(&world, json!([{"id": "c", "size": "4,5"}])).await;
     world.pass(4, 2).await;
@@ -47,6 +66,7 @@ async fn a_move_that_would_lose_a_document_is_given_up_and_tried_later() {
     // In the order of their ids, Typesense takes the depth for an integer and rejects the second.
     let world = old_shop(json!([{"id": "b", "size": "s", "box": {"depth": 9.5}}])).await;
     store(&world, json!([{"id": "a", "size": "s", "box": {"depth": 10}}])).await;
+    audit(&world).await;
     for _ in 0..2 {
         world.tidy().await;
         world.pass(4, 2).await;

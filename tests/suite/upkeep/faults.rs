@@ -67,3 +67,18 @@ async fn a_run_that_waits_hides_no_outage() {
         assert!(world.api.get("/v1/indexes/shop").await.json["lastError"].is_string());
     }
 }
+
+#[tokio::test]
+async fn two_runs_at_once_still_leave_the_writes_their_turn() {
+    let world = shop(20, "1").await;
+    start(&world, "reindex", json!({})).await;
+    start(&world, "audit", json!({})).await;
+    for price in 100..104 {
+        let write = world.api.patch("shop", json!([{"id": "p000", "price": price}])).await;
+        for _ in 0..3 {
+            world.worker.turn().await.unwrap();
+        }
+        assert_eq!(world.api.job(&write).await["status"], "complete");
+    }
+    assert_eq!(world.count("runs WHERE ended_at IS NULL").await, 2);
+}

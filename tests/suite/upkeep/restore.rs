@@ -4,7 +4,7 @@ use penstock_stack::{Dir, Typesense};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{finish, found, shop, start};
+use super::{finish, found, shop, start, turn_until};
 use crate::harness::{Setup, World, products};
 
 /// A shop of 50 searchable products, of which PostgreSQL has only the first `kept`.
@@ -109,4 +109,30 @@ async fn orphans_are_listed_and_removed_by_name() {
     assert_eq!(status(format!("/collections/{orphan}")).await, 404);
     assert_eq!(status(format!("/aliases/{}", alias.as_str().unwrap())).await, 404);
     assert_eq!(status(format!("/collections/{kept}")).await, 200);
+}
+
+#[tokio::test]
+async fn strays_that_appear_after_the_survey_are_counted_before_they_go() {
+    let world = restored(49, "100").await;
+    let job = start(&world, "audit", json!({})).await;
+    turn_until(&world, &job, "sweep").await;
+    world.sql.batch_execute("DELETE FROM documents WHERE id >= 'p010'").await.unwrap();
+    assert_eq!(finish(&world, &job).await["error"]["code"], "audit_held");
+    assert_eq!(found(&world).await, 50);
+}
+
+#[tokio::test]
+async fn a_rebuild_in_the_middle_of_a_survey_leaves_no_hold() {
+    let world = restored(2, "1").await;
+    let job = start(&world, "audit", json!({})).await;
+    for _ in 0..3 {
+        world.worker.turn().await.unwrap();
+    }
+    // The survey waits while the reindex runs to its end.
+    let postpone = "UPDATE runs SET due_at = clock() + interval '1 hour'";
+    world.sql.batch_execute(postpone).await.unwrap();
+    finish(&world, &start(&world, "reindex", json!({})).await).await;
+    world.advance(3_600).await;
+    assert_eq!(finish(&world, &job).await["status"], "complete");
+    assert_eq!((found(&world).await, alarms(&world).await), (2, [false; 3]));
 }

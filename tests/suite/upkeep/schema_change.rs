@@ -92,6 +92,7 @@ async fn a_rollback_brings_back_what_a_forced_switch_left_out() {
     let again = finish(&world, &start(&world, "reindex", json!({})).await).await;
     let audit = finish(&world, &start(&world, "audit", json!({})).await).await;
     assert_eq!((&again["status"], &audit["progress"]["missing"]), (&json!("complete"), &json!(0)));
+    assert_eq!(audit["counts"]["failed"], 0, "a misfit is not sent again");
     assert_eq!((failures(&world).await.len(), found(&world).await), (1, 4));
 
     finish(&world, &start(&world, "reindex", json!({"rollback": true})).await).await;

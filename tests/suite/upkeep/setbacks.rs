@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{finish, found, shop, start};
+use super::{finish, found, shop, start, with_price};
 use crate::harness::{Call, Fault, World, products};
 
 fn refuse(world: &World, status: u16, matches: impl Fn(&Call) -> bool + Send + 'static) {
@@ -91,4 +91,15 @@ async fn an_outage_of_any_length_costs_it_no_attempt() {
         (&finish(&world, &job).await["status"], found(&world).await),
         (&json!("complete"), 5)
     );
+}
+
+#[tokio::test]
+async fn an_alias_that_cannot_be_moved_hides_no_misfit() {
+    let world = shop(5, "100").await;
+    world.api.patch("shop", json!([{"id": "p001", "price": 1_i64 << 40}])).await;
+    refuse(&world, 403, |call| call.path.starts_with("/aliases"));
+    let options = json!({"fields": with_price("int32"), "force": true});
+    let job = write_until_it_ends(&world, &start(&world, "reindex", options).await).await;
+    assert_eq!(job["error"]["code"], "retries_exhausted");
+    assert_eq!(world.api.get("/v1/indexes/shop/documents/p001").await.json["status"], "failed");
 }

@@ -18,6 +18,12 @@ impl RunTurn<'_> {
             self.next.pause = PATIENCE;
             return Ok(());
         }
+        if run.state.audited != Some(live.id) {
+            // A reindex has switched meanwhile, so what was counted is of another collection.
+            self.next.state.audited = Some(live.id);
+            self.survey_again();
+            return Ok(());
+        }
         let step = async {
             worker.prepare_live(lease, deadline).await?;
             match run.state.stage {
@@ -63,17 +69,29 @@ impl RunTurn<'_> {
         Ok(())
     }
 
+    /// Removes no more strays than the survey has counted.
     async fn sweep_live(&mut self, live: &Collection) -> Step {
         self.worker.assert_alias(&self.lease.index, self.deadline).await?;
-        if self.run.state.surveyed_strays > 0 {
-            return self.sweep(live).await;
+        if self.run.state.surveyed_strays == 0 {
+            self.next.state.enter(Stage::Wait);
+            return Ok(());
         }
-        self.next.state.enter(Stage::Wait);
-        Ok(())
+        let slice = self.read_held_slice(live).await?;
+        let Some(left) = self.run.state.surveyed_strays.checked_sub(slice.strays.len() as u64)
+        else {
+            self.survey_again();
+            return Ok(());
+        };
+        self.next.state.surveyed_strays = left;
+        self.sweep(live, slice).await
     }
 
     pub(super) fn start_over_after_rebuild(&mut self) {
         self.next.state.findings.rebuilt = true;
+        self.survey_again();
+    }
+
+    fn survey_again(&mut self) {
         self.next.state.surveyed_strays = 0;
         self.next.state.enter(Stage::Survey);
     }

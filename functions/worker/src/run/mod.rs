@@ -90,7 +90,10 @@ impl RunTurn<'_> {
         match self.run.state.stage {
             Stage::Copy => self.copy(built).await,
             Stage::Compare => self.compare(built).await,
-            Stage::Sweep => self.sweep(built).await,
+            Stage::Sweep => {
+                let slice = self.read_held_slice(built).await?;
+                self.sweep(built, slice).await
+            }
             _ => self.switch(built).await,
         }
     }
@@ -103,8 +106,11 @@ impl RunTurn<'_> {
         match run.state.stage {
             Stage::Survey | Stage::Compare | Stage::Sweep => self.audit().await?,
             Stage::Report => {
-                worker.assert_alias(index, self.deadline).await?;
                 let ids = store.revisited(index.live.id, after, rows).await?;
+                // Last, so that an alias which cannot be moved keeps no document from its failure.
+                if ids.is_empty() {
+                    worker.assert_alias(index, self.deadline).await?;
+                }
                 self.walk(ids.into_iter().map(|id| (id, true)).collect(), Effect::Reproject);
             }
             Stage::Refresh => {

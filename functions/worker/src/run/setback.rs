@@ -9,11 +9,14 @@ use penstock_domain::{
     code::{FailureCode, WriteError},
     retry,
 };
-use penstock_store::{Error as StoreError, Release, Setback};
+use penstock_store::{Error as StoreError, Release, Setback, Stage};
 use penstock_typesense::Error;
 
 use super::RunTurn;
 use crate::turn::{Interruption, Step, as_found, outage, target};
+
+/// Tenants read a run's reason, and PostgreSQL's own words are for the operator.
+const DATABASE_ERROR: &str = "a database error, which is in the log";
 
 impl RunTurn<'_> {
     pub(super) async fn set_back(self, interruption: Interruption) -> Step {
@@ -23,10 +26,12 @@ impl RunTurn<'_> {
             Interruption::Store(StoreError::LeaseLost | StoreError::RunChanged) => {
                 return Err(interruption);
             }
-            // Tenants read the reason, and PostgreSQL's own words are for the operator.
-            Interruption::Store(_) => {
-                (after_fault(attempts, "a database error, which is in the log"), as_found(lease))
+            // Giving up in these stages would leave documents that seem to be in order, and are not.
+            Interruption::Store(_) if matches!(run.state.stage, Stage::Report | Stage::Refresh) => {
+                let attempts = attempts.min(retry::MAX_ATTEMPTS - 2);
+                (after_fault(attempts, DATABASE_ERROR), as_found(lease))
             }
+            Interruption::Store(_) => (after_fault(attempts, DATABASE_ERROR), as_found(lease)),
             Interruption::Typesense(error) if self.typesense_is_down().await => {
                 let pause = Duration::ZERO;
                 (Setback::Retry { attempts, pause, reason: reason.clone() }, outage(lease, error))

@@ -46,8 +46,8 @@ impl RunTurn<'_> {
         state.done += slice.iter().filter(|stored| stored.hash.is_some()).count() as i64;
         for stored in slice.into_iter().filter(|stored| !stored.pending) {
             match (held.get(&stored.id), stored.rejected) {
-                // The reindex has it on record as a misfit.
-                (_, true) if built.is_some() => continue,
+                // It is on record as a misfit, of the reindex or of the index.
+                (_, true) if built.is_some() || stored.listed_as_misfit => continue,
                 // What Typesense has rejected is tried again, and gets a new failure if it must.
                 (Some(_), true) if stored.hash.is_none() => state.findings.stray += 1,
                 (_, true) => {}
@@ -61,8 +61,7 @@ impl RunTurn<'_> {
     }
 
     /// Removes the strays in a slice of the collection.
-    pub(super) async fn sweep(&mut self, collection: &Collection) -> Step {
-        let slice = self.read_held_slice(collection).await?;
+    pub(super) async fn sweep(&mut self, collection: &Collection, slice: HeldSlice) -> Step {
         // Repairs go by id, so they cannot reach what has no id of ours or lies in no slot.
         let (foreign, built) = (slice.foreign_ids + slice.in_no_slot, self.built(collection));
         if foreign > 0 && built.is_none() {

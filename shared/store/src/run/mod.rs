@@ -49,7 +49,9 @@ pub struct RunState {
     pub dry_run: bool,
     /// The fields that a refresh is for.
     pub fields: Vec<String>,
-    /// The strays that an audit's survey has counted.
+    /// The collection that an audit's survey and progress refer to.
+    pub audited: Option<CollectionId>,
+    /// The strays that an audit's survey has counted, less those that its sweep has removed.
     pub surveyed_strays: u64,
     /// How many times in a row the present step has failed.
     pub attempts: i16,

@@ -23,6 +23,8 @@ pub struct Fingerprint {
     pub pending: bool,
     /// The collection did not take its stored state.
     pub rejected: bool,
+    /// An open failure says that it does not fit the schema, which sending it again cannot change.
+    pub listed_as_misfit: bool,
 }
 
 /// For document `d` with the id `w.id`, in the collection `$2` being built or else the live one.
@@ -33,7 +35,13 @@ const FINGERPRINT: &str = "
             WHERE collection_id = $2 AND document_id = w.id AND due) IS NOT NULL AS pending,
     coalesce(CASE WHEN $2 IS NULL THEN d.rejected
                   ELSE (SELECT errors IS NOT NULL FROM revisits
-                        WHERE collection_id = $2 AND document_id = w.id) END, false) AS rejected";
+                        WHERE collection_id = $2 AND document_id = w.id) END, false) AS rejected,
+    -- The fourth piece of a failure's JSON, between quotation marks, is its first code.
+    CASE WHEN d.rejected THEN EXISTS (
+        SELECT FROM failures
+        WHERE index_id = $1 AND document_id = w.id AND open AND operation = 'reproject'
+          AND split_part(errors, chr(34), 4) NOT IN ('rejected', 'retries_exhausted', 'embedding_failed')
+    ) ELSE false END AS listed_as_misfit";
 
 fn fingerprint(row: &Row) -> Fingerprint {
     Fingerprint {
@@ -41,6 +49,7 @@ fn fingerprint(row: &Row) -> Fingerprint {
         hash: documents::hash(row),
         pending: row.get("pending"),
         rejected: row.get("rejected"),
+        listed_as_misfit: row.get("listed_as_misfit"),
     }
 }
 

@@ -114,7 +114,7 @@ impl Store {
             Entry::Repeated(job) => return Ok(job),
         };
         let mut state = RunState::new(Stage::Survey, now.get("documents"));
-        state.force = options.force;
+        (state.force, state.audited) = (options.force, Some(index.live.id));
         let mut statements =
             vec![sql("UPDATE indexes SET audited_at = clock() WHERE id = $1").bind(index.id.0)];
         let running = now.get::<_, Option<_>>("job_id").map(JobId);
