@@ -231,7 +231,7 @@ fn marks<'a>(
 }
 
 /// Marks only the state that was sent. Where that state has gone through, or a newer one has taken
-/// its place, there is nothing left to replay.
+/// its place, there is nothing left to replay. A state that has failed twice is listed once.
 fn mark<'a>(index: IndexId, batch: &Batch, marks: &[(&'a DocumentId, bool)]) -> Statement<'a> {
     let writer = |id| batch.documents.get(id).and_then(|current| current.written_by);
     sql("
@@ -242,9 +242,12 @@ fn mark<'a>(index: IndexId, batch: &Batch, marks: &[(&'a DocumentId, bool)]) -> 
               AND d.job_id = m.job AND d.position = m.place
             RETURNING d.id, d.rejected
         )
-        UPDATE failures SET open = false
+        UPDATE failures f SET open = false
         WHERE index_id = $1 AND document_id = ANY ($2) AND open AND operation = 'reproject'
-          AND document_id NOT IN (SELECT id FROM marked WHERE rejected)")
+          AND (document_id NOT IN (SELECT id FROM marked WHERE rejected) OR (
+              SELECT true FROM failures
+              WHERE index_id = $1 AND document_id = f.document_id AND open AND operation = 'reproject'
+                AND (job_id, position) > (f.job_id, f.position) LIMIT 1))")
     .bind(index.0)
     .column(marks, |(id, _)| id.as_str())
     .column(marks, |(_, rejected)| *rejected)

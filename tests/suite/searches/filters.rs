@@ -97,6 +97,7 @@ async fn these_would_get_another_meaning_and_are_refused() {
         ("brand:*", "letter or a digit"),
         ("stock:!1", ":!="),
         ("id:!a", ":!="),
+        ("id:a*", "no prefix"),
         ("id:>a", "number field"),
         ("place:(48.8, 2.3, 10)", "unit"),
         ("place:(122.3, 48.8, 10 km)", "latitude"),

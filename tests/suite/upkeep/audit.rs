@@ -210,10 +210,30 @@ async fn a_failure_lasts_as_long_as_the_difference_and_audits_retry_it() {
         let audit = finish(&world, &start(&world, "audit", json!({})).await).await;
         assert_eq!((&audit["counts"]["failed"], failures().await), (&json!(1), json!(1)));
         assert_eq!(audit["progress"]["stray"], i64::from(is_delete));
+        let why = world.cli(&["why", "-i", "shop", "p001", "--json"]).await.stdout;
+        let verdict = serde_json::from_slice::<Value>(&why).unwrap()["verdict"].take();
+        assert_eq!(verdict, if is_delete { "delete_rejected" } else { "rejected" });
 
         world.proxy.heal();
         finish(&world, &start(&world, "audit", json!({})).await).await;
         assert_eq!(failures().await, 0);
         assert_mirrored(&world).await;
     }
+}
+
+#[tokio::test]
+async fn a_repair_that_fails_is_listed_once_and_fails_the_command() {
+    let world = shop(5, "100").await;
+    world.proxy.script(|call| if call.is_delete() { Fault::Status(400) } else { Fault::None });
+    // Both writes are pending together, and fail together.
+    for _ in 0..2 {
+        world.api.remove("shop", json!(["p001"])).await;
+    }
+    world.drain().await;
+    assert_eq!(world.api.get("/v1/indexes/shop").await.json["failures"], 1);
+
+    world.start_worker();
+    let ran = world.cli(&["audit", "-i", "shop"]).await;
+    assert_eq!(ran.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&ran.stdout).contains("could not repair all"));
 }

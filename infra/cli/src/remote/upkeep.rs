@@ -137,7 +137,10 @@ impl Common {
             jobs if self.options.json => output::json(&json!({"jobs": jobs}))?,
             _ => {}
         }
-        Ok(success_if(jobs.iter().all(|job| job.status != Status::Failed)))
+        let left_differences = |job: &Job| job.kind == "audit" && job.counts.failed > 0;
+        Ok(success_if(
+            jobs.iter().all(|job| job.status != Status::Failed && !left_differences(job)),
+        ))
     }
 }
 
@@ -171,7 +174,8 @@ async fn report(client: &Client, slug: &str, job: &Job, dry_run: bool) -> Result
         (Some(error), _) => format!("the {} stopped, since {}", job.kind, error.message),
         (_, Status::Pending) => format!("the {} {} is under way", job.kind, job.job_id),
         _ if job.kind == "audit" => format!(
-            "compared {documents}; repaired {} missing, {} outdated and {} stray{}",
+            "compared {documents}; {} {} missing, {} outdated and {} stray{}",
+            if job.counts.failed == 0 { "repaired" } else { "could not repair all; found" },
             number(found.missing),
             number(found.outdated),
             number(found.stray),

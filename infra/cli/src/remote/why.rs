@@ -38,6 +38,7 @@ enum Verdict {
     Missing,
     Unconfirmed,
     Refused,
+    DeleteRejected,
     Deleted,
     Unknown,
 }
@@ -60,6 +61,9 @@ impl Verdict {
             }
             Self::Unconfirmed => "is stored and was indexed, but no search could confirm it.",
             Self::Refused => "is not stored: its write was refused. Mend it and send it again.",
+            Self::DeleteRejected => {
+                "was deleted, but Typesense has not taken the delete. Run `penstock failures --replay`."
+            }
             Self::Deleted => "was deleted.",
             Self::Unknown => {
                 "is not stored: it was never sent, or was deleted long ago. Ids are case-sensitive."
@@ -126,6 +130,7 @@ async fn examine(client: &Client, index: &Index, id: DocumentId) -> Result<Findi
         Some(Status::Complete) if in_search.is_none() => Verdict::Unconfirmed,
         Some(Status::Complete) if errors.is_empty() => Verdict::Searchable,
         Some(Status::Complete) => Verdict::Outdated,
+        None if !errors.is_empty() && in_search == Some(true) => Verdict::DeleteRejected,
         None if !errors.is_empty() => Verdict::Refused,
         None if job_id.is_some() => Verdict::Deleted,
         None => Verdict::Unknown,

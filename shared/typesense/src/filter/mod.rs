@@ -128,6 +128,9 @@ impl Translator<'_> {
                     _ => Ok(format!("{}:>=0", names::SLOT)),
                 };
             }
+            if values.iter().any(|value| value.text.ends_with('*') && !value.quoted) {
+                return Err("an id has no prefix match; put one that ends in * in backticks");
+            }
         }
         let id = |value: &Value| match value.text.as_str() {
             "" => Err("an id is never empty"),

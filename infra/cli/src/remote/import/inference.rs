@@ -103,6 +103,13 @@ impl<'a> Inference<'a> {
                 }
             }
         };
+        let is_json = self.source.delimiter().is_none();
+        if is_json && declared.is_none() && column.strings.count > 0 && is_number(field_type) {
+            remarks.push(format!(
+                "{name} has numbers in strings, which are stored as numbers; --field \
+                 '{name}:string' keeps them as text"
+            ));
+        }
         if !field_type.list {
             remarks.extend(cells.remarks(name, field_type.kind, decimal));
         }
