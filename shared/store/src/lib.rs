@@ -5,6 +5,7 @@
 //! key, documents, lease, text queue, run, sync, tally, usage, organization.
 
 mod accept;
+#[path = "tenancy/access.rs"]
 mod access;
 mod allowance;
 mod backlog;
@@ -21,6 +22,7 @@ mod gate;
 mod idempotency;
 mod indexes;
 mod jobs;
+#[path = "tenancy/keys.rs"]
 mod keys;
 mod layouts;
 mod lookalikes;
@@ -34,6 +36,7 @@ mod run;
 mod session;
 mod settle;
 mod statement;
+#[path = "catalog/engines.rs"]
 mod swiftype;
 mod syncs;
 mod throughput;
