@@ -8,14 +8,10 @@ use axum::{
     http::{StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
 };
-use penstock_domain::{
-    code::Refusal,
-    ids::{JobId, ReceiptId, SyncId},
-    wire::{Accepted, Status},
-};
 use penstock_store::{
     Acceptance, Caller, Idempotency, JobRecord, NewJob, OpenIndex, ReceiptRecord, Writes,
 };
+use penstock_wire::{Accepted, JobId, ReceiptId, Refusal, Status, SyncId};
 use serde::Deserialize;
 
 use crate::{

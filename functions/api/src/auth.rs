@@ -11,12 +11,11 @@ use axum::{
 };
 use chrono::{DateTime, Utc};
 use penstock_domain::{
-    code::Refusal,
     filter::{self, Filter},
-    ids::IndexRef,
-    key::{self, Scope},
+    key,
 };
 use penstock_store::{Access, Caller, Credential, OpenIndex, Rate};
+use penstock_wire::{IndexRef, Refusal, Scope};
 
 use crate::{
     Api, body, cors,

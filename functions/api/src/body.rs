@@ -9,7 +9,8 @@ use axum::{
 };
 use flate2::read::MultiGzDecoder;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use penstock_domain::{batch::InvalidBatch, code::Refusal, limits};
+use penstock_domain::batch::InvalidBatch;
+use penstock_wire::{Refusal, limits};
 use serde::de::DeserializeOwned;
 
 use crate::problem::{Problem, Result};

@@ -6,7 +6,7 @@ use axum::{
     http::{HeaderMap, HeaderValue, header, request::Parts},
     response::{IntoResponse, Response},
 };
-use penstock_domain::code::Refusal;
+use penstock_wire::Refusal;
 use serde_json::json;
 use url::form_urlencoded;
 

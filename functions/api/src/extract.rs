@@ -4,7 +4,7 @@ use axum::{
     extract::FromRequestParts,
     http::{Uri, request::Parts},
 };
-use penstock_domain::ids::DocumentId;
+use penstock_wire::DocumentId;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, de::DeserializeOwned};
 

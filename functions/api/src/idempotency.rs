@@ -1,8 +1,8 @@
 //! The `Idempotency-Key` header, and the fingerprints that tell a retry from another request.
 
 use axum::http::request::Parts;
-use penstock_domain::ids::IndexId;
 use penstock_store::Idempotency;
+use penstock_wire::IndexId;
 use sha2::{Digest, Sha256};
 
 use crate::problem::{Problem, Result};

@@ -6,11 +6,8 @@ use axum::{
     extract::FromRequestParts,
     http::{header, request::Parts, uri::Authority},
 };
-use penstock_domain::{
-    ids::{DocumentId, IndexId},
-    wire::{Job, JobLinks, Receipt, ReceiptLinks, Receipts},
-};
 use penstock_store::{JobRecord, ReceiptRecord};
+use penstock_wire::{DocumentId, IndexId, Job, JobLinks, Receipt, ReceiptLinks, Receipts};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::{

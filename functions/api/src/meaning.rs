@@ -6,9 +6,9 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use penstock_domain::{code::Refusal, ids::OrganizationId, schema::Field};
 use penstock_embeddings::{Embeddings, Error, Model};
 use penstock_typesense::QueryText;
+use penstock_wire::{Field, OrganizationId, Refusal};
 
 use crate::{
     Api,

@@ -33,7 +33,7 @@ pub(crate) async fn observe(request: Request, next: Next) -> Response {
     tracing::info!(
         parent: &span,
         status = response.status().as_u16(),
-        code = response.extensions().get::<Problem>().map(|problem| problem.refusal.describe().1),
+        code = response.extensions().get::<Problem>().map(|problem| problem.refusal.code()),
         duration_ms = started.elapsed().as_millis() as u64,
         "answered"
     );

@@ -7,7 +7,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use penstock_domain::limits;
+use penstock_wire::limits;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -5,11 +5,8 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use penstock_domain::{
-    batch::InvalidBatch,
-    code::{Refusal, clip},
-    wire,
-};
+use penstock_domain::batch::InvalidBatch;
+use penstock_wire::{self as wire, Refusal, clip};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -52,7 +49,8 @@ impl Problem {
     }
 
     pub fn document(&self) -> wire::Problem {
-        let (status, code, title) = self.refusal.describe();
+        let (status, code, title) =
+            (self.refusal.status(), self.refusal.code(), self.refusal.title());
         wire::Problem {
             kind: "about:blank".to_owned(),
             title: title.to_owned(),

@@ -9,7 +9,7 @@ use axum::{
     middleware::{from_fn, from_fn_with_state},
     routing::{MethodFilter, MethodRouter, on},
 };
-use penstock_domain::{code::Refusal, key::Scope};
+use penstock_wire::{Refusal, Scope};
 
 use crate::{
     Api,

@@ -7,9 +7,10 @@ use std::{
 };
 
 use axum::{extract::FromRequestParts, http::request::Parts};
-use penstock_domain::{code::Refusal, filter::Filter, ids::CollectionId};
+use penstock_domain::filter::Filter;
 use penstock_store::{Caller, Health, OpenIndex};
 use penstock_typesense::{Error, Highlights, LeafTypes, Search, SearchRequest, Target};
+use penstock_wire::{CollectionId, Refusal};
 use serde_json::{Map, Value};
 
 use crate::{

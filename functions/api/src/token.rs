@@ -5,7 +5,7 @@
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use hmac::{Hmac, KeyInit, Mac};
-use penstock_domain::ids::{IndexId, KeyId};
+use penstock_wire::{IndexId, KeyId};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::Sha256;

@@ -6,9 +6,10 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use penstock_domain::{embed::VectorKey, ids::CollectionId, retry};
+use penstock_domain::{embed::VectorKey, retry};
 use penstock_embeddings::{Error, Model};
 use penstock_store::{QueuedText, Result, TextLease, TextOutcome, TextRelease};
+use penstock_wire::CollectionId;
 
 use crate::Worker;
 

@@ -3,9 +3,9 @@
 
 use std::time::{Duration, Instant};
 
-use penstock_domain::ids::CollectionId;
 use penstock_store::Store;
 use penstock_typesense::Typesense;
+use penstock_wire::CollectionId;
 use serde::Serialize;
 
 /// Listing or dropping large collections can be slow.

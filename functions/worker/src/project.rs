@@ -3,9 +3,10 @@
 
 use std::{collections::HashMap, time::Instant};
 
-use penstock_domain::{document::Document, ids::DocumentId, schema::Schema};
+use penstock_domain::{document::Document, schema::Schema};
 use penstock_store::{Batch, Current, Lease, Verdict};
 use penstock_typesense::{Error, Line, Target, Typesense};
+use penstock_wire::DocumentId;
 
 use crate::{Worker, turn::Step, vectors::Filled};
 

@@ -2,15 +2,10 @@
 
 use std::collections::HashMap;
 
-use penstock_domain::{
-    code::{FailureCode, WriteError},
-    document::Document,
-    ids::DocumentId,
-    json,
-    schema::Schema,
-};
+use penstock_domain::{document::Document, json, schema::Schema};
 use penstock_store::{Batch, Kept, Lease, Text, Verdict};
 use penstock_typesense::Target;
+use penstock_wire::{DocumentId, FailureCode, WriteError};
 
 use crate::{Worker, turn::Step};
 

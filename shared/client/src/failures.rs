@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use penstock_domain::wire::Accepted;
+use penstock_wire::Accepted;
 use reqwest::Method;
 use serde_json::json;
 

@@ -1,6 +1,6 @@
 //! Creating, reading, deleting and searching indexes.
 
-use penstock_domain::wire::NewIndex;
+use penstock_wire::NewIndex;
 use reqwest::Method;
 use serde::{Serialize, de::DeserializeOwned};
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use penstock_domain::limits;
+use penstock_wire::limits;
 use reqwest::Method;
 use tokio::time::{Instant, sleep_until};
 

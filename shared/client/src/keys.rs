@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use penstock_domain::wire::NewToken;
+use penstock_wire::NewToken;
 use reqwest::Method;
 
 use crate::{Client, Key, KeyId, LedgerEntry, NewKey, Pages, Result, Token, Usage};

@@ -20,16 +20,10 @@ pub use client::Client;
 pub use documents::Lookup;
 pub use error::{Error, Result};
 pub use pages::Pages;
-pub use penstock_domain::{
-    code::{FailureCode, WriteError},
-    embed::Embed,
-    ids::{DocumentId, IndexId, JobId, KeyId, ReceiptId, SyncId},
-    key::Scope,
-    schema::{Field, FieldType, Kind},
-    wire::{
-        Connector, Counts, DocumentState, Failure, Findings, FullSync, Heartbeat, Index, Job, Key,
-        LedgerEntry, Meter, NewKey, Problem, Progress, Receipt, Reindex, Results, Status, Token,
-        Usage, WriteResult,
-    },
+pub use penstock_wire::{
+    Connector, Counts, DocumentId, DocumentState, Embed, Failure, FailureCode, Field, FieldType,
+    Findings, FullSync, Heartbeat, Index, IndexId, Job, JobId, Key, KeyId, Kind, LedgerEntry,
+    Meter, NewKey, Problem, Progress, Receipt, ReceiptId, Reindex, Results, Scope, Status, SyncId,
+    Token, Usage, WriteError, WriteResult,
 };
 pub use submission::{FailedWrite, Submission};

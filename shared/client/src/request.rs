@@ -3,7 +3,7 @@
 use std::{io::Write, time::Duration};
 
 use flate2::{Compression, write::GzEncoder};
-use penstock_domain::{code::clip, ids::IndexRef};
+use penstock_wire::{IndexRef, clip};
 use reqwest::{
     Method, RequestBuilder,
     header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER},

@@ -1,6 +1,6 @@
 //! Full syncs, which delete whatever a connector no longer sends, and heartbeats.
 
-use penstock_domain::wire::Commit;
+use penstock_wire::Commit;
 use reqwest::Method;
 use serde::{Serialize, de::IgnoredAny};
 

@@ -1,6 +1,6 @@
 //! Changing an index's schema, rebuilding it and auditing it. Each needs an admin key.
 
-use penstock_domain::wire::{Audit, NewFields};
+use penstock_wire::{Audit, NewFields};
 use reqwest::Method;
 
 use crate::{Client, Field, Index, Job, JobId, Reindex, Result, request::idempotent};

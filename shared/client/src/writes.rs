@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use penstock_domain::{json, limits, wire::Accepted};
+use penstock_wire::{Accepted, limits};
 use reqwest::{Method, RequestBuilder};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{
-    Client, DocumentId, Error, FailedWrite, FailureCode, Result, Status, Submission, WriteError,
+    Client, Error, FailedWrite, FailureCode, Result, Status, Submission, WriteError,
     request::{copy, idempotent, with_json_text},
     submission::Part,
 };
@@ -153,12 +154,16 @@ impl Client {
 }
 
 fn too_large(position: usize, text: &str) -> FailedWrite {
-    let entries = json::entries(text).unwrap_or_default();
-    let id = entries.iter().find(|(key, _)| key == "id").map(|(_, id)| *id);
-    let document_id = id.and_then(|id| match json::is_integer(id) {
-        true => id.parse::<DocumentId>().ok(),
-        false => serde_json::from_str(id).ok(),
-    });
+    /// Reads only the id of a document, without building the rest.
+    #[derive(Deserialize)]
+    struct OnlyId {
+        id: Value,
+    }
+    let document_id = match serde_json::from_str(text) {
+        Ok(OnlyId { id: Value::String(id) }) => id.parse().ok(),
+        Ok(OnlyId { id: Value::Number(id) }) if !id.is_f64() => id.to_string().parse().ok(),
+        _ => None,
+    };
     let message = format!("the document has {} bytes, and the limit is 1 MiB", text.len());
     let errors = vec![WriteError::new(FailureCode::DocumentTooLarge, message)];
     FailedWrite { position, document_id, errors }

@@ -6,10 +6,9 @@
 
 use std::collections::HashSet;
 
+use penstock_wire::{DocumentId, FailureCode, WriteError, limits};
+
 use crate::{
-    code::{FailureCode, WriteError},
-    ids::DocumentId,
-    limits,
     plan::{Outcome, Plan, Row},
     write::Submitted,
 };

@@ -2,13 +2,12 @@
 
 use std::fmt;
 
+use penstock_wire::{clip, limits};
 use serde::{
     Deserialize,
     de::{self, SeqAccess, Visitor},
 };
 use serde_json::value::RawValue;
-
-use crate::limits;
 
 #[derive(Debug, thiserror::Error)]
 pub enum InvalidBatch {
@@ -25,7 +24,7 @@ impl From<serde_json::Error> for InvalidBatch {
         match reason {
             TOO_MANY => Self::TooMany,
             _ => Self::Syntax {
-                reason: crate::code::clip(reason, 300),
+                reason: clip(reason, 300),
                 line: error.line(),
                 column: error.column(),
             },

@@ -1,12 +1,10 @@
 //! A document in the form that is stored.
 
+use penstock_wire::{DocumentId, FailureCode, WriteError, limits};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    code::{FailureCode, WriteError},
-    ids::DocumentId,
     json::{self, Entry},
-    limits,
     schema::Schema,
     validate,
 };

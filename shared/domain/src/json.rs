@@ -3,16 +3,12 @@
 use std::{borrow::Cow, fmt};
 
 use indexmap::IndexMap;
+use penstock_wire::{FailureCode, WriteError, limits};
 use serde::{
     Deserialize,
     de::{MapAccess, Visitor},
 };
 use serde_json::value::RawValue;
-
-use crate::{
-    code::{FailureCode, WriteError},
-    limits,
-};
 
 /// An object's key and the text of its value.
 pub type Entry<'a> = (Cow<'a, str>, &'a str);

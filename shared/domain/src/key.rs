@@ -1,38 +1,9 @@
 //! API keys. Only a key's SHA-256 is stored: its 192 random bits make a slow hash needless.
 
-use serde::{Deserialize, Serialize};
+use penstock_wire::Scope;
 use sha2::{Digest, Sha256};
 
 const RANDOM_BYTES: usize = 24;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
-#[serde(rename_all = "lowercase")]
-#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
-pub enum Scope {
-    /// Everything, the other two included.
-    Admin,
-    Ingest,
-    Search,
-}
-
-impl Scope {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Admin => "admin",
-            Self::Ingest => "ingest",
-            Self::Search => "search",
-        }
-    }
-
-    pub fn from_name(name: &str) -> Option<Self> {
-        [Self::Admin, Self::Ingest, Self::Search].into_iter().find(|scope| scope.name() == name)
-    }
-
-    pub fn is_granted_by(self, scopes: &[Self]) -> bool {
-        scopes.contains(&Self::Admin) || scopes.contains(&self)
-    }
-}
 
 /// A new key. Its prefix tells people what it is for, and authorizes nothing.
 pub fn generate(scopes: &[Scope]) -> String {

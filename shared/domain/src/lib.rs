@@ -3,20 +3,14 @@
 
 pub mod allowance;
 pub mod batch;
-pub mod code;
 pub mod document;
 pub mod embed;
 pub mod filter;
-pub mod ids;
 pub mod json;
 pub mod key;
 pub mod layout;
-pub mod limits;
-#[cfg(feature = "openapi")]
-pub mod openapi;
 pub mod plan;
 pub mod retry;
 pub mod schema;
 mod validate;
-pub mod wire;
 pub mod write;

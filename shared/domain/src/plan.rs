@@ -2,13 +2,11 @@
 
 use std::collections::HashMap;
 
+use penstock_wire::{DocumentId, FailureCode, WriteError, WriteResult, limits};
+
 use crate::{
-    code::{FailureCode, WriteError},
     document::{ContentHash, Document},
-    ids::DocumentId,
-    limits,
     schema::Schema,
-    wire::WriteResult,
     write::{Change, Operation, Write},
 };
 

@@ -1,11 +1,11 @@
 //! Checks a document against a schema, more strictly than Typesense, which would index an
 //! overflowing integer wrapped around and a latitude of 999 as it is.
 
+use penstock_wire::{FailureCode, Field, Kind, WriteError, clip, limits};
+
 use crate::{
-    code::{FailureCode, WriteError, clip},
     json::{self, Entry},
-    limits,
-    schema::{Field, Kind, Schema},
+    schema::Schema,
 };
 
 pub(crate) fn against(schema: &Schema, entries: &[Entry]) -> Result<(), Vec<WriteError>> {

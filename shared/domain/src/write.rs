@@ -2,15 +2,13 @@
 
 use std::borrow::Cow;
 
+use penstock_wire::{DocumentId, FailureCode, WriteError, limits};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    code::{FailureCode, WriteError},
     document::{self, Document},
-    ids::DocumentId,
     json::{self, Entry},
-    limits,
     schema::Schema,
 };
 

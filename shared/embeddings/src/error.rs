@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use penstock_domain::code::clip;
+use penstock_wire::clip;
 use reqwest::{StatusCode, header::HeaderMap};
 use serde_json::Value;
 

@@ -6,13 +6,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use penstock_domain::{
     allowance::ALLOWANCE_SPENT,
-    code::WriteError,
-    ids::{DocumentId, IndexId, JobId, ReceiptId},
-    limits,
     plan::{self, Outcome, Stored},
     schema::Schema,
     write::{Operation, Submitted, Write},
 };
+use penstock_wire::{DocumentId, IndexId, JobId, ReceiptId, WriteError, limits};
 use sha2::{Digest, Sha256};
 use tokio_postgres::Row;
 

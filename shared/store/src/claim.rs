@@ -6,10 +6,8 @@ use std::{
 };
 
 use indexmap::IndexMap;
-use penstock_domain::{
-    document::Document,
-    ids::{DocumentId, JobId, ReceiptId},
-};
+use penstock_domain::document::Document;
+use penstock_wire::{DocumentId, JobId, ReceiptId};
 use tokio_postgres::Row;
 use uuid::Uuid;
 

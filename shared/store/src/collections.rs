@@ -1,10 +1,7 @@
 //! An index's versions in Typesense: the live one, one being built, and those waiting to be dropped.
 
-use penstock_domain::{
-    ids::{CollectionId, IndexId, JobId},
-    layout::Layout,
-    schema::Schema,
-};
+use penstock_domain::{layout::Layout, schema::Schema};
+use penstock_wire::{CollectionId, IndexId, JobId};
 use serde::Deserialize;
 use tokio_postgres::Row;
 

@@ -1,13 +1,10 @@
 //! When each connector was last heard from.
 
-use penstock_domain::{
-    ids::{IndexId, KeyId},
-    wire::Heartbeat,
-};
+use penstock_wire::{Heartbeat, IndexId, KeyId};
 
 use crate::{Error, Result, Store, statement::sql};
 
-/// Those of index `i`, as a JSON list of `wire::Connector`.
+/// Those of index `i`, as a JSON list of `penstock_wire::Connector`.
 pub(crate) const CONNECTORS: &str = "(
     SELECT coalesce(json_agg(json_build_object(
         'keyId', 'key_' || k.id, 'name', k.name, 'version', n.version,

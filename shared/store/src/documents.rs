@@ -1,12 +1,7 @@
 //! Stored documents.
 
-use penstock_domain::{
-    code::WriteError,
-    document::ContentHash,
-    ids::{DocumentId, IndexId, JobId},
-    limits, plan,
-    wire::{DocumentState, Status},
-};
+use penstock_domain::{document::ContentHash, plan};
+use penstock_wire::{DocumentId, DocumentState, IndexId, JobId, Status, WriteError, limits};
 use serde_json::value::RawValue;
 use tokio_postgres::Row;
 

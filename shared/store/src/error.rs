@@ -1,5 +1,5 @@
-use penstock_domain::ids::{JobId, SyncId};
 use penstock_runtime::describe;
+use penstock_wire::{JobId, SyncId};
 use tokio_postgres::error::SqlState;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -7,13 +7,10 @@ use std::borrow::Cow;
 
 use penstock_domain::{
     allowance::{self, Payloads},
-    code::WriteError,
-    ids::{DocumentId, IndexId, JobId, ReceiptId, SyncId},
-    limits,
     plan::Outcome,
-    wire::Failure,
     write::{Operation, Submitted},
 };
+use penstock_wire::{DocumentId, Failure, IndexId, JobId, ReceiptId, SyncId, WriteError, limits};
 use tokio_postgres::Row;
 
 use crate::{

@@ -3,10 +3,8 @@
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
-use penstock_domain::{
-    ids::{IndexId, JobId},
-    schema::{Field, Kind, Schema},
-};
+use penstock_domain::schema::Schema;
+use penstock_wire::{Field, IndexId, JobId, Kind};
 
 use crate::{
     Batch, Collection, Error, NewJob, OpenIndex, Result, RunState, Stage, Store,

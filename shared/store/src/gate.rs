@@ -1,10 +1,8 @@
 //! What every request that makes a job does first: it takes its idempotency key and its locks, and
 //! then reads what may have changed since it opened the index.
 
-use penstock_domain::{
-    ids::{IndexId, JobId, SyncId},
-    schema::Schema,
-};
+use penstock_domain::schema::Schema;
+use penstock_wire::{IndexId, JobId, SyncId};
 use tokio_postgres::Row;
 
 use crate::{

@@ -1,7 +1,7 @@
 //! Idempotency keys. A request that makes a job keeps its key on that job. Any other request
 //! records it in `idempotency_keys`. Both share one space of keys for each organization.
 
-use penstock_domain::ids::OrganizationId;
+use penstock_wire::OrganizationId;
 use tokio_postgres::Row;
 use uuid::Uuid;
 

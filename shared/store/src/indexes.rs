@@ -1,10 +1,7 @@
 //! Indexes, their schemas and how far behind they are.
 
-use penstock_domain::{
-    ids::{CollectionId, IndexId, JobId, OrganizationId, Slug},
-    schema::Schema,
-    wire,
-};
+use penstock_domain::schema::Schema;
+use penstock_wire::{self as wire, CollectionId, IndexId, JobId, OrganizationId, Slug};
 use tokio_postgres::Row;
 
 use crate::{

@@ -6,11 +6,10 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
-use penstock_domain::{
-    code::WriteError,
-    ids::{DocumentId, IndexId, JobId, ReceiptId},
-    plan::Outcome,
-    wire::{Counts, Progress, Results, Status, WriteResult},
+use penstock_domain::plan::Outcome;
+use penstock_wire::{
+    Counts, DocumentId, IndexId, JobId, Progress, ReceiptId, Results, Status, WriteError,
+    WriteResult,
 };
 use tokio_postgres::Row;
 

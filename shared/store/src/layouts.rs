@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use penstock_domain::{layout::Layout, wire::Reindex};
+use penstock_domain::layout::Layout;
+use penstock_wire::Reindex;
 
 use crate::{Error, OpenIndex, Result, Store, statement::sql};
 

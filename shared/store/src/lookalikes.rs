@@ -1,6 +1,6 @@
 //! Finds stored ids that a gateway would confuse with a given one.
 
-use penstock_domain::ids::{DocumentId, IndexId};
+use penstock_wire::{DocumentId, IndexId};
 
 use crate::{Result, Store, statement::sql};
 

@@ -1,7 +1,8 @@
 //! Tenants.
 
 use chrono::{DateTime, Utc};
-use penstock_domain::{ids::OrganizationId, key};
+use penstock_domain::key;
+use penstock_wire::OrganizationId;
 use serde::Serialize;
 
 use crate::{Result, Store, keys, statement::sql};

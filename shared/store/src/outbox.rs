@@ -3,10 +3,8 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use penstock_domain::{
-    ids::{DocumentId, IndexId, JobId, ReceiptId},
-    retry::REPAIR_PAUSES,
-};
+use penstock_domain::retry::REPAIR_PAUSES;
+use penstock_wire::{DocumentId, IndexId, JobId, ReceiptId};
 
 use crate::statement::{Statement, sql};
 

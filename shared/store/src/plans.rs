@@ -1,6 +1,6 @@
 //! Plans, which the operator edits.
 
-use penstock_domain::ids::OrganizationId;
+use penstock_wire::OrganizationId;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, Store, statement::sql};

@@ -1,9 +1,6 @@
 //! Deleting an index or an organization. The request only marks it; the rest goes in bounded steps.
 
-use penstock_domain::{
-    code::{FailureCode, WriteError},
-    ids::{CollectionId, IndexId, OrganizationId},
-};
+use penstock_wire::{CollectionId, FailureCode, IndexId, OrganizationId, WriteError};
 
 use crate::{
     Error, Idempotency, Lease, OpenIndex, Result, Store,

@@ -3,11 +3,10 @@
 use std::{collections::HashMap, time::Duration};
 
 use penstock_domain::{
-    code::{FailureCode, WriteError},
-    ids::{DocumentId, IndexId},
     retry::{self, REPAIR_PAUSES},
     write::Operation,
 };
+use penstock_wire::{DocumentId, FailureCode, IndexId, WriteError};
 
 use crate::{
     Batch, Lease, OutboxRow, Result, Store, Text,

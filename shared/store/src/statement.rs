@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use chrono::{DateTime, Utc};
-use penstock_domain::limits;
+use penstock_wire::limits;
 use tokio_postgres::types::{ToSql, Type};
 use uuid::Uuid;
 

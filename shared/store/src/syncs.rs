@@ -3,12 +3,8 @@
 
 use std::collections::HashMap;
 
-use penstock_domain::{
-    ids::{DocumentId, IndexId, JobId, SyncId},
-    plan::Stored,
-    wire::FullSync,
-    write::Write,
-};
+use penstock_domain::{plan::Stored, write::Write};
+use penstock_wire::{DocumentId, FullSync, IndexId, JobId, SyncId};
 use tokio_postgres::Row;
 
 use crate::{

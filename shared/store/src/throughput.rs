@@ -3,10 +3,7 @@
 //! The worker counts them as it settles a batch, so a write request pays nothing for this, and
 //! reading it costs the same however many jobs there were.
 
-use penstock_domain::{
-    ids::{IndexId, OrganizationId},
-    wire::{Throughput, ThroughputPoint},
-};
+use penstock_wire::{IndexId, OrganizationId, Throughput, ThroughputPoint};
 
 use crate::{
     Result, Settled, Store,

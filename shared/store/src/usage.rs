@@ -1,10 +1,7 @@
 //! What an organization has used of its plan, and its wallet.
 
-use penstock_domain::{
-    ids::{JobId, OrganizationId},
-    plan::Plan,
-    wire::{LedgerEntry, Meter, Usage, WriteResult},
-};
+use penstock_domain::plan::Plan;
+use penstock_wire::{JobId, LedgerEntry, Meter, OrganizationId, Usage, WriteResult};
 use tokio_postgres::Row;
 
 use crate::{

@@ -2,11 +2,8 @@
 
 use std::time::Instant;
 
-use penstock_domain::{
-    ids::CollectionId,
-    layout::Layout,
-    schema::{Field, Kind},
-};
+use penstock_domain::layout::Layout;
+use penstock_wire::{CollectionId, Field, Kind};
 use reqwest::Method;
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-use penstock_domain::code::clip;
+use penstock_wire::clip;
 use reqwest::StatusCode;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -3,7 +3,7 @@
 //! Typesense puts its tags into a document's text and escapes nothing. So it is given stand-ins for
 //! the tags, the text is escaped, and then the stand-ins become the caller's tags.
 
-use penstock_domain::ids::CollectionId;
+use penstock_wire::CollectionId;
 use serde_json::{Map, Value};
 
 /// What a search's highlights are.

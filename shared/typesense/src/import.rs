@@ -2,7 +2,8 @@
 
 use std::{collections::HashSet, time::Instant};
 
-use penstock_domain::{document::Document, ids::DocumentId};
+use penstock_domain::document::Document;
+use penstock_wire::DocumentId;
 use reqwest::Method;
 use serde::Deserialize;
 

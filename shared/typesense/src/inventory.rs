@@ -2,10 +2,8 @@
 
 use std::{collections::HashMap, ops::Range, time::Instant};
 
-use penstock_domain::{
-    document::ContentHash,
-    ids::{CollectionId, DocumentId},
-};
+use penstock_domain::document::ContentHash;
+use penstock_wire::{CollectionId, DocumentId};
 use reqwest::Method;
 use serde_json::{Value, json};
 

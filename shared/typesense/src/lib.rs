@@ -30,11 +30,8 @@ pub use search::{InvalidSearch, Search, SearchRequest};
 pub use semantic::QueryText;
 pub use server::LeafTypes;
 
-use penstock_domain::{
-    ids::{CollectionId, OrganizationId},
-    layout::Layout,
-    schema::Schema,
-};
+use penstock_domain::{layout::Layout, schema::Schema};
+use penstock_wire::{CollectionId, OrganizationId};
 
 /// A collection, always by its own name. Typesense can lose what is written through an alias.
 #[derive(Debug, Clone, Copy)]

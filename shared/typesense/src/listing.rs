@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Instant};
 
-use penstock_domain::ids::CollectionId;
+use penstock_wire::CollectionId;
 use reqwest::Method;
 use serde::Deserialize;
 

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt::Write};
 
-use penstock_domain::ids::OrganizationId;
+use penstock_wire::OrganizationId;
 use sha2::{Digest, Sha256};
 
 pub(crate) const TENANT: &str = "tenantId";

@@ -2,7 +2,8 @@
 
 use std::{borrow::Cow, collections::BTreeMap, fmt::Write};
 
-use penstock_domain::{document::Document, ids::DocumentId, json, layout::Layout, schema::Kind};
+use penstock_domain::{document::Document, json, layout::Layout};
+use penstock_wire::{DocumentId, Kind};
 
 use crate::{
     Target,

@@ -2,10 +2,8 @@
 
 use std::time::Instant;
 
-use penstock_domain::{
-    filter::Filter,
-    schema::{Kind, Schema},
-};
+use penstock_domain::{filter::Filter, schema::Schema};
+use penstock_wire::Kind;
 use reqwest::Method;
 use serde_json::{Map, Value, json};
 

@@ -111,7 +111,7 @@ impl Search {
             }
         };
         if let Some(options) = query.strip_prefix("([]") {
-            let words = field.embed.text([text(&self.parameters, "q")]).filter(|q| q != "*");
+            let words = field.text([text(&self.parameters, "q")]).filter(|q| q != "*");
             let Some(text) = words else {
                 // A search box that is still empty shows everything, as it does for words.
                 self.parameters.remove("vector_query");

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use penstock_domain::{ids::CollectionId, schema::FieldType};
+use penstock_wire::{CollectionId, FieldType};
 use reqwest::Method;
 use serde_json::Value;
 

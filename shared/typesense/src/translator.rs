@@ -1,9 +1,7 @@
 //! What translating a search's parameters needs to know, and what it finds out on the way.
 
-use penstock_domain::{
-    layout::Layout,
-    schema::{Field, Schema},
-};
+use penstock_domain::{layout::Layout, schema::Schema};
+use penstock_wire::Field;
 
 use crate::{
     LeafTypes, names,

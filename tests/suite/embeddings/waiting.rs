@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use penstock_domain::ids::DocumentId;
+use penstock_wire::DocumentId;
 use serde_json::json;
 
 use super::{

@@ -6,11 +6,11 @@ use std::{
 
 use axum::serve::ListenerExt;
 use penstock_api::Api;
-use penstock_domain::ids::OrganizationId;
 use penstock_embeddings::Embeddings;
 use penstock_runtime::metrics::Metrics;
 use penstock_store::Store;
 use penstock_typesense::Typesense;
+use penstock_wire::OrganizationId;
 use penstock_worker::Worker;
 use reqwest::Method;
 use tokio::{

@@ -8,10 +8,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use penstock_domain::ids::CollectionId;
 use penstock_stack::{Dir, Postgres};
 use penstock_store::Store;
 use penstock_typesense::Typesense;
+use penstock_wire::CollectionId;
 use rcgen::{
     BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair,
 };

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fs};
 
-use penstock_domain::code::Refusal;
+use penstock_wire::Refusal;
 use serde_json::{Value, json};
 
 use crate::harness::World;
@@ -48,7 +48,8 @@ fn the_table_of_errors_has_every_code_and_no_other() {
     let schemas = &penstock_api::openapi()["components"]["schemas"];
     let codes = |name: &str| schemas[name]["enum"].as_array().unwrap().clone();
     let refusal = |name: Value| {
-        let (status, code, _) = serde_json::from_value::<Refusal>(name.clone()).unwrap().describe();
+        let refusal = serde_json::from_value::<Refusal>(name.clone()).unwrap();
+        let (status, code) = (refusal.status(), refusal.code());
         assert_eq!(name, code);
         (code.to_owned(), status.to_string())
     };

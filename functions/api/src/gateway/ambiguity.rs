@@ -3,8 +3,8 @@
 //! An HTTP API delivers the path of `page?id=2` as that of `page`, and the path of `a%20b` as that
 //! of `a b`. The event shows no sign of it, so the stored ids are the only evidence.
 
-use penstock_domain::{code::clip, ids::DocumentId};
 use penstock_store::Spellings;
+use penstock_wire::{DocumentId, clip};
 use percent_encoding::percent_encode_byte;
 
 use super::target::PathEncoding;

@@ -1,12 +1,8 @@
 //! Reading documents, from PostgreSQL.
 
 use axum::{Extension, Json};
-use penstock_domain::{
-    code::Refusal,
-    ids::DocumentId,
-    wire::{DocumentState, Documents},
-};
 use penstock_store::{Lookup, OpenIndex};
+use penstock_wire::{DocumentId, DocumentState, Documents, Refusal};
 
 use crate::{
     Shared,

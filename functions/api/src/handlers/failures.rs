@@ -1,8 +1,9 @@
 //! Listing and replaying failed writes.
 
 use axum::{Extension, Json, response::Response};
-use penstock_domain::{batch::InvalidBatch, limits, wire::Failures};
+use penstock_domain::batch::InvalidBatch;
 use penstock_store::{OpenIndex, Writes};
+use penstock_wire::{Failures, limits};
 use serde::Deserialize;
 
 use crate::{

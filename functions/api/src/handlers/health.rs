@@ -1,7 +1,8 @@
 //! Routes for the operator's monitoring.
 
 use axum::{Json, http::HeaderMap};
-use penstock_domain::{code::Refusal, key};
+use penstock_domain::key;
+use penstock_wire::Refusal;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 

@@ -5,12 +5,9 @@ use axum::{
     http::{StatusCode, header, request::Parts},
     response::IntoResponse,
 };
-use penstock_domain::{
-    ids::Slug,
-    schema::Schema,
-    wire::{Index, Indexes, NewFields, NewIndex},
-};
+use penstock_domain::schema::Schema;
 use penstock_store::{Caller, OpenIndex};
+use penstock_wire::{Index, Indexes, NewFields, NewIndex, Slug};
 
 use crate::{
     Shared,

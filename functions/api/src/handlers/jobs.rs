@@ -3,13 +3,9 @@
 use std::time::{Duration, Instant};
 
 use axum::{Extension, Json};
-use penstock_domain::{
-    batch::InvalidBatch,
-    ids::{JobId, ReceiptId},
-    limits,
-    wire::{Job, Jobs, Receipt, Receipts, Status},
-};
+use penstock_domain::batch::InvalidBatch;
 use penstock_store::{Caller, OpenIndex};
+use penstock_wire::{Job, JobId, Jobs, Receipt, ReceiptId, Receipts, Status, limits};
 use serde::Deserialize;
 
 use crate::{

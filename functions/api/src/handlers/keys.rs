@@ -2,13 +2,10 @@
 
 use axum::{Extension, Json, http::StatusCode};
 use chrono::{Datelike, TimeDelta};
-use penstock_domain::{
-    filter,
-    ids::KeyId,
-    wire::{Key, Keys, NewKey, NewToken, Token},
-};
+use penstock_domain::filter;
 use penstock_store::Caller;
 use penstock_typesense::Search;
+use penstock_wire::{Key, KeyId, Keys, NewKey, NewToken, Token};
 
 use crate::{
     Shared,

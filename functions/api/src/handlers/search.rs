@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use axum::{Extension, response::Response};
-use penstock_domain::{batch::InvalidBatch, json, limits};
+use penstock_domain::{batch::InvalidBatch, json};
 use penstock_store::OpenIndex;
 use penstock_typesense::Highlights;
+use penstock_wire::limits;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 

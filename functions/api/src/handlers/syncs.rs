@@ -6,11 +6,8 @@ use axum::{
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
-use penstock_domain::{
-    ids::SyncId,
-    wire::{Commit, FullSync},
-};
 use penstock_store::{Caller, OpenIndex};
+use penstock_wire::{Commit, FullSync, SyncId};
 
 use crate::{
     Shared, accept::WriteRequest, auth, body::Payload, extract::PathId, idempotency,

@@ -1,11 +1,8 @@
 //! Reindexing and auditing an index, and cancelling either.
 
 use axum::{Extension, Json, response::Response};
-use penstock_domain::{
-    ids::JobId,
-    wire::{Job, Reindex},
-};
 use penstock_store::Caller;
+use penstock_wire::{Job, JobId, Reindex};
 
 use crate::{
     Shared, accept::WriteRequest, extract::PathId, links::Links, meaning, problem::Result,

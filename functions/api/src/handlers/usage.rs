@@ -1,8 +1,8 @@
 //! An organization's usage, its wallet's ledger and its recent throughput.
 
 use axum::{Extension, Json};
-use penstock_domain::wire::{Ledger, Throughput, Usage};
 use penstock_store::Caller;
+use penstock_wire::{Ledger, Throughput, Usage};
 use serde::Deserialize;
 
 use crate::{

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use axum::{http::header, response::Response};
 use penstock_domain::{
     batch::{self, InvalidBatch},
-    ids::DocumentId,
     write::{Operation, Submitted},
 };
 use penstock_store::Writes;
+use penstock_wire::DocumentId;
 use serde::Deserialize;
 use serde_json::json;
 

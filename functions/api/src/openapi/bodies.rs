@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use penstock_domain::limits;
+use penstock_wire::limits;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use penstock_domain::{code::Refusal, wire};
+use penstock_wire::{self as wire, Refusal};
 use schemars::{Schema, SchemaGenerator, generate::SchemaSettings, transform::RecursiveTransform};
 use serde_json::{Map, Value, json};
 
@@ -190,7 +190,8 @@ fn refusals(route: &Route, operation: &Operation) -> BTreeMap<u16, Vec<&'static 
     refusals.extend(route.path.contains('{').then_some(NotFound));
     refusals.extend(operation.body.is_some().then_some(PayloadTooLarge));
     let mut codes = BTreeMap::<_, Vec<_>>::new();
-    for (status, code, _) in refusals.iter().chain(&operation.refusals).map(|r| r.describe()) {
+    for (status, code) in refusals.iter().chain(&operation.refusals).map(|r| (r.status(), r.code()))
+    {
         codes.entry(status).or_default().push(code);
     }
     codes

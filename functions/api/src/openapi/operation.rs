@@ -1,6 +1,6 @@
 //! What the router's table does not say about a route.
 
-use penstock_domain::code::Refusal;
+use penstock_wire::Refusal;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::Value;
 
@@ -76,7 +76,7 @@ impl Operation {
     }
 
     pub fn starts_a_job(self) -> Self {
-        self.idempotent().gives::<penstock_domain::wire::Accepted>(202)
+        self.idempotent().gives::<penstock_wire::Accepted>(202)
     }
 
     pub fn writes(self) -> Self {

@@ -1,6 +1,6 @@
 //! One entry for each route, under its tag.
 
-use penstock_domain::{code::Refusal::*, limits, wire::*};
+use penstock_wire::{Refusal::*, limits, *};
 use serde_json::json;
 
 use super::{

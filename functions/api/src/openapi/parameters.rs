@@ -1,6 +1,6 @@
 //! Parameters in the path, the query and the headers.
 
-use penstock_domain::limits;
+use penstock_wire::limits;
 use serde_json::{Value, json};
 
 pub(super) fn component(name: &str) -> Value {

@@ -3,13 +3,12 @@
 use std::{borrow::Cow, collections::HashMap};
 
 use penstock_domain::{
-    code::{FailureCode, WriteError, clip},
-    ids::DocumentId,
-    json, limits,
-    schema::{Field, Schema},
+    json,
+    schema::Schema,
     write::{Operation, Submitted},
 };
 use penstock_store::Writes;
+use penstock_wire::{DocumentId, FailureCode, Field, WriteError, clip, limits};
 use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 

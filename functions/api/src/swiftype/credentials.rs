@@ -6,7 +6,8 @@ use axum::{
     http::{header, request::Parts},
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
-use penstock_domain::{batch::InvalidBatch, code::Refusal};
+use penstock_domain::batch::InvalidBatch;
+use penstock_wire::Refusal;
 use serde::Deserialize;
 use url::form_urlencoded;
 

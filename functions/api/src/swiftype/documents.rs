@@ -2,11 +2,9 @@
 
 use axum::{Extension, Json, response::Response};
 use chrono::{DateTime, Utc};
-use penstock_domain::{
-    ids::{DocumentId, IndexId},
-    schema::Schema,
-};
+use penstock_domain::schema::Schema;
 use penstock_store::{DocumentType, Lookup};
+use penstock_wire::{DocumentId, IndexId};
 use serde_json::{Map, Value, json};
 
 use super::{fields, options::Options, place::Last, timestamp};

@@ -1,8 +1,8 @@
 //! The routes for engines and their document types.
 
 use axum::{Extension, Json, http::StatusCode};
-use penstock_domain::key::Scope;
 use penstock_store::{Caller, DocumentType, Engine, EngineRef, Error};
+use penstock_wire::Scope;
 use serde_json::{Map, Value, json};
 
 use super::{fields, missing, options::Options, place, timestamp};

@@ -5,10 +5,7 @@
 //! type, which lets one transaction settle a race to introduce it.
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, Utc};
-use penstock_domain::{
-    code::clip,
-    schema::{Field, FieldType, Kind},
-};
+use penstock_wire::{Field, FieldType, Kind, clip};
 use serde_json::{Value, json};
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use axum::extract::{FromRequest, Request};
-use penstock_domain::code::clip;
+use penstock_wire::clip;
 use serde_json::{Map, Value, json};
 use url::form_urlencoded;
 

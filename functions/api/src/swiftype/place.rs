@@ -6,8 +6,8 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use penstock_domain::code::Refusal;
 use penstock_store::{Caller, DocumentType, Engine, EngineRef};
+use penstock_wire::Refusal;
 
 use crate::{
     Api, Shared,

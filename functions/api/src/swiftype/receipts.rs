@@ -1,14 +1,11 @@
 //! Receipts. Each form has exactly the keys that Swiftype's own had, which its clients' tests compare.
 
 use axum::{Extension, Json, response::Response};
-use penstock_domain::{
-    batch::InvalidBatch,
-    code::{FailureCode, WriteError, clip},
-    ids::{JobId, ReceiptId},
-    limits::REQUEST_DOCUMENTS,
-    wire::Status,
-};
+use penstock_domain::batch::InvalidBatch;
 use penstock_store::{Caller, ReceiptRecord};
+use penstock_wire::{
+    FailureCode, JobId, ReceiptId, Status, WriteError, clip, limits::REQUEST_DOCUMENTS,
+};
 use serde_json::{Value, json};
 
 use super::{

@@ -11,7 +11,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::any,
 };
-use penstock_domain::{code::Refusal, key::Scope};
+use penstock_wire::{Refusal, Scope};
 
 use super::{BASE, documents, engines, place, receipts, search, writes};
 use crate::{

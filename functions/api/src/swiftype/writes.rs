@@ -7,11 +7,10 @@ use axum::{
 };
 use penstock_domain::{
     batch::{self, InvalidBatch},
-    code::FailureCode,
-    wire::{Status, WriteResult},
     write::Operation::{self, Create, Delete, Patch, Upsert},
 };
 use penstock_store::{DocumentType, Error, ReceiptRecord};
+use penstock_wire::{FailureCode, Status, WriteResult};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 

@@ -2,8 +2,8 @@
 //! function may run them. To add one, add a variant and its arm.
 
 use lambda_runtime::Error;
-use penstock_domain::ids::{CollectionId, OrganizationId};
 use penstock_store::{Plan, Store};
+use penstock_wire::{CollectionId, OrganizationId};
 use penstock_worker::orphans;
 use serde::Deserialize;
 use serde_json::{Value, json};

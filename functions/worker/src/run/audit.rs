@@ -3,9 +3,9 @@
 //! The survey comes first so that an audit which is held has changed nothing. Many strays mean that
 //! PostgreSQL may be the one that is behind, as after a restore, and Typesense then has the only copy.
 
-use penstock_domain::code::{FailureCode, WriteError};
 use penstock_store::{Collection, Effect, Health, Stage};
 use penstock_typesense::Error;
+use penstock_wire::{FailureCode, WriteError};
 
 use super::{PATIENCE, RunTurn};
 use crate::turn::{Interruption, Step};

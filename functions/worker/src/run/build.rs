@@ -1,11 +1,9 @@
 //! Fills the collection that a reindex builds, and decides whether it goes live.
 
-use penstock_domain::{
-    code::{FailureCode, WriteError},
-    retry,
-};
+use penstock_domain::retry;
 use penstock_store::{Batch, Collection, Effect, Release, Remainder, Stage, Verdict};
 use penstock_typesense::{Error, Typesense};
+use penstock_wire::{FailureCode, WriteError};
 
 use super::{PATIENCE, RunTurn};
 use crate::{

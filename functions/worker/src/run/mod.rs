@@ -8,9 +8,9 @@ mod verify;
 
 use std::time::{Duration, Instant};
 
-use penstock_domain::ids::DocumentId;
 use penstock_store::{Advance, Collection, Effect, Health, Lease, Release, Run, Stage};
 use penstock_typesense::Error;
+use penstock_wire::DocumentId;
 
 use crate::{
     Worker,

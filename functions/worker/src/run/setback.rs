@@ -5,12 +5,10 @@
 
 use std::time::{Duration, Instant};
 
-use penstock_domain::{
-    code::{FailureCode, WriteError},
-    retry,
-};
+use penstock_domain::retry;
 use penstock_store::{Error as StoreError, Release, Setback, Stage};
 use penstock_typesense::Error;
+use penstock_wire::{FailureCode, WriteError};
 
 use super::RunTurn;
 use crate::turn::{Interruption, Step, as_found, outage, target};

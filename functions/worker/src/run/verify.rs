@@ -4,9 +4,9 @@
 //! pending and so excused. Each turn starts with a probe, because a node that is still replaying
 //! its log answers reads with what it has so far, but answers a write only when it has caught up.
 
-use penstock_domain::ids::{CollectionId, DocumentId};
 use penstock_store::{Collection, Effect, Stage};
 use penstock_typesense::SLOTS;
+use penstock_wire::{CollectionId, DocumentId};
 
 use super::RunTurn;
 use crate::turn::{Step, target};

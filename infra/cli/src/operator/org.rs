@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use clap::{Subcommand, builder::NonEmptyStringValueParser};
-use penstock_domain::ids::OrganizationId;
+use penstock_wire::OrganizationId;
 use serde_json::json;
 
 use super::Options;

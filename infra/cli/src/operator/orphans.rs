@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
-use penstock_domain::ids::CollectionId;
+use penstock_wire::CollectionId;
 use penstock_worker::orphans::{self, Orphan};
 use serde_json::json;
 

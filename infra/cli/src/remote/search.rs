@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
-use penstock_domain::code::clip;
+use penstock_wire::clip;
 use serde_json::{Value, json, value::RawValue};
 
 use super::{Connection, output};

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::Args;
 use penstock_client::{Client, DocumentId, Index, Job, JobId, Lookup, Status, WriteError};
-use penstock_domain::{code::clip, json};
+use penstock_domain::json;
+use penstock_wire::clip;
 use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 

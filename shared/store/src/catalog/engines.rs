@@ -3,13 +3,8 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
-use penstock_domain::{
-    ids::{EngineId, IndexId, OrganizationId, Slug},
-    key::{self, Scope},
-    limits,
-    schema::Schema,
-    wire::NewKey,
-};
+use penstock_domain::{key, schema::Schema};
+use penstock_wire::{EngineId, IndexId, NewKey, OrganizationId, Scope, Slug, limits};
 use serde_json::Value;
 use tokio_postgres::Row;
 

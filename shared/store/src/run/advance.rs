@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use penstock_domain::{
-    code::WriteError,
-    ids::{DocumentId, IndexId, JobId},
-};
+use penstock_wire::{DocumentId, IndexId, JobId, WriteError};
 
 use super::{Run, RunState, Stage, build};
 use crate::{

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use penstock_domain::ids::{CollectionId, DocumentId, IndexId, JobId};
+use penstock_wire::{CollectionId, DocumentId, IndexId, JobId};
 
 use crate::{
     Batch, Collection, Lease, Result, Store, Verdict,

@@ -9,10 +9,7 @@ mod start;
 
 pub use advance::{Advance, Effect};
 pub use build::Remainder;
-use penstock_domain::{
-    ids::{CollectionId, JobId},
-    wire::{Findings, Progress},
-};
+use penstock_wire::{CollectionId, Findings, JobId, Progress};
 use serde::{Deserialize, Serialize};
 pub use setback::Setback;
 pub use slices::Fingerprint;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use penstock_domain::{code::WriteError, ids::JobId};
+use penstock_wire::{JobId, WriteError};
 
 use super::{Run, RunState, end_runs};
 use crate::{

@@ -1,9 +1,7 @@
 //! Reads an index a slice at a time, in the order of its ids.
 
-use penstock_domain::{
-    document::ContentHash,
-    ids::{CollectionId, DocumentId, IndexId, JobId},
-};
+use penstock_domain::document::ContentHash;
+use penstock_wire::{CollectionId, DocumentId, IndexId, JobId};
 use tokio_postgres::Row;
 
 use crate::{

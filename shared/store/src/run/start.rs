@@ -2,12 +2,8 @@
 
 use std::time::Duration;
 
-use penstock_domain::{
-    code::{FailureCode, WriteError},
-    ids::{CollectionId, IndexId, JobId},
-    schema::Schema,
-    wire::{Audit, Reindex},
-};
+use penstock_domain::schema::Schema;
+use penstock_wire::{Audit, CollectionId, FailureCode, IndexId, JobId, Reindex, WriteError};
 
 use super::{RunState, Stage};
 use crate::{

@@ -1,10 +1,7 @@
 //! Finds who is calling, counts the request and opens the index it names, in one round trip.
 
 use chrono::{DateTime, Utc};
-use penstock_domain::{
-    ids::{IndexId, IndexRef, KeyId, OrganizationId},
-    key::Scope,
-};
+use penstock_wire::{IndexId, IndexRef, KeyId, OrganizationId, Scope};
 use tokio_postgres::Row;
 
 use crate::{

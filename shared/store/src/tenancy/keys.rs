@@ -1,10 +1,7 @@
 //! Creating, listing and revoking API keys.
 
-use penstock_domain::{
-    ids::{IndexId, KeyId, OrganizationId},
-    key::{self, Scope},
-    wire::{Key, NewKey},
-};
+use penstock_domain::key;
+use penstock_wire::{IndexId, Key, KeyId, NewKey, OrganizationId, Scope};
 use tokio_postgres::Row;
 
 use crate::{

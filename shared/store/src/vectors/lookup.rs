@@ -1,10 +1,7 @@
 //! Finds the vectors of a batch.
 
-use penstock_domain::{
-    embed::VectorKey,
-    ids::{CollectionId, DocumentId},
-    schema::Schema,
-};
+use penstock_domain::{embed::VectorKey, schema::Schema};
+use penstock_wire::{CollectionId, DocumentId};
 
 use crate::{Batch, Lease, Result, Store, settle::hold, statement::sql};
 

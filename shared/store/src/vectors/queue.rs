@@ -2,10 +2,8 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use penstock_domain::{
-    embed::VectorKey,
-    ids::{CollectionId, DocumentId, IndexId, OrganizationId},
-};
+use penstock_domain::embed::VectorKey;
+use penstock_wire::{CollectionId, DocumentId, IndexId, OrganizationId};
 use uuid::Uuid;
 
 use super::{lookup::encode, waiting::free_writes};

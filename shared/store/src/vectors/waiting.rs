@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use penstock_domain::ids::{CollectionId, DocumentId, IndexId};
+use penstock_wire::{CollectionId, DocumentId, IndexId};
 
 use crate::{
     Batch, Lease, Result, Store, Verdict,

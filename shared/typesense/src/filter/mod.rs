@@ -3,10 +3,8 @@
 mod number;
 mod text;
 
-use penstock_domain::{
-    filter::{Clause, Filter, Operator, Value},
-    schema::{FieldType, Kind},
-};
+use penstock_domain::filter::{Clause, Filter, Operator, Value};
+use penstock_wire::{FieldType, Kind};
 
 use crate::{equality::PATH_BYTES, names, server::Release, translator::Translator};
 

@@ -1,6 +1,7 @@
 //! The values of clauses on numbers and geopoints.
 
-use penstock_domain::{filter::Value, schema::Kind};
+use penstock_domain::filter::Value;
+use penstock_wire::Kind;
 
 use super::{Written, list};
 

@@ -1,9 +1,7 @@
 //! Swiftype's filters as clauses. They are built as a tree, so no value is ever read as syntax.
 
-use penstock_domain::{
-    filter::{self, Clause, Operator},
-    schema::Field,
-};
+use penstock_domain::filter::{self, Clause, Operator};
+use penstock_wire::Field;
 use serde_json::{Map, Value};
 
 use crate::swiftype::{

@@ -6,8 +6,8 @@ mod plan;
 mod request;
 
 use axum::{Extension, response::Response};
-use penstock_domain::{code::Refusal, limits};
 use penstock_store::{DocumentType, Engine};
+use penstock_wire::{Refusal, limits};
 use serde_json::{Value, json};
 
 use self::{

@@ -3,12 +3,9 @@
 //! A field that the worker has yet to give Typesense is no mistake. No searchable document has it,
 //! so it matches no filter, has no facet values and changes no order.
 
-use penstock_domain::{
-    filter::Filter,
-    limits,
-    schema::{Field, Kind, Schema},
-};
+use penstock_domain::{filter::Filter, schema::Schema};
 use penstock_store::DocumentType;
+use penstock_wire::{Field, Kind, limits};
 use serde_json::Value;
 
 use super::{

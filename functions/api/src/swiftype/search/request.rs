@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use penstock_domain::{code::clip, ids::IndexId};
 use penstock_store::{DocumentType, Engine};
+use penstock_wire::{IndexId, clip};
 use serde::Serialize;
 use serde_json::Value;
 

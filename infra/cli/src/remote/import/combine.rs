@@ -2,7 +2,8 @@
 
 use indexmap::{IndexMap, IndexSet};
 use penstock_client::{DocumentId, FailureCode, WriteError};
-use penstock_domain::{json, limits};
+use penstock_domain::json;
+use penstock_wire::limits;
 
 use super::{
     mapping::{Mapping, Values, write_document},

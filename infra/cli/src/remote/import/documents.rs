@@ -5,7 +5,7 @@ use std::mem;
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use penstock_client::{DocumentId, WriteError};
-use penstock_domain::limits;
+use penstock_wire::limits;
 use serde_json::value::RawValue;
 
 use super::{

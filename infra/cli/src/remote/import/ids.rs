@@ -6,10 +6,8 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use indicatif::ProgressBar;
 use penstock_client::{DocumentId, FailureCode, WriteError};
-use penstock_domain::{
-    code::clip,
-    json::{self, Entry},
-};
+use penstock_domain::json::{self, Entry};
+use penstock_wire::clip;
 
 use super::{
     read::{Record, Source},

@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Result, bail};
 use penstock_client::DocumentId;
-use penstock_domain::{code::clip, json};
+use penstock_domain::json;
+use penstock_wire::clip;
 use serde::Serialize;
 
 use super::{read::Source, repeats::VERSION};

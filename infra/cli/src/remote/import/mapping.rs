@@ -8,11 +8,10 @@ use std::{
 use anyhow::Result;
 use penstock_client::{DocumentId, FailureCode, Field, FieldType, Kind, WriteError};
 use penstock_domain::{
-    code::clip,
     json::{self, Entry},
-    limits,
     schema::Schema,
 };
+use penstock_wire::{clip, limits};
 
 use super::{
     ids,

@@ -7,7 +7,8 @@ use clap::ValueEnum;
 use indexmap::IndexMap;
 use indicatif::ProgressBar;
 use penstock_client::{DocumentId, WriteError};
-use penstock_domain::{code::clip, json::Entry};
+use penstock_domain::json::Entry;
+use penstock_wire::clip;
 use serde::Serialize;
 
 use super::{

@@ -5,7 +5,7 @@ use std::{fs::File, io::Write};
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use penstock_client::{Counts, DocumentId, Field, JobId, Results, WriteError};
-use penstock_domain::code::clip;
+use penstock_wire::clip;
 use serde::Serialize;
 
 use super::{

@@ -8,7 +8,8 @@ use std::{
 
 use anyhow::{Result, bail};
 use penstock_client::{FailureCode, WriteError};
-use penstock_domain::{code::clip, json};
+use penstock_domain::json;
+use penstock_wire::clip;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 

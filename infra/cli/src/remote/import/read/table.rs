@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::HashSet, iter};
 
 use anyhow::{Result, bail, ensure};
 use penstock_client::Field;
-use penstock_domain::code::clip;
+use penstock_wire::clip;
 
 use super::{
     ReadOptions, Record, Visit,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use penstock_domain::code::clip;
+use penstock_wire::clip;
 
 #[derive(Default)]
 pub(crate) struct Sighting {

@@ -1,4 +1,5 @@
-//! Typed ids. Ours are a prefix and a UUIDv7, so they carry their time and are made before the insert.
+//! Typed ids. Those that Penstock makes are a prefix and a UUIDv7, so they sort by time and are
+//! known before their row is inserted.
 
 use std::{fmt, str::FromStr};
 
@@ -7,11 +8,12 @@ use uuid::Uuid;
 
 use crate::limits;
 
+/// Why a text is not an id or a slug.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct InvalidId(&'static str);
 
-/// Serde through `Display` and `FromStr`.
+/// Implements `Serialize` through `Display`, and `Deserialize` through `FromStr`.
 macro_rules! serde_as_text {
     ($name:ident) => {
         impl Serialize for $name {
@@ -68,7 +70,7 @@ prefixed_id!(CollectionId, "col_");
 prefixed_id!(SyncId, "sync_");
 prefixed_id!(EngineId, "eng_");
 
-/// A receipt is derived, not stored: it is a position in a job.
+/// The id of a receipt: a job, and the position of a write in that job's request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ReceiptId {
     pub job: JobId,
@@ -101,7 +103,7 @@ serde_as_text!(ReceiptId);
 pub struct DocumentId(String);
 
 impl DocumentId {
-    /// For ids read back from storage, which were checked on the way in.
+    /// Wraps an id without checking it, for one that was checked before it was stored.
     pub fn trusted(id: String) -> Self {
         Self(id)
     }
@@ -140,7 +142,7 @@ serde_as_text!(DocumentId);
 pub struct Slug(String);
 
 impl Slug {
-    /// For slugs read back from storage, which were checked on the way in.
+    /// Wraps a slug without checking it, for one that was checked before it was stored.
     pub fn trusted(slug: String) -> Self {
         Self(slug)
     }
@@ -176,7 +178,7 @@ impl fmt::Display for Slug {
 
 serde_as_text!(Slug);
 
-/// How a route names an index.
+/// An index as a path names it: by its id or by its slug.
 #[derive(Debug, Clone)]
 pub enum IndexRef {
     Id(IndexId),

@@ -4,10 +4,11 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    fields::Field,
     ids::{IndexId, JobId, KeyId, SyncId},
-    schema::Field,
 };
 
+/// A request to build an index anew, with the same schema or another.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -23,6 +24,7 @@ pub struct Reindex {
     pub dry_run: bool,
 }
 
+/// A request to compare Typesense with the stored documents, and repair what differs.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
@@ -31,24 +33,25 @@ pub struct Audit {
     pub force: bool,
 }
 
+/// A request to add fields to an index without rebuilding it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct NewFields {
-    /// Optional fields to add. Those that the index has already are passed over.
+    /// Optional fields to add. Those that the index already has are ignored.
     pub fields: Vec<Field>,
 }
 
-/// How far a job that works through a whole index has come.
+/// How far a job that passes over a whole index has come.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Progress {
     /// What it is doing, for people to read. The last stage is `done`.
     pub stage: String,
-    /// Documents gone through in this stage.
+    /// How many documents this stage has processed.
     pub done: i64,
-    /// About how many there are to go through.
+    /// About how many documents this stage has to process.
     pub total: i64,
     #[serde(flatten)]
     pub findings: Findings,
@@ -60,6 +63,7 @@ impl Progress {
     }
 }
 
+/// What an audit or a reindex has found so far.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -73,10 +77,11 @@ pub struct Findings {
     pub stray: i64,
     /// Documents that do not fit a reindex's schema.
     pub misfits: i64,
-    /// An audit found that the collection had to be built anew.
+    /// Whether an audit found that the collection had to be built anew.
     pub rebuilt: bool,
 }
 
+/// A full sync: a connector sends every document, and the commit deletes those that it did not send.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
@@ -84,19 +89,20 @@ pub struct Findings {
 pub struct FullSync {
     pub sync_id: SyncId,
     pub index_id: IndexId,
-    /// It still takes pages and a commit.
+    /// Whether it still accepts documents and a commit.
     pub open: bool,
-    /// What a commit would delete now.
+    /// How many documents a commit would delete now.
     pub would_delete: i64,
-    /// The size of the index.
+    /// How many documents the index has.
     pub documents: i64,
     pub created_at: DateTime<Utc>,
-    /// Each page puts this off.
+    /// When it ends unless it is committed. Each write to the sync postpones this.
     pub expires_at: DateTime<Utc>,
-    /// The commit's job.
+    /// The job that deletes the documents, once the sync is committed.
     pub job_id: Option<JobId>,
 }
 
+/// A request to commit a full sync.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
@@ -105,6 +111,7 @@ pub struct Commit {
     pub force: bool,
 }
 
+/// A connector's report that it is alive.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -112,7 +119,7 @@ pub struct Commit {
 pub struct Heartbeat {
     /// The connector's own version, up to 100 bytes.
     pub version: Option<String>,
-    /// How often it reports: 3,600 unless given. It is silent once it has missed three.
+    /// How often the connector reports: 3,600 unless given.
     pub interval_seconds: Option<i32>,
 }
 
@@ -128,5 +135,6 @@ pub struct Connector {
     pub version: Option<String>,
     pub last_heartbeat_at: Option<DateTime<Utc>>,
     pub last_sync_at: Option<DateTime<Utc>>,
+    /// Whether it has missed three heartbeats in a row.
     pub silent: bool,
 }

@@ -1,25 +1,15 @@
-//! The bodies of the HTTP API, shared by the server and the client.
-//!
-//! docs/client.md promises that they can grow. So a type that the client exports is
-//! `non_exhaustive`, a new field of an answer has a default, and one of a request is left out
-//! while it is unset.
-
-mod newer;
-mod tenancy;
-mod upkeep;
+//! Jobs and receipts, which report what has become of accepted writes.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
-pub use tenancy::*;
-pub use upkeep::*;
 
 use crate::{
-    code::WriteError,
-    ids::{DocumentId, IndexId, JobId, ReceiptId, Slug},
-    schema::Field,
+    errors::WriteError,
+    ids::{DocumentId, IndexId, JobId, ReceiptId},
+    upkeep::Progress,
 };
 
+/// Whether a write or a job is still under way, is searchable or has failed.
 // Programs wait on these three, so there is never a fourth.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
@@ -30,7 +20,8 @@ pub enum Status {
     Failed,
 }
 
-/// What an accepted write did to the stored document.
+/// What an accepted write did to the stored document. A `stale` write changed nothing, because its
+/// `_version` was lower than the stored one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
@@ -47,6 +38,7 @@ pub enum WriteResult {
     Unknown,
 }
 
+/// The state of one write to one document.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
@@ -55,12 +47,13 @@ pub struct Receipt {
     pub id: ReceiptId,
     pub document_id: Option<DocumentId>,
     pub status: Status,
-    /// Absent when the write was refused and stored nothing.
+    /// What the write did. It is null when the write was refused and stored nothing.
     pub result: Option<WriteResult>,
     pub errors: Vec<WriteError>,
     pub links: ReceiptLinks,
 }
 
+/// The paths at which a receipt and its document can be read.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
@@ -70,6 +63,7 @@ pub struct ReceiptLinks {
     pub document: Option<String>,
 }
 
+/// A page of receipts.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Receipts {
@@ -77,6 +71,7 @@ pub struct Receipts {
     pub next: Option<String>,
 }
 
+/// How many of a job's writes have each status.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
@@ -92,6 +87,7 @@ impl Counts {
         Self { total, pending, complete: total - pending - failed, failed }
     }
 
+    /// The status of a job with these counts.
     pub fn status(&self) -> Status {
         match self {
             Self { pending: 1.., .. } => Status::Pending,
@@ -101,6 +97,7 @@ impl Counts {
     }
 }
 
+/// The work that one accepted request asked for: its writes, or a pass over a whole index.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
@@ -108,22 +105,22 @@ impl Counts {
 pub struct Job {
     pub job_id: JobId,
     pub index_id: IndexId,
-    /// Such as `upsert`, `patch`, `delete`, `replay`, `reindex`, `audit` or `sync`.
+    /// What was asked for, such as `upsert`, `patch`, `delete`, `replay`, `reindex`, `audit` or `sync`.
     pub kind: String,
     pub status: Status,
     pub counts: Counts,
-    /// How many of its writes had each result.
     pub results: Results,
-    /// Only for a job that works through a whole index, such as a reindex.
+    /// How far it has come. Only a job that passes over a whole index, such as a reindex, has this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub progress: Option<Progress>,
-    /// Why such a job failed.
+    /// Why a job that passes over a whole index failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<WriteError>,
     pub created_at: DateTime<Utc>,
     pub links: JobLinks,
 }
 
+/// A page of jobs.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Jobs {
@@ -131,6 +128,7 @@ pub struct Jobs {
     pub next: Option<String>,
 }
 
+/// How many of a job's writes had each result.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
@@ -169,6 +167,7 @@ impl FromIterator<WriteResult> for Results {
     }
 }
 
+/// The paths at which a job and its receipts can be read.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
@@ -178,7 +177,7 @@ pub struct JobLinks {
     pub receipts: String,
 }
 
-/// The body of a 202.
+/// The answer to an accepted write: its job, and the first page of its receipts.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Accepted {
@@ -186,116 +185,4 @@ pub struct Accepted {
     pub job: Job,
     #[serde(flatten)]
     pub page: Receipts,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct NewIndex {
-    pub slug: Slug,
-    pub fields: Vec<Field>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
-pub struct Index {
-    pub id: IndexId,
-    pub slug: Slug,
-    pub alias: String,
-    #[serde(deserialize_with = "newer::fields")]
-    pub fields: Vec<Field>,
-    pub created_at: DateTime<Utc>,
-    pub documents: i64,
-    /// Accepted writes that are not yet searchable.
-    pub backlog: i64,
-    /// The age of the oldest of them.
-    pub lag_seconds: f64,
-    /// Failed writes that nothing has replaced.
-    pub failures: i64,
-    /// Why the worker's last turn at this index went wrong, until one goes right.
-    pub last_error: Option<String>,
-    /// Rises with each reindex.
-    pub version: i32,
-    /// False while it is being rebuilt because Typesense has lost it.
-    pub available: bool,
-    /// The last audit changed nothing, since it would have removed over a fifth of the documents.
-    #[serde(default)]
-    pub audit_held: bool,
-    /// The reindex that is under way.
-    pub reindex_job_id: Option<JobId>,
-    pub connectors: Vec<Connector>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
-pub struct Indexes {
-    pub indexes: Vec<Index>,
-    pub next: Option<String>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
-pub struct DocumentState {
-    #[cfg_attr(feature = "openapi", schemars(with = "crate::openapi::Document"))]
-    pub document: Box<RawValue>,
-    /// Whether this stored state is searchable.
-    pub status: Status,
-    /// The source's `_version`, if one was ever sent.
-    pub version: Option<i64>,
-    /// From the latest failed write that nothing has replaced.
-    pub errors: Vec<WriteError>,
-    /// The job that last changed it.
-    pub job_id: Option<JobId>,
-    pub updated_at: DateTime<Utc>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
-pub struct Documents {
-    #[cfg_attr(feature = "openapi", schemars(with = "Vec<crate::openapi::Document>"))]
-    pub documents: Vec<Box<RawValue>>,
-    pub next: Option<String>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
-pub struct Failure {
-    /// The failed receipt.
-    pub id: ReceiptId,
-    pub job_id: JobId,
-    pub document_id: Option<DocumentId>,
-    pub errors: Vec<WriteError>,
-    /// The write as it was sent, as text, since it may be JSON that parsers refuse.
-    pub payload: Option<String>,
-    pub replayable: bool,
-    pub failed_at: DateTime<Utc>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
-pub struct Failures {
-    pub failures: Vec<Failure>,
-    pub next: Option<String>,
-}
-
-/// An RFC 9457 problem document.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
-#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
-pub struct Problem {
-    #[serde(rename = "type")]
-    pub kind: String,
-    pub title: String,
-    pub status: u16,
-    #[cfg_attr(feature = "openapi", schemars(with = "crate::code::Refusal"))]
-    pub code: String,
-    pub detail: String,
-    #[serde(flatten)]
-    pub extensions: serde_json::Map<String, serde_json::Value>,
 }

@@ -5,12 +5,12 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use crate::{
+    fields::{FieldType, Kind},
     ids::{DocumentId, IndexId, JobId, KeyId, ReceiptId, Slug, SyncId},
     limits,
-    schema::{FieldType, Kind},
 };
 
-/// Stands for the raw JSON of a document.
+/// A marker that gives a schema to the raw JSON of a document.
 pub struct Document;
 
 macro_rules! schemas {
@@ -46,8 +46,5 @@ schemas! {
 }
 
 fn field_types() -> Vec<FieldType> {
-    Kind::ALL
-        .into_iter()
-        .flat_map(|kind| [false, true].map(|list| FieldType { kind, list }))
-        .collect()
+    Kind::known().flat_map(|kind| [false, true].map(|list| FieldType { kind, list })).collect()
 }

@@ -1,0 +1,64 @@
+//! Stored documents, and the failed writes that are kept for a replay.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::{
+    errors::WriteError,
+    ids::{DocumentId, JobId, ReceiptId},
+    jobs::Status,
+};
+
+/// A document as PostgreSQL holds it, whether or not it is searchable yet.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+pub struct DocumentState {
+    #[cfg_attr(feature = "openapi", schemars(with = "crate::openapi::Document"))]
+    pub document: Box<RawValue>,
+    /// Whether this stored state is searchable.
+    pub status: Status,
+    /// The source's `_version`, if one was ever sent.
+    pub version: Option<i64>,
+    /// The errors of the latest failed write, unless a newer write has replaced it.
+    pub errors: Vec<WriteError>,
+    /// The job that last changed the document.
+    pub job_id: Option<JobId>,
+    pub updated_at: DateTime<Utc>,
+}
+
+/// A page of stored documents.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+pub struct Documents {
+    #[cfg_attr(feature = "openapi", schemars(with = "Vec<crate::openapi::Document>"))]
+    pub documents: Vec<Box<RawValue>>,
+    pub next: Option<String>,
+}
+
+/// A failed write that no newer write to its document has replaced.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+pub struct Failure {
+    /// The receipt of the failed write.
+    pub id: ReceiptId,
+    pub job_id: JobId,
+    pub document_id: Option<DocumentId>,
+    pub errors: Vec<WriteError>,
+    /// The write as it was sent. It is given as text, since it may be JSON that parsers refuse.
+    pub payload: Option<String>,
+    pub replayable: bool,
+    pub failed_at: DateTime<Utc>,
+}
+
+/// A page of failures.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+pub struct Failures {
+    pub failures: Vec<Failure>,
+    pub next: Option<String>,
+}

@@ -1,0 +1,61 @@
+//! Indexes, as they are created and shown.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    fields::Field,
+    ids::{IndexId, JobId, Slug},
+    upkeep::Connector,
+};
+
+/// A request to create an index.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct NewIndex {
+    pub slug: Slug,
+    pub fields: Vec<Field>,
+}
+
+/// A set of documents with one schema, and how far search is behind its writes.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+pub struct Index {
+    pub id: IndexId,
+    pub slug: Slug,
+    /// The name under which the index can be read in Typesense directly.
+    pub alias: String,
+    #[serde(deserialize_with = "crate::fields::deserialize_with_unknown_types")]
+    pub fields: Vec<Field>,
+    pub created_at: DateTime<Utc>,
+    pub documents: i64,
+    /// How many accepted writes are not yet searchable.
+    pub backlog: i64,
+    /// The age of the oldest write in the backlog.
+    pub lag_seconds: f64,
+    /// How many writes have failed and have not been replaced by a newer one.
+    pub failures: i64,
+    /// Why the worker's last attempt at this index failed. A successful attempt clears it.
+    pub last_error: Option<String>,
+    /// A number that rises with each reindex.
+    pub version: i32,
+    /// Whether it can be searched. It cannot while it is rebuilt because Typesense has lost it.
+    pub available: bool,
+    /// Whether the last audit stopped because it would have removed over a fifth of the documents.
+    #[serde(default)]
+    pub audit_held: bool,
+    /// The job of the reindex that is under way.
+    pub reindex_job_id: Option<JobId>,
+    pub connectors: Vec<Connector>,
+}
+
+/// A page of indexes.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+pub struct Indexes {
+    pub indexes: Vec<Index>,
+    pub next: Option<String>,
+}

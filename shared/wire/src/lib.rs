@@ -1,0 +1,22 @@
+//! The ids, bodies, error codes and limits of the HTTP API, shared by the server and the client.
+//!
+//! docs/client.md promises that bodies can grow. So a type that the client exports is
+//! `non_exhaustive`, a new field of an answer has a default, and a new field of a request is left
+//! out while it is unset. Doc comments here are also the descriptions in docs/openapi.json.
+
+mod documents;
+mod errors;
+mod fields;
+mod ids;
+mod indexes;
+mod jobs;
+mod keys;
+pub mod limits;
+#[cfg(feature = "openapi")]
+pub mod openapi;
+mod upkeep;
+mod usage;
+
+pub use self::{
+    documents::*, errors::*, fields::*, ids::*, indexes::*, jobs::*, keys::*, upkeep::*, usage::*,
+};

@@ -1,0 +1,34 @@
+//! The limits of the HTTP API, as docs/api.md states them.
+
+const MIB: usize = 1024 * 1024;
+
+pub const REQUEST_DOCUMENTS: usize = 5_000;
+/// The size of a body as it is sent. Base64 adds a third, and Lambda takes an event of 6 MB.
+pub const REQUEST_BYTES: usize = 4 * MIB;
+/// The size of a decompressed body, and of the stored documents that one request patches or replays.
+pub const INFLATED_BYTES: usize = 32 * MIB;
+/// The size of a page of a list. Lambda's envelope can double JSON, and its limit is 6 MB.
+pub const RESPONSE_BYTES: usize = 5 * MIB / 2;
+
+pub const DOCUMENT_BYTES: usize = MIB;
+/// How deeply objects and arrays may nest in a document, counting the document itself.
+pub const DOCUMENT_DEPTH: usize = 32;
+pub const ID_BYTES: usize = 512;
+pub const ERRORS_PER_RECEIPT: usize = 10;
+
+pub const SCHEMA_FIELDS: usize = 500;
+pub const VECTOR_DIMENSIONS: u32 = 8_192;
+pub const EMBEDDED_FIELDS: usize = 4;
+pub const EMBED_SOURCES: usize = 50;
+/// The size of a text to embed. A token is at least a byte, so this fits OpenAI's 8,192 tokens.
+pub const EMBED_BYTES: u32 = 8_000;
+
+pub const PAGE_DEFAULT: usize = 100;
+pub const PAGE_MAX: usize = 5_000;
+/// How long a request may wait for a job to end.
+pub const WAIT_SECONDS: u64 = 20;
+
+/// The number of searches in one multi-search.
+pub const SEARCHES: usize = 50;
+/// The size of a search's answer. It is mostly text, which Lambda's envelope grows less than JSON.
+pub const SEARCH_BYTES: usize = 4 * MIB;
