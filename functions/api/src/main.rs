@@ -20,7 +20,7 @@ struct Settings {
 // An instance serves one invocation at a time, and more threads would only cost memory.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    penstock_aws::exit(run().await)
+    penstock_aws::exit_code(run().await)
 }
 
 async fn run() -> Result<(), Error> {
@@ -37,7 +37,7 @@ async fn run() -> Result<(), Error> {
     });
     lambda_runtime::run(service_fn(async |event: LambdaEvent<Event>| {
         let reply = handle_event(router.clone(), event.payload, event.context).await;
-        function.publish(&metrics, None);
+        function.publish_metrics(&metrics, None);
         Ok::<_, Error>(reply)
     }))
     .await

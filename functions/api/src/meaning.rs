@@ -87,8 +87,10 @@ async fn embed(api: &Api, payer: OrganizationId, queries: &[QueryText]) -> Resul
 }
 
 fn refusal(error: Error) -> Problem {
-    if let Error::Refused(_) | Error::Dimensions { .. } | Error::NotOffered { .. } | Error::Unset =
-        error
+    if let Error::Refused(_)
+    | Error::WrongDimensions { .. }
+    | Error::NotOffered { .. }
+    | Error::NotConfigured = error
     {
         return Problem::invalid(error);
     }

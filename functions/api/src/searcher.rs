@@ -140,7 +140,7 @@ impl Searcher {
 
 /// Passes Typesense's answer on, and has the index audited if its collection is missing.
 async fn notice_loss<T>(api: &Api, index: &OpenIndex, answer: Result<T, Error>) -> Result<T> {
-    if let Err(Error::Missing) = answer {
+    if let Err(Error::NotFound) = answer {
         api.store.suspect(index).await?;
         api.wake.wake().await;
         return Err(being_rebuilt());

@@ -50,7 +50,7 @@ impl Worker {
     /// A read may miss a collection that is still loading, but a write waits its turn behind it.
     pub(crate) async fn confirm_loss(&self, lease: &Lease, deadline: Instant) -> Step {
         match self.typesense.probe(target(lease, &lease.index.live), deadline).await {
-            Err(Error::Missing) => {
+            Err(Error::NotFound) => {
                 tracing::error!("Typesense has lost the collection, so it will be rebuilt");
                 Ok(self.store.condemn(&lease.index, true).await?)
             }

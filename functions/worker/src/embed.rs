@@ -104,7 +104,7 @@ impl Worker {
         let mut outage = outages.into_iter().max_by_key(|error| error.retry_after()).cloned();
         if outage.is_none() && !suspect.is_empty() {
             let probe = self.embeddings.embed(model, &[PROBE], Instant::now() + patience / 2).await;
-            outage = probe.err().filter(|error| !matches!(error, Error::Dimensions { .. }));
+            outage = probe.err().filter(|error| !matches!(error, Error::WrongDimensions { .. }));
         }
 
         let mut outcomes = Outcomes::new();
@@ -118,12 +118,12 @@ impl Worker {
                 (Ok(vectors), _) => {
                     outcomes.extend(keys.zip(vectors.into_iter().map(TextOutcome::Vector)));
                 }
-                (Err(error @ Error::Dimensions { .. }), _) => {
+                (Err(error @ Error::WrongDimensions { .. }), _) => {
                     outcomes.extend(keys.map(|key| (key, TextOutcome::Refused(error.to_string()))));
                 }
                 (Err(error), [text]) if outage.is_none() => {
                     outcomes.insert(text.key, blame(text, &error));
-                    if matches!(error, Error::Faulted(_)) {
+                    if matches!(error, Error::CallFailed(_)) {
                         release.error = Some(error.to_string());
                     }
                 }
@@ -170,17 +170,17 @@ fn calls(texts: &[QueuedText], size: usize) -> Vec<Call<'_>> {
 }
 
 fn may_be_a_text(error: &Error) -> bool {
-    matches!(error, Error::Refused(_) | Error::Faulted(_) | Error::Dimensions { .. })
+    matches!(error, Error::Refused(_) | Error::CallFailed(_) | Error::WrongDimensions { .. })
 }
 
 /// For a text that failed alone while the provider served the probe.
 fn blame(text: &QueuedText, error: &Error) -> TextOutcome {
     let attempts = text.attempts + 1;
     match error {
-        Error::Faulted(_) if attempts < retry::MAX_ATTEMPTS => {
+        Error::CallFailed(_) if attempts < retry::MAX_ATTEMPTS => {
             TextOutcome::Again(retry::row_backoff(attempts))
         }
-        Error::Faulted(_) => {
+        Error::CallFailed(_) => {
             TextOutcome::Refused(format!("gave up after {attempts} attempts: {error}"))
         }
         _ => TextOutcome::Refused(error.to_string()),

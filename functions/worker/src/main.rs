@@ -10,7 +10,7 @@ use lambda_runtime::{Error, service_fn};
 // An instance serves one invocation at a time, and more threads would only cost memory.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    penstock_aws::exit(run().await)
+    penstock_aws::exit_code(run().await)
 }
 
 async fn run() -> Result<(), Error> {

@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Instant};
 
 use penstock_domain::{document::Document, schema::Schema};
 use penstock_store::{Batch, Current, Lease, Verdict};
-use penstock_typesense::{Error, Line, Target, Typesense};
+use penstock_typesense::{Error, ImportResult, Target, Typesense};
 use penstock_wire::DocumentId;
 
 use crate::{Worker, turn::Step, vectors::Filled};
@@ -57,7 +57,7 @@ where
     }
     // Typesense's store takes neighbouring keys faster: 2% of an import's CPU.
     upserts.sort_unstable_by_key(|(id, _)| *id);
-    let deletes = Typesense::deletable_groups(&deletes).into_iter();
+    let deletes = Typesense::split_for_delete(&deletes).into_iter();
     let upserts = (!upserts.is_empty()).then_some(Request::Upsert(upserts));
     (upserts.into_iter())
         .chain(deletes.map(|ids| Request::Delete(ids.into())))
@@ -142,16 +142,18 @@ impl<'a> Projection<'a> {
             Request::Upsert(documents) => typesense.upsert(target, documents, deadline).await?,
             Request::Delete(ids) => {
                 typesense.delete(target, ids, deadline).await?;
-                vec![Line::Stored; ids.len()]
+                vec![ImportResult::Stored; ids.len()]
             }
         };
         let mut outcome = Ok(());
         for (id, line) in request.ids().into_iter().zip(lines) {
             let verdict = match line {
-                Line::Stored => Verdict::Projected,
-                Line::Rejected(reason) => Verdict::rejected(&reason),
-                Line::Faulted(reason) => Verdict::faulted(&reason, batch.documents[id].attempts),
-                Line::Unanswered => {
+                ImportResult::Stored => Verdict::Projected,
+                ImportResult::Rejected(reason) => Verdict::rejected(&reason),
+                ImportResult::ServerError(reason) => {
+                    Verdict::faulted(&reason, batch.documents[id].attempts)
+                }
+                ImportResult::Unanswered => {
                     outcome = Err(Error::Unanswered("an import drew too few results".to_owned()));
                     continue;
                 }

@@ -61,7 +61,7 @@ impl Worker {
                 Err(interruption) => Err(interruption),
             },
         };
-        if let Err(Interruption::Typesense(penstock_typesense::Error::Missing)) = outcome {
+        if let Err(Interruption::Typesense(penstock_typesense::Error::NotFound)) = outcome {
             outcome = self.rebuild_if_lost(lease, deadline).await;
         }
         match outcome {

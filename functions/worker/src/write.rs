@@ -106,7 +106,7 @@ impl Worker {
             "settled a batch"
         );
 
-        if let Some(missing @ penstock_typesense::Error::Missing) = projection.outage {
+        if let Some(missing @ penstock_typesense::Error::NotFound) = projection.outage {
             return Err(missing.into());
         }
         let went_well = projection.verdicts.len() == batch.documents.len();

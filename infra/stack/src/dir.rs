@@ -14,7 +14,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 
-use crate::{guarded::watchdog, hold};
+use crate::{child_guard::watchdog, hold};
 
 /// The end of its input comes when the parent and every server have let go of the pipe.
 const SWEEPER: &str = r#"read -r _; rm -rf -- "$1""#;

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 use crate::{
-    Guarded, cache,
+    ChildGuard, cache,
     fetch::{download, verify},
 };
 
@@ -58,7 +58,7 @@ fn runtime(home: &Path) -> Result<PathBuf> {
 fn run(python: &Path, arguments: &[&str], path: &Path) -> Result<()> {
     let mut command = Command::new(python);
     command.arg("-I").args(arguments).arg(path).stdin(Stdio::null()).stdout(io::stderr());
-    ensure!(Guarded::spawn(command)?.wait()?, "python {} failed", arguments[..2].join(" "));
+    ensure!(ChildGuard::spawn(command)?.wait()?, "python {} failed", arguments[..2].join(" "));
     Ok(())
 }
 

@@ -5,11 +5,11 @@
 
 mod account;
 mod cache;
+mod child_guard;
 mod dir;
 mod embedder;
 mod embedder_install;
 mod fetch;
-mod guarded;
 mod identity;
 mod port;
 mod postgres;
@@ -20,9 +20,9 @@ mod typesense_install;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use child_guard::ChildGuard;
 pub use dir::Dir;
 pub use embedder::Embedder;
-pub use guarded::Guarded;
 pub use identity::write_private;
 pub use port::free_port;
 pub use postgres::Postgres;

@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{Dir, Guarded, hold};
+use crate::{ChildGuard, Dir, hold};
 
 /// Long enough to replay a large log on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -37,7 +37,7 @@ pub(crate) struct Kind {
 pub(crate) struct Server {
     kind: &'static Kind,
     pub home: PathBuf,
-    process: Mutex<Option<Guarded>>,
+    process: Mutex<Option<ChildGuard>>,
     dir: Dir,
 }
 
@@ -78,13 +78,13 @@ impl Server {
 
     /// Runs a preparatory program to its end.
     pub fn run(&self, command: Command) -> Result<()> {
-        let succeeded = Guarded::spawn(command)?.wait()?;
+        let succeeded = ChildGuard::spawn(command)?.wait()?;
         succeeded.then_some(()).ok_or_else(|| self.failure("could not be set up"))
     }
 
     pub fn spawn(&self, command: Command) -> Result<()> {
         let farewell = if self.dir.is_temporary() { self.kind.quickly } else { self.kind.gently };
-        *hold(&self.process) = Some(Guarded::spawn_with(command, farewell)?);
+        *hold(&self.process) = Some(ChildGuard::spawn_with(command, farewell)?);
         Ok(())
     }
 
@@ -107,11 +107,11 @@ impl Server {
     }
 
     pub fn pid(&self) -> u32 {
-        hold(&self.process).as_ref().map(Guarded::pid).expect("a server is started when made")
+        hold(&self.process).as_ref().map(ChildGuard::pid).expect("a server is started when made")
     }
 
     pub fn is_running(&self) -> bool {
-        hold(&self.process).as_ref().is_some_and(Guarded::is_running)
+        hold(&self.process).as_ref().is_some_and(ChildGuard::is_running)
     }
 
     pub fn kill(&self) {

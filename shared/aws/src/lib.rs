@@ -9,7 +9,7 @@ mod settings;
 use std::{env, process::ExitCode};
 
 use clap::Arg;
-pub use queue::{Queue, WakeUp};
+pub use queue::{WakeUp, WakeUpQueue};
 pub use settings::FunctionSettings;
 
 #[derive(Debug, thiserror::Error)]
@@ -41,7 +41,7 @@ pub fn configure<S: clap::Parser>(
 }
 
 /// Logs why a function has stopped, which is the only place where Lambda would show it.
-pub fn exit(outcome: Result<(), impl std::fmt::Display>) -> ExitCode {
+pub fn exit_code(outcome: Result<(), impl std::fmt::Display>) -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     tracing::error!(%error, "the function cannot run");
     ExitCode::FAILURE

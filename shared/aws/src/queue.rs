@@ -6,7 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use penstock_runtime::{describe, wake::Wake};
+use penstock_runtime::{error_chain, wake::Wake};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -26,7 +26,7 @@ pub struct WakeUp {
 }
 
 /// Without a URL it sends nothing, as under `cargo lambda watch`.
-pub struct Queue {
+pub struct WakeUpQueue {
     destination: Option<(aws_sdk_sqs::Client, String)>,
     breaker: Mutex<Breaker>,
 }
@@ -37,7 +37,7 @@ struct Breaker {
     rest_until: Option<Instant>,
 }
 
-impl Queue {
+impl WakeUpQueue {
     pub(crate) fn new(url: Option<String>) -> Result<Self, Error> {
         let destination = url.map(|url| clients::sqs().map(|client| (client, url))).transpose()?;
         Ok(Self { destination, breaker: Mutex::default() })
@@ -54,7 +54,7 @@ impl Queue {
             .message_body(json!(wake_up).to_string())
             .delay_seconds(delay_seconds.into());
         match tokio::time::timeout(patience, message.send()).await {
-            Ok(sent) => sent.map(drop).map_err(|error| Error::Send(describe(&error))),
+            Ok(sent) => sent.map(drop).map_err(|error| Error::Send(error_chain(&error))),
             Err(_) => Err(Error::Send(format!("no answer in {} ms", patience.as_millis()))),
         }
     }
@@ -65,7 +65,7 @@ impl Queue {
 }
 
 #[async_trait]
-impl Wake for Queue {
+impl Wake for WakeUpQueue {
     /// Waits for the send, because Lambda freezes whatever is left running after an answer.
     async fn wake(&self) {
         if self.breaker().rest_until.is_some_and(|until| Instant::now() < until) {

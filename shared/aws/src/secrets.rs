@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use penstock_runtime::{
-    describe,
+    error_chain,
     secret::{SecretError, Source},
 };
 use secrecy::SecretString;
@@ -30,7 +30,7 @@ impl Stored {
 
     async fn read(&self) -> Result<String, String> {
         let answer = self.client.get_secret_value().secret_id(&self.id).send().await;
-        let text = answer.map_err(|error| describe(&error))?.secret_string;
+        let text = answer.map_err(|error| error_chain(&error))?.secret_string;
         let text = text.as_deref().ok_or("it is binary, and should be text")?.trim();
         if !text.starts_with('{') {
             return match &self.shape {

@@ -10,7 +10,7 @@ use penstock_runtime::{
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::{
-    Error, Queue, database_url,
+    Error, WakeUpQueue, database_url,
     secrets::{Shape, Stored},
 };
 
@@ -83,13 +83,13 @@ impl FunctionSettings {
         Ok(Embeddings::new(&self.embeddings, key)?)
     }
 
-    pub fn queue(&self) -> Result<Queue, Error> {
-        Queue::new(self.queue_url.clone())
+    pub fn queue(&self) -> Result<WakeUpQueue, Error> {
+        WakeUpQueue::new(self.queue_url.clone())
     }
 
     /// CloudWatch makes metrics of such lines, so publishing needs no call and no permission.
-    pub fn publish(&self, metrics: &Metrics, backlog: Option<Backlog>) {
-        if let Some(line) = metrics.take_embedded(&self.deployment, backlog) {
+    pub fn publish_metrics(&self, metrics: &Metrics, backlog: Option<Backlog>) {
+        if let Some(line) = metrics.take_cloudwatch_line(&self.deployment, backlog) {
             println!("{line}");
         }
     }

@@ -17,16 +17,16 @@ pub enum Error {
     Outage { reason: String, retry_after: Option<Duration> },
     /// It broke or ran out of time, perhaps because of one text or of how many there were.
     #[error("the embeddings provider gave no usable answer: {0}")]
-    Faulted(String),
+    CallFailed(String),
     /// It does not take one of the texts, or so many, or any at all.
     #[error("the embeddings provider refused the text, which may be too long ({0})")]
     Refused(u16),
     #[error("this deployment does not offer the model {model:?}: use {offered}")]
     NotOffered { model: String, offered: String },
     #[error("the model {model:?} gives vectors of {got} numbers, and numDim is {wanted}")]
-    Dimensions { model: String, got: usize, wanted: usize },
+    WrongDimensions { model: String, got: usize, wanted: usize },
     #[error("this deployment has no embeddings provider: its operator has to set EMBEDDINGS_URL")]
-    Unset,
+    NotConfigured,
     #[error("{0}")]
     Settings(String),
 }
@@ -41,7 +41,7 @@ impl Error {
 
     /// Whether the provider did the work, and so charges for it.
     pub fn was_embedded(&self) -> bool {
-        matches!(self, Self::Dimensions { .. })
+        matches!(self, Self::WrongDimensions { .. })
     }
 
     pub(crate) fn outage(reason: &str) -> Self {
@@ -53,7 +53,7 @@ impl Error {
         let reason = match code {
             400 | 413 | 422 => return Self::Refused(code),
             408 | 424 | 500 | 502 | 504 if retry_after.is_none() => {
-                return Self::Faulted(status.to_string());
+                return Self::CallFailed(status.to_string());
             }
             401 | 403 => format!("it does not accept the key for the model {model:?} ({code})"),
             404 => format!("it has no model {model:?}, or EMBEDDINGS_URL is wrong ({code})"),
@@ -88,11 +88,11 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
         let unsent = error.is_connect() || error.is_builder();
-        let cause = penstock_runtime::describe(&error.without_url());
+        let cause = penstock_runtime::error_chain(&error.without_url());
         tracing::warn!(cause, "a call to the embeddings provider failed");
         match unsent {
             true => Self::outage("it cannot be reached"),
-            false => Self::Faulted("the connection broke".to_owned()),
+            false => Self::CallFailed("the connection broke".to_owned()),
         }
     }
 }

@@ -70,7 +70,7 @@ impl Embeddings {
     }
 
     fn endpoint_for(&self, model: &str) -> Result<&Endpoint, Error> {
-        let endpoint = self.endpoint.as_ref().ok_or(Error::Unset)?;
+        let endpoint = self.endpoint.as_ref().ok_or(Error::NotConfigured)?;
         match self.models.is_empty() || self.models.iter().any(|offered| offered == model) {
             true => Ok(endpoint),
             false => {
@@ -88,7 +88,7 @@ impl Embeddings {
     ) -> Result<Vec<Vec<f32>>, Error> {
         let call = self.endpoint_for(model.name)?.call(model.name, texts);
         let deadline = deadline.min(Instant::now() + self.timeout);
-        let late = |_| Error::Faulted("the call timed out".to_owned());
+        let late = |_| Error::CallFailed("the call timed out".to_owned());
         let items = tokio::time::timeout_at(deadline.into(), call).await.map_err(late)??;
         in_order(items, model, texts.len())
     }
@@ -138,7 +138,7 @@ impl Endpoint {
             }
             return Err(error);
         }
-        let unreadable = |_| Error::Faulted("its answer is not a list of vectors".to_owned());
+        let unreadable = |_| Error::CallFailed("its answer is not a list of vectors".to_owned());
         Ok(serde_json::from_slice::<Answer>(&body).map_err(unreadable)?.data)
     }
 }
@@ -147,15 +147,19 @@ impl Endpoint {
 fn in_order(mut items: Vec<Item>, model: Model, texts: usize) -> Result<Vec<Vec<f32>>, Error> {
     items.sort_by_key(|item| item.index);
     if !items.iter().map(|item| item.index).eq(0..texts) {
-        return Err(Error::Faulted("its answer does not have one vector for each text".to_owned()));
+        return Err(Error::CallFailed(
+            "its answer does not have one vector for each text".to_owned(),
+        ));
     }
     let check = |Item { embedding, .. }| match embedding.len() {
         got if got == 0 || !embedding.iter().all(|number: &f32| number.is_finite()) => {
-            Err(Error::Faulted("a vector is empty or out of range".to_owned()))
+            Err(Error::CallFailed("a vector is empty or out of range".to_owned()))
         }
-        got if got != model.dimensions => {
-            Err(Error::Dimensions { model: model.name.to_owned(), got, wanted: model.dimensions })
-        }
+        got if got != model.dimensions => Err(Error::WrongDimensions {
+            model: model.name.to_owned(),
+            got,
+            wanted: model.dimensions,
+        }),
         _ => Ok(embedding),
     };
     items.into_iter().map(check).collect()

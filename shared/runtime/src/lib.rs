@@ -10,7 +10,7 @@ pub mod wake;
 use std::error::Error;
 
 /// An error with its causes on one line.
-pub fn describe(error: &dyn Error) -> String {
+pub fn error_chain(error: &dyn Error) -> String {
     let mut text = error.to_string();
     for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
         text = format!("{text}: {cause}");

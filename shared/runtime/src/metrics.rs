@@ -35,7 +35,11 @@ pub struct Backlog {
 
 impl Metrics {
     /// One line for standard output with the counts since the last call, if there is anything to say.
-    pub fn take_embedded(&self, deployment: &str, backlog: Option<Backlog>) -> Option<String> {
+    pub fn take_cloudwatch_line(
+        &self,
+        deployment: &str,
+        backlog: Option<Backlog>,
+    ) -> Option<String> {
         let counters = [
             ("Accepted", &self.accepted),
             ("Projected", &self.projected),

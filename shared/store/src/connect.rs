@@ -11,7 +11,7 @@ use deadpool_postgres::{
     Runtime,
 };
 use futures_util::future::BoxFuture;
-use penstock_runtime::{describe, secret::Secret, settings::DatabaseSettings, tls};
+use penstock_runtime::{error_chain, secret::Secret, settings::DatabaseSettings, tls};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::{sync::Mutex, task::JoinHandle};
 use tokio_postgres::{Client, Config};
@@ -92,7 +92,7 @@ impl From<PoolError> for Error {
 
 fn cannot_connect(error: tokio_postgres::Error) -> Error {
     let refusal = error.as_db_error().map(|refusal| refusal.message().to_owned());
-    let mut reason = refusal.unwrap_or_else(|| describe(&error));
+    let mut reason = refusal.unwrap_or_else(|| error_chain(&error));
     // The driver has no type for this error.
     if reason.ends_with("server does not support TLS") {
         reason += "; to connect unencrypted on a network that you trust, \

@@ -2,7 +2,7 @@
 
 use std::{net::IpAddr, path::PathBuf, time::Duration};
 
-use penstock_runtime::describe;
+use penstock_runtime::error_chain;
 use percent_encoding::percent_decode_str;
 use tokio_postgres::{
     Config,
@@ -39,7 +39,7 @@ impl DatabaseUrl {
         }
         let mut config: Config =
             format!("{address}{}", for_driver.join(separator)).parse().map_err(|error| {
-                Error::Settings(format!("the database URL cannot be read: {}", describe(&error)))
+                Error::Settings(format!("the database URL cannot be read: {}", error_chain(&error)))
             })?;
 
         let default_mode = match config.get_ssl_mode() {

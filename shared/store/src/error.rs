@@ -1,4 +1,4 @@
-use penstock_runtime::describe;
+use penstock_runtime::error_chain;
 use penstock_wire::{JobId, SyncId};
 use tokio_postgres::error::SqlState;
 
@@ -52,7 +52,7 @@ pub enum Error {
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
         let Some(refusal) = error.as_db_error() else {
-            return Self::Unavailable(describe(&error));
+            return Self::Unavailable(error_chain(&error));
         };
         // The detail is left out, because it quotes the row and would put documents in the log.
         let text = format!("{} ({})", refusal.message(), refusal.code().code());

@@ -22,13 +22,13 @@ impl Typesense {
         }
         let body = json!({
             "name": target.collection,
-            "fields": declared.iter().map(describe).chain(ours).collect::<Value>(),
+            "fields": declared.iter().map(error_chain).chain(ours).collect::<Value>(),
             "enable_nested_fields": declared.iter().any(|f| f.field_type.kind == Kind::Object),
         });
         let call = Call::new(Method::POST, &["collections"]).body(body.to_string());
         // The name is a UUID, so one that exists is from an earlier try at this same call.
         match self.send(call, deadline).await {
-            Ok(_) | Err(Error::Exists) => Ok(()),
+            Ok(_) | Err(Error::AlreadyExists) => Ok(()),
             Err(error) => Err(error),
         }
     }
@@ -47,7 +47,8 @@ impl Typesense {
                 .flatten()
                 .any(|held| held["name"] == field["name"])
         };
-        let missing = target.schema.fields().iter().map(describe).filter(|field| !is_held(field));
+        let missing =
+            target.schema.fields().iter().map(error_chain).filter(|field| !is_held(field));
         let missing: Vec<_> = missing.collect();
         if missing.is_empty() {
             return Ok(());
@@ -75,13 +76,13 @@ impl Typesense {
 
     async fn remove(&self, path: &[&str], deadline: Instant) -> Result<()> {
         match self.send(Call::new(Method::DELETE, path), deadline).await {
-            Ok(_) | Err(Error::Missing) => Ok(()),
+            Ok(_) | Err(Error::NotFound) => Ok(()),
             Err(error) => Err(error),
         }
     }
 }
 
-fn describe(field: &Field) -> Value {
+fn error_chain(field: &Field) -> Value {
     let mut described = json!({
         "name": names::stored_key(&field.name),
         "type": field.field_type,

@@ -15,9 +15,9 @@ pub enum Error {
     #[error("Typesense refused the request: {0}")]
     Refused(String),
     #[error("the collection is missing from Typesense")]
-    Missing,
+    NotFound,
     #[error("Typesense has it already")]
-    Exists,
+    AlreadyExists,
     #[error("{0}")]
     Settings(String),
 }
@@ -30,8 +30,8 @@ impl Error {
         match status.as_u16() {
             400 | 413 => Self::Refused(text),
             // Without a message it came from something in front of Typesense.
-            404 if message.is_some() => Self::Missing,
-            409 => Self::Exists,
+            404 if message.is_some() => Self::NotFound,
+            409 => Self::AlreadyExists,
             // A follower or a load balancer that gives up has already passed the request on.
             408 | 500..=502 | 504.. => Self::Unanswered(text),
             _ => Self::Outage(text),
@@ -42,7 +42,7 @@ impl Error {
 impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
         let unsent = error.is_connect() || error.is_builder();
-        let text = penstock_runtime::describe(&error.without_url());
+        let text = penstock_runtime::error_chain(&error.without_url());
         if unsent { Self::Outage(text) } else { Self::Unanswered(text) }
     }
 }

@@ -14,11 +14,11 @@ const DELETE_FILTER_BYTES: usize = 3_000;
 
 /// What became of one document of an import.
 #[derive(Debug, Clone)]
-pub enum Line {
+pub enum ImportResult {
     Stored,
     Rejected(String),
     /// An error of Typesense's own, which may pass.
-    Faulted(String),
+    ServerError(String),
     /// The answer did not mention it.
     Unanswered,
 }
@@ -39,7 +39,7 @@ impl Typesense {
         target: Target<'_>,
         documents: &[(&DocumentId, &Document)],
         deadline: Instant,
-    ) -> Result<Vec<Line>> {
+    ) -> Result<Vec<ImportResult>> {
         let bytes: usize = documents.iter().map(|(_, document)| document.body.len() + 256).sum();
         let mut lines = String::with_capacity(bytes);
         for (id, document) in documents {
@@ -54,8 +54,8 @@ impl Typesense {
         let stored = answers.into_iter().flatten().filter(|answer| answer.success);
         let stored: HashSet<_> = stored.filter_map(|answer| answer.id).collect();
         let line = |id: &DocumentId| match stored.contains(&names::stored_id(id.as_str())) {
-            true => Line::Stored,
-            false => Line::Unanswered,
+            true => ImportResult::Stored,
+            false => ImportResult::Unanswered,
         };
         Ok(documents.iter().map(|(id, _)| line(id)).collect())
     }
@@ -84,7 +84,7 @@ impl Typesense {
     }
 
     /// Splits ids into groups that each fit one call of `delete`.
-    pub fn deletable_groups<'a, 'b>(ids: &'a [&'b DocumentId]) -> Vec<&'a [&'b DocumentId]> {
+    pub fn split_for_delete<'a, 'b>(ids: &'a [&'b DocumentId]) -> Vec<&'a [&'b DocumentId]> {
         let (mut groups, mut start, mut bytes) = (Vec::new(), 0, 0);
         for (place, id) in ids.iter().enumerate() {
             let stored = names::stored_id(id.as_str());
@@ -120,11 +120,13 @@ impl Typesense {
 }
 
 impl Answer {
-    fn into_line(self) -> Line {
+    fn into_line(self) -> ImportResult {
         match self {
-            Self { success: true, .. } => Line::Stored,
-            Self { code: Some(400), error, .. } => Line::Rejected(names::for_caller(&error)),
-            Self { error, .. } => Line::Faulted(names::for_caller(&error)),
+            Self { success: true, .. } => ImportResult::Stored,
+            Self { code: Some(400), error, .. } => {
+                ImportResult::Rejected(names::for_caller(&error))
+            }
+            Self { error, .. } => ImportResult::ServerError(names::for_caller(&error)),
         }
     }
 }

@@ -17,7 +17,7 @@ const SEARCHES: usize = 50;
 pub const SLOTS: u32 = 1 << 16;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Census {
+pub struct DocumentCounts {
     pub documents: u64,
     /// Those in no slot, which something else has written.
     pub foreign: u64,
@@ -25,7 +25,7 @@ pub struct Census {
 
 impl Typesense {
     /// An id is left out if it is absent, and has no hash if something else wrote it.
-    pub async fn hashes(
+    pub async fn content_hashes(
         &self,
         collection: CollectionId,
         ids: &[&DocumentId],
@@ -54,18 +54,22 @@ impl Typesense {
         Ok(held)
     }
 
-    pub async fn census(&self, collection: CollectionId, deadline: Instant) -> Result<Census> {
+    pub async fn count_documents(
+        &self,
+        collection: CollectionId,
+        deadline: Instant,
+    ) -> Result<DocumentCounts> {
         let filter = in_slots(0..SLOTS);
         let search =
             json!({"collection": collection, "q": "*", "per_page": 0, "filter_by": filter});
         let answer = self.multi_search(&[search], deadline).await?.swap_remove(0)?;
         let counts = answer["out_of"].as_u64().zip(answer["found"].as_u64());
         let (documents, ours) = counts.ok_or(Error::Unanswered("a search gave no count".into()))?;
-        Ok(Census { documents, foreign: documents.saturating_sub(ours) })
+        Ok(DocumentCounts { documents, foreign: documents.saturating_sub(ours) })
     }
 
     /// The ids in some slots, or all of them. `None` stands for one that Penstock would not write.
-    pub async fn ids(
+    pub async fn export_ids(
         &self,
         collection: CollectionId,
         slots: Option<Range<u32>>,
@@ -94,7 +98,7 @@ impl Typesense {
         let search = |id| json!({"collection": id, "q": "*", "per_page": 0, "filter_by": "id:[0]"});
         let searches: Vec<_> = collections.iter().map(search).collect();
         let answers = self.multi_search(&searches, deadline).await?;
-        Ok(answers.iter().map(|answer| matches!(answer, Err(Error::Missing))).collect())
+        Ok(answers.iter().map(|answer| matches!(answer, Err(Error::NotFound))).collect())
     }
 }
 

@@ -193,7 +193,7 @@ fn outcome(result: Value) -> Result<Value> {
     let Some(code) = result["code"].as_u64() else { return Ok(result) };
     let message = names::for_caller(result["error"].as_str().unwrap_or_default());
     Err(match code {
-        404 if names_a_missing_collection(&message) => Error::Missing,
+        404 if names_a_missing_collection(&message) => Error::NotFound,
         400 | 404 | 422 => Error::Refused(message),
         _ => Error::Outage(message),
     })
@@ -214,7 +214,7 @@ mod tests {
     fn only_a_missing_collection_is_taken_for_one() {
         let error = |message| outcome(json!({"code": 404, "error": message}));
         for message in ["Not found.", "Not Found", "Collection not found"] {
-            assert!(matches!(error(message), Err(Error::Missing)), "{message}");
+            assert!(matches!(error(message), Err(Error::NotFound)), "{message}");
         }
         for message in [
             "sort_by vector_distance is only supported for vector queries, semantic search and \

@@ -78,7 +78,7 @@ impl Typesense {
             return Ok(release);
         }
         let answer = match self.send(Call::new(Method::GET, &["debug"]), deadline).await {
-            Err(Error::Missing) => return Err(Error::Outage("it has no /debug".to_owned())),
+            Err(Error::NotFound) => return Err(Error::Outage("it has no /debug".to_owned())),
             answer => serde_json::from_slice::<Value>(&answer?)?,
         };
         let release = Release::of(answer["version"].as_str().unwrap_or_default());

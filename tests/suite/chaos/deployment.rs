@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use penstock_stack::{Dir, Guarded, Postgres, Typesense, free_port};
+use penstock_stack::{ChildGuard, Dir, Postgres, Typesense, free_port};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ pub struct Deployment {
     pub postgres: Postgres,
     pub nodes: Vec<Typesense>,
     pub proxies: Vec<Proxy>,
-    pub processes: Mutex<Vec<Guarded>>,
+    pub processes: Mutex<Vec<ChildGuard>>,
     pub provider: Provider,
     pub witness: Witness,
     pub api: Caller,
@@ -75,7 +75,7 @@ impl Deployment {
         command
     }
 
-    pub fn spawn(&self, number: usize) -> Guarded {
+    pub fn spawn(&self, number: usize) -> ChildGuard {
         let mut command = self.command(&["serve", "--batch-size", "400"]);
         command.args(["--role", if number == 0 { "api" } else { "worker" }]);
         command.args(["--listen", self.api.url.trim_start_matches("http://")]);
@@ -86,7 +86,7 @@ impl Deployment {
         if std::env::var_os("FAULT_LOGS").is_none() {
             command.stdout(Stdio::null()).stderr(Stdio::null());
         }
-        Guarded::spawn(command).unwrap()
+        ChildGuard::spawn(command).unwrap()
     }
 
     /// Sends a request again, under its idempotency key, until it gets an answer that is final.

@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use penstock_stack::{Guarded, free_port};
+use penstock_stack::{ChildGuard, free_port};
 use reqwest::Method;
 
 use super::{Caller, Reply, eventually};
@@ -24,7 +24,7 @@ pub fn penstock(arguments: &[&str]) -> Command {
 /// A running `penstock serve` or `penstock dev`. Dropping it sends SIGKILL.
 pub struct Served {
     pub url: String,
-    pub process: Guarded,
+    pub process: ChildGuard,
 }
 
 impl Served {
@@ -35,7 +35,8 @@ impl Served {
 
     pub async fn start_on(port: u16, mut command: Command) -> Self {
         command.args(["--listen", &format!("127.0.0.1:{port}")]);
-        let (url, process) = (format!("http://127.0.0.1:{port}"), Guarded::spawn(command).unwrap());
+        let (url, process) =
+            (format!("http://127.0.0.1:{port}"), ChildGuard::spawn(command).unwrap());
         let anyone = Caller::new(&url, "");
         eventually("the server is healthy", async || {
             assert!(process.is_running(), "the server has ended");

@@ -8,7 +8,7 @@ use std::{
     process::Command,
 };
 
-use penstock_stack::{Dir, Guarded, Postgres, Typesense};
+use penstock_stack::{ChildGuard, Dir, Postgres, Typesense};
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use serde_json::json;
 
@@ -36,7 +36,7 @@ fn processes() -> Vec<Process> {
 }
 
 /// Sends SIGKILL to the parent alone, waits until all its descendants have gone, and lists them.
-async fn kill_and_outlive(parent: &Guarded) -> Vec<Process> {
+async fn kill_and_outlive(parent: &ChildGuard) -> Vec<Process> {
     let (mut family, mut others): (Vec<_>, Vec<_>) =
         processes().into_iter().partition(|it| it.id == parent.pid());
     while let Some(child) = others.iter().position(|it| family.iter().any(|up| up.id == it.parent))
@@ -128,7 +128,7 @@ async fn a_killed_test_run_leaves_no_server_and_no_directory() {
     let mut command = Command::new(env::current_exe().unwrap());
     command.args(["--nocapture", "a_killed_test_run_leaves_no_server_and_no_directory"]);
     command.env(VICTIM, "1").stdout(writer);
-    let victim = Guarded::spawn(command).unwrap();
+    let victim = ChildGuard::spawn(command).unwrap();
     let mut lines = BufReader::new(output).lines().map(Result::unwrap);
     let dir = lines.find_map(|line| Some(line.strip_prefix("serving in ")?.to_owned())).unwrap();
     assert!(Path::new(&dir).join("postgres/data").exists());

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use lambda_runtime::Error;
-use penstock_aws::{Queue, WakeUp};
+use penstock_aws::{WakeUp, WakeUpQueue};
 use penstock_store::Store;
 use tokio::sync::Mutex;
 
@@ -15,13 +15,13 @@ const SCHEDULE: Duration = Duration::from_secs(60);
 const ROUNDING: Duration = Duration::from_secs(1);
 
 pub struct HandOn {
-    queue: Queue,
+    queue: WakeUpQueue,
     /// When the last message that this instance sent will be delivered.
     arrival: Mutex<Option<Instant>>,
 }
 
 impl HandOn {
-    pub fn new(queue: Queue) -> Self {
+    pub fn new(queue: WakeUpQueue) -> Self {
         Self { queue, arrival: Mutex::default() }
     }
 

@@ -58,7 +58,7 @@ impl Function {
         let span = tracing::error_span!("invocation", request_id = event.context.request_id);
         let deadline = Instant::now() + time_left(&event.context).saturating_sub(TO_ANSWER);
         let answer = self.answer(event.payload, deadline).instrument(span.clone()).await;
-        self.settings.function.publish(&self.metrics, None);
+        self.settings.function.publish_metrics(&self.metrics, None);
         answer.map_err(|error| {
             tracing::error!(parent: &span, %error, "the invocation failed");
             Diagnostic { error_type: "PenstockError".to_owned(), error_message: error.to_string() }
@@ -97,7 +97,7 @@ impl Function {
     async fn on_schedule(&self, deadline: Instant) -> Result<Value, Error> {
         let Services { store, worker, .. } = self.services().await?;
         // First, so that the age is reported even when the drain never ends.
-        self.settings.function.publish(&self.metrics, Some(store.backlog().await?));
+        self.settings.function.publish_metrics(&self.metrics, Some(store.backlog().await?));
         let end = self.end_of_work(deadline)?;
         // A chore may start a step just before its deadline, so it gets the room that a turn gets.
         let (drained, tidied) =

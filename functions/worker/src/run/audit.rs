@@ -33,7 +33,7 @@ impl RunTurn<'_> {
             }
         };
         match step.await {
-            Err(Interruption::Typesense(Error::Missing)) => {
+            Err(Interruption::Typesense(Error::NotFound)) => {
                 worker.confirm_loss(lease, deadline).await?;
                 self.start_over_after_rebuild();
                 Ok(())

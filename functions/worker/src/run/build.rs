@@ -107,7 +107,7 @@ impl RunTurn<'_> {
         let verdicts = projection.verdicts.iter();
         let misfits = verdicts.filter(|(_, verdict)| matches!(verdict, Verdict::Rejected(_)));
         let misfits: Vec<_> = misfits.map(|(id, _)| *id).collect();
-        for ids in Typesense::deletable_groups(&misfits) {
+        for ids in Typesense::split_for_delete(&misfits) {
             let target = target(self.lease, built);
             if let Err(error) = self.worker.typesense.delete(target, ids, self.deadline).await {
                 projection.verdicts.retain(|id, _| !ids.contains(id));

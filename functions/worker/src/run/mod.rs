@@ -70,7 +70,7 @@ impl RunTurn<'_> {
     async fn build(&mut self, built: &Collection) -> Step {
         match self.try_to_build(built).await {
             // It has vanished, or cannot take a field that was added meanwhile.
-            Err(Interruption::Typesense(Error::Missing | Error::Refused(_)))
+            Err(Interruption::Typesense(Error::NotFound | Error::Refused(_)))
                 if built.health != Health::New && self.run.state.restarts < MAX_RESTARTS =>
             {
                 self.next.state.enter(Stage::Copy);

@@ -48,7 +48,7 @@ impl RunTurn<'_> {
         let deadline = Instant::now() + worker.settings.import_timeout / 3;
         let answer = worker.typesense.probe(target(lease, &lease.index.live), deadline).await;
         // To say that the collection is missing is to answer.
-        !matches!(answer, Ok(()) | Err(Error::Missing))
+        !matches!(answer, Ok(()) | Err(Error::NotFound))
     }
 }
 

@@ -39,7 +39,7 @@ impl RunTurn<'_> {
             return Ok(());
         };
         let ids: Vec<_> = slice.iter().map(|stored| &stored.id).collect();
-        let held = worker.typesense.hashes(collection.id, &ids, deadline).await?;
+        let held = worker.typesense.content_hashes(collection.id, &ids, deadline).await?;
 
         let (state, mut wrong) = (&mut self.next.state, Vec::new());
         state.after = last.id.to_string();
@@ -81,12 +81,13 @@ impl RunTurn<'_> {
     pub(super) async fn read_held_slice(&mut self, collection: &Collection) -> Step<HeldSlice> {
         let Self { worker, lease, run, deadline, .. } = *self;
         worker.typesense.probe(target(lease, collection), deadline).await?;
-        let census = worker.typesense.census(collection.id, deadline).await?;
+        let census = worker.typesense.count_documents(collection.id, deadline).await?;
         let room = SWEPT_BATCHES * u64::from(worker.settings.batch_size);
         let whole = census.documents <= room && run.state.slot == 0;
         let width = (room * u64::from(SLOTS) / census.documents.max(room)).max(1) as u32;
         let slots = run.state.slot..(run.state.slot + width).min(SLOTS);
-        let held = worker.typesense.ids(collection.id, (!whole).then_some(slots.clone()), deadline);
+        let held =
+            worker.typesense.export_ids(collection.id, (!whole).then_some(slots.clone()), deadline);
         let held = held.await?;
         let count = held.len();
         let ids: Vec<_> = held.into_iter().flatten().collect();

@@ -7,14 +7,14 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
-use penstock_stack::{Dir, Guarded, free_port};
+use penstock_stack::{ChildGuard, Dir, free_port};
 use reqwest::Client;
 use serde_json::{Value, json};
 
 use super::{Side, client, json, wait_until_healthy};
 
 pub struct Meilisearch {
-    _process: Guarded,
+    _process: ChildGuard,
     _dir: Dir,
     url: String,
     http: Client,
@@ -29,7 +29,7 @@ impl Meilisearch {
         command.args(["--no-analytics", "--log-level", "ERROR", "--http-addr", &address]);
         command.current_dir(dir.path()).stdout(Stdio::null()).stderr(Stdio::null());
         let (url, http) = (format!("http://{address}"), client()?);
-        let this = Self { _process: Guarded::spawn(command)?, _dir: dir, url, http };
+        let this = Self { _process: ChildGuard::spawn(command)?, _dir: dir, url, http };
         wait_until_healthy(&this.http, &this.url).await?;
 
         let is_text = |field: &Value| field["type"] == "string" || field["type"] == "string[]";

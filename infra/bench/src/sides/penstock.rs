@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
-use penstock_stack::{Dir, Guarded, Postgres, Typesense, free_port};
+use penstock_stack::{ChildGuard, Dir, Postgres, Typesense, free_port};
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 use tokio_postgres::NoTls;
@@ -15,7 +15,7 @@ use tokio_postgres::NoTls;
 use super::{Side, client, json, text, wait_until_healthy};
 
 pub struct Penstock {
-    pub process: Guarded,
+    pub process: ChildGuard,
     pub postgres: Postgres,
     pub typesense: Typesense,
     pub url: String,
@@ -47,7 +47,7 @@ impl Penstock {
     }
 
     /// Another API with no worker, which reaches the database at this URL.
-    pub async fn api_on(&self, database: &str) -> Result<(Guarded, String)> {
+    pub async fn api_on(&self, database: &str) -> Result<(ChildGuard, String)> {
         serve(database, &self.typesense, "api").await
     }
 
@@ -114,12 +114,12 @@ impl Side for Tenant {
     }
 }
 
-async fn serve(database: &str, typesense: &Typesense, role: &str) -> Result<(Guarded, String)> {
+async fn serve(database: &str, typesense: &Typesense, role: &str) -> Result<(ChildGuard, String)> {
     let address = format!("127.0.0.1:{}", free_port()?);
     let mut command = command(database, &["serve", "--role", role, "--listen", &address])?;
     command.env("TYPESENSE_URL", typesense.url()).env("TYPESENSE_API_KEY", typesense.api_key());
     command.stdout(Stdio::null()).stderr(Stdio::null());
-    let (process, url) = (Guarded::spawn(command)?, format!("http://{address}"));
+    let (process, url) = (ChildGuard::spawn(command)?, format!("http://{address}"));
     wait_until_healthy(&client()?, &url).await?;
     Ok((process, url))
 }

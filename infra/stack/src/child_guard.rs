@@ -30,7 +30,7 @@ const WATCHDOG: &str = r#"
 "#;
 
 /// Dropping it kills the child.
-pub struct Guarded {
+pub struct ChildGuard {
     pid: u32,
     running: Mutex<Option<Running>>,
 }
@@ -40,7 +40,7 @@ struct Running {
     watchdog: Child,
 }
 
-impl Guarded {
+impl ChildGuard {
     /// The child leads a process group of its own, so Ctrl-C reaches only the parent.
     pub fn spawn(command: Command) -> Result<Self> {
         Self::spawn_with(command, Signal::KILL)
@@ -112,7 +112,7 @@ impl Guarded {
     }
 }
 
-impl Drop for Guarded {
+impl Drop for ChildGuard {
     fn drop(&mut self) {
         self.kill();
     }
