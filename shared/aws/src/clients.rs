@@ -12,22 +12,27 @@ use crate::Error;
 
 static HTTP: LazyLock<SharedHttpClient> = LazyLock::new(|| {
     aws_smithy_http_client::Builder::new()
-        // A frozen instance's connections die unannounced.
+        // Connections can die unnoticed while Lambda freezes the instance, so idle ones are
+        // dropped.
         .pool_idle_timeout(Duration::from_secs(10))
         .tls_provider(Provider::Rustls(CryptoMode::Ring))
         .build_https()
 });
 
-/// The SDK's builders are alike, but share no trait.
+/// Builds a client of one SDK. It is a macro because the SDKs' builders share no trait.
 macro_rules! client {
     ($sdk:ident, $endpoint:literal) => {{
+        // Well inside the 10 s that Lambda allows a function to start.
+        let timeouts = TimeoutConfig::builder()
+            .operation_attempt_timeout(Duration::from_secs(2))
+            .operation_timeout(Duration::from_secs(5));
         let mut config = $sdk::Config::builder()
             .region(Region::new(required("AWS_REGION")?))
             .credentials_provider(credentials()?)
             .http_client(HTTP.clone())
             .retry_config(RetryConfig::standard().with_initial_backoff(Duration::from_millis(20)))
-            .timeout_config(timeouts());
-        config.set_endpoint_url(optional($endpoint).or_else(|| optional("AWS_ENDPOINT_URL")));
+            .timeout_config(timeouts.build());
+        config.set_endpoint_url(variable($endpoint).or_else(|| variable("AWS_ENDPOINT_URL")));
         Ok($sdk::Client::from_conf(config.build()))
     }};
 }
@@ -40,24 +45,16 @@ pub(crate) fn secrets_manager() -> Result<aws_sdk_secretsmanager::Client, Error>
     client!(aws_sdk_secretsmanager, "AWS_ENDPOINT_URL_SECRETS_MANAGER")
 }
 
-/// Well inside the 10 s that Lambda allows a function to start.
-fn timeouts() -> TimeoutConfig {
-    TimeoutConfig::builder()
-        .operation_attempt_timeout(Duration::from_secs(2))
-        .operation_timeout(Duration::from_secs(5))
-        .build()
-}
-
-/// Lambda replaces an instance before these expire.
+/// The credentials of the function's role. Lambda replaces an instance before they expire.
 fn credentials() -> Result<Credentials, Error> {
     let (id, secret) = (required("AWS_ACCESS_KEY_ID")?, required("AWS_SECRET_ACCESS_KEY")?);
-    Ok(Credentials::new(id, secret, optional("AWS_SESSION_TOKEN"), None, "Lambda"))
+    Ok(Credentials::new(id, secret, variable("AWS_SESSION_TOKEN"), None, "Lambda"))
 }
 
-fn optional(name: &str) -> Option<String> {
+fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn required(name: &'static str) -> Result<String, Error> {
-    optional(name).ok_or(Error::Unset(name))
+    variable(name).ok_or(Error::MissingSetting(name))
 }

@@ -3,8 +3,6 @@
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use crate::secrets::field;
-
 /// The part of a URL after the login: `host:port/database?parameters`. Absent parts are empty.
 #[derive(Default)]
 struct Address<'a> {
@@ -20,7 +18,7 @@ impl<'a> Address<'a> {
         Self { server, database, parameters }
     }
 
-    /// This address as text, with each part that `setting` gives in place of its own.
+    /// Formats this address, with each part that `setting` has in place of its own.
     fn overridden_by(&self, setting: Option<&str>) -> Result<String, String> {
         if setting.is_some_and(|text| text.contains("://") || text.contains('@')) {
             return Err("DatabaseAddress must be host:port/database, and not a URL".to_owned());
@@ -32,14 +30,15 @@ impl<'a> Address<'a> {
         // A guess would put Penstock's tables into some other database.
         let database = [setting.database, self.database].into_iter().find(|part| !part.is_empty());
         let database = database.ok_or(format!("it names no database (\"dbname\"), {advice}"))?;
-        // Of two values for one parameter, the later counts.
+        // If a parameter appears twice, the driver uses the later value.
         let parameters = self.parameters.split('&').chain(setting.parameters.split('&'));
         let parameters: Vec<_> = parameters.filter(|parameter| !parameter.is_empty()).collect();
         Ok(format!("{server}/{database}?{}", parameters.join("&")))
     }
 }
 
-/// The URL for the JSON that RDS writes. One that RDS manages has only the user and the password.
+/// Builds the URL from the JSON of an RDS secret. One that RDS manages has only a user and
+/// password.
 pub(crate) fn from_json(json: &Value, address: Option<&str>) -> Result<String, String> {
     let escape = |text: String| utf8_percent_encode(&text, NON_ALPHANUMERIC).to_string();
     let (user, password) = (escape(field(json, "username")?), escape(field(json, "password")?));
@@ -50,7 +49,7 @@ pub(crate) fn from_json(json: &Value, address: Option<&str>) -> Result<String, S
     Ok(format!("postgres://{user}:{password}@{}", own.overridden_by(address)?))
 }
 
-/// The URL with its login and its parameters, at `address` if that is set.
+/// Replaces a URL's server and database by `address`, if set, and keeps its login and parameters.
 pub(crate) fn from_url(url: &str, address: Option<&str>) -> Result<String, String> {
     if address.is_none() {
         return Ok(url.to_owned());
@@ -65,6 +64,15 @@ pub(crate) fn from_url(url: &str, address: Option<&str>) -> Result<String, Strin
         }
     }
     Ok(format!("postgres://{login}{}", own.overridden_by(address)?))
+}
+
+/// A string or a number in a secret's JSON, as text.
+pub(crate) fn field(json: &Value, name: &str) -> Result<String, String> {
+    match &json[name] {
+        Value::String(text) => Ok(text.clone()),
+        Value::Number(number) => Ok(number.to_string()),
+        _ => Err(format!("its JSON has no \"{name}\"")),
+    }
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod clients;
 mod database_url;
+mod error;
 mod queue;
 mod secrets;
 mod settings;
@@ -9,22 +10,11 @@ mod settings;
 use std::{env, process::ExitCode};
 
 use clap::Arg;
+pub use error::Error;
 pub use queue::{WakeUp, WakeUpQueue};
 pub use settings::FunctionSettings;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Embeddings(#[from] penstock_embeddings::Error),
-    #[error("{0} is not set")]
-    Unset(&'static str),
-    #[error("cannot use DATABASE_URL: {0}")]
-    DatabaseUrl(String),
-    #[error("cannot send to the queue: {0}")]
-    Send(String),
-}
-
-/// Reads a function's settings, which on Lambda are all variables, and sets its log up.
+/// Reads a function's settings from its environment variables, and starts logging.
 pub fn configure<S: clap::Parser>(
     function: impl Fn(&S) -> &FunctionSettings,
 ) -> Result<S, clap::Error> {
@@ -40,7 +30,7 @@ pub fn configure<S: clap::Parser>(
     settings
 }
 
-/// Logs why a function has stopped, which is the only place where Lambda would show it.
+/// Turns a function's outcome into an exit code. An error is logged, as Lambda shows nothing else.
 pub fn exit_code(outcome: Result<(), impl std::fmt::Display>) -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     tracing::error!(%error, "the function cannot run");

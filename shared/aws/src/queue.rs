@@ -12,29 +12,30 @@ use serde_json::json;
 
 use crate::{Error, clients};
 
-/// The most that a wake-up may add to a write.
-const PATIENCE: Duration = Duration::from_millis(250);
-/// After this many failures in a row, writes send nothing for `REST`, and rely on the schedule.
-const FAILURES: u32 = 2;
-const REST: Duration = Duration::from_secs(10);
+/// The longest that sending a wake-up may delay the response to a write.
+const SQS_SEND_TIMEOUT: Duration = Duration::from_millis(250);
+/// After this many failures in a row, no wake-up is sent for a while. The schedule finds the work.
+const BREAKER_THRESHOLD: u32 = 2;
+const BREAKER_COOLDOWN: Duration = Duration::from_secs(10);
 
-/// A message's body. It names no work, since the outbox is the record.
+/// The body of an SQS message. It names no work, since the worker finds that in the outbox.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct WakeUp {
-    /// How many workers in a row have handed work on.
+    /// How many invocations in a row have sent a wake-up for work that they left unfinished.
     pub hops: u8,
 }
 
-/// Without a URL it sends nothing, as under `cargo lambda watch`.
+/// The SQS queue that invokes the worker. With no URL, as in `cargo lambda watch`, it sends
+/// nothing.
 pub struct WakeUpQueue {
     destination: Option<(aws_sdk_sqs::Client, String)>,
-    breaker: Mutex<Breaker>,
+    breaker: Mutex<CircuitBreaker>,
 }
 
 #[derive(Default)]
-struct Breaker {
+struct CircuitBreaker {
     failures: u32,
-    rest_until: Option<Instant>,
+    open_until: Option<Instant>,
 }
 
 impl WakeUpQueue {
@@ -47,37 +48,39 @@ impl WakeUpQueue {
         &self,
         wake_up: WakeUp,
         delay_seconds: u16,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<(), Error> {
         let Some((client, url)) = &self.destination else { return Ok(()) };
         let message = (client.send_message().queue_url(url))
             .message_body(json!(wake_up).to_string())
             .delay_seconds(delay_seconds.into());
-        match tokio::time::timeout(patience, message.send()).await {
+        match tokio::time::timeout(timeout, message.send()).await {
             Ok(sent) => sent.map(drop).map_err(|error| Error::Send(error_chain(&error))),
-            Err(_) => Err(Error::Send(format!("no answer in {} ms", patience.as_millis()))),
+            Err(_) => Err(Error::Send(format!("no answer in {} ms", timeout.as_millis()))),
         }
     }
 
-    fn breaker(&self) -> MutexGuard<'_, Breaker> {
+    fn breaker(&self) -> MutexGuard<'_, CircuitBreaker> {
         self.breaker.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 #[async_trait]
 impl Wake for WakeUpQueue {
-    /// Waits for the send, because Lambda freezes whatever is left running after an answer.
+    /// Waits for the send, because Lambda freezes any task that is still running after the
+    /// response.
     async fn wake(&self) {
-        if self.breaker().rest_until.is_some_and(|until| Instant::now() < until) {
+        if self.breaker().open_until.is_some_and(|until| Instant::now() < until) {
             return;
         }
-        let sent = self.send(WakeUp { hops: 0 }, 0, PATIENCE).await;
+        let sent = self.send(WakeUp { hops: 0 }, 0, SQS_SEND_TIMEOUT).await;
         let mut breaker = self.breaker();
         match sent {
-            Ok(()) => *breaker = Breaker::default(),
+            Ok(()) => *breaker = CircuitBreaker::default(),
             Err(error) => {
                 breaker.failures = breaker.failures.saturating_add(1);
-                breaker.rest_until = (breaker.failures >= FAILURES).then(|| Instant::now() + REST);
+                breaker.open_until = (breaker.failures >= BREAKER_THRESHOLD)
+                    .then(|| Instant::now() + BREAKER_COOLDOWN);
                 tracing::warn!(%error, failures = breaker.failures, "a wake-up was not sent");
             }
         }

@@ -1,4 +1,4 @@
-//! Secrets Manager, and the shapes that the two secrets may have. No error here quotes a secret.
+//! Reads secrets from Secrets Manager. No error here quotes a secret.
 
 use async_trait::async_trait;
 use penstock_runtime::{
@@ -8,57 +8,47 @@ use penstock_runtime::{
 use secrecy::SecretString;
 use serde_json::Value;
 
-use crate::{Error, clients, database_url};
+use crate::{
+    Error, clients,
+    database_url::{field, from_json, from_url},
+};
 
-pub(crate) enum Shape {
-    /// A URL, or the JSON that RDS writes. `address` takes the place of its own.
+pub(crate) enum Format {
+    /// A URL, or the JSON of an RDS secret. `address` replaces the server and database in it.
     Database { address: Option<String> },
     /// The key alone, or `{"apiKey": …}`.
     ApiKey,
 }
 
-pub(crate) struct Stored {
+pub(crate) struct StoredSecret {
     client: aws_sdk_secretsmanager::Client,
     id: String,
-    shape: Shape,
+    format: Format,
 }
 
-impl Stored {
-    pub fn new(id: &str, shape: Shape) -> Result<Self, Error> {
-        Ok(Self { client: clients::secrets_manager()?, id: id.to_owned(), shape })
+impl StoredSecret {
+    pub fn new(id: &str, format: Format) -> Result<Self, Error> {
+        Ok(Self { client: clients::secrets_manager()?, id: id.to_owned(), format })
     }
 
     async fn read(&self) -> Result<String, String> {
         let answer = self.client.get_secret_value().secret_id(&self.id).send().await;
         let text = answer.map_err(|error| error_chain(&error))?.secret_string;
         let text = text.as_deref().ok_or("it is binary, and should be text")?.trim();
-        if !text.starts_with('{') {
-            return match &self.shape {
-                Shape::Database { address } => database_url::from_url(text, address.as_deref()),
-                Shape::ApiKey => Ok(text.to_owned()),
-            };
-        }
-        let json: Value =
-            serde_json::from_str(text).map_err(|error| format!("bad JSON: {error}"))?;
-        match &self.shape {
-            Shape::Database { address } => database_url::from_json(&json, address.as_deref()),
-            Shape::ApiKey => field(&json, "apiKey"),
+        let json = text.starts_with('{').then(|| serde_json::from_str::<Value>(text));
+        match (&self.format, json.transpose().map_err(|error| format!("bad JSON: {error}"))?) {
+            (Format::Database { address }, None) => from_url(text, address.as_deref()),
+            (Format::Database { address }, Some(json)) => from_json(&json, address.as_deref()),
+            (Format::ApiKey, None) => Ok(text.to_owned()),
+            (Format::ApiKey, Some(json)) => field(&json, "apiKey"),
         }
     }
 }
 
 #[async_trait]
-impl Source for Stored {
+impl Source for StoredSecret {
     async fn fetch(&self) -> Result<SecretString, SecretError> {
         let unusable = |reason| SecretError(format!("cannot use the secret {}: {reason}", self.id));
         self.read().await.map(SecretString::from).map_err(unusable)
-    }
-}
-
-pub(crate) fn field(json: &Value, name: &str) -> Result<String, String> {
-    match &json[name] {
-        Value::String(text) => Ok(text.clone()),
-        Value::Number(number) => Ok(number.to_string()),
-        _ => Err(format!("its JSON has no \"{name}\"")),
     }
 }

@@ -11,7 +11,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::{
     Error, WakeUpQueue, database_url,
-    secrets::{Shape, Stored},
+    secrets::{Format, StoredSecret},
 };
 
 #[derive(Args)]
@@ -65,17 +65,17 @@ impl FunctionSettings {
     pub fn database_url(&self) -> Result<Secret, Error> {
         let address = self.database_address.clone();
         if let Some(id) = &self.database_secret_id {
-            return Ok(Secret::new(Stored::new(id, Shape::Database { address })?));
+            return Ok(Secret::new(StoredSecret::new(id, Format::Database { address })?));
         }
         let url = self.database_url.as_ref();
-        let url = url.ok_or(Error::Unset("DATABASE_SECRET_ID or DATABASE_URL"))?;
+        let url = url.ok_or(Error::MissingSetting("DATABASE_SECRET_ID or DATABASE_URL"))?;
         let url = database_url::from_url(url.expose_secret(), address.as_deref());
         Ok(Secret::new(SecretString::from(url.map_err(Error::DatabaseUrl)?)))
     }
 
     pub fn typesense_key(&self) -> Result<Secret, Error> {
         api_key(&self.typesense_secret_id, &self.typesense_api_key)?
-            .ok_or(Error::Unset("TYPESENSE_SECRET_ID or TYPESENSE_API_KEY"))
+            .ok_or(Error::MissingSetting("TYPESENSE_SECRET_ID or TYPESENSE_API_KEY"))
     }
 
     pub fn embeddings(&self) -> Result<Embeddings, Error> {
@@ -87,7 +87,7 @@ impl FunctionSettings {
         WakeUpQueue::new(self.queue_url.clone())
     }
 
-    /// CloudWatch makes metrics of such lines, so publishing needs no call and no permission.
+    /// Prints the metrics in a line that CloudWatch extracts them from, which needs no API call.
     pub fn publish_metrics(&self, metrics: &Metrics, backlog: Option<Backlog>) {
         if let Some(line) = metrics.take_cloudwatch_line(&self.deployment, backlog) {
             println!("{line}");
@@ -97,7 +97,7 @@ impl FunctionSettings {
 
 fn api_key(id: &Option<String>, plain: &Option<SecretString>) -> Result<Option<Secret>, Error> {
     Ok(match id {
-        Some(id) => Some(Secret::new(Stored::new(id, Shape::ApiKey)?)),
+        Some(id) => Some(Secret::new(StoredSecret::new(id, Format::ApiKey)?)),
         None => plain.clone().map(Secret::new),
     })
 }

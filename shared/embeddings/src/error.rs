@@ -5,20 +5,20 @@ use penstock_wire::clip;
 use reqwest::{StatusCode, header::HeaderMap};
 use serde_json::Value;
 
-/// A longer `Retry-After` is more likely a mistake than a plan.
-const LONGEST_PAUSE: Duration = Duration::from_secs(3_600);
+/// The longest `Retry-After` that is honoured. A longer one is most likely a mistake.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(3_600);
 
-/// Sorted by what a caller may conclude. Tenants see these texts, so none names a host or quotes
-/// the provider, whose messages can tell of the operator's key, account and budget.
+/// Why a call failed. Tenants see these messages, so none names a host or quotes the provider,
+/// whose own messages can reveal the operator's key, account and budget.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
-    /// Nothing to do with the texts.
+    /// The provider serves no calls at present, whatever their texts.
     #[error("the embeddings provider is unavailable: {reason}")]
     Outage { reason: String, retry_after: Option<Duration> },
-    /// It broke or ran out of time, perhaps because of one text or of how many there were.
+    /// The call broke or timed out, perhaps because of one text or of how many there were.
     #[error("the embeddings provider gave no usable answer: {0}")]
     CallFailed(String),
-    /// It does not take one of the texts, or so many, or any at all.
+    /// The provider rejected one of the texts, their number, or the request as a whole.
     #[error("the embeddings provider refused the text, which may be too long ({0})")]
     Refused(u16),
     #[error("this deployment does not offer the model {model:?}: use {offered}")]
@@ -48,7 +48,7 @@ impl Error {
         Self::Outage { reason: reason.to_owned(), retry_after: None }
     }
 
-    pub(crate) fn from_answer(model: &str, status: StatusCode, headers: &HeaderMap) -> Self {
+    pub(crate) fn from_response(model: &str, status: StatusCode, headers: &HeaderMap) -> Self {
         let (code, retry_after) = (status.as_u16(), retry_after(headers));
         let reason = match code {
             400 | 413 | 422 => return Self::Refused(code),
@@ -64,9 +64,8 @@ impl Error {
     }
 }
 
-/// The provider's own words, for the log, without the key if it repeats that.
-///
-/// OpenAI, Ollama and vLLM nest the message. Text Embeddings Inference and older vLLM do not.
+/// Extracts the provider's error message for the log, with the key redacted. OpenAI, Ollama and
+/// vLLM nest the message in an object. Text Embeddings Inference and older vLLM do not.
 pub(crate) fn message(body: &[u8], key: Option<&str>) -> String {
     let body: Value = serde_json::from_slice(body).unwrap_or_default();
     let places = [&body["error"]["message"], &body["message"], &body["error"], &body["detail"]];
@@ -75,14 +74,14 @@ pub(crate) fn message(body: &[u8], key: Option<&str>) -> String {
     clip(&message, 200).replace(char::is_control, " ")
 }
 
-/// Seconds, or a date.
+/// Parses `Retry-After`, which is either seconds or a date.
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get("retry-after")?.to_str().ok()?.trim();
     let pause = match text.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok()?,
         Err(_) => (DateTime::parse_from_rfc2822(text).ok()?.to_utc() - Utc::now()).to_std().ok()?,
     };
-    Some(pause.min(LONGEST_PAUSE))
+    Some(pause.min(MAX_RETRY_AFTER))
 }
 
 impl From<reqwest::Error> for Error {

@@ -1,4 +1,5 @@
-//! Calls an OpenAI-compatible embeddings endpoint. Retrying and batching are the caller's.
+//! A client for an OpenAI-compatible embeddings endpoint. The caller does the retrying and
+//! batching.
 
 mod error;
 mod settings;
@@ -16,11 +17,11 @@ use serde::Deserialize;
 use serde_json::json;
 pub use settings::EmbeddingsSettings;
 
-/// The deployment's provider, or the lack of one. Cloning it is cheap.
+/// The client for the deployment's provider, if it has one. Cloning it is cheap.
 #[derive(Clone)]
 pub struct Embeddings {
     endpoint: Option<Endpoint>,
-    /// The models that tenants may name. Empty allows any.
+    /// The models that tenants may name. If the list is empty, they may name any.
     models: Arc<[String]>,
     pub batch_size: usize,
     pub timeout: Duration,
@@ -40,7 +41,7 @@ pub struct Model<'a> {
 }
 
 #[derive(Deserialize)]
-struct Answer {
+struct ResponseBody {
     data: Vec<Item>,
 }
 
@@ -52,7 +53,8 @@ struct Item {
 }
 
 impl Embeddings {
-    /// `key` takes the place of the one in `settings`. An empty URL or key counts as none.
+    /// Builds the client. `key` overrides the one in `settings`. An empty URL or key counts as
+    /// unset.
     pub fn new(settings: &EmbeddingsSettings, key: Option<Secret>) -> Result<Self, Error> {
         let url = settings.embeddings_url.as_deref().map(str::trim).filter(|url| !url.is_empty());
         let models = settings.embeddings_models.iter().map(|model| model.trim().to_owned());
@@ -64,22 +66,20 @@ impl Embeddings {
         })
     }
 
-    /// Whether there is a provider, and the operator allows this model. Makes no call.
+    /// Checks, without a call, that there is a provider and that the operator allows this model.
     pub fn ensure_offered(&self, model: &str) -> Result<(), Error> {
         self.endpoint_for(model).map(drop)
     }
 
     fn endpoint_for(&self, model: &str) -> Result<&Endpoint, Error> {
         let endpoint = self.endpoint.as_ref().ok_or(Error::NotConfigured)?;
-        match self.models.is_empty() || self.models.iter().any(|offered| offered == model) {
-            true => Ok(endpoint),
-            false => {
-                Err(Error::NotOffered { model: model.into(), offered: self.models.join(" or ") })
-            }
+        if self.models.is_empty() || self.models.iter().any(|offered| offered == model) {
+            return Ok(endpoint);
         }
+        Err(Error::NotOffered { model: model.into(), offered: self.models.join(" or ") })
     }
 
-    /// One call, and one vector for each text, in order. No text may be empty.
+    /// Makes one call, and returns one vector for each text, in order. No text may be empty.
     pub async fn embed(
         &self,
         model: Model<'_>,
@@ -90,7 +90,7 @@ impl Embeddings {
         let deadline = deadline.min(Instant::now() + self.timeout);
         let late = |_| Error::CallFailed("the call timed out".to_owned());
         let items = tokio::time::timeout_at(deadline.into(), call).await.map_err(late)??;
-        in_order(items, model, texts.len())
+        ordered_vectors(items, model, texts.len())
     }
 }
 
@@ -110,7 +110,7 @@ impl Endpoint {
     }
 
     async fn call(&self, model: &str, texts: &[&str]) -> Result<Vec<Item>, Error> {
-        // No `dimensions`: a model that cannot shorten its vectors may refuse even its own size.
+        // `dimensions` is left out: a model that cannot shorten its vectors may reject any value.
         let body = json!({"model": model, "input": texts, "encoding_format": "float"});
         let mut request = self.client.post(self.url.clone()).json(&body);
         let key = match &self.key {
@@ -131,7 +131,7 @@ impl Endpoint {
         }
         let body = response.bytes().await?;
         if !status.is_success() {
-            let error = Error::from_answer(model, status, &headers);
+            let error = Error::from_response(model, status, &headers);
             if let Error::Refused(status) = error {
                 let reason = error::message(&body, key);
                 tracing::warn!(model, status, reason, "the embeddings provider refused a call");
@@ -139,12 +139,16 @@ impl Endpoint {
             return Err(error);
         }
         let unreadable = |_| Error::CallFailed("its answer is not a list of vectors".to_owned());
-        Ok(serde_json::from_slice::<Answer>(&body).map_err(unreadable)?.data)
+        Ok(serde_json::from_slice::<ResponseBody>(&body).map_err(unreadable)?.data)
     }
 }
 
-/// The protocol numbers the vectors, and does not promise their order.
-fn in_order(mut items: Vec<Item>, model: Model, texts: usize) -> Result<Vec<Vec<f32>>, Error> {
+/// Checks the vectors and sorts them into the texts' order, which the protocol does not promise.
+fn ordered_vectors(
+    mut items: Vec<Item>,
+    model: Model,
+    texts: usize,
+) -> Result<Vec<Vec<f32>>, Error> {
     items.sort_by_key(|item| item.index);
     if !items.iter().map(|item| item.index).eq(0..texts) {
         return Err(Error::CallFailed(

@@ -9,11 +9,8 @@ pub mod wake;
 
 use std::error::Error;
 
-/// An error with its causes on one line.
+/// Formats an error and its causes on one line.
 pub fn error_chain(error: &dyn Error) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
-        text = format!("{text}: {cause}");
-    }
-    text
+    let chain = std::iter::successors(Some(error), |&error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

@@ -1,4 +1,5 @@
-//! The figures that operators watch, in CloudWatch's embedded format and in Prometheus's.
+//! The metrics for operators, in CloudWatch's embedded metric format and in Prometheus's text
+//! format.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -13,7 +14,7 @@ impl Counter {
     }
 }
 
-/// What this process has done.
+/// Counts of the writes that this process has handled.
 #[derive(Debug, Default)]
 pub struct Metrics {
     pub accepted: Counter,
@@ -21,7 +22,7 @@ pub struct Metrics {
     pub failed: Counter,
 }
 
-/// What waits in the whole database.
+/// The pending work in the whole database, whichever process accepted it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Backlog {
     pub writes: i64,
@@ -29,35 +30,30 @@ pub struct Backlog {
     pub oldest_seconds: f64,
     /// The age of the oldest write that waits for an embedding.
     pub embedding_wait_seconds: f64,
-    /// Indexes whose audit waits for someone to decide, since it would remove too much.
+    /// Indexes whose audit waits for approval, because it would remove too many documents.
     pub held_audits: i64,
 }
 
 impl Metrics {
-    /// One line for standard output with the counts since the last call, if there is anything to say.
+    /// Resets the counters, and returns a log line with their counts unless there is nothing to report.
     pub fn take_cloudwatch_line(
         &self,
         deployment: &str,
         backlog: Option<Backlog>,
     ) -> Option<String> {
-        let counters = [
-            ("Accepted", &self.accepted),
-            ("Projected", &self.projected),
-            ("Failed", &self.failed),
-        ];
-        let mut figures: Vec<(&str, &str, Value)> = counters
-            .into_iter()
-            .map(|(name, counter)| (name, counter.0.swap(0, Relaxed)))
-            .filter(|(_, count)| *count > 0)
-            .map(|(name, count)| (name, "Count", count.into()))
-            .collect();
-        if let Some(Backlog { writes, oldest_seconds, embedding_wait_seconds, held_audits }) =
-            backlog
-        {
-            figures.push(("Backlog", "Count", writes.into()));
-            figures.push(("OldestOutboxAge", "Seconds", oldest_seconds.into()));
-            figures.push(("OldestEmbeddingWait", "Seconds", embedding_wait_seconds.into()));
-            figures.push(("HeldAudits", "Count", held_audits.into()));
+        let Self { accepted, projected, failed } = self;
+        let counters = [("Accepted", accepted), ("Projected", projected), ("Failed", failed)];
+        let mut figures: Vec<(&str, &str, Value)> = Vec::new();
+        for (name, counter) in counters {
+            if let count @ 1.. = counter.0.swap(0, Relaxed) {
+                figures.push((name, "Count", count.into()));
+            }
+        }
+        if let Some(backlog) = backlog {
+            figures.push(("Backlog", "Count", backlog.writes.into()));
+            figures.push(("OldestOutboxAge", "Seconds", backlog.oldest_seconds.into()));
+            figures.push(("OldestEmbeddingWait", "Seconds", backlog.embedding_wait_seconds.into()));
+            figures.push(("HeldAudits", "Count", backlog.held_audits.into()));
         }
         if figures.is_empty() {
             return None;
@@ -78,6 +74,7 @@ impl Metrics {
         Some(line.to_string())
     }
 
+    /// The body of `GET /metrics`.
     pub fn prometheus(&self, backlog: Backlog) -> String {
         let read = |counter: &Counter| counter.0.load(Relaxed) as f64;
         [

@@ -10,14 +10,15 @@ use secrecy::SecretString;
 use tokio::sync::Mutex;
 
 /// How long a value is used before its source is asked again.
-const MAX_AGE: Duration = Duration::from_secs(300);
+const REFRESH_INTERVAL: Duration = Duration::from_secs(300);
 /// How long an old value is used after its source has failed, before the next try.
-const RETRY_PAUSE: Duration = Duration::from_secs(30);
+const FAILED_REFRESH_BACKOFF: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct SecretError(pub String);
 
+/// Where a secret's value comes from: a fixed string, or a service such as Secrets Manager.
 #[async_trait]
 pub trait Source: Send + Sync {
     async fn fetch(&self) -> Result<SecretString, SecretError>;
@@ -30,50 +31,50 @@ impl Source for SecretString {
     }
 }
 
-/// A secret's value, fetched on first use, every five minutes, and after `expire`.
+/// A cached secret. It is fetched on first use, every five minutes, and after `expire`.
 #[derive(Clone)]
 pub struct Secret {
     source: Arc<dyn Source>,
-    held: Arc<Mutex<Option<Held>>>,
+    cached: Arc<Mutex<Option<Cached>>>,
 }
 
-struct Held {
+struct Cached {
     value: SecretString,
     expires: Instant,
 }
 
 impl Secret {
     pub fn new(source: impl Source + 'static) -> Self {
-        Self { source: Arc::new(source), held: Arc::default() }
+        Self { source: Arc::new(source), cached: Arc::default() }
     }
 
-    /// Fails only if no value has ever been fetched. After that, an outage of the source leaves
-    /// the last value in use, since it most likely still works.
+    /// Returns the value. If the source is down, that is the last value fetched, which most likely
+    /// still works, so this fails only before the first successful fetch.
     pub async fn get(&self) -> Result<SecretString, SecretError> {
         self.get_at(Instant::now()).await
     }
 
     async fn get_at(&self, now: Instant) -> Result<SecretString, SecretError> {
-        let mut held = self.held.lock().await;
-        if let Some(held) = held.as_ref().filter(|held| now < held.expires) {
-            return Ok(held.value.clone());
+        let mut cached = self.cached.lock().await;
+        if let Some(cached) = cached.as_ref().filter(|cached| now < cached.expires) {
+            return Ok(cached.value.clone());
         }
-        let (value, lifetime) = match (self.source.fetch().await, held.as_ref()) {
-            (Ok(value), _) => (value, MAX_AGE),
+        let (value, lifetime) = match (self.source.fetch().await, cached.as_ref()) {
+            (Ok(value), _) => (value, REFRESH_INTERVAL),
             (Err(error), Some(old)) => {
                 tracing::warn!(%error, "keeping a secret's earlier value");
-                (old.value.clone(), RETRY_PAUSE)
+                (old.value.clone(), FAILED_REFRESH_BACKOFF)
             }
             (Err(error), None) => return Err(error),
         };
-        *held = Some(Held { value: value.clone(), expires: now + lifetime });
+        *cached = Some(Cached { value: value.clone(), expires: now + lifetime });
         Ok(value)
     }
 
-    /// Has the next `get` fetch the value again. Called when it did not work.
+    /// Makes the next `get` fetch the value again. Call it when a server rejects the secret.
     pub async fn expire(&self) {
-        if let Some(held) = self.held.lock().await.as_mut() {
-            held.expires = Instant::now();
+        if let Some(cached) = self.cached.lock().await.as_mut() {
+            cached.expires = Instant::now();
         }
     }
 }

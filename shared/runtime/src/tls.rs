@@ -22,8 +22,8 @@ pub enum TlsError {
     Http(#[from] reqwest::Error),
 }
 
-/// Trusts the public roots and the bundles together: an RDS instance needs Amazon's private CAs, and
-/// RDS Proxy the public ones.
+/// Builds a TLS configuration that trusts both the public roots and the CA bundles. An RDS instance
+/// needs Amazon's private CAs, and RDS Proxy the public ones.
 pub fn client_config<'a>(
     bundles: impl IntoIterator<Item = &'a Path>,
 ) -> Result<ClientConfig, TlsError> {
@@ -43,7 +43,7 @@ pub fn client_config<'a>(
         .with_no_client_auth())
 }
 
-/// For a server that the operator names. A connection is dropped once it has been unused for `idle`.
+/// Builds a client for a server that the operator names. It drops connections unused for `idle`.
 pub fn http_client(bundle: Option<&Path>, idle: Duration) -> Result<reqwest::Client, TlsError> {
     Ok(reqwest::Client::builder()
         .tls_backend_preconfigured(client_config(bundle)?)
@@ -55,7 +55,7 @@ pub fn http_client(bundle: Option<&Path>, idle: Duration) -> Result<reqwest::Cli
         .build()?)
 }
 
-/// For HTTP clients that trust the machine's own roots, and so set TLS up by themselves.
+/// Installs the process's default cryptography, for HTTP clients that are not built by this module.
 pub fn install_provider() {
     // It fails only when one is installed already.
     let _ = provider().install_default();

@@ -1,10 +1,11 @@
-//! Tells a worker that there is work. Only a hint: the outbox is the record, and workers also poll.
+//! Wake-ups, which tell a worker that there is work. Losing one is harmless, since workers also
+//! poll.
 
 use async_trait::async_trait;
 
 #[async_trait]
 pub trait Wake: Send + Sync {
-    /// Returns promptly and cannot fail, since the write it follows is already durable.
+    /// Wakes a worker. It returns promptly and cannot fail, since the write is already durable.
     async fn wake(&self);
 }
 
