@@ -14,25 +14,26 @@
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::names::{self, EXACT_BYTES};
+use crate::names::{self, MAX_EXACT_BYTES};
 
 /// Typesense cuts a word at this length, and so cannot tell longer ones apart.
-const WORD_LENGTH: usize = 100;
+const MAX_WORD_LENGTH: usize = 100;
 
-/// The longest path into an object that has digests. Each leaf's digests hash its whole path.
-pub(crate) const PATH_BYTES: usize = 500;
+/// The longest path into an object that gets digests. Every digest hashes its whole path.
+pub(crate) const MAX_PATH_BYTES: usize = 500;
 
 /// Text in lower case, with no accents on Latin letters and with single spaces between words.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Folded(String);
 
+/// The kinds of folded text, each of which is looked up differently.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Form {
     /// Only ASCII letters, digits and spaces, all of which Typesense compares.
     Plain,
     /// Any other short text, the empty one included.
     Symbolic,
-    /// So many letters and digits that Typesense would never take it for short text.
+    /// Text with so many letters and digits that Typesense never confuses it with short text.
     Long,
 }
 
@@ -55,7 +56,7 @@ impl Folded {
     }
 
     pub fn form(&self) -> Form {
-        if self.0.chars().filter(|c| c.is_alphanumeric()).nth(WORD_LENGTH - 1).is_some() {
+        if self.0.chars().filter(|c| c.is_alphanumeric()).nth(MAX_WORD_LENGTH - 1).is_some() {
             Form::Long
         } else if is_plain(&self.0) {
             Form::Plain
@@ -64,19 +65,19 @@ impl Folded {
         }
     }
 
-    /// No field's name has a control character, so this is never a field's exact digest.
+    /// The digest of the folded text. The control character keeps it apart from exact digests.
     pub fn digest(&self, field: &str) -> u64 {
         names::exact(&format!("{field}\u{1}"), &self.0)
     }
 
-    /// The numbers in `_ps_exact` that stand for this text, unless it is `Symbolic`.
-    pub fn numbers(&self, field: &str) -> Vec<u64> {
-        let mut numbers: Vec<_> =
+    /// The digests in `_ps_exact` that match this text. Not for `Symbolic` text.
+    pub fn variants(&self, field: &str) -> Vec<u64> {
+        let mut digests: Vec<_> =
             self.usual_spellings().map(|spelling| names::exact(field, &spelling)).collect();
-        numbers.push(self.digest(field));
-        numbers.sort_unstable();
-        numbers.dedup();
-        numbers
+        digests.push(self.digest(field));
+        digests.sort_unstable();
+        digests.dedup();
+        digests
     }
 
     fn usual_spellings(&self) -> impl Iterator<Item = String> {
@@ -94,7 +95,7 @@ impl Folded {
             };
             text.char_indices().map(letter).collect()
         };
-        capitals.into_iter().filter(|_| text.len() <= EXACT_BYTES).map(spell)
+        capitals.into_iter().filter(|_| text.len() <= MAX_EXACT_BYTES).map(spell)
     }
 }
 
@@ -102,7 +103,7 @@ impl Folded {
 fn push(folded: &mut String, character: char) {
     let after_latin = folded.ends_with(|c: char| c.is_ascii_alphabetic());
     match character {
-        // In other scripts a mark often makes another letter, as in Russian й.
+        // Only Latin accents are dropped: elsewhere a mark often makes another letter, such as й.
         '\u{300}'..='\u{36f}' if after_latin => {}
         // Unicode gives these no decomposition, and Typesense takes them for ASCII letters.
         'ß' => folded.push_str("ss"),
@@ -123,7 +124,7 @@ fn is_plain(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b' ')
 }
 
-/// In `_ps_exact`, it says that `_ps_symbols` has all of this field's short values.
+/// The digest in `_ps_exact` which says that `_ps_symbols` has all of this field's short values.
 pub(crate) fn marker(field: &str) -> u64 {
     names::exact(&format!("{field}\u{2}"), "")
 }
@@ -137,11 +138,11 @@ pub(crate) struct Digests {
 
 impl Digests {
     pub fn add_exact(&mut self, field: &str, values: &[impl AsRef<str>]) {
-        let short = values.iter().map(AsRef::as_ref).filter(|value| value.len() <= EXACT_BYTES);
+        let short = values.iter().map(AsRef::as_ref).filter(|value| value.len() <= MAX_EXACT_BYTES);
         self.exact.extend(short.map(|value| names::exact(field, value)));
     }
 
-    /// `values` are all that the record has in this field.
+    /// Adds the digests for `:=` and `:!=`. `values` must be all the record's values in this field.
     pub fn add_folded(&mut self, field: &str, values: &[impl AsRef<str>]) {
         let (mut short, mut confusable) = (Vec::new(), false);
         for value in values.iter().map(AsRef::as_ref) {

@@ -3,13 +3,14 @@ use reqwest::StatusCode;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Sorted by what a writer may conclude. Tenants see these texts, so none names a host.
+/// Why a call failed. Tenants see these messages, so none names a host.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
-    /// Nothing to do with what was sent, and none of it can land later.
+    /// Typesense did not take the request, for a reason other than its content. It cannot apply
+    /// later.
     #[error("Typesense is unavailable: {0}")]
     Outage(String),
-    /// What was sent may have landed, and still may.
+    /// The outcome is unknown: the request may have been applied, or may still be.
     #[error("Typesense gave no full answer: {0}")]
     Unanswered(String),
     #[error("Typesense refused the request: {0}")]
@@ -23,16 +24,16 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn from_answer(status: StatusCode, body: &[u8]) -> Self {
+    pub(crate) fn from_response(status: StatusCode, body: &[u8]) -> Self {
         let body: serde_json::Value = serde_json::from_slice(body).unwrap_or_default();
         let message = body["message"].as_str();
         let text = format!("{} ({})", clip(message.unwrap_or("no reason"), 200), status.as_u16());
         match status.as_u16() {
             400 | 413 => Self::Refused(text),
-            // Without a message it came from something in front of Typesense.
+            // A 404 without a message came from a proxy in front of Typesense.
             404 if message.is_some() => Self::NotFound,
             409 => Self::AlreadyExists,
-            // A follower or a load balancer that gives up has already passed the request on.
+            // A follower or a load balancer that gives up may already have forwarded the request.
             408 | 500..=502 | 504.. => Self::Unanswered(text),
             _ => Self::Outage(text),
         }

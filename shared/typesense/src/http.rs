@@ -1,4 +1,4 @@
-//! Sends a request to whichever node will take it.
+//! The HTTP client, which fails over between a cluster's nodes.
 
 use std::{
     sync::{
@@ -12,10 +12,11 @@ use bytes::Bytes;
 use penstock_runtime::{secret::Secret, settings::TypesenseSettings, tls};
 use reqwest::{Client, Method, StatusCode, Url, header::HeaderValue};
 use secrecy::ExposeSecret;
+use serde::de::DeserializeOwned;
 
-use crate::{Error, Result, server::KnownRelease};
+use crate::{Error, Result, release::ReleaseCache};
 
-/// Cloning it is cheap. Every call takes the moment at which to give up.
+/// A client for one cluster. Cloning it is cheap. Every call takes a deadline.
 #[derive(Clone)]
 pub struct Typesense {
     client: Client,
@@ -23,7 +24,7 @@ pub struct Typesense {
     nodes: Arc<[Url]>,
     /// The node to try first, which stays the same until it fails.
     preferred: Arc<AtomicUsize>,
-    pub(crate) known_release: Arc<KnownRelease>,
+    pub(crate) release_cache: Arc<ReleaseCache>,
 }
 
 pub(crate) struct Call<'a> {
@@ -46,7 +47,7 @@ impl<'a> Call<'a> {
         Self { body: body.into(), ..self }
     }
 
-    fn only_reads(&self) -> bool {
+    fn is_read_only(&self) -> bool {
         self.method == Method::GET || self.path == ["multi_search"]
     }
 }
@@ -59,38 +60,43 @@ impl Typesense {
                 Error::Settings("each Typesense URL must look like http://host:8108".to_owned())
             })
         };
-        // A frozen Lambda's connections die unannounced, and a write on one needs a repair.
+        // Connections can die unnoticed while Lambda is frozen, and a write on one needs a repair.
         let idle = Duration::from_secs(10);
         let client = tls::http_client(settings.typesense_ca_bundle.as_deref(), idle)
             .map_err(|error| Error::Settings(error.to_string()))?;
         let nodes = settings.typesense_url.iter().map(read).collect::<Result<_>>()?;
-        Ok(Self { client, key, nodes, preferred: Arc::default(), known_release: Arc::default() })
+        Ok(Self { client, key, nodes, preferred: Arc::default(), release_cache: Arc::default() })
     }
 
-    /// A write that may have landed is not sent to a second node: its caller has to learn of it.
+    /// Tries each node in turn. A write that may have been applied is not sent to another node,
+    /// since the caller has to schedule a repair for it.
     pub(crate) async fn send(&self, call: Call<'_>, deadline: Instant) -> Result<Bytes> {
         let first = self.preferred.load(Relaxed);
         let mut last = Error::Outage("there is no time left for the request".to_owned());
         for tried in 0..self.nodes.len() {
             let node = (first + tried) % self.nodes.len();
-            let Some(mut patience) = deadline.checked_duration_since(Instant::now()) else { break };
-            if call.only_reads() && tried + 1 < self.nodes.len() {
-                patience /= 2;
+            let Some(mut timeout) = deadline.checked_duration_since(Instant::now()) else { break };
+            if call.is_read_only() && tried + 1 < self.nodes.len() {
+                timeout /= 2;
             }
-            last = match self.send_to(&self.nodes[node], &call, patience).await {
+            last = match self.send_to(&self.nodes[node], &call, timeout).await {
                 Err(error @ (Error::Outage(_) | Error::Unanswered(_))) => error,
                 answer => return answer,
             };
             tracing::debug!(node, error = %last, "a Typesense node failed");
             self.preferred.store((node + 1) % self.nodes.len(), Relaxed);
-            if matches!(last, Error::Unanswered(_)) && !call.only_reads() {
+            if matches!(last, Error::Unanswered(_)) && !call.is_read_only() {
                 break;
             }
         }
         Err(last)
     }
 
-    async fn send_to(&self, node: &Url, call: &Call<'_>, patience: Duration) -> Result<Bytes> {
+    pub(crate) async fn get<T: DeserializeOwned>(&self, path: &[&str], by: Instant) -> Result<T> {
+        Ok(serde_json::from_slice(&self.send(Call::new(Method::GET, path), by).await?)?)
+    }
+
+    async fn send_to(&self, node: &Url, call: &Call<'_>, timeout: Duration) -> Result<Bytes> {
         let mut url = node.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(call.path);
@@ -107,7 +113,7 @@ impl Typesense {
             .query(call.query)
             .header("x-typesense-api-key", key)
             .body(call.body.clone())
-            .timeout(patience)
+            .timeout(timeout)
             .send()
             .await?;
         let status = response.status();
@@ -115,6 +121,6 @@ impl Typesense {
             self.key.expire().await;
         }
         let body = response.bytes().await?;
-        if status.is_success() { Ok(body) } else { Err(Error::from_answer(status, &body)) }
+        if status.is_success() { Ok(body) } else { Err(Error::from_response(status, &body)) }
     }
 }

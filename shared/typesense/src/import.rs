@@ -1,4 +1,4 @@
-//! Writes documents, and reads what became of each.
+//! Upserts and deletes documents, and reads the result for each.
 
 use std::{collections::HashSet, time::Instant};
 
@@ -9,22 +9,22 @@ use serde::Deserialize;
 
 use crate::{Error, Result, Target, Typesense, http::Call, names, record};
 
-/// Proxies and load balancers refuse much longer URLs. An escaped `~` or comma takes three bytes.
-const DELETE_FILTER_BYTES: usize = 3_000;
+/// The most bytes of ids in a delete's URL, since proxies refuse much longer URLs.
+const MAX_DELETE_FILTER_BYTES: usize = 3_000;
 
-/// What became of one document of an import.
+/// The result of an import for one document.
 #[derive(Debug, Clone)]
 pub enum ImportResult {
     Stored,
     Rejected(String),
-    /// An error of Typesense's own, which may pass.
+    /// Typesense failed on it for a reason of its own, so a retry may succeed.
     ServerError(String),
-    /// The answer did not mention it.
+    /// The response did not mention it, so it may or may not be stored.
     Unanswered,
 }
 
 #[derive(Deserialize)]
-struct Answer {
+struct ResponseLine {
     success: bool,
     id: Option<String>,
     code: Option<u16>,
@@ -33,7 +33,7 @@ struct Answer {
 }
 
 impl Typesense {
-    /// Upserts whole documents with distinct ids. One line comes back for each, in order.
+    /// Upserts whole documents with distinct ids, and returns a result for each, in order.
     pub async fn upsert(
         &self,
         target: Target<'_>,
@@ -43,14 +43,14 @@ impl Typesense {
         let bytes: usize = documents.iter().map(|(_, document)| document.body.len() + 256).sum();
         let mut lines = String::with_capacity(bytes);
         for (id, document) in documents {
-            record::push(&mut lines, target, id, document)?;
+            record::push_line(&mut lines, target, id, document)?;
         }
         let answers = self.import(target, lines, deadline).await?;
 
         if answers.len() == documents.len() && answers.iter().all(Option::is_some) {
-            return Ok(answers.into_iter().flatten().map(Answer::into_line).collect());
+            return Ok(answers.into_iter().flatten().map(ResponseLine::into_result).collect());
         }
-        // Positions mean nothing once a line is missing, but a success still carries its id.
+        // Once a line is missing, results cannot be matched by position. Successes carry their ids.
         let stored = answers.into_iter().flatten().filter(|answer| answer.success);
         let stored: HashSet<_> = stored.filter_map(|answer| answer.id).collect();
         let line = |id: &DocumentId| match stored.contains(&names::stored_id(id.as_str())) {
@@ -60,8 +60,8 @@ impl Typesense {
         Ok(documents.iter().map(|(id, _)| line(id)).collect())
     }
 
-    /// A write that changes nothing. Its answer shows that writes are being served, and that all
-    /// those before it have been applied, also the ones that a restarted node is still replaying.
+    /// Sends an empty import. Success shows that Typesense serves writes and has applied all
+    /// earlier ones, including those that a restarted node was still replaying.
     pub async fn probe(&self, target: Target<'_>, deadline: Instant) -> Result<()> {
         match self.import(target, "[]".to_owned(), deadline).await?[..] {
             [Some(_)] => Ok(()),
@@ -74,7 +74,7 @@ impl Typesense {
         target: Target<'_>,
         lines: String,
         deadline: Instant,
-    ) -> Result<Vec<Option<Answer>>> {
+    ) -> Result<Vec<Option<ResponseLine>>> {
         let path = ["collections", &target.collection.to_string(), "documents", "import"];
         let query = [("action", "upsert"), ("dirty_values", "reject"), ("return_id", "true")];
         let call = Call::new(Method::POST, &path).query(&query).body(lines);
@@ -88,8 +88,9 @@ impl Typesense {
         let (mut groups, mut start, mut bytes) = (Vec::new(), 0, 0);
         for (place, id) in ids.iter().enumerate() {
             let stored = names::stored_id(id.as_str());
+            // In a URL, each `~` and the comma take three bytes.
             let size = stored.len() + 2 * stored.matches('~').count() + 3;
-            if bytes + size > DELETE_FILTER_BYTES && place > start {
+            if bytes + size > MAX_DELETE_FILTER_BYTES && place > start {
                 groups.push(&ids[start..place]);
                 (start, bytes) = (place, 0);
             }
@@ -99,34 +100,29 @@ impl Typesense {
         groups
     }
 
-    /// Ids that are absent already count as deleted.
+    /// Deletes documents by id. An id that is already absent counts as deleted.
     pub async fn delete(
         &self,
         target: Target<'_>,
         ids: &[&DocumentId],
         deadline: Instant,
     ) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Deleted {
-            #[serde(rename = "num_deleted")]
-            _count: u64,
-        }
         let ids: Vec<_> = ids.iter().map(|id| names::stored_id(id.as_str())).collect();
         let path = ["collections", &target.collection.to_string(), "documents"];
         let query = [("filter_by", &*format!("id:[{}]", ids.join(",")))];
         let answer = self.send(Call::new(Method::DELETE, &path).query(&query), deadline).await?;
-        Ok(serde_json::from_slice::<Deleted>(&answer).map(drop)?)
+        let deleted = serde_json::from_slice::<serde_json::Value>(&answer)?["num_deleted"].as_u64();
+        deleted.map(drop).ok_or(Error::Unanswered("a delete gave no count".to_owned()))
     }
 }
 
-impl Answer {
-    fn into_line(self) -> ImportResult {
+impl ResponseLine {
+    fn into_result(self) -> ImportResult {
+        let reason = names::callers_message(&self.error);
         match self {
             Self { success: true, .. } => ImportResult::Stored,
-            Self { code: Some(400), error, .. } => {
-                ImportResult::Rejected(names::for_caller(&error))
-            }
-            Self { error, .. } => ImportResult::ServerError(names::for_caller(&error)),
+            Self { code: Some(400), .. } => ImportResult::Rejected(reason),
+            _ => ImportResult::ServerError(reason),
         }
     }
 }

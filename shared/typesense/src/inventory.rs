@@ -10,21 +10,22 @@ use serde_json::{Value, json};
 use crate::{Error, Result, Typesense, http::Call, names};
 
 /// Typesense's limits on one page of hits, and on the searches of one request.
-const PER_PAGE: usize = 250;
-const SEARCHES: usize = 50;
+const MAX_PER_PAGE: usize = 250;
+const MAX_SEARCHES: usize = 50;
 
-/// Every document that Penstock writes is in one of this many slots, evenly spread.
+/// The number of slots. A hash of its id puts each document in one, so audits can read by range.
 pub const SLOTS: u32 = 1 << 16;
 
 #[derive(Debug, Clone, Copy)]
 pub struct DocumentCounts {
     pub documents: u64,
-    /// Those in no slot, which something else has written.
+    /// How many of them have no slot, because something other than Penstock wrote them.
     pub foreign: u64,
 }
 
 impl Typesense {
-    /// An id is left out if it is absent, and has no hash if something else wrote it.
+    /// Fetches documents' hashes. Absent ids are left out, and `None` means another writer's
+    /// document.
     pub async fn content_hashes(
         &self,
         collection: CollectionId,
@@ -34,24 +35,24 @@ impl Typesense {
         let search = |ids: &[&DocumentId]| {
             let ids: Vec<_> = ids.iter().map(|id| names::stored_id(id.as_str())).collect();
             json!({
-                "collection": collection, "q": "*", "per_page": PER_PAGE,
+                "collection": collection, "q": "*", "per_page": MAX_PER_PAGE,
                 "filter_by": format!("id:[{}]", ids.join(",")),
                 "include_fields": format!("id,{}", names::HASH),
             })
         };
-        let mut held = HashMap::new();
-        for ids in ids.chunks(PER_PAGE * SEARCHES) {
-            let searches: Vec<_> = ids.chunks(PER_PAGE).map(search).collect();
+        let mut hashes = HashMap::new();
+        for ids in ids.chunks(MAX_PER_PAGE * MAX_SEARCHES) {
+            let searches: Vec<_> = ids.chunks(MAX_PER_PAGE).map(search).collect();
             for answer in self.multi_search(&searches, deadline).await? {
                 for hit in answer?["hits"].as_array().into_iter().flatten() {
                     let hash = hit["document"][names::HASH].as_str().and_then(|hash| {
                         hex::decode(hash).ok().and_then(|bytes| bytes.try_into().ok())
                     });
-                    held.extend(id_of(&hit["document"]).map(|id| (id, hash)));
+                    hashes.extend(id_of(&hit["document"]).map(|id| (id, hash)));
                 }
             }
         }
-        Ok(held)
+        Ok(hashes)
     }
 
     pub async fn count_documents(
@@ -68,7 +69,8 @@ impl Typesense {
         Ok(DocumentCounts { documents, foreign: documents.saturating_sub(ours) })
     }
 
-    /// The ids in some slots, or all of them. `None` stands for one that Penstock would not write.
+    /// Lists the ids in some slots, or in all. `None` stands for an id that Penstock would not
+    /// write.
     pub async fn export_ids(
         &self,
         collection: CollectionId,
@@ -88,8 +90,8 @@ impl Typesense {
         serde_json::Deserializer::from_slice(&answer).into_iter().map(read).collect()
     }
 
-    /// Whether each seems to be missing. A node that is still loading says so too, which only a
-    /// write can rule out.
+    /// Whether each collection is reported missing. A node that is still loading reports that too,
+    /// so confirm it with a write.
     pub async fn seem_missing(
         &self,
         collections: &[CollectionId],

@@ -7,28 +7,28 @@ use sha2::{Digest, Sha256};
 
 pub(crate) const TENANT: &str = "tenantId";
 pub(crate) const HASH: &str = "_ps_hash";
-/// A digest of each short string, because Typesense's own `:=` ignores case, accents and symbols.
+/// Holds a digest of each short string, since Typesense's `:=` ignores case, accents and symbols.
 pub(crate) const EXACT: &str = "_ps_exact";
-/// Digests of text with symbols, which `equality` explains.
+/// Holds the digests of text with symbols. See `equality`.
 pub(crate) const SYMBOLS: &str = "_ps_symbols";
-/// Lets a collection be read in slices, which Typesense cannot do by ranges of ids.
+/// Holds a hash of the id, so that a collection can be read in ranges. Ids allow no range filter.
 pub(crate) const SLOT: &str = "_ps_slot";
 
-/// Typesense 27 and later take this key for a command, such as an increment, and would run it again
-/// on each retry.
+/// A key that Typesense 27 and later run as a command, such as an increment, again on every retry.
 const OPERATIONS: &str = "$operations";
 
-const OURS: &str = "_ps_";
-const ESCAPED: &str = "_ps_u_";
+const INTERNAL_PREFIX: &str = "_ps_";
+const ESCAPE_PREFIX: &str = "_ps_u_";
 
 /// The longest string that has a digest in `EXACT`.
-pub(crate) const EXACT_BYTES: usize = 100;
+pub(crate) const MAX_EXACT_BYTES: usize = 100;
 
-/// Fixed-length lowercase hex is one token, so even Typesense compares it exactly.
+/// The value of `tenantId`. Lowercase hex is a single token, so Typesense compares it exactly.
 pub(crate) fn tenant(organization: OrganizationId) -> String {
     organization.0.simple().to_string()
 }
 
+/// The digest of one value of a field. It has 63 bits, to fit an `int64`.
 pub(crate) fn exact(field: &str, value: &str) -> u64 {
     let digest = Sha256::new().chain_update(field).chain_update([0]).chain_update(value).finalize();
     digest[..8].iter().fold(0, |number, byte| number << 8 | u64::from(*byte)) >> 1
@@ -39,22 +39,24 @@ pub(crate) fn slot(id: &str) -> u16 {
     u16::from_be_bytes([digest[0], digest[1]])
 }
 
-/// Moves a caller's key, or dotted path, out of the way of ours and of Typesense's.
+/// Escapes a caller's key or dotted path, if it collides with Penstock's or Typesense's own.
 pub(crate) fn stored_key(key: &str) -> Cow<'_, str> {
-    match key.starts_with(OURS) || key == OPERATIONS || key.split('.').next() == Some(TENANT) {
-        true => Cow::Owned(format!("{ESCAPED}{key}")),
+    match key.starts_with(INTERNAL_PREFIX)
+        || key == OPERATIONS
+        || key.split('.').next() == Some(TENANT)
+    {
+        true => Cow::Owned(format!("{ESCAPE_PREFIX}{key}")),
         false => Cow::Borrowed(key),
     }
 }
 
-/// Nothing for a key of our own.
+/// Undoes `stored_key`. `None` for one of Penstock's own keys.
 pub(crate) fn callers_key(stored: &str) -> Option<&str> {
-    let ours = stored == TENANT || stored.starts_with(OURS);
-    if ours { stored.strip_prefix(ESCAPED) } else { Some(stored) }
+    let is_internal = stored == TENANT || stored.starts_with(INTERNAL_PREFIX);
+    if is_internal { stored.strip_prefix(ESCAPE_PREFIX) } else { Some(stored) }
 }
 
-/// Safe in a URL and in a filter's list, where a raw comma, backtick, edge space or `*` would name
-/// other documents.
+/// Escapes an id for URLs and filters, where a comma, backtick, outer space or `*` would be syntax.
 pub(crate) fn stored_id(id: &str) -> String {
     let mut stored = String::with_capacity(id.len());
     for byte in id.bytes() {
@@ -67,7 +69,7 @@ pub(crate) fn stored_id(id: &str) -> String {
     stored
 }
 
-/// Nothing for an id that Penstock would not have written.
+/// Undoes `stored_id`. `None` for an id that Penstock would not have written.
 pub(crate) fn callers_id(stored: &str) -> Option<String> {
     let mut parts = stored.split('~');
     let mut bytes = parts.next()?.as_bytes().to_vec();
@@ -79,7 +81,56 @@ pub(crate) fn callers_id(stored: &str) -> Option<String> {
     String::from_utf8(bytes).ok().filter(|id| stored_id(id) == stored)
 }
 
-/// One of Typesense's messages, with the caller's own field names.
-pub(crate) fn for_caller(message: &str) -> String {
-    message.replace(ESCAPED, "")
+/// Restores the caller's field names in one of Typesense's error messages.
+pub(crate) fn callers_message(message: &str) -> String {
+    message.replace(ESCAPE_PREFIX, "")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    /// Ids that look like escapes, or like the syntax of filters and URLs.
+    const ID: &str = "(~|~7e|~2C|7e|[,`* \\[\\]/%.&|\\\\aA0_é-]|(?s:.)){0,6}";
+    const KEY: &str = "(_ps_|_ps_u_|u_|hash|exact|tenantId|\\$operations|\\.|a){0,4}";
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        /// Having an inverse also makes the escaping injective.
+        #[test]
+        fn an_id_is_escaped_to_safe_characters_and_back(id in ID) {
+            let stored = stored_id(&id);
+            prop_assert!(stored.chars().all(|c| c.is_ascii_alphanumeric() || "-_~".contains(c)));
+            prop_assert_eq!(callers_id(&stored), Some(id));
+        }
+
+        #[test]
+        fn only_the_one_spelling_of_an_id_is_read_back(stored in "(~[0-9a-fA-F+]{0,2}|[a,é]){0,3}") {
+            if let Some(id) = callers_id(&stored) {
+                prop_assert_eq!(stored_id(&id), stored);
+            }
+        }
+
+        #[test]
+        fn a_key_is_escaped_away_from_reserved_keys_and_back(key in KEY) {
+            let stored = stored_key(&key);
+            let field = stored.split('.').next().unwrap_or_default();
+            prop_assert!(![TENANT, HASH, EXACT, SYMBOLS, SLOT].contains(&field));
+            prop_assert_ne!(&stored, OPERATIONS);
+            prop_assert_eq!(callers_key(&stored), Some(key.as_str()));
+        }
+    }
+
+    /// Collections of earlier releases hold these spellings.
+    #[test]
+    fn the_stored_spellings_do_not_change() {
+        assert_eq!(stored_id("Az09-_ ~,é"), "Az09-_~20~7e~2c~c3~a9");
+        assert_eq!(stored_key("tenantId.name"), "_ps_u_tenantId.name");
+        assert_eq!(stored_key("tenantIds"), "tenantIds");
+        assert_eq!([TENANT, HASH, EXACT, SYMBOLS, SLOT].map(callers_key), [None; 5]);
+    }
 }

@@ -1,4 +1,4 @@
-//! A stored document as a line of an import.
+//! Writes a stored document as a record: a line of an import, with Penstock's own fields added.
 
 use std::{borrow::Cow, collections::BTreeMap, fmt::Write};
 
@@ -7,14 +7,14 @@ use penstock_wire::{DocumentId, Kind};
 
 use crate::{
     Target,
-    equality::{Digests, PATH_BYTES},
+    equality::{Digests, MAX_PATH_BYTES},
     names,
 };
 
 /// The strings of a document's declared fields, by field or dotted path.
 type Strings<'a> = BTreeMap<String, Vec<Cow<'a, str>>>;
 
-pub(crate) fn push(
+pub(crate) fn push_line(
     out: &mut String,
     target: Target,
     id: &DocumentId,
@@ -60,7 +60,7 @@ pub(crate) fn push(
     Ok(())
 }
 
-/// Flattens lists and objects as Typesense does. `value` is JSON text.
+/// Collects the strings in the JSON text `value`, flattening lists and objects as Typesense does.
 fn collect_strings<'a>(
     path: &str,
     value: &'a str,
@@ -81,7 +81,7 @@ fn collect_strings<'a>(
         }
         [b'{', ..] => {
             for (key, inner) in json::entries(value)? {
-                if path.len() + 1 + key.len() <= PATH_BYTES {
+                if path.len() + 1 + key.len() <= MAX_PATH_BYTES {
                     collect_strings(&format!("{path}.{key}"), inner, strings)?;
                 }
             }

@@ -1,8 +1,11 @@
-//! Reads `sort_by` and writes it anew.
+//! Parses `sort_by` and writes it again from the checked parts.
 
-use crate::{filter::Purpose, parameters::split_list, translator::Translator};
+use super::{
+    parameters::split_list,
+    translator::{Purpose, Translator},
+};
 
-pub(crate) const DISTANCE: &str = "_vector_distance";
+pub(crate) const VECTOR_DISTANCE: &str = "_vector_distance";
 
 impl Translator<'_> {
     pub fn sort_by(&mut self, text: &str) -> Result<String, String> {
@@ -31,7 +34,7 @@ impl Translator<'_> {
             _ => return Err(malformed()),
         };
         let name = match name {
-            "_text_match" | DISTANCE | "_eval" => name.to_owned(),
+            "_text_match" | VECTOR_DISTANCE | "_eval" => name.to_owned(),
             _ => self.field(name)?,
         };
         Ok(format!("{name}{arguments}:{order}"))

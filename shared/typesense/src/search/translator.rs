@@ -1,25 +1,43 @@
-//! What translating a search's parameters needs to know, and what it finds out on the way.
+//! The state that is shared while one search's parameters are translated.
 
 use penstock_domain::{layout::Layout, schema::Schema};
 use penstock_wire::Field;
 
 use crate::{
     LeafTypes, names,
-    server::{Release, Requirement},
+    release::{Release, Requirement},
 };
 
-/// Turns a caller's parameters into Typesense's. Its methods are in `parameters`, `filter`, `sort`
-/// and `vector`.
+/// What a filter is used for, which decides what it may contain.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// A search's `filter_by`.
+    Search,
+    /// The condition of `_eval` in `sort_by`.
+    Sort,
+    /// A token's filter. It decides who may see a document, so text is compared byte for byte.
+    Restriction,
+    /// The filter of a token that is being created. Values that look like syntax are refused too.
+    NewRestriction,
+}
+
+impl Purpose {
+    pub fn restricts(self) -> bool {
+        matches!(self, Self::Restriction | Self::NewRestriction)
+    }
+}
+
+/// Translates parameters. More of its methods are in `parameters`, `filter`, `sort` and `vector`.
 pub(crate) struct Translator<'a> {
     pub schema: &'a Schema,
     pub layout: Layout,
-    /// New fields whose digests some records still lack.
+    /// Fields that a refresh is still adding, so that some records lack their digests.
     pub refreshing: &'a [String],
     pub leaf_types: Option<&'a LeafTypes>,
     /// The parameter that is being translated.
     pub parameter: &'a str,
     pub requirements: Vec<Requirement>,
-    /// Some filter has a value that ends in `*`.
+    /// Whether some filter has a value that ends in `*`.
     pub has_prefix: bool,
 }
 
@@ -48,7 +66,7 @@ impl<'a> Translator<'a> {
         (nested || self.schema.field(name).is_some()).then(|| names::stored_key(name).into_owned())
     }
 
-    /// The same, with the reason if there is none.
+    /// Like `indexed_name`, but with an error message for a name that is not indexed.
     pub fn field(&self, name: &str) -> Result<String, String> {
         self.indexed_name(name.trim())
             .ok_or_else(|| format!("the index does not declare the field {:?}", name.trim()))

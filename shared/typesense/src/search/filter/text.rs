@@ -2,27 +2,28 @@
 
 use penstock_domain::filter::{Clause, Operator, Value};
 
-use super::{Purpose, Written, join, list};
+use super::syntax::{Written, join, list};
 use crate::{
     equality::{self, Folded, Form},
     names::{self, EXACT, SYMBOLS},
-    server::Release,
-    translator::Translator,
+    release::Release,
+    search::translator::{Purpose, Translator},
 };
 
-pub(super) const TOKEN_SYNTAX: &str =
+pub(super) const TOKEN_SYNTAX_ERROR: &str =
     "a token compares whole values; put one with * or quotation marks in backticks";
 
-/// A value, without the syntax around it.
+/// A value without its quotation marks or final `*`.
 struct Term<'a> {
     text: &'a str,
-    /// It ended in `*`.
+    /// Whether it ended in `*`.
     prefix: bool,
 }
 
 impl<'a> Term<'a> {
-    fn read(value: &'a Value, by_words: bool) -> Result<Self, &'static str> {
-        refuse_stray_syntax(value)?;
+    fn parse(value: &'a Value, operator: Operator) -> Result<Self, &'static str> {
+        let by_words = matches!(operator, Operator::Match | Operator::NotMatch);
+        refuse_misplaced_operator(value)?;
         if let Some(text) = in_quotation_marks(value) {
             if by_words && value.text.starts_with('"') && text.trim().contains(' ') {
                 return Err("a filter cannot match a phrase; put the phrase in q, use := for the \
@@ -37,8 +38,8 @@ impl<'a> Term<'a> {
         })
     }
 
-    /// For Typesense's own comparison. That drops symbols, so leaving them out here changes no
-    /// result, and leaves nothing that could end the quote or start a join.
+    /// Quotes the term for Typesense's own comparison. That ignores symbols, so removing them
+    /// changes no result, and leaves nothing that could end the quote or start a join.
     fn words(&self) -> Written {
         let kept = self.text.replace(|c: char| c.is_ascii_punctuation() || c == '\0', "");
         match kept.chars().any(|c| c.is_alphanumeric() || !c.is_ascii()) {
@@ -51,8 +52,7 @@ impl<'a> Term<'a> {
 impl Translator<'_> {
     pub(super) fn text_clause(&mut self, clause: &Clause, name: &str) -> Written {
         let Clause { field, operator, values } = clause;
-        let by_words = matches!(operator, Operator::Match | Operator::NotMatch);
-        let terms = values.iter().map(|value| Term::read(value, by_words));
+        let terms = values.iter().map(|value| Term::parse(value, *operator));
         let terms = terms.collect::<Result<Vec<_>, _>>()?;
         if terms.iter().any(|term| term.prefix) {
             self.require(Release::V27, "a prefix, which is a value that ends in *,");
@@ -62,7 +62,8 @@ impl Translator<'_> {
             self.require(Release::V27, "the operator :!");
         }
 
-        let by_digest = !by_words && self.has_folded_digests(field);
+        let is_equality = matches!(operator, Operator::Equal | Operator::NotEqual);
+        let by_digest = is_equality && self.has_folded_digests(field);
         let (whole, others): (Vec<_>, Vec<_>) =
             terms.iter().partition(|term| by_digest && !term.prefix);
         let whole: Vec<_> = whole.iter().map(|term| Folded::new(term.text)).collect();
@@ -76,60 +77,58 @@ impl Translator<'_> {
             Operator::NotMatch => "!",
             Operator::Match | Operator::Within => "",
         };
-        parts.extend(any(
-            name,
-            sign,
-            others.into_iter().map(Term::words).collect::<Result<_, _>>()?,
-        ));
+        let others = others.into_iter().map(Term::words).collect::<Result<_, _>>()?;
+        parts.extend(list_clause(name, sign, others));
         Ok(join(parts, if operator.negates() { "&&" } else { "||" }))
     }
 
-    /// Conditions that all have to hold.
+    /// The conditions for `:!=`, all of which have to hold.
     fn equal_to_none(&mut self, field: &str, name: &str, values: &[Folded]) -> Vec<String> {
         let (long, short): (Vec<_>, Vec<_>) =
             values.iter().partition(|value| value.form() == Form::Long);
         if !long.is_empty() {
             self.require(Release::V0_25, "!= on text of 100 letters or more");
         }
-        // Typesense's own comparison is right for a record without the marker, and the digests are
-        // for one with it.
+        // A record without the marker is tested by Typesense's comparison, and one with it by
+        // digests.
         let plain = short.iter().filter(|value| value.form() == Form::Plain);
         let unmarked =
-            any(name, "!=", plain.map(|value| format!("`{}`", value.as_str())).collect());
+            list_clause(name, "!=", plain.map(|value| format!("`{}`", value.as_str())).collect());
         let marked = format!("{EXACT}:[{}]", equality::marker(field));
         let parts = [
             unmarked.map(|unmarked| join(vec![unmarked, marked], "||")),
-            any(SYMBOLS, "!=", short.iter().map(|value| value.digest(field)).collect()),
-            any(EXACT, "!=", long.iter().flat_map(|value| value.numbers(field)).collect()),
+            list_clause(SYMBOLS, "!=", short.iter().map(|value| value.digest(field)).collect()),
+            list_clause(EXACT, "!=", long.iter().flat_map(|value| value.variants(field)).collect()),
         ];
         parts.into_iter().flatten().collect()
     }
 }
 
-/// Conditions of which one has to hold.
+/// The conditions for `:=`, one of which has to hold.
 fn equal_to_any(field: &str, values: &[Folded]) -> Vec<String> {
     let (symbolic, others): (Vec<_>, Vec<_>) =
         values.iter().partition(|value| value.form() == Form::Symbolic);
     let parts = [
-        any(EXACT, "", others.iter().flat_map(|value| value.numbers(field)).collect()),
-        any(SYMBOLS, "", symbolic.iter().map(|value| value.digest(field)).collect()),
+        list_clause(EXACT, "", others.iter().flat_map(|value| value.variants(field)).collect()),
+        list_clause(SYMBOLS, "", symbolic.iter().map(|value| value.digest(field)).collect()),
     ];
     parts.into_iter().flatten().collect()
 }
 
 /// A clause with a list of values, unless there are none.
-fn any(name: &str, sign: &str, values: Vec<impl ToString>) -> Option<String> {
+fn list_clause(name: &str, sign: &str, values: Vec<impl ToString>) -> Option<String> {
     let values: Vec<_> = values.iter().map(ToString::to_string).collect();
     (!values.is_empty()).then(|| format!("{name}:{sign}[{}]", values.join(",")))
 }
 
-/// A clause of a restriction, which compares byte for byte.
+/// Writes a clause of a token's filter as a look-up of digests, which compares byte for byte.
 pub(super) fn exact_clause(clause: &Clause, purpose: Purpose) -> Written {
     let digest = |value: &Value| {
-        if purpose == Purpose::NewRestriction && Term::read(value, false)?.text != value.text {
-            return Err(TOKEN_SYNTAX);
+        let is_new = purpose == Purpose::NewRestriction;
+        if is_new && Term::parse(value, Operator::Equal)?.text != value.text {
+            return Err(TOKEN_SYNTAX_ERROR);
         }
-        match value.text.len() <= names::EXACT_BYTES {
+        match value.text.len() <= names::MAX_EXACT_BYTES {
             true => Ok(names::exact(&clause.field, &value.text).to_string()),
             false => Err("a token compares text of up to 100 bytes"),
         }
@@ -138,7 +137,7 @@ pub(super) fn exact_clause(clause: &Clause, purpose: Purpose) -> Written {
 }
 
 /// Refuses a value that was probably meant as an operator, and would be compared as text.
-pub(super) fn refuse_stray_syntax(value: &Value) -> Result<(), &'static str> {
+pub(super) fn refuse_misplaced_operator(value: &Value) -> Result<(), &'static str> {
     let text = value.text.as_str();
     let is_bound = |c: char| c.is_alphanumeric() || c == '-';
     let is_range = text.split_once("..").is_some_and(|(low, high)| {

@@ -1,4 +1,8 @@
-//! The allow-list of search parameters, each read and written anew.
+//! The allow-list of search parameters. Each value is parsed and written again, because Typesense
+//! reads an invalid value as `false` or as its default, and ignores parameters newer than itself.
+//!
+//! These are left out on purpose, since each can bypass a filter: `collection`, `preset`,
+//! `pinned_hits`, `x-typesense-api-key`, joins, and a vector query by id.
 //!
 //! Typesense takes a value that it does not know for `false` or for its default, and passes over a
 //! parameter that is newer than itself. So every value is checked here.
@@ -9,14 +13,15 @@
 use penstock_domain::filter;
 use serde_json::Value;
 
-use crate::{filter::Purpose, names, server::Release, translator::Translator};
+use super::translator::{Purpose, Translator};
+use crate::{names, release::Release};
 
 /// How a parameter's value is read.
 #[derive(Clone, Copy)]
 enum Syntax {
     /// Passed on as it is: it cannot name a field or a document.
     Text,
-    Whole,
+    Integer,
     Boolean,
     OneOf(&'static [&'static str]),
     DropTokensMode,
@@ -24,7 +29,7 @@ enum Syntax {
     FacetQuery,
     VectorQuery,
     // The rest are lists, separated by commas.
-    Wholes,
+    Integers,
     Booleans,
     Infix,
     Sort,
@@ -39,20 +44,20 @@ const PARAMETERS: &[(&str, Syntax)] = {
     &[
         ("q", Text),
         ("query_by", IndexedFields),
-        ("query_by_weights", Wholes),
+        ("query_by_weights", Integers),
         ("prefix", Booleans),
         ("infix", Infix),
         ("pre_segmented_query", Boolean),
         ("vector_query", VectorQuery),
         ("exhaustive_search", Boolean),
-        ("max_candidates", Whole),
-        ("search_cutoff_ms", Whole),
+        ("max_candidates", Integer),
+        ("search_cutoff_ms", Integer),
 
-        ("num_typos", Wholes),
-        ("min_len_1typo", Whole),
-        ("min_len_2typo", Whole),
-        ("typo_tokens_threshold", Whole),
-        ("drop_tokens_threshold", Whole),
+        ("num_typos", Integers),
+        ("min_len_1typo", Integer),
+        ("min_len_2typo", Integer),
+        ("typo_tokens_threshold", Integer),
+        ("drop_tokens_threshold", Integer),
         ("drop_tokens_mode", DropTokensMode),
         ("split_join_tokens", OneOf(&["off", "fallback", "always", "true", "false"])),
         ("enable_typos_for_numerical_tokens", Boolean),
@@ -66,33 +71,33 @@ const PARAMETERS: &[(&str, Syntax)] = {
 
         ("facet_by", IndexedFields),
         ("facet_query", FacetQuery),
-        ("facet_query_num_typos", Whole),
-        ("max_facet_values", Whole),
-        ("facet_sample_percent", Whole),
-        ("facet_sample_threshold", Whole),
+        ("facet_query_num_typos", Integer),
+        ("max_facet_values", Integer),
+        ("facet_sample_percent", Integer),
+        ("facet_sample_threshold", Integer),
         ("group_by", IndexedFields),
-        ("group_limit", Whole),
+        ("group_limit", Integer),
         ("group_missing_values", Boolean),
 
-        ("page", Whole),
-        ("per_page", Whole),
-        ("offset", Whole),
-        ("limit", Whole),
-        ("limit_hits", Whole),
+        ("page", Integer),
+        ("per_page", Integer),
+        ("offset", Integer),
+        ("limit", Integer),
+        ("limit_hits", Integer),
 
         ("include_fields", StoredFields),
         ("exclude_fields", StoredFields),
         ("highlight_fields", IndexedFields),
         ("highlight_full_fields", IndexedFields),
-        ("highlight_affix_num_tokens", Whole),
+        ("highlight_affix_num_tokens", Integer),
         ("highlight_start_tag", Text),
         ("highlight_end_tag", Text),
-        ("snippet_threshold", Whole),
+        ("snippet_threshold", Integer),
         ("enable_highlight_v1", Boolean),
     ]
 };
 
-/// Taken and dropped. A cached answer could lack a write whose receipt is complete.
+/// Parameters that are accepted and dropped: a cached response could lack a completed write.
 const IGNORED: [&str; 2] = ["use_cache", "cache_ttl"];
 
 /// Every parameter that a search acts on.
@@ -100,7 +105,7 @@ pub fn search_parameters() -> impl Iterator<Item = &'static str> {
     PARAMETERS.iter().map(|(name, _)| *name)
 }
 
-/// The first release that does what this value asks. A default asks for nothing new.
+/// The oldest release that supports this value, or `None` if all do.
 fn first_release(parameter: &str, value: &str) -> Option<Release> {
     match (parameter, value) {
         ("offset", "0") | ("drop_tokens_mode", "right_to_left") => None,
@@ -117,7 +122,7 @@ fn first_release(parameter: &str, value: &str) -> Option<Release> {
 }
 
 impl<'a> Translator<'a> {
-    /// The value as Typesense gets it. Nothing for an empty one, which front ends send freely.
+    /// The value to send to Typesense. `None` if it is ignored, or empty, as front ends often send.
     pub fn translate(
         &mut self,
         parameter: &'a str,
@@ -147,11 +152,11 @@ impl<'a> Translator<'a> {
         };
         match syntax {
             Syntax::Text => Ok(given.to_owned()),
-            Syntax::Whole => whole(text),
+            Syntax::Integer => integer(text),
             Syntax::Boolean => boolean(text),
             Syntax::OneOf(choices) => one_of(choices, text),
             Syntax::DropTokensMode => match text.strip_prefix("both_sides:") {
-                Some(words) => Ok(format!("both_sides:{}", whole(words)?)),
+                Some(words) => Ok(format!("both_sides:{}", integer(words)?)),
                 None => one_of(&["right_to_left", "left_to_right", "both_sides:3"], text),
             },
             Syntax::Filter => self.filter_text(text, Purpose::Search),
@@ -160,7 +165,7 @@ impl<'a> Translator<'a> {
                 Ok(format!("{}:{words}", self.field(name)?))
             }
             Syntax::VectorQuery => self.vector_query(text),
-            Syntax::Wholes => each(&whole),
+            Syntax::Integers => each(&integer),
             Syntax::Booleans => each(&boolean),
             Syntax::Infix => each(&|mode| {
                 one_of(&["off"], mode)
@@ -186,7 +191,7 @@ impl<'a> Translator<'a> {
 impl Syntax {
     fn is_list(self) -> bool {
         use Syntax::*;
-        matches!(self, Wholes | Booleans | Infix | Sort | IndexedFields | StoredFields)
+        matches!(self, Integers | Booleans | Infix | Sort | IndexedFields | StoredFields)
     }
 }
 
@@ -202,15 +207,14 @@ pub(crate) fn as_text(value: &Value) -> Option<String> {
     }
 }
 
-/// Typesense never answers a search with a number that passes its own check and then does not
-/// fit an `int`.
-pub(crate) fn whole(text: &str) -> Result<String, String> {
+/// Parses an integer that fits an `int`. Typesense never answers a search with a larger one.
+pub(crate) fn integer(text: &str) -> Result<String, String> {
     let number = text.trim().parse::<i32>().ok().filter(|number| *number >= 0);
     let advice = || format!("expected a whole number from 0 to {}", i32::MAX);
     number.map(|number| number.to_string()).ok_or_else(advice)
 }
 
-/// Python writes `True` into a query string, and PHP `1`.
+/// Parses a boolean. In a query string, Python writes `True` and PHP writes `1`.
 fn boolean(text: &str) -> Result<String, String> {
     match text {
         "1" => Ok("true".to_owned()),
@@ -226,7 +230,7 @@ fn one_of(choices: &[&str], text: &str) -> Result<String, String> {
         .ok_or_else(|| format!("expected {}", choices.join(" or ")))
 }
 
-/// The items between the commas that are outside parentheses. Each is checked afterwards.
+/// Splits a list at the commas that are outside parentheses.
 pub(crate) fn split_list(text: &str) -> impl Iterator<Item = &str> {
     let mut depth = 0;
     let outer_comma = move |c| {

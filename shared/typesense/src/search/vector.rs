@@ -1,18 +1,20 @@
-//! Reads `vector_query` and writes it anew.
+//! Parses `vector_query` and writes it again. The field and the vector's length are checked here,
+//! since in a hybrid search Typesense 27 to 30 checks neither, and reads past a short vector's end.
 //!
 //! The field and the vector's length are checked here because Typesense 27 to 30 does not check
 //! them in a hybrid search, and reads past the end of a short vector.
 
 use serde_json::json;
 
-use crate::{names, parameters::whole, server::Release, translator::Translator};
+use super::{parameters::integer, translator::Translator};
+use crate::{names, release::Release};
 
 fn malformed() -> String {
     "expected field:([numbers], k:10)".to_owned()
 }
 
 impl Translator<'_> {
-    /// `field:([0.1, 0.2], k: 10)`. An empty vector is filled in later, from `q`.
+    /// Translates `field:([0.1, 0.2], k: 10)`. An empty vector is filled in later, from `q`.
     pub fn vector_query(&mut self, text: &str) -> Result<String, String> {
         let (name, query) = text.split_once(':').ok_or_else(malformed)?;
         let name = name.trim();
@@ -35,7 +37,7 @@ impl Translator<'_> {
 
     fn vector_option(&mut self, name: &str, value: &str) -> Result<String, String> {
         match name {
-            "k" | "flat_search_cutoff" | "ef" => whole(value).map_err(|e| format!("{name}: {e}")),
+            "k" | "flat_search_cutoff" | "ef" => integer(value).map_err(|e| format!("{name}: {e}")),
             "distance_threshold" | "alpha" => {
                 self.require(Release::V0_25, name);
                 let number = value.trim().parse::<f32>().ok();

@@ -1,33 +1,17 @@
-//! Writes a parsed filter in Typesense's syntax, from checked parts only.
+//! Writes a parsed filter in Typesense's syntax. No unchecked text reaches the result.
 
 mod number;
+mod syntax;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use penstock_domain::filter::{Clause, Filter, Operator, Value};
 use penstock_wire::{FieldType, Kind};
 
-use crate::{equality::PATH_BYTES, names, server::Release, translator::Translator};
-
-/// A part of a filter as Typesense gets it, or why it is refused.
-type Written = Result<String, &'static str>;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Purpose {
-    /// A search's `filter_by`.
-    Search,
-    /// The condition of `_eval` in `sort_by`.
-    Sort,
-    /// Decides who may see a document, so text is compared byte for byte and is never syntax.
-    Restriction,
-    /// A restriction that is being made. Values that look like syntax are refused.
-    NewRestriction,
-}
-
-impl Purpose {
-    fn restricts(self) -> bool {
-        matches!(self, Self::Restriction | Self::NewRestriction)
-    }
-}
+use self::syntax::{Written, join, list};
+use super::translator::{Purpose, Translator};
+use crate::{equality::MAX_PATH_BYTES, names, release::Release};
 
 impl Translator<'_> {
     pub fn filter(&mut self, filter: &Filter, purpose: Purpose) -> Result<String, String> {
@@ -38,7 +22,7 @@ impl Translator<'_> {
             }
             Filter::And(..) => {
                 let mut parts = Vec::new();
-                collect_conditions(filter, !purpose.restricts(), &mut parts);
+                collect_conditions(filter, purpose, &mut parts);
                 let parts = parts.iter().map(|part| self.filter(part, purpose));
                 Ok(join(parts.collect::<Result<_, _>>()?, "&&"))
             }
@@ -52,8 +36,8 @@ impl Translator<'_> {
             return self.id_clause(clause, purpose).map_err(refused);
         }
         let name = self.indexed_name(field).ok_or(refused("the index does not declare it"))?;
-        if field.len() > PATH_BYTES {
-            return Err(format!("a field's path has at most {PATH_BYTES} bytes"));
+        if field.len() > MAX_PATH_BYTES {
+            return Err(format!("a field's path has at most {MAX_PATH_BYTES} bytes"));
         }
         let field_type = match (self.schema.field(field), self.leaf_types) {
             (Some(declared), _) => declared.field_type,
@@ -61,8 +45,8 @@ impl Translator<'_> {
                 return Err(refused("a token cannot filter on a nested field"));
             }
             (None, Some(leaves)) => *leaves.get(&name).ok_or(refused("no document has it"))?,
-            // The collection has yet to be made.
-            (None, None) => return Ok(no_document()),
+            // The collection does not exist yet.
+            (None, None) => return Ok(match_nothing()),
         };
         self.typed_clause(clause, &name, field_type, purpose).map_err(|reason| {
             format!("field {field:?} is of type {}: {reason}", String::from(field_type))
@@ -78,12 +62,12 @@ impl Translator<'_> {
     ) -> Written {
         let Clause { operator, values, .. } = clause;
         if (*operator == Operator::Within) != (kind == Kind::Geopoint) {
-            return Err(AREAS);
+            return Err(AREA_ERROR);
         }
-        // Versions of Typesense differ on what it means for lists, and some refuse it on numbers.
+        // Releases of Typesense disagree on negating a list field, and some refuse it on numbers.
         let is_flag = kind == Kind::Bool && values.len() == 1;
         if purpose.restricts() && operator.negates() && !is_flag {
-            return Err(TOKEN_NEGATION);
+            return Err(NEGATION_ERROR);
         }
         match (kind, operator) {
             (Kind::Geopoint, _) => Ok(format!("{name}:({})", number::area(values)?)),
@@ -98,7 +82,7 @@ impl Translator<'_> {
                 Ok(join(each.collect::<Result<_, _>>()?, "&&"))
             }
             (Kind::Bool, _) => Ok(format!("{name}:[{}]", list(values, boolean)?)),
-            (Kind::Float, _) if purpose.restricts() && !values.iter().all(number::compares) => {
+            (Kind::Float, _) if purpose.restricts() && !values.iter().all(number::is_range) => {
                 Err("floats are too coarse for a token's equality; use an integer or text")
             }
             _ => {
@@ -111,18 +95,18 @@ impl Translator<'_> {
     fn id_clause(&mut self, clause: &Clause, purpose: Purpose) -> Written {
         let Clause { operator, values, .. } = clause;
         match (operator, purpose) {
-            (Operator::Within, _) => return Err(AREAS),
+            (Operator::Within, _) => return Err(AREA_ERROR),
             (_, Purpose::Sort) => return Err("Typesense matches no id inside _eval"),
-            _ if purpose.restricts() && operator.negates() => return Err(TOKEN_NEGATION),
+            _ if purpose.restricts() && operator.negates() => return Err(NEGATION_ERROR),
             (Operator::NotMatch, _) => return Err(":! is for words in text; use :!="),
             _ => {}
         }
         if purpose != Purpose::Restriction {
-            values.iter().try_for_each(text::refuse_stray_syntax)?;
+            values.iter().try_for_each(text::refuse_misplaced_operator)?;
             if values.iter().any(|value| value.text == "*" && !value.quoted) {
                 return match (purpose, operator) {
-                    (Purpose::NewRestriction, _) => Err(text::TOKEN_SYNTAX),
-                    (_, Operator::NotEqual) => Ok(no_document()),
+                    (Purpose::NewRestriction, _) => Err(text::TOKEN_SYNTAX_ERROR),
+                    (_, Operator::NotEqual) => Ok(match_nothing()),
                     _ => Ok(format!("{}:>=0", names::SLOT)),
                 };
             }
@@ -137,7 +121,7 @@ impl Translator<'_> {
         Ok(format!("id:{}[{}]", self.sign(*operator, "!= on ids"), list(values, id)?))
     }
 
-    /// The operator before a list of numbers or ids, which older servers cannot negate.
+    /// The operator to put before a list of numbers or ids. Negating one needs 0.25.
     fn sign(&mut self, operator: Operator, feature: &str) -> &'static str {
         if operator != Operator::NotEqual {
             return "";
@@ -147,19 +131,20 @@ impl Translator<'_> {
     }
 }
 
-const AREAS: &str = "a geopoint, and nothing else, takes (latitude, longitude, 5 km) or a polygon";
-const TOKEN_NEGATION: &str =
+const AREA_ERROR: &str =
+    "a geopoint, and nothing else, takes (latitude, longitude, 5 km) or a polygon";
+const NEGATION_ERROR: &str =
     "a token can use != only on one boolean; list the values that it may see";
 
-/// Lists the operands of a chain of `&&`. With `merge`, each field's `!=` become one list, since
-/// Typesense limits a filter's operations and `!=` on text takes six.
-fn collect_conditions(filter: &Filter, merge: bool, parts: &mut Vec<Filter>) {
+/// Lists the operands of a chain of `&&`. Except in a token, a field's `!=` clauses are merged into
+/// one list, since Typesense limits a filter's operations and each `!=` on text takes six.
+fn collect_conditions(filter: &Filter, purpose: Purpose, parts: &mut Vec<Filter>) {
     match filter {
         Filter::And(left, right) => {
-            collect_conditions(left, merge, parts);
-            collect_conditions(right, merge, parts);
+            collect_conditions(left, purpose, parts);
+            collect_conditions(right, purpose, parts);
         }
-        Filter::Clause(clause) if merge && clause.operator == Operator::NotEqual => {
+        Filter::Clause(clause) if !purpose.restricts() && clause.operator == Operator::NotEqual => {
             let earlier = parts.iter_mut().find_map(|part| match part {
                 Filter::Clause(earlier) => (earlier.field == clause.field
                     && earlier.operator == clause.operator)
@@ -175,19 +160,8 @@ fn collect_conditions(filter: &Filter, merge: bool, parts: &mut Vec<Filter>) {
     }
 }
 
-fn no_document() -> String {
+fn match_nothing() -> String {
     format!("{}:<0", names::SLOT)
-}
-
-fn join(mut parts: Vec<String>, operator: &str) -> String {
-    match parts.len() {
-        1 => parts.remove(0),
-        _ => format!("({})", parts.join(&format!(" {operator} "))),
-    }
-}
-
-fn list<T>(items: impl IntoIterator<Item = T>, write: impl Fn(T) -> Written) -> Written {
-    Ok(items.into_iter().map(write).collect::<Result<Vec<_>, _>>()?.join(","))
 }
 
 fn boolean(value: &Value) -> Written {

@@ -3,14 +3,14 @@
 use penstock_domain::filter::Value;
 use penstock_wire::Kind;
 
-use super::{Written, list};
+use super::syntax::{Written, list};
 
-/// Whether it is a comparison or a range, and not one number.
-pub(super) fn compares(value: &Value) -> bool {
+/// Whether a value is a range, such as `>=5` or `1..9`, and not a single number.
+pub(super) fn is_range(value: &Value) -> bool {
     value.text.starts_with(['<', '>']) || value.text.contains("..")
 }
 
-/// `5`, `>=5` or `1..9`.
+/// Writes one condition on a number: `5`, `>=5` or `1..9`.
 pub(super) fn condition(kind: Kind, value: &Value) -> Written {
     if let Some((low, high)) = value.text.split_once("..") {
         return Ok(format!("{}..{}", number(kind, low)?, number(kind, high)?));
@@ -20,7 +20,7 @@ pub(super) fn condition(kind: Kind, value: &Value) -> Written {
     Ok(format!("{sign}{}", number(kind, &value.text[sign.len()..])?))
 }
 
-/// Printed anew, so it is only ever digits, a sign and a point.
+/// Parses a number and prints it again, so that the result is only digits, a sign and a point.
 fn number(kind: Kind, text: &str) -> Written {
     let text = text.trim();
     let integer = text.parse::<i64>().ok();
@@ -35,7 +35,7 @@ fn number(kind: Kind, text: &str) -> Written {
     }
 }
 
-/// A circle or a polygon. Typesense takes a circle with no unit for a polygon that holds nothing.
+/// Writes a circle or a polygon. Typesense would read a circle with no unit as an empty polygon.
 pub(super) fn area(values: &[Value]) -> Written {
     if let [latitude, longitude, radius] = values {
         let with_unit = |unit| Some((radius.text.strip_suffix(unit)?, unit));
@@ -44,11 +44,8 @@ pub(super) fn area(values: &[Value]) -> Written {
         if length.starts_with('-') {
             return Err("a radius is not negative");
         }
-        return Ok(format!(
-            "{},{} {unit}",
-            point(latitude, longitude)?,
-            number(Kind::Float, length)?
-        ));
+        let centre = point(latitude, longitude)?;
+        return Ok(format!("{centre},{} {unit}", number(Kind::Float, length)?));
     }
     match values.as_chunks() {
         (corners @ [_, _, _, ..], []) => list(corners, |[north, east]| point(north, east)),
@@ -60,7 +57,7 @@ fn point(latitude: &Value, longitude: &Value) -> Written {
     let degrees = |value: &Value| value.text.trim().parse::<f64>().ok().filter(|n| n.is_finite());
     let (latitude, longitude) =
         degrees(latitude).zip(degrees(longitude)).ok_or("expected a number")?;
-    // A map that has been panned across the date line gives longitudes past 180, which are right.
+    // Longitudes past 180 are valid: a map that is panned across the date line gives them.
     match latitude.abs() <= 90.0 && (longitude as f32).is_finite() {
         true => Ok(format!("{latitude},{longitude}")),
         false => Err("a point is a latitude from -90 to 90, and then a longitude"),

@@ -1,27 +1,18 @@
-//! Searches by meaning: those that name an embedded field, whose vector Penstock has to supply.
+//! Semantic and hybrid searches, which name an embedded field, so that Penstock embeds their `q`.
 
 use penstock_domain::{embed::Embedded, schema::Schema};
 use serde_json::{Map, Value};
 
+use super::{InvalidSearch, QueryText, Search, parameters::split_list, sort::VECTOR_DISTANCE};
 use crate::{
-    InvalidSearch, Search, names,
-    parameters::split_list,
-    server::{Release, Requirement},
-    sort::DISTANCE,
+    names,
+    release::{Release, Requirement},
 };
 
-/// Lists with one item for each field of `query_by`, or one for all.
-const PER_FIELD: [&str; 5] = ["query_by_weights", "num_typos", "prefix", "infix", "query_by"];
-/// How many neighbours a search has to page through, unless it sets `k`.
-const NEIGHBOURS: usize = 250;
-
-/// The text that a search needs a vector of.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct QueryText {
-    pub model: String,
-    pub dimensions: usize,
-    pub text: String,
-}
+/// The parameters that have one item for each field of `query_by`, or one item for all.
+const PER_FIELD_LISTS: [&str; 5] = ["query_by_weights", "num_typos", "prefix", "infix", "query_by"];
+/// How many nearest neighbours a search can page through, unless it sets `k`.
+const DEFAULT_K: usize = 250;
 
 fn text<'a>(parameters: &'a Map<String, Value>, name: &str) -> &'a str {
     parameters.get(name).and_then(Value::as_str).unwrap_or_default()
@@ -39,7 +30,7 @@ fn set_list(parameters: &mut Map<String, Value>, name: &str, items: &[String]) {
 }
 
 impl Search {
-    /// What has to be embedded, and given to `set_vector`, before this search can run.
+    /// The text whose vector has to be given to `set_vector` before this search can run.
     pub fn query_text(&self) -> Option<&QueryText> {
         self.query_text.as_ref()
     }
@@ -50,8 +41,9 @@ impl Search {
         self.parameters.insert("vector_query".into(), query.into());
     }
 
-    /// Generated vectors are large and of no use on a page, so a search has to ask for them.
-    pub(crate) fn hide_vectors(&mut self, schema: &Schema) {
+    /// Excludes generated vectors from the hits, since they are large, unless the search asks for
+    /// them.
+    pub(super) fn hide_vectors(&mut self, schema: &Schema) {
         let asked = list(&self.parameters, "include_fields");
         let mut hidden = list(&self.parameters, "exclude_fields");
         let vectors = schema.embedded().map(|field| names::stored_key(field.name).into_owned());
@@ -59,12 +51,12 @@ impl Search {
         set_list(&mut self.parameters, "exclude_fields", &hidden);
     }
 
-    /// Settles what the vector query is, how its hits are sorted, and which servers can run it.
-    pub(crate) fn plan_vector_query(&mut self, schema: &Schema) -> Result<(), InvalidSearch> {
+    /// Decides the vector query, the order of its hits, and the release that it needs.
+    pub(super) fn plan_vector_query(&mut self, schema: &Schema) -> Result<(), InvalidSearch> {
         let had_query = self.parameters.contains_key("vector_query");
-        let named_field = self.read_meaning(schema)?;
+        let named_field = self.build_vector_query(schema)?;
         let mut order = list(&self.parameters, "sort_by");
-        let by_distance = |key: &String| key.split([':', '(']).next() == Some(DISTANCE);
+        let by_distance = |key: &String| key.split([':', '(']).next() == Some(VECTOR_DISTANCE);
         if !(had_query || named_field) && order.iter().any(by_distance) {
             let reason = "_vector_distance needs a vector_query, or an embedded field in query_by";
             return Err(InvalidSearch::new("sort_by", reason));
@@ -77,8 +69,8 @@ impl Search {
             order.retain(|key| !by_distance(key));
         } else if !matches!(text(&self.parameters, "q"), "" | "*") {
             require("q", "hybrid search, by words and a vector at once,");
-        } else if order == [format!("{DISTANCE}:asc")] {
-            // It is the default, which 0.24 has no name for.
+        } else if order == [format!("{VECTOR_DISTANCE}:asc")] {
+            // This order is the default, and 0.24 does not know its name.
             order.clear();
         } else if !order.is_empty() {
             require("sort_by", "sorting a vector search");
@@ -87,49 +79,48 @@ impl Search {
         Ok(())
     }
 
-    /// Turns an embedded field in `query_by`, or an empty vector, into a vector query. The words
-    /// stay only if `query_by` also has a text field, which makes the search hybrid. False if
-    /// the search concerns no embedded field, or brings its own vector for one.
-    fn read_meaning(&mut self, schema: &Schema) -> Result<bool, InvalidSearch> {
+    /// Turns an embedded field in `query_by`, or an empty vector, into a vector query. `q` is kept
+    /// only if `query_by` also has a text field, which makes the search hybrid. Returns false if
+    /// the search names no embedded field, or brings its own vector for one.
+    fn build_vector_query(&mut self, schema: &Schema) -> Result<bool, InvalidSearch> {
         let embedded = |name: &str| schema.embedded().find(|f| names::stored_key(f.name) == name);
+        let invalid = |reason| InvalidSearch::new("vector_query", reason);
         let named = self.take_from_query_by(embedded)?;
         let given = text(&self.parameters, "vector_query").to_owned();
         let (field, query) = match (named, given.split_once(':')) {
             (None, None) => return Ok(false),
             (Some(field), None) => (field, "([])"),
             (Some(field), Some((name, _))) if names::stored_key(field.name) != name => {
-                return Err(InvalidSearch::new(
-                    "vector_query",
-                    "it names another field than query_by does",
-                ));
+                return Err(invalid("it names another field than query_by does"));
             }
             (Some(field), Some((_, query))) => (field, query),
             (None, Some((_, query))) if !query.starts_with("([]") => return Ok(false),
             (None, Some((name, query))) => {
                 let reason = "give the numbers: only a field with embed can make them from q";
-                (embedded(name).ok_or_else(|| InvalidSearch::new("vector_query", reason))?, query)
+                (embedded(name).ok_or_else(|| invalid(reason))?, query)
             }
         };
         if let Some(options) = query.strip_prefix("([]") {
             let words = field.text([text(&self.parameters, "q")]).filter(|q| q != "*");
             let Some(text) = words else {
-                // A search box that is still empty shows everything, as it does for words.
+                // An empty search box shows everything, as it does in a keyword search.
                 self.parameters.remove("vector_query");
                 self.parameters.insert("q".into(), "*".into());
                 return Ok(true);
             };
-            let k = if options.contains(" k:") { "".into() } else { format!(", k:{NEIGHBOURS}") };
+            let k = if options.contains(" k:") { "".into() } else { format!(", k:{DEFAULT_K}") };
             let query = format!("{}:([]{k}{options}", names::stored_key(field.name));
             self.parameters.insert("vector_query".into(), query.into());
             let (model, dimensions) = (field.embed.model.clone(), field.dimensions);
             self.query_text = Some(QueryText { model, dimensions, text });
         }
         if !self.parameters.contains_key("query_by") {
-            self.words = self.parameters.insert("q".into(), "*".into());
+            self.original_q = self.parameters.insert("q".into(), "*".into());
         }
         Ok(true)
     }
 
+    /// Removes the embedded field from `query_by`, and its item from the other per-field lists.
     fn take_from_query_by<'a>(
         &mut self,
         embedded: impl Fn(&str) -> Option<Embedded<'a>>,
@@ -140,7 +131,7 @@ impl Search {
         if found.next().is_some() {
             return Err(InvalidSearch::new("query_by", "a search takes one embedded field"));
         }
-        for parameter in PER_FIELD {
+        for parameter in PER_FIELD_LISTS {
             let mut items = list(&self.parameters, parameter);
             if items.len() == fields.len() {
                 items.remove(place);
