@@ -1,4 +1,4 @@
-//! The documents, made ahead of each measure as requests of JSON Lines.
+//! The benchmark's documents, prepared before each measure as request bodies of JSON Lines.
 
 use std::{fs, ops::Range, path::Path};
 
@@ -8,12 +8,12 @@ use rand::{RngExt, SeedableRng, rngs::SmallRng};
 use serde_json::{Map, Value, json};
 
 type Document = Map<String, Value>;
-type Test = fn(&Value) -> bool;
+type TypeTest = fn(&Value) -> bool;
 
 pub struct Catalogue {
-    /// As both Typesense and Penstock take them.
+    /// The schema, in a form that both Typesense and Penstock accept.
     pub fields: Value,
-    /// Empty for generated products.
+    /// The documents of `--file`, which are repeated under new ids. Empty for generated products.
     repeated: Vec<Document>,
 }
 
@@ -33,12 +33,13 @@ impl Catalogue {
         Self { fields, repeated: Vec::new() }
     }
 
-    /// Declares each key whose values all have one type.
+    /// Reads documents from a file, and declares a field for each key whose values all have one
+    /// type.
     pub fn read(path: &Path) -> Result<Self> {
         let repeated: Vec<Document> = serde_json::from_slice(&fs::read(path)?)
             .with_context(|| format!("{} is not a JSON array of objects", path.display()))?;
         ensure!(!repeated.is_empty(), "{} has no documents", path.display());
-        let kinds: [(&str, Test); 5] = [
+        let kinds: [(&str, TypeTest); 5] = [
             ("string", Value::is_string),
             ("bool", Value::is_boolean),
             ("int64", Value::is_i64),
@@ -69,7 +70,7 @@ impl Catalogue {
                 0 => product(number),
                 count => self.repeated[number % count].clone().into(),
             };
-            // Scattered, as real ids are.
+            // The multiplication scatters the ids, as real ones are.
             document["id"] = format!("p{:08x}", (number as u32).wrapping_mul(0x9e37_79b1)).into();
             if is_edited(number) {
                 document["price"] = 1.into();
@@ -81,7 +82,7 @@ impl Catalogue {
     }
 }
 
-/// About 600 bytes.
+/// Generates a product of about 600 bytes.
 fn product(number: usize) -> Value {
     let random = &mut SmallRng::seed_from_u64(number as u64);
     json!({

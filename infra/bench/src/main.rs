@@ -1,4 +1,4 @@
-//! The benchmark. Every side gets fresh servers, the same documents and the same client.
+//! The benchmark. Each side (a system being compared) gets fresh servers and the same documents.
 
 mod catalogue;
 mod measures;
@@ -73,7 +73,7 @@ async fn main() -> Result<()> {
             Measure::ManyDocuments => bench.scale(1, "one index").await?,
             Measure::ManyIndexes => bench.scale(1_000, "1,000 indexes").await?,
         }
-        // After each, since a whole run is long and may be cut short.
+        // The chart is saved after each measure, since a whole run is long and may be interrupted.
         if let Some(path) = &chart {
             fs::write(path, bench.report.chart())?;
         }

@@ -1,4 +1,4 @@
-//! Counts the round trips that pass through it to PostgreSQL.
+//! A TCP relay to PostgreSQL that counts round trips.
 
 use std::{
     sync::{
@@ -13,15 +13,18 @@ use reqwest::Url;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
+    task::JoinSet,
     time::timeout,
 };
 
 /// A client that has been quiet for this long is waiting for its answers.
-const QUIET: Duration = Duration::from_millis(100);
+const PIPELINE_GAP: Duration = Duration::from_millis(100);
 
 pub struct Relay {
     pub url: Url,
     round_trips: Arc<AtomicU32>,
+    /// Dropping this stops the listener, and with it every connection.
+    _listener: JoinSet<()>,
 }
 
 impl Relay {
@@ -30,31 +33,34 @@ impl Relay {
         let port = url.port().context("the database's URL has no port")?;
         let _ = url.set_port(Some(listener.local_addr()?.port()));
         let round_trips = Arc::new(AtomicU32::new(0));
-        let counted = round_trips.clone();
-        tokio::spawn(async move {
+        let (counted, mut tasks) = (round_trips.clone(), JoinSet::new());
+        tasks.spawn(async move {
+            let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
-                tokio::spawn(carry(client, port, counted.clone()));
+                connections.spawn(forward(client, port, counted.clone()));
             }
         });
-        Ok(Self { url, round_trips })
+        Ok(Self { url, round_trips, _listener: tasks })
     }
 
-    /// Since this was last asked.
-    pub fn take(&self) -> u32 {
+    /// Returns the round trips since the last call.
+    pub fn take_count(&self) -> u32 {
         self.round_trips.swap(0, Relaxed)
     }
 }
 
-/// Holds what the client sends until it stops, so that a pipeline counts once.
-async fn carry(client: TcpStream, port: u16, round_trips: Arc<AtomicU32>) -> Result<()> {
-    let (mut asked, mut answered) = client.into_split();
-    let (mut answers, mut server) = TcpStream::connect(("127.0.0.1", port)).await?.into_split();
-    tokio::spawn(async move { tokio::io::copy(&mut answers, &mut answered).await });
-    let mut held = Vec::new();
-    while asked.read_buf(&mut held).await? > 0 {
-        while let Ok(Ok(1..)) = timeout(QUIET, asked.read_buf(&mut held)).await {}
+/// Forwards one connection. It buffers until the client pauses, so that a pipeline counts once.
+async fn forward(client: TcpStream, port: u16, round_trips: Arc<AtomicU32>) -> Result<()> {
+    let (mut from_client, mut to_client) = client.into_split();
+    let (mut from_server, mut to_server) =
+        TcpStream::connect(("127.0.0.1", port)).await?.into_split();
+    let mut responses = JoinSet::new();
+    responses.spawn(async move { tokio::io::copy(&mut from_server, &mut to_client).await });
+    let mut pending = Vec::new();
+    while from_client.read_buf(&mut pending).await? > 0 {
+        while let Ok(Ok(1..)) = timeout(PIPELINE_GAP, from_client.read_buf(&mut pending)).await {}
         round_trips.fetch_add(1, Relaxed);
-        server.write_all(&std::mem::take(&mut held)).await?;
+        to_server.write_all(&std::mem::take(&mut pending)).await?;
     }
     Ok(())
 }

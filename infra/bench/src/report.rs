@@ -2,34 +2,44 @@
 
 use std::fmt::Write;
 
-/// One value from each round.
-#[derive(Clone, Default)]
-pub struct Samples(pub Vec<f64>);
+/// The values of one figure, usually one from each round.
+pub type Samples = Vec<f64>;
 
-impl Samples {
-    pub fn quantile(&self, fraction: f64) -> f64 {
-        let mut sorted = self.0.clone();
-        sorted.sort_by(f64::total_cmp);
-        let place = (fraction * (sorted.len().max(1) - 1) as f64).round();
-        sorted.get(place as usize).copied().unwrap_or(f64::NAN)
-    }
-
-    pub fn median(&self) -> f64 {
-        self.quantile(0.5)
-    }
-
-    fn show(&self) -> String {
-        let [low, median, high] = [0.0, 0.5, 1.0].map(|fraction| figure(self.quantile(fraction)));
-        format!("{median} ({low}–{high})")
-    }
+pub fn quantile(samples: &[f64], fraction: f64) -> f64 {
+    let mut sorted = samples.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let place = (fraction * (sorted.len().max(1) - 1) as f64).round();
+    sorted.get(place as usize).copied().unwrap_or(f64::NAN)
 }
 
-/// For Penstock's median, as a multiple of the other side's.
+pub fn median(samples: &[f64]) -> f64 {
+    quantile(samples, 0.5)
+}
+
+fn median_and_range(samples: &[f64]) -> String {
+    let [low, median, high] = [0.0, 0.5, 1.0].map(|fraction| figure(quantile(samples, fraction)));
+    format!("{median} ({low}–{high})")
+}
+
+/// What Penstock is compared with.
+pub struct Baseline<'a> {
+    pub name: &'a str,
+    pub samples: &'a [f64],
+    pub target: Target,
+}
+
+/// A bound on Penstock's median, as a multiple of the baseline's.
 #[derive(Clone, Copy)]
 pub enum Target {
     AtLeast(f64),
     AtMost(f64),
     None,
+}
+
+impl Target {
+    pub fn against<'a>(self, name: &'a str, samples: &'a [f64]) -> Baseline<'a> {
+        Baseline { name, samples, target: self }
+    }
 }
 
 #[derive(Default)]
@@ -40,33 +50,28 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn compare(
-        &mut self,
-        measure: &str,
-        ours: &Samples,
-        other: (&str, &Samples),
-        target: Target,
-    ) {
-        let ratio = ours.median() / other.1.median();
+    /// Adds a row to the table.
+    pub fn compare(&mut self, measure: &str, ours: &[f64], baseline: &Baseline) {
+        let Baseline { name, samples, target } = *baseline;
+        let ratio = median(ours) / median(samples);
         let verdict = |met| if met { "met" } else { "**missed**" };
         let target = match target {
             Target::AtLeast(bound) => format!("≥ {bound} ×, {}", verdict(ratio >= bound)),
             Target::AtMost(bound) => format!("≤ {bound} ×, {}", verdict(ratio <= bound)),
             Target::None => String::new(),
         };
-        let (ours, name, theirs) = (ours.show(), other.0, other.1.show());
+        let (ours, theirs) = (median_and_range(ours), median_and_range(samples));
         let line = format!("| {measure} | {ours} | {name}: {theirs} | {ratio:.2} × | {target} |");
         eprintln!("{line}");
         self.lines.push(line);
     }
 
-    /// The same for documents a second, which also go in the chart.
-    pub fn race(&mut self, measure: &str, ours: &Samples, others: &[(&str, &Samples, f64)]) {
-        let mut bars = vec![("Penstock".to_owned(), ours.median())];
-        for (name, theirs, bound) in others {
-            let measure = format!("{measure}, documents/s");
-            self.compare(&measure, ours, (name, theirs), Target::AtLeast(*bound));
-            bars.push((name.to_string(), theirs.median()));
+    /// Adds a row for each baseline, and a group of bars to the chart.
+    pub fn compare_throughput(&mut self, measure: &str, ours: &[f64], baselines: &[Baseline]) {
+        let mut bars = vec![("Penstock".to_owned(), median(ours))];
+        for baseline in baselines {
+            self.compare(&format!("{measure}, documents/s"), ours, baseline);
+            bars.push((baseline.name.to_owned(), median(baseline.samples)));
         }
         self.throughputs.push((measure.to_owned(), bars));
     }
@@ -105,7 +110,7 @@ impl Report {
     }
 }
 
-/// About three significant digits.
+/// Formats a number to about three significant digits.
 fn figure(value: f64) -> String {
     match value {
         1_000.0.. => {

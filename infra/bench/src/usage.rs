@@ -16,7 +16,7 @@ pub fn of_penstock(penstock: &Penstock) -> Result<[f64; 3]> {
     Ok([cpu(penstock.process.pid())?, cpu(postmaster)?, cpu(penstock.typesense.pid())?])
 }
 
-/// With that of its children, whether they have ended or not.
+/// Microseconds of CPU that a process and its children, ended or not, have used so far.
 pub fn cpu(pid: u32) -> Result<f64> {
     let mut ticks = 0.0;
     for process in fs::read_dir("/proc")? {
@@ -36,7 +36,7 @@ pub fn peak_megabytes(pid: u32) -> Result<f64> {
     Ok(peak.context("no peak memory in /proc")?.parse::<f64>()? / 1_000.0)
 }
 
-/// As an affinity mask.
+/// A set of cores, as an affinity mask.
 #[repr(u64)]
 pub enum Cores {
     First = 1,
@@ -44,8 +44,8 @@ pub enum Cores {
     All = u64::MAX,
 }
 
-/// For all its threads, and the processes that it starts from now on.
-pub fn confine(pid: u32, cores: Cores) -> Result<()> {
+/// Pins a process to some cores, with all its threads and the processes that it starts from now on.
+pub fn pin(pid: u32, cores: Cores) -> Result<()> {
     let (mask, pid) = (format!("{:x}", cores as u64), pid.to_string());
     let set = Command::new("taskset").args(["--all-tasks", "--pid", &mask, &pid]).output();
     let set = set.context("cannot run taskset")?;

@@ -1,4 +1,4 @@
-//! Whom PostgreSQL runs as, since it refuses to run as root.
+//! The Unix account that PostgreSQL runs as, since it refuses to run as root.
 
 use std::{
     os::unix::{
@@ -18,7 +18,7 @@ pub(crate) enum Account {
 }
 
 impl Account {
-    /// For root: whoever owns the data already, else `postgres`, else `nobody`.
+    /// The current user, except for root: then the data's owner, else `postgres`, else `nobody`.
     pub fn for_home(home: &Path) -> Result<Self> {
         if !is_root() {
             return Ok(Self::Own);
@@ -33,13 +33,13 @@ impl Account {
             .context("PostgreSQL cannot run as root, and there is no `postgres` or `nobody` user")
     }
 
-    pub fn give(self, path: &Path) -> Result<()> {
+    pub fn chown(self, path: &Path) -> Result<()> {
         let Self::Other { user, group } = self else { return Ok(()) };
         lchown(path, Some(user), Some(group))
             .with_context(|| format!("cannot give {} to user {user}", path.display()))
     }
 
-    pub fn assume(self, command: &mut Command) -> &mut Command {
+    pub fn run_as(self, command: &mut Command) -> &mut Command {
         match self {
             Self::Own => command,
             Self::Other { user, group } => command.uid(user).gid(group),

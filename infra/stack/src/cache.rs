@@ -11,9 +11,9 @@ use anyhow::{Context, Result};
 
 use crate::account::is_root;
 
-/// Root's is outside its home, so that the user who runs PostgreSQL can read it.
+/// The cache directory. Root's is outside its home, so that PostgreSQL's user can read it.
 pub(crate) fn directory() -> Result<PathBuf> {
-    match setting("PENSTOCK_CACHE_DIR")? {
+    match path_variable("PENSTOCK_CACHE_DIR")? {
         Some(path) => Ok(path),
         None if is_root() => Ok("/var/cache/penstock".into()),
         None => dirs::cache_dir()
@@ -22,13 +22,8 @@ pub(crate) fn directory() -> Result<PathBuf> {
     }
 }
 
-/// Waits for any other process that is installing `name`.
-pub(crate) fn lock(name: &str) -> Result<File> {
-    lock_in(&directory()?, name)
-}
-
-/// As `lock`, in a given cache.
-pub(crate) fn lock_in(cache: &Path, name: &str) -> Result<File> {
+/// Takes the lock for installing `name` in a cache, waiting for any other process that holds it.
+pub(crate) fn lock(cache: &Path, name: &str) -> Result<File> {
     let lock = || {
         DirBuilder::new().recursive(true).mode(0o755).create(cache)?;
         let file = File::create(cache.join(format!("{name}.lock")))?;
@@ -37,12 +32,12 @@ pub(crate) fn lock_in(cache: &Path, name: &str) -> Result<File> {
     lock().with_context(|| format!("cannot write to {}: set PENSTOCK_CACHE_DIR", cache.display()))
 }
 
-/// A path from the environment.
-pub(crate) fn setting(name: &str) -> Result<Option<PathBuf>> {
+/// Reads an absolute path from an environment variable, unless that is unset or empty.
+pub(crate) fn path_variable(name: &str) -> Result<Option<PathBuf>> {
     Ok(env::var_os(name).filter(|value| !value.is_empty()).map(path::absolute).transpose()?)
 }
 
-pub(crate) fn on_path(program: &str) -> Vec<PathBuf> {
+pub(crate) fn find_on_path(program: &str) -> Vec<PathBuf> {
     env::split_paths(&env::var_os("PATH").unwrap_or_default())
         .filter_map(|directory| path::absolute(directory.join(program)).ok())
         .filter(|path| path.is_file())

@@ -4,7 +4,7 @@ use std::{
     ffi::OsString,
     io::Write,
     os::unix::process::CommandExt,
-    process::{Child, Command, Stdio},
+    process::{Child, Command, ExitStatus, Stdio},
     sync::Mutex,
     thread::sleep,
     time::{Duration, Instant},
@@ -13,13 +13,14 @@ use std::{
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use crate::hold;
+use crate::lock;
 
 /// How long a process has to stop by itself before it is killed.
-const GRACE: Duration = Duration::from_secs(15);
+const STOP_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// Reads the child's id, then waits for the end of its input, which comes when the parent dies.
-const WATCHDOG: &str = r#"
+/// Reads the child's id, waits for its input to end, which means that the parent has died, and then
+/// stops the child. Its arguments are the signal to send and the seconds to wait before SIGKILL.
+const WATCHDOG_SCRIPT: &str = r#"
     read -r pid || exit
     read -r _
     kill "-$1" "$pid" || exit
@@ -29,7 +30,7 @@ const WATCHDOG: &str = r#"
     kill -KILL "-$pid"
 "#;
 
-/// Dropping it kills the child.
+/// A running child process. Dropping the guard kills it.
 pub struct ChildGuard {
     pid: u32,
     running: Mutex<Option<Running>>,
@@ -41,15 +42,15 @@ struct Running {
 }
 
 impl ChildGuard {
-    /// The child leads a process group of its own, so Ctrl-C reaches only the parent.
+    /// Starts a command in a process group of its own, so that Ctrl-C reaches only the parent.
     pub fn spawn(command: Command) -> Result<Self> {
         Self::spawn_with(command, Signal::KILL)
     }
 
-    /// `farewell` is what the child is sent if the parent dies.
-    pub(crate) fn spawn_with(mut command: Command, farewell: Signal) -> Result<Self> {
-        let mut watchdog = watchdog(WATCHDOG)
-            .args([farewell.as_raw().to_string(), GRACE.as_secs().to_string()])
+    /// Like `spawn`, with the signal that the child is sent if the parent dies.
+    pub(crate) fn spawn_with(mut command: Command, on_parent_death: Signal) -> Result<Self> {
+        let mut watchdog = watchdog(WATCHDOG_SCRIPT)
+            .args([on_parent_death.as_raw().to_string(), STOP_TIMEOUT.as_secs().to_string()])
             .spawn()
             .context("cannot start /bin/sh")?;
         let child = match command.process_group(0).spawn() {
@@ -60,7 +61,7 @@ impl ChildGuard {
             }
         };
         let pid = child.id();
-        let told = watchdog.stdin.as_mut().map(|lifeline| writeln!(lifeline, "{pid}"));
+        let told = watchdog.stdin.as_mut().map(|pipe| writeln!(pipe, "{pid}"));
         let guarded = Self { pid, running: Mutex::new(Some(Running { child, watchdog })) };
         told.transpose().context("the watchdog has gone")?;
         Ok(guarded)
@@ -71,16 +72,16 @@ impl ChildGuard {
     }
 
     pub fn is_running(&self) -> bool {
-        let mut running = hold(&self.running);
-        // Once reaped, the id may become another process's, so the watchdog must go too.
+        let mut running = lock(&self.running);
+        // A reaped child's id can be reused, so its watchdog is stopped too.
         running.take_if(|running| !matches!(running.child.try_wait(), Ok(None)));
         running.is_some()
     }
 
     /// Sends SIGKILL to the child and its process group, and waits until the child is gone.
     pub fn kill(&self) {
-        // Held throughout, so that a second caller waits as well.
-        let mut running = hold(&self.running);
+        // The lock is held throughout, so that a second caller also waits for the end.
+        let mut running = lock(&self.running);
         if let Some(Running { child, .. }) = running.as_mut() {
             let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
             let _ = child.kill();
@@ -90,25 +91,24 @@ impl ChildGuard {
     }
 
     pub(crate) fn signal(&self, signal: Signal) {
-        if let Some(running) = &*hold(&self.running) {
+        if let Some(running) = &*lock(&self.running) {
             let _ = kill_process(Pid::from_child(&running.child), signal);
         }
     }
 
-    /// Asks the child to stop, and gives it time to.
+    /// Sends a signal, and waits up to `STOP_TIMEOUT` for the child to exit.
     pub(crate) fn ask_to_stop(&self, signal: Signal) {
         self.signal(signal);
         self.signal(Signal::CONT);
-        let deadline = Instant::now() + GRACE;
+        let deadline = Instant::now() + STOP_TIMEOUT;
         while self.is_running() && Instant::now() < deadline {
             sleep(Duration::from_millis(10));
         }
     }
 
-    /// Whether the child ended well.
-    pub(crate) fn wait(self) -> Result<bool> {
-        let mut running = hold(&self.running).take().context("the process was killed")?;
-        Ok(running.child.wait()?.success())
+    pub(crate) fn wait(self) -> Result<ExitStatus> {
+        let mut running = lock(&self.running).take().context("the process was killed")?;
+        Ok(running.child.wait()?)
     }
 }
 
@@ -125,7 +125,7 @@ impl Drop for Running {
     }
 }
 
-/// A shell that reads from a pipe, out of reach of signals sent to the parent's process group.
+/// A shell for a script that reads a pipe. Signals to the parent's process group do not reach it.
 pub(crate) fn watchdog(script: &str) -> Command {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", script, "penstock-watchdog"]);

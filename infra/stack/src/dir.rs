@@ -14,11 +14,12 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 
-use crate::{child_guard::watchdog, hold};
+use crate::{child_guard::watchdog, lock};
 
-/// The end of its input comes when the parent and every server have let go of the pipe.
-const SWEEPER: &str = r#"read -r _; rm -rf -- "$1""#;
+/// Removes the directory when its input ends: once the parent and all servers have closed the pipe.
+const CLEANUP_SCRIPT: &str = r#"read -r _; rm -rf -- "$1""#;
 
+/// A directory in which each server has a subdirectory, called its home. Clones share it.
 #[derive(Clone)]
 pub struct Dir(Arc<Inner>);
 
@@ -30,23 +31,25 @@ struct Inner {
 }
 
 enum Kind {
-    Temporary { sweeper: Child },
+    Temporary { cleanup: Child },
     Persistent { lock: File },
 }
 
 impl Dir {
-    /// Removed once its servers are gone, even if this process is killed or never drops it.
+    /// Creates a directory that is removed once its servers are gone, even if this process is
+    /// killed.
     pub fn temporary() -> Result<Self> {
         let dir = tempfile::Builder::new()
             .prefix("penstock-")
             .permissions(PermissionsExt::from_mode(0o700))
             .tempdir()
             .context("cannot make a temporary directory")?;
-        let sweeper = watchdog(SWEEPER).arg(dir.path()).spawn().context("cannot start /bin/sh")?;
-        Self::new(&dir.keep(), Kind::Temporary { sweeper })
+        let cleanup =
+            watchdog(CLEANUP_SCRIPT).arg(dir.path()).spawn().context("cannot start /bin/sh")?;
+        Self::new(&dir.keep(), Kind::Temporary { cleanup })
     }
 
-    /// Made if it is missing, kept afterwards, and refused to a second user meanwhile.
+    /// Opens or creates a directory that is kept afterwards. Only one process at a time may use it.
     pub fn persistent(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let unusable = || format!("cannot use the directory {}", path.display());
@@ -74,9 +77,9 @@ impl Dir {
         matches!(self.0.kind, Kind::Temporary { .. })
     }
 
-    /// The nth server of a kind gets the same home each time the directory is opened.
+    /// Creates a server's home. The nth server of a kind gets the same one on every start.
     pub(crate) fn next_home(&self, kind: &'static str) -> Result<PathBuf> {
-        let mut homes = hold(&self.0.homes);
+        let mut homes = lock(&self.0.homes);
         let home = match *homes.entry(kind).and_modify(|count| *count += 1).or_insert(1) {
             1 => self.path().join(kind),
             count => self.path().join(format!("{kind}-{count}")),
@@ -86,9 +89,9 @@ impl Dir {
     }
 
     /// A descriptor that keeps the directory in place while any process holds it.
-    pub(crate) fn anchor(&self) -> Result<Stdio> {
+    pub(crate) fn keep_alive(&self) -> Result<Stdio> {
         Ok(match &self.0.kind {
-            Kind::Temporary { sweeper: Child { stdin: Some(pipe), .. } } => {
+            Kind::Temporary { cleanup: Child { stdin: Some(pipe), .. } } => {
                 pipe.as_fd().try_clone_to_owned()?.into()
             }
             _ => Stdio::null(),
@@ -100,8 +103,8 @@ impl Drop for Kind {
     fn drop(&mut self) {
         match self {
             // Every server holds a clone of the directory, so all have stopped by now.
-            Self::Temporary { sweeper } => drop(sweeper.wait()),
-            // Closing is not enough while a child forked on another thread has yet to exec.
+            Self::Temporary { cleanup } => drop(cleanup.wait()),
+            // Closing would not release it while a child forked on another thread has yet to exec.
             Self::Persistent { lock } => drop(lock.unlock()),
         }
     }

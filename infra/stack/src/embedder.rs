@@ -17,12 +17,12 @@ use crate::{
 const KIND: Kind = Kind {
     name: "The embeddings model",
     directory: "embedder",
-    variables: "EMBEDDINGS_",
-    gently: Signal::TERM,
-    quickly: Signal::KILL,
+    variable_prefix: "EMBEDDINGS_",
+    graceful_signal: Signal::TERM,
+    immediate_signal: Signal::KILL,
 };
 
-/// Dropping it stops the server.
+/// A running embeddings server. Dropping it stops the server.
 pub struct Embedder {
     server: Server,
     identity: Identity<1>,
@@ -34,7 +34,7 @@ impl Embedder {
 
     /// Fetches the model and its runtime if the machine has neither, and waits until it serves.
     pub fn start(dir: &Dir) -> Result<Self> {
-        let (python, model) = embedder_install::provide()?;
+        let embedder_install::Installed { python, model } = embedder_install::find_or_install()?;
         let server = Server::new(&KIND, dir)?;
         let identity = Identity::load(&server.home)?;
         let ([port], script) = (identity.ports, server.home.join("serve.py"));

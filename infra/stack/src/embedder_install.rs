@@ -18,29 +18,31 @@ const REQUIREMENTS: &str = include_str!("../embedder/requirements.txt");
 /// The ONNX export of sentence-transformers/all-MiniLM-L6-v2, which runs without PyTorch.
 const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
 const REVISION: &str = "751bff37182d3f1213fa05d7196b954e230abad9";
-/// Folder in the repository, name and SHA-256.
+/// Each file's folder in the repository, its name and its SHA-256.
 const FILES: [(&str, &str, &str); 2] = [
     ("onnx/", "model.onnx", "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e"),
     ("", "tokenizer.json", "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"),
 ];
 
-/// The interpreter, and the model's directory.
-pub(crate) fn provide() -> Result<(PathBuf, PathBuf)> {
-    let (cache, _lock) = (cache::directory()?, cache::lock("embedder")?);
-    let python = runtime(&cache.join("embedder-python")).context(
+pub(crate) struct Installed {
+    pub python: PathBuf,
+    /// The directory of the model's files.
+    pub model: PathBuf,
+}
+
+pub(crate) fn find_or_install() -> Result<Installed> {
+    let cache = cache::directory()?;
+    let _lock = cache::lock(&cache, "embedder")?;
+    let python = install_runtime(&cache.join("embedder-python")).context(
         "cannot set up ONNX Runtime: it needs PyPI, and python3 3.11 or later with its venv module",
     )?;
     let model = cache.join(format!("all-MiniLM-L6-v2-{}", &REVISION[..8]));
-    fetch_model(&model).with_context(|| {
-        let place = model.display();
-        format!(
-            "cannot fetch {REPOSITORY}: set HF_ENDPOINT to a mirror, or put its files in {place}"
-        )
-    })?;
-    Ok((python, model))
+    let advice = format!("set HF_ENDPOINT to a mirror, or put its files in {}", model.display());
+    fetch_model(&model).with_context(|| format!("cannot fetch {REPOSITORY}: {advice}"))?;
+    Ok(Installed { python, model })
 }
 
-fn runtime(home: &Path) -> Result<PathBuf> {
+fn install_runtime(home: &Path) -> Result<PathBuf> {
     let [python, wanted, installed] =
         ["bin/python", "requirements.txt", "installed.txt"].map(|name| home.join(name));
     if python.exists() && fs::read_to_string(&installed).is_ok_and(|text| text == REQUIREMENTS) {
@@ -58,7 +60,8 @@ fn runtime(home: &Path) -> Result<PathBuf> {
 fn run(python: &Path, arguments: &[&str], path: &Path) -> Result<()> {
     let mut command = Command::new(python);
     command.arg("-I").args(arguments).arg(path).stdin(Stdio::null()).stdout(io::stderr());
-    ensure!(ChildGuard::spawn(command)?.wait()?, "python {} failed", arguments[..2].join(" "));
+    let status = ChildGuard::spawn(command)?.wait()?;
+    ensure!(status.success(), "python {} failed", arguments[..2].join(" "));
     Ok(())
 }
 

@@ -30,7 +30,7 @@ pub(crate) fn download(url: &str, cache: &Path) -> Result<File> {
     Ok(file)
 }
 
-/// Leaves the file rewound.
+/// Checks a file's SHA-256, and rewinds it.
 pub(crate) fn verify(file: &mut File, expected: &str, name: &str) -> Result<()> {
     file.rewind()?;
     let (mut hash, mut buffer) = (Sha256::new(), vec![0; 1 << 20]);

@@ -20,7 +20,7 @@ struct Saved {
 }
 
 impl<const PORTS: usize> Identity<PORTS> {
-    /// A saved port that something else has taken is replaced.
+    /// Loads or creates the identity in a server's home. A saved port that is in use is replaced.
     pub fn load(home: &Path) -> Result<Self> {
         let path = home.join("identity.json");
         let unreadable = || format!("cannot read {}", path.display());
@@ -41,7 +41,7 @@ impl<const PORTS: usize> Identity<PORTS> {
     }
 }
 
-/// Replaces a file in one step, with one that only its owner can read.
+/// Replaces a file atomically with one that only its owner can read.
 pub fn write_private(path: &Path, text: &str) -> Result<()> {
     let write = || {
         let mut file = tempfile::NamedTempFile::new_in(path.parent().context("no directory")?)?;

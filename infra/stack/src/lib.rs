@@ -28,8 +28,8 @@ pub use port::free_port;
 pub use postgres::Postgres;
 pub use typesense::Typesense;
 
-/// A test that panics must not keep the others from their servers.
-fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// Locks a mutex even if it is poisoned, so that one test's panic does not fail the others.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -1,4 +1,4 @@
-//! Loopback ports that nobody takes between being chosen and being listened on.
+//! Loopback ports, reserved from when they are chosen until a server listens on them.
 
 use std::{
     collections::VecDeque,
@@ -9,10 +9,10 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use crate::hold;
+use crate::lock;
 
-/// Below the ports that the kernel gives to outgoing connections, one of which could otherwise take
-/// a server's port while it restarts.
+/// These are below the kernel's ephemeral ports, so an outgoing connection cannot take a server's
+/// port while it restarts.
 const RANGE: Range<u16> = 20_000..32_000;
 
 /// A TCP port, reserved against every user of this crate by holding the UDP port of that number.
@@ -39,7 +39,7 @@ pub fn free_port() -> Result<u16> {
     static RECENT: Mutex<VecDeque<Port>> = Mutex::new(VecDeque::new());
     let port = Port::reserve(None)?;
     let number = port.number;
-    let mut recent = hold(&RECENT);
+    let mut recent = lock(&RECENT);
     recent.truncate(63);
     recent.push_front(port);
     Ok(number)

@@ -20,9 +20,9 @@ use crate::{
 const KIND: Kind = Kind {
     name: "PostgreSQL",
     directory: "postgres",
-    variables: "PG",
-    gently: Signal::INT,
-    quickly: Signal::QUIT,
+    variable_prefix: "PG",
+    graceful_signal: Signal::INT,
+    immediate_signal: Signal::QUIT,
 };
 
 const SETTINGS: [&str; 4] = [
@@ -33,7 +33,7 @@ const SETTINGS: [&str; 4] = [
     "dynamic_shared_memory_type=mmap",
 ];
 
-/// Dropping it stops the server gracefully.
+/// A running PostgreSQL. Dropping it stops the server gracefully.
 pub struct Postgres {
     server: Server,
     identity: Identity<1>,
@@ -48,10 +48,10 @@ impl Postgres {
         let account = Account::for_home(&server.home)?;
         let version = fs::read_to_string(server.home.join("data/PG_VERSION")).ok();
         let version = version.and_then(|text| text.trim().parse().ok());
-        let programs = postgres_install::provide(account, version)?;
+        let programs = postgres_install::find_or_install(account, version)?;
         let identity = Identity::load(&server.home)?;
         for name in [".", "identity.json", "log"] {
-            account.give(&server.home.join(name))?;
+            account.chown(&server.home.join(name))?;
         }
         let postgres = Self { server, identity, account, programs };
         if !postgres.data_dir().exists() {
@@ -61,7 +61,7 @@ impl Postgres {
         Ok(postgres)
     }
 
-    /// Connects as the superuser. The database `postgres` exists from the start.
+    /// A URL that connects as the superuser. The database `postgres` exists from the start.
     pub fn url(&self, database: &str) -> String {
         let Identity { secret, ports: [port], .. } = &self.identity;
         format!("postgres://postgres:{secret}@127.0.0.1:{port}/{database}")
@@ -84,7 +84,7 @@ impl Postgres {
     pub fn restart(&self) -> Result<()> {
         self.server.stop();
         let mut command = self.command("postgres")?;
-        command.arg("-D").arg(self.home_as_seen().join("data"));
+        command.arg("-D").arg(self.home_for_server().join("data"));
         command.args(["-p", &self.identity.ports[0].to_string()]);
         command.args(SETTINGS.into_iter().flat_map(|setting| ["-c", setting]));
         self.server.spawn(command)?;
@@ -99,7 +99,8 @@ impl Postgres {
         })
     }
 
-    /// Builds the data directory under another name, so that an interrupted start leaves no half.
+    /// Runs `initdb` under a temporary name, so that an interruption leaves no half-made data
+    /// directory.
     fn initialize(&self, dir: &Dir) -> Result<()> {
         let (password, unfinished) =
             (self.server.home.join("password"), self.server.home.join("new"));
@@ -107,17 +108,13 @@ impl Postgres {
             fs::remove_dir_all(&unfinished)?;
         }
         write_private(&password, &self.identity.secret)?;
-        self.account.give(&password)?;
+        self.account.chown(&password)?;
 
         let mut command = self.command("initdb")?;
-        command.arg("-D").arg(self.home_as_seen().join("new"));
-        command.arg("--pwfile").arg(self.home_as_seen().join("password"));
-        command.args([
-            "--username=postgres",
-            "--auth=scram-sha-256",
-            "--encoding=UTF8",
-            "--locale=C",
-        ]);
+        command.arg("-D").arg(self.home_for_server().join("new"));
+        command.arg("--pwfile").arg(self.home_for_server().join("password"));
+        command.args(["--username=postgres", "--auth=scram-sha-256"]);
+        command.args(["--encoding=UTF8", "--locale=C"]);
         command.args(dir.is_temporary().then_some("--no-sync"));
         self.server.run(command)?;
 
@@ -128,12 +125,13 @@ impl Postgres {
     fn command(&self, program: &str) -> Result<Command> {
         let mut command = self.server.command(&self.programs.join(program))?;
         // The user's locale may not be installed, and on macOS PostgreSQL needs one to be named.
-        self.account.assume(&mut command).env("LC_ALL", "C");
+        self.account.run_as(&mut command).env("LC_ALL", "C");
         Ok(command)
     }
 
-    /// Another user cannot walk down to a directory under /root, but can be handed it.
-    fn home_as_seen(&self) -> &Path {
+    /// The server's path to its home. Another user cannot enter /root, but can inherit a
+    /// descriptor.
+    fn home_for_server(&self) -> &Path {
         match self.account {
             Account::Other { .. } if cfg!(target_os = "linux") => Path::new(INHERITED_HOME),
             _ => &self.server.home,

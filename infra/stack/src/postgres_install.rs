@@ -6,18 +6,18 @@ use std::{
     process::{Command, Stdio},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::{
     account::{Account, is_root},
     cache,
 };
 
-const OLDEST: u32 = 14;
-const PREFERRED: u32 = 17;
+const OLDEST_VERSION: u32 = 14;
+const PREFERRED_VERSION: u32 = 17;
 
-/// Where packages put a directory for each version, off the PATH.
-const SHELVES: [&str; 6] = [
+/// The directories under which packages install each version, outside the PATH.
+const INSTALL_ROOTS: [&str; 6] = [
     "/usr/lib/postgresql",
     "/usr",
     "/opt/homebrew/opt",
@@ -26,24 +26,28 @@ const SHELVES: [&str; 6] = [
     "/Applications/Postgres.app/Contents/Versions",
 ];
 
-/// The directory of `postgres` and `initdb`. Existing data needs the major version that made it.
-pub(crate) fn provide(account: Account, major: Option<u32>) -> Result<PathBuf> {
-    let wanted = major.map_or(format!("{OLDEST} or later"), |major| major.to_string());
-    let suits = |programs: &PathBuf| {
+/// Returns the directory of `postgres` and `initdb`. `major` is the version that existing data
+/// needs.
+pub(crate) fn find_or_install(account: Account, major: Option<u32>) -> Result<PathBuf> {
+    let wanted = major.map_or(format!("{OLDEST_VERSION} or later"), |major| major.to_string());
+    let is_suitable = |programs: &PathBuf| {
         version(programs, account)
-            .is_some_and(|found| major.map_or(found >= OLDEST, |major| found == major))
+            .is_some_and(|found| major.map_or(found >= OLDEST_VERSION, |major| found == major))
     };
-    if let Some(programs) = cache::setting("POSTGRES_BIN_DIR")? {
+    if let Some(programs) = cache::path_variable("POSTGRES_BIN_DIR")? {
         let path = programs.display();
-        ensure!(suits(&programs), "POSTGRES_BIN_DIR: {path} has no usable PostgreSQL {wanted}");
+        ensure!(
+            is_suitable(&programs),
+            "POSTGRES_BIN_DIR: {path} has no usable PostgreSQL {wanted}"
+        );
         return Ok(programs);
     }
-    let find = || candidates().into_iter().find(suits);
+    let find = || candidates().into_iter().find(is_suitable);
     if let Some(programs) = find() {
         return Ok(programs);
     }
 
-    let _lock = cache::lock("postgresql")?;
+    let _lock = cache::lock(&cache::directory()?, "postgresql")?;
     let installers: [fn(Option<u32>) -> Result<()>; 3] = [conda, apt, brew];
     for install in installers {
         if let Some(programs) = find() {
@@ -53,37 +57,32 @@ pub(crate) fn provide(account: Account, major: Option<u32>) -> Result<PathBuf> {
             eprintln!("{error:#}");
         }
     }
-    let Some(programs) = find() else {
-        let line = advice(major);
-        bail!(
-            "PostgreSQL {wanted} is needed. Set POSTGRES_BIN_DIR, or install it with:\n    {line}"
-        );
-    };
-    Ok(programs)
+    let advice = format!("Set POSTGRES_BIN_DIR, or install it with:\n    {}", install_hint(major));
+    find().with_context(|| format!("PostgreSQL {wanted} is needed. {advice}"))
 }
 
 fn candidates() -> Vec<PathBuf> {
-    let on_path = cache::on_path("initdb")
+    let on_path = cache::find_on_path("initdb")
         .into_iter()
         .filter_map(|initdb| Some(initdb.canonicalize().ok()?.parent()?.to_owned()));
-    let mut shelved: Vec<_> = SHELVES
+    let mut installed: Vec<_> = INSTALL_ROOTS
         .into_iter()
         .map(PathBuf::from)
         .chain(cache::directory().ok())
-        .flat_map(|shelf| fs::read_dir(shelf).into_iter().flatten().flatten())
+        .flat_map(|root| fs::read_dir(root).into_iter().flatten().flatten())
         .map(|entry| entry.path())
         .filter(|prefix| !unfinished(prefix).exists())
         .map(|prefix| prefix.join("bin"))
         .filter(|programs| programs.join("initdb").is_file())
         .collect();
-    shelved.sort();
-    on_path.chain(shelved.into_iter().rev()).collect()
+    installed.sort();
+    on_path.chain(installed.into_iter().rev()).collect()
 }
 
-/// Asked as the account that will run it, which cannot reach a copy in root's home.
+/// The major version. It is run as the server's account, which cannot reach a copy in root's home.
 fn version(programs: &Path, account: Account) -> Option<u32> {
     let mut command = Command::new(programs.join("postgres"));
-    let output = account.assume(&mut command).arg("--version").current_dir("/").output().ok()?;
+    let output = account.run_as(&mut command).arg("--version").current_dir("/").output().ok()?;
     let text = String::from_utf8_lossy(&output.stdout);
     text.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok())
 }
@@ -97,7 +96,7 @@ fn conda(major: Option<u32>) -> Result<()> {
     let Some(conda) = ["micromamba", "mamba", "conda"].into_iter().find(|name| has(name)) else {
         return Ok(());
     };
-    let major = major.unwrap_or(PREFERRED);
+    let major = major.unwrap_or(PREFERRED_VERSION);
     let prefix = cache::directory()?.join(format!("postgresql-{major}"));
     fs::write(unfinished(&prefix), "")?;
     if prefix.exists() {
@@ -126,7 +125,7 @@ fn brew(major: Option<u32>) -> Result<()> {
     run(Command::new("brew").args(["install", &formula(major)]))
 }
 
-fn advice(major: Option<u32>) -> String {
+fn install_hint(major: Option<u32>) -> String {
     if cfg!(target_os = "macos") {
         format!("brew install {}", formula(major))
     } else if has("dnf") {
@@ -143,11 +142,11 @@ fn debian_package(major: Option<u32>) -> String {
 }
 
 fn formula(major: Option<u32>) -> String {
-    format!("postgresql@{}", major.unwrap_or(PREFERRED))
+    format!("postgresql@{}", major.unwrap_or(PREFERRED_VERSION))
 }
 
 fn has(program: &str) -> bool {
-    !cache::on_path(program).is_empty()
+    !cache::find_on_path(program).is_empty()
 }
 
 fn run(command: &mut Command) -> Result<()> {
@@ -156,10 +155,7 @@ fn run(command: &mut Command) -> Result<()> {
     eprintln!("Installing PostgreSQL: {line}");
     let output =
         command.stdin(Stdio::null()).output().with_context(|| format!("cannot run {line}"))?;
-    ensure!(
-        output.status.success(),
-        "That failed: {}",
-        String::from_utf8_lossy(&output.stderr).trim()
-    );
+    let errors = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "That failed: {}", errors.trim());
     Ok(())
 }

@@ -12,26 +12,27 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{ChildGuard, Dir, hold};
+use crate::{ChildGuard, Dir, lock};
 
-/// Long enough to replay a large log on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(300);
-const POLL: Duration = Duration::from_millis(25);
+/// How long a server may take to start: enough to replay a large log on a busy machine.
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(300);
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
-/// Moves the home directory to descriptor 9 and the anchor to 8, where all descendants keep them.
+/// Runs a program with its home as descriptor 9 and `Dir::keep_alive` as 8, for children to
+/// inherit.
 const LAUNCHER: &str = r#"exec "$@" 9<&0 8>&1 </dev/null >&2"#;
-/// The home as a server on Linux can reach it, whatever the permissions of the directories above.
+/// A path by which a server on Linux reaches its home, whatever the permissions above it.
 pub(crate) const INHERITED_HOME: &str = "/proc/self/fd/9";
 
 pub(crate) struct Kind {
     pub name: &'static str,
     pub directory: &'static str,
-    /// Variables that start with this are meant for some other server, and are withheld.
-    pub variables: &'static str,
-    /// Stops it with its data in good order.
-    pub gently: Signal,
-    /// Stops all its processes at once, for data that nobody will read again.
-    pub quickly: Signal,
+    /// Environment variables with this prefix are meant for another server, and are not passed on.
+    pub variable_prefix: &'static str,
+    /// The signal that shuts it down cleanly.
+    pub graceful_signal: Signal,
+    /// The signal that stops all its processes at once, for when the data is not needed again.
+    pub immediate_signal: Signal,
 }
 
 pub(crate) struct Server {
@@ -53,16 +54,20 @@ impl Server {
     pub fn command(&self, program: &Path) -> Result<Command> {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", LAUNCHER, "sh"]).arg(program).current_dir("/");
-        command.stdin(File::open(&self.home)?).stdout(self.dir.anchor()?).stderr(self.lock_log()?);
+        command
+            .stdin(File::open(&self.home)?)
+            .stdout(self.dir.keep_alive()?)
+            .stderr(self.lock_log()?);
         for (name, _) in std::env::vars_os() {
-            if name.to_string_lossy().starts_with(self.kind.variables) {
+            if name.to_string_lossy().starts_with(self.kind.variable_prefix) {
                 command.env_remove(name);
             }
         }
         Ok(command)
     }
 
-    /// Every process of a server inherits its locked log, so the lock is free when all are gone.
+    /// Opens and locks the log. A server's processes inherit the lock, so this waits until all are
+    /// gone.
     fn lock_log(&self) -> Result<File> {
         let path = self.home.join("log");
         let log = File::options().create(true).append(true).open(&path);
@@ -71,29 +76,30 @@ impl Server {
         while log.try_lock().is_err() {
             let (name, home) = (self.kind.name, self.home.display());
             ensure!(Instant::now() < deadline, "an earlier {name} is still running in {home}");
-            sleep(POLL);
+            sleep(POLL_INTERVAL);
         }
         Ok(log)
     }
 
-    /// Runs a preparatory program to its end.
+    /// Runs a set-up program, such as `initdb`, to its end.
     pub fn run(&self, command: Command) -> Result<()> {
-        let succeeded = ChildGuard::spawn(command)?.wait()?;
+        let succeeded = ChildGuard::spawn(command)?.wait()?.success();
         succeeded.then_some(()).ok_or_else(|| self.failure("could not be set up"))
     }
 
     pub fn spawn(&self, command: Command) -> Result<()> {
-        let farewell = if self.dir.is_temporary() { self.kind.quickly } else { self.kind.gently };
-        *hold(&self.process) = Some(ChildGuard::spawn_with(command, farewell)?);
+        let Kind { graceful_signal, immediate_signal, .. } = *self.kind;
+        let signal = if self.dir.is_temporary() { immediate_signal } else { graceful_signal };
+        *lock(&self.process) = Some(ChildGuard::spawn_with(command, signal)?);
         Ok(())
     }
 
     pub fn wait_until(&self, mut ready: impl FnMut() -> bool) -> Result<()> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + STARTUP_TIMEOUT;
         while !ready() {
             ensure!(self.is_running(), self.failure("stopped while starting"));
             ensure!(Instant::now() < deadline, self.failure("did not become ready"));
-            sleep(POLL);
+            sleep(POLL_INTERVAL);
         }
         Ok(())
     }
@@ -107,16 +113,16 @@ impl Server {
     }
 
     pub fn pid(&self) -> u32 {
-        hold(&self.process).as_ref().map(ChildGuard::pid).expect("a server is started when made")
+        lock(&self.process).as_ref().map(ChildGuard::pid).expect("a server is started when made")
     }
 
     pub fn is_running(&self) -> bool {
-        hold(&self.process).as_ref().is_some_and(ChildGuard::is_running)
+        lock(&self.process).as_ref().is_some_and(ChildGuard::is_running)
     }
 
     pub fn kill(&self) {
-        if let Some(process) = hold(&self.process).as_ref().filter(|process| process.is_running()) {
-            // PostgreSQL's children each leave its process group. Stopped, it forks no more of them.
+        if let Some(process) = lock(&self.process).as_ref().filter(|process| process.is_running()) {
+            // PostgreSQL's children leave its process group. SIGSTOP keeps it from forking more.
             process.signal(Signal::STOP);
             for child in children(process.pid()) {
                 let _ = kill_process(child, Signal::KILL);
@@ -127,8 +133,8 @@ impl Server {
     }
 
     pub fn stop(&self) {
-        if let Some(process) = &*hold(&self.process) {
-            process.ask_to_stop(self.kind.gently);
+        if let Some(process) = &*lock(&self.process) {
+            process.ask_to_stop(self.kind.graceful_signal);
         }
         self.kill();
     }
@@ -140,7 +146,7 @@ impl Drop for Server {
     }
 }
 
-/// None where there is no /proc. PostgreSQL's then leave by themselves on finding their parent gone.
+/// A process's children, or none without /proc. PostgreSQL's exit anyway once their parent is gone.
 fn children(parent: u32) -> impl Iterator<Item = Pid> {
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;

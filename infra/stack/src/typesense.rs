@@ -21,15 +21,15 @@ use crate::{
 const KIND: Kind = Kind {
     name: "Typesense",
     directory: "typesense",
-    variables: "TYPESENSE_",
-    gently: Signal::TERM,
-    quickly: Signal::KILL,
+    variable_prefix: "TYPESENSE_",
+    graceful_signal: Signal::TERM,
+    immediate_signal: Signal::KILL,
 };
 
-/// What `/debug` calls raft's leader.
-const LEADER: u8 = 1;
+/// The `state` that `/debug` reports on the Raft leader.
+const LEADER_STATE: u8 = 1;
 
-/// Dropping it stops the server gracefully.
+/// A running Typesense node. Dropping it stops the server gracefully.
 pub struct Typesense {
     server: Server,
     identity: Identity<2>,
@@ -45,10 +45,10 @@ impl Typesense {
         Ok(Self::start_cluster(dir, 1)?.remove(0))
     }
 
-    /// The nodes share one key. Waits until they have a leader and all are healthy.
+    /// Starts nodes that share one key, and waits until they have a leader and all are healthy.
     pub fn start_cluster(dir: &Dir, nodes: usize) -> Result<Vec<Self>> {
         ensure!(nodes > 0, "a cluster needs at least one node");
-        let program = typesense_install::provide()?;
+        let program = typesense_install::find_or_install()?;
         penstock_runtime::tls::install_provider();
         let http = reqwest::Client::builder()
             .no_proxy()
@@ -72,7 +72,7 @@ impl Typesense {
             node.spawn()?;
         }
         for node in &members {
-            node.server.wait_until(|| node.is_healthy() && members.iter().any(Self::leads))?;
+            node.server.wait_until(|| node.is_healthy() && members.iter().any(Self::is_leader))?;
         }
         Ok(members)
     }
@@ -85,7 +85,6 @@ impl Typesense {
         &self.identity.secret
     }
 
-    /// Changes with each restart.
     pub fn pid(&self) -> u32 {
         self.server.pid()
     }
@@ -104,10 +103,8 @@ impl Typesense {
     pub fn restart(&self) -> Result<()> {
         self.server.stop();
         self.spawn()?;
-        self.server.wait_until(|| match self.get("health") {
-            Some(health) => health["ok"] == true || !self.has_quorum(),
-            None => false,
-        })
+        let is_ready = |health: Value| health["ok"] == true || !self.has_quorum();
+        self.server.wait_until(|| self.get("health").is_some_and(is_ready))
     }
 
     /// Kills it and starts it again with no data, as after a lost disk.
@@ -121,7 +118,7 @@ impl Typesense {
         let [data, config, nodes] =
             ["data", "config.ini", "nodes"].map(|name| self.server.home.join(name));
         fs::create_dir_all(&data)?;
-        // In a file, because any user can read a process's arguments.
+        // The key goes in a file, because any user can read a process's arguments.
         write_private(&config, &format!("[server]\napi-key = {}\n", self.api_key()))?;
 
         let [api, peering] = self.identity.ports.map(|port| port.to_string());
@@ -134,7 +131,7 @@ impl Typesense {
                 self.cluster.iter().map(|[api, peering]| format!("127.0.0.1:{peering}:{api}"));
             write_private(&nodes, &peers.collect::<Vec<_>>().join(","))?;
             command.arg("--nodes").arg(nodes);
-            // A node that restarts replays all since its last snapshot, by default up to an hour.
+            // A restart replays every write since the last snapshot, which by default is hourly.
             command.args(["--snapshot-interval-seconds", "60"]);
         }
         self.server.spawn(command)
@@ -144,8 +141,8 @@ impl Typesense {
         self.get("health").is_some_and(|health| health["ok"] == true)
     }
 
-    fn leads(&self) -> bool {
-        self.get("debug").is_some_and(|debug| debug["state"] == LEADER)
+    fn is_leader(&self) -> bool {
+        self.get("debug").is_some_and(|debug| debug["state"] == LEADER_STATE)
     }
 
     fn has_quorum(&self) -> bool {

@@ -1,18 +1,24 @@
 //! A client that keeps an index up to date by full syncs, with a live edit inside each.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use rand::{RngExt, rngs::StdRng};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{Deployment, SYNCED, Tally, model::Model};
+use super::{Deployment, Progress, SYNCED, model::Model};
 
-pub async fn sync(deployment: &Deployment, tally: &Tally, mut random: StdRng) -> Model {
+pub async fn sync(
+    deployment: Arc<Deployment>,
+    progress: Arc<Progress>,
+    mut random: StdRng,
+) -> Model {
     let mut model = Model::default();
     for round in 1.. {
         let post = async |path: &str, body: Value, part: &str| {
-            deployment.insist(Method::POST, path, &body, &format!("sync-{round}-{part}")).await
+            deployment
+                .send_with_retries(Method::POST, path, &body, &format!("sync-{round}-{part}"))
+                .await
         };
         let sync =
             post(&format!("/v1/indexes/{SYNCED}/syncs"), json!({}), "open").await.expect(201);
@@ -35,17 +41,17 @@ pub async fn sync(deployment: &Deployment, tally: &Tally, mut random: StdRng) ->
             let path = format!("/v1/indexes/{SYNCED}/documents:batch{query}");
             let job = post(&path, json!({"documents": page}), &number.to_string()).await;
             model.expect_job(&job.expect(202), 0);
-            tally.writes.fetch_add(page.len() as u64, Relaxed);
+            progress.writes.fetch_add(page.len() as u64, Relaxed);
         }
         let job = post(&format!("/v1/syncs/{sync}/commit"), json!({}), "commit").await.expect(202);
         model.expect_job(&job, 0);
         let wait = format!("{}?wait=1", job["links"]["self"].as_str().unwrap());
-        while !tally.stop.load(Relaxed) {
+        while !progress.stop.is_cancelled() {
             if deployment.read(&wait).await["status"] != "pending" {
                 break;
             }
         }
-        if tally.stop.load(Relaxed) {
+        if progress.stop.is_cancelled() {
             break;
         }
         tokio::time::sleep(std::time::Duration::from_secs(1)).await;

@@ -1,4 +1,4 @@
-//! Real processes, any of which the test may kill.
+//! The fault test's deployment: real processes, any of which it may kill.
 
 use std::{
     process::{Command, Stdio},
@@ -10,15 +10,15 @@ use penstock_stack::{ChildGuard, Dir, Postgres, Typesense, free_port};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{EMBEDDED, INDEXES, SITE, swiftype, witness::Witness};
+use super::{EMBEDDED, INDEXES, SITE, acknowledged::AcknowledgedWrites, swiftype};
 use crate::{
     embeddings::provider::{KEY, Provider},
     harness::{Caller, Proxy, Reply, connect, penstock},
 };
 
 pub const IMPORT_TIMEOUT: Duration = Duration::from_secs(2);
-/// Long enough to rebuild a lost index late in a long run.
-pub const PATIENCE: Duration = Duration::from_secs(600);
+/// How long a request or the queue may be stuck: enough to rebuild a lost index late in a long run.
+pub const PROGRESS_TIMEOUT: Duration = Duration::from_secs(600);
 /// The first process is the API. It has no way to wake the others, so every wake-up is dropped.
 pub const PROCESSES: usize = 4;
 
@@ -28,7 +28,7 @@ pub struct Deployment {
     pub proxies: Vec<Proxy>,
     pub processes: Mutex<Vec<ChildGuard>>,
     pub provider: Provider,
-    pub witness: Witness,
+    pub acknowledged: AcknowledgedWrites,
     pub api: Caller,
 }
 
@@ -36,13 +36,13 @@ impl Deployment {
     pub async fn start(nodes: usize) -> Self {
         let postgres = Postgres::start(&Dir::temporary().unwrap()).unwrap();
         let nodes = Typesense::start_cluster(&Dir::temporary().unwrap(), nodes).unwrap();
-        let (mut proxies, witness) = (Vec::new(), Witness::default());
+        let (mut proxies, acknowledged) = (Vec::new(), AcknowledgedWrites::default());
         for node in &nodes {
-            witness.watch(proxies.push_mut(Proxy::start(node.url()).await));
+            acknowledged.watch(proxies.push_mut(Proxy::start(node.url()).await));
         }
         let api = Caller::new(&format!("http://127.0.0.1:{}", free_port().unwrap()), "");
         let (processes, provider) = (Mutex::default(), Provider::start().await);
-        let mut this = Self { postgres, nodes, proxies, processes, provider, witness, api };
+        let mut this = Self { postgres, nodes, proxies, processes, provider, acknowledged, api };
 
         assert!(this.command(&["migrate"]).output().unwrap().status.success());
         let made = this.command(&["org", "create", "chaos", "--json"]).output().unwrap().stdout;
@@ -59,7 +59,7 @@ impl Deployment {
                 json!({"name": "meaning", "type": "float[]", "numDim": 8, "embed": embed});
             fields.extend((slug == EMBEDDED).then_some(meaning));
             let index = json!({"slug": slug, "fields": fields});
-            this.insist(Method::POST, "/v1/indexes", &index, slug).await.expect(201);
+            this.send_with_retries(Method::POST, "/v1/indexes", &index, slug).await.expect(201);
         }
         swiftype::create_type(&this).await;
         this
@@ -81,7 +81,7 @@ impl Deployment {
         command.args(["--listen", self.api.url.trim_start_matches("http://")]);
         command.args(["--import-timeout", &IMPORT_TIMEOUT.as_secs().to_string()]);
         command.args(["--audit-interval", "9999999", "--worker-concurrency", "2"]);
-        // Holds the writers back. Workers that lag far behind would race with no one.
+        // The cap slows the clients, since workers that lag far behind would race with no write.
         command.args(["--backlog-cap", "30000"]);
         if std::env::var_os("FAULT_LOGS").is_none() {
             command.stdout(Stdio::null()).stderr(Stdio::null());
@@ -90,20 +90,26 @@ impl Deployment {
     }
 
     /// Sends a request again, under its idempotency key, until it gets an answer that is final.
-    pub async fn insist(&self, method: Method, path: &str, body: &Value, key: &str) -> Reply {
+    pub async fn send_with_retries(
+        &self,
+        method: Method,
+        path: &str,
+        body: &Value,
+        key: &str,
+    ) -> Reply {
         let started = Instant::now();
         loop {
             let request = self.api.request(method.clone(), path).header("idempotency-key", key);
             match Reply::try_to(request.body(body.to_string())).await {
                 Ok(reply) if !matches!(reply.status, 429 | 503) => return reply,
-                last => assert!(started.elapsed() < PATIENCE, "{path}: {last:?}"),
+                last => assert!(started.elapsed() < PROGRESS_TIMEOUT, "{path}: {last:?}"),
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     }
 
     pub async fn read(&self, path: &str) -> Value {
-        self.insist(Method::GET, path, &Value::Null, "read").await.expect(200)
+        self.send_with_retries(Method::GET, path, &Value::Null, "read").await.expect(200)
     }
 
     /// How many rows each lane has, for whoever watches a long run.
@@ -113,8 +119,8 @@ impl Deployment {
         connect(&self.postgres.url("postgres")).await.query_one(lanes, &[]).await.unwrap().get(0)
     }
 
-    /// Calls a node itself, past its proxy.
-    pub async fn ask(&self, node: usize, method: Method, path: &str) -> Option<Reply> {
+    /// Calls a Typesense node directly, bypassing its proxy.
+    pub async fn call_node(&self, node: usize, method: Method, path: &str) -> Option<Reply> {
         let node = &self.nodes[node];
         let request = self.api.with_key("").request(method, &(node.url() + path));
         Reply::try_to(request.header("x-typesense-api-key", node.api_key())).await.ok()

@@ -1,4 +1,4 @@
-//! Breaks one thing after another, each kind once before any kind comes again.
+//! Injects one fault after another, each kind once before any kind is repeated.
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Duration};
 
@@ -14,8 +14,8 @@ use super::{
 };
 use crate::harness::{Call, Fault};
 
-/// Longer than a lease, so that newer writes have gone through when a held call lands.
-const LATE: Duration = IMPORT_TIMEOUT.saturating_mul(3);
+/// How long a late call is delayed: longer than a lease, so that newer writes have overtaken it.
+const LATE_DELAY: Duration = IMPORT_TIMEOUT.saturating_mul(3);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -45,40 +45,40 @@ const KINDS: [Kind; 15] = [
     LoseCollection, EmbedderOutage,
 ];
 
-/// Returns how many faults there were of each kind.
-pub async fn inflict(
+/// Injects faults until `enough` says so, and returns how many there were of each kind.
+pub async fn inject_until(
     deployment: &Arc<Deployment>,
     mut random: StdRng,
     enough: impl AsyncFn(u64) -> bool,
 ) -> BTreeMap<Kind, u64> {
-    let (mut made, mut deck) = (BTreeMap::new(), Vec::new());
+    let (mut made, mut remaining) = (BTreeMap::new(), Vec::new());
     while !enough(made.values().sum()).await {
-        if deck.is_empty() {
-            deck = KINDS.into();
-            deck.shuffle(&mut random);
+        if remaining.is_empty() {
+            remaining = KINDS.into();
+            remaining.shuffle(&mut random);
         }
-        let kind = deck.pop().unwrap();
+        let kind = remaining.pop().unwrap();
         sleep(Duration::from_millis(random.random_range(500..2_000))).await;
-        one(deployment, kind, &mut random).await;
+        inject(deployment, kind, &mut random).await;
         *made.entry(kind).or_default() += 1;
     }
     // Writes go on while the last held calls land.
-    sleep(LATE).await;
+    sleep(LATE_DELAY).await;
     made
 }
 
-async fn one(deployment: &Arc<Deployment>, kind: Kind, random: &mut StdRng) {
+async fn inject(deployment: &Arc<Deployment>, kind: Kind, random: &mut StdRng) {
     let index = [REBUILT, SYNCED, EMBEDDED, SITE][random.random_range(0..4)];
     let worker = random.random_range(1..PROCESSES);
     match kind {
-        KillWorker => replace(deployment, worker..worker + 1),
-        KillApi => replace(deployment, 0..1),
+        KillWorker => restart_processes(deployment, worker..worker + 1),
+        KillApi => restart_processes(deployment, 0..1),
         KillWorkersInMidImport => {
-            spoil(deployment, |_| Fault::Delay(LATE)).await;
-            replace(deployment, 1..PROCESSES);
+            fault_writes(deployment, |_| Fault::Delay(LATE_DELAY)).await;
+            restart_processes(deployment, 1..PROCESSES);
         }
         PauseWorkers => {
-            // All but one, which takes their indexes over.
+            // Pauses all workers but one, which takes over their indexes.
             let signal = |signal| {
                 let processes = deployment.processes.lock().unwrap();
                 for paused in (1..PROCESSES).filter(|number| *number != worker) {
@@ -87,12 +87,12 @@ async fn one(deployment: &Arc<Deployment>, kind: Kind, random: &mut StdRng) {
                 }
             };
             signal(Signal::STOP);
-            sleep(LATE).await;
+            sleep(LATE_DELAY).await;
             signal(Signal::CONT);
         }
         KillPostgres => {
             deployment.postgres.kill();
-            // On another thread, so that the clients go on meanwhile.
+            // The restart blocks, so it runs on another thread.
             let deployment = deployment.clone();
             spawn_blocking(move || deployment.postgres.restart()).await.unwrap().unwrap();
         }
@@ -103,16 +103,16 @@ async fn one(deployment: &Arc<Deployment>, kind: Kind, random: &mut StdRng) {
             leader(deployment).await;
         }
         DelayWrites => {
-            spoil(deployment, |_| Fault::Delay(LATE)).await;
+            fault_writes(deployment, |_| Fault::Delay(LATE_DELAY)).await;
             // Another fault now would keep newer writes from overtaking them.
-            sleep(LATE).await;
+            sleep(LATE_DELAY).await;
         }
-        CutWrites => spoil(deployment, |_| Fault::Cut).await,
-        DuplicateWrites => spoil(deployment, |_| Fault::Duplicate).await,
-        Outage => spoil(deployment, |_| Fault::Status(503)).await,
-        TruncateImports => spoil(deployment, |_| Fault::Truncate(3)).await,
+        CutWrites => fault_writes(deployment, |_| Fault::Cut).await,
+        DuplicateWrites => fault_writes(deployment, |_| Fault::Duplicate).await,
+        Outage => fault_writes(deployment, |_| Fault::Status(503)).await,
+        TruncateImports => fault_writes(deployment, |_| Fault::Truncate(3)).await,
         FailLines => {
-            spoil(deployment, |call| {
+            fault_writes(deployment, |call| {
                 call.ids().pop().map_or(Fault::None, |id| Fault::FailLine(id, 500))
             })
             .await
@@ -125,7 +125,9 @@ async fn one(deployment: &Arc<Deployment>, kind: Kind, random: &mut StdRng) {
         }
         Reindex => {
             let (path, key) = (format!("/v1/indexes/{index}/reindex"), random.random::<u64>());
-            let reply = deployment.insist(Method::POST, &path, &json!({}), &key.to_string()).await;
+            let reply = deployment
+                .send_with_retries(Method::POST, &path, &json!({}), &key.to_string())
+                .await;
             assert!(
                 reply.status == 202 || reply.json["code"] == "reindex_running",
                 "{}",
@@ -136,7 +138,7 @@ async fn one(deployment: &Arc<Deployment>, kind: Kind, random: &mut StdRng) {
             // Deleting by its alias drops the collection itself.
             let alias = deployment.read(&format!("/v1/indexes/{index}")).await["alias"].take();
             let path = format!("/collections/{}", alias.as_str().unwrap());
-            deployment.ask(leader(deployment).await, Method::DELETE, &path).await;
+            deployment.call_node(leader(deployment).await, Method::DELETE, &path).await;
         }
     }
 }
@@ -158,7 +160,7 @@ pub async fn supervise(deployment: &Arc<Deployment>) -> ! {
     }
 }
 
-fn replace(deployment: &Deployment, numbers: Range<usize>) {
+fn restart_processes(deployment: &Deployment, numbers: Range<usize>) {
     let mut processes = deployment.processes.lock().unwrap();
     for number in numbers {
         assert!(processes[number].is_running(), "process {number} has ended by itself");
@@ -167,8 +169,9 @@ fn replace(deployment: &Deployment, numbers: Range<usize>) {
     }
 }
 
-/// Until a second after an import into the index where nothing would cover the damage up.
-async fn spoil(deployment: &Deployment, fault: fn(&Call) -> Fault) {
+/// Injects a fault into every import and delete, until a second after one has hit `STEADY`, where
+/// no rebuild could hide the damage.
+async fn fault_writes(deployment: &Deployment, fault: fn(&Call) -> Fault) {
     let writes = |call: &Call| call.is_import() || call.is_delete();
     for proxy in &deployment.proxies {
         proxy.take_calls();
@@ -185,7 +188,7 @@ async fn spoil(deployment: &Deployment, fault: fn(&Call) -> Fault) {
 async fn all_healthy(deployment: &Deployment) {
     for node in 0..deployment.nodes.len() {
         crate::harness::eventually("the node is back", async || {
-            let health = deployment.ask(node, Method::GET, "/health").await;
+            let health = deployment.call_node(node, Method::GET, "/health").await;
             health.is_some_and(|health| health.status == 200)
         })
         .await;
@@ -196,7 +199,7 @@ async fn leader(deployment: &Deployment) -> usize {
     let mut leader = 0;
     crate::harness::eventually("Typesense has a leader", async || {
         leader = (leader + 1) % deployment.nodes.len();
-        let debug = deployment.ask(leader, Method::GET, "/debug").await;
+        let debug = deployment.call_node(leader, Method::GET, "/debug").await;
         debug.is_some_and(|debug| debug.json["state"] == 1)
     })
     .await;

@@ -3,28 +3,29 @@
 //!
 //! The seed fixes the writes and the order of the faults. How they interleave is up to the machine.
 
+mod acknowledged;
 mod connector;
 mod deployment;
 mod faults;
 mod model;
 mod swiftype;
-mod verdict;
-mod witness;
+mod verify;
 mod writer;
 
 use std::sync::{
     Arc,
-    atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    atomic::{AtomicU64, Ordering::Relaxed},
 };
 
 use deployment::Deployment;
-use futures_util::future::join_all;
 use rand::{SeedableRng, rngs::StdRng};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
-/// No reindex or audit ever touches this index, since either would cover up a lost write.
+/// An index that no reindex or audit touches, since either would hide a lost write.
 const STEADY: &str = "steady";
 const REBUILT: &str = "rebuilt";
-/// Written by full syncs.
+/// An index that is written by full syncs.
 const SYNCED: &str = "synced";
 const EMBEDDED: &str = "embedded";
 /// A Swiftype document type.
@@ -32,12 +33,14 @@ const SITE: &str = "site_pages";
 const INDEXES: [&str; 5] = [STEADY, REBUILT, SYNCED, EMBEDDED, SITE];
 const WRITERS: u64 = 4;
 
+/// What the clients share while they run.
 #[derive(Default)]
-struct Tally {
+struct Progress {
     writes: AtomicU64,
-    /// Receipts that were checked against what Typesense had really taken by then.
-    witnessed: AtomicU64,
-    stop: AtomicBool,
+    /// Complete receipts that were checked against what Typesense had acknowledged by then.
+    receipts_checked: AtomicU64,
+    /// Cancelled once there have been enough faults and writes. Each client then finishes.
+    stop: CancellationToken,
 }
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -49,34 +52,40 @@ async fn nothing_accepted_is_lost_reordered_or_misreported() {
     let seed = setting("FAULT_SEED", 1);
     let (writes, faults) = (setting("FAULT_WRITES", 5_000), setting("FAULT_COUNT", 15));
     let deployment = Arc::new(Deployment::start(setting("FAULT_NODES", 1) as usize).await);
-    let (tally, random) = (Tally::default(), |n: u64| StdRng::seed_from_u64(100 * seed + n));
+    let progress = Arc::new(Progress::default());
+    let random = |n: u64| StdRng::seed_from_u64(100 * seed + n);
 
+    let mut clients = JoinSet::new();
+    for number in 0..WRITERS {
+        let (deployment, progress) = (deployment.clone(), progress.clone());
+        clients.spawn(writer::write(deployment, progress, number, random(number)));
+    }
+    clients.spawn(connector::sync(deployment.clone(), progress.clone(), random(98)));
+    clients.spawn(swiftype::publish(deployment.clone(), progress.clone(), random(97)));
     let breaking = async {
         let enough = async |made| {
-            let written = tally.writes.load(Relaxed);
+            let written = progress.writes.load(Relaxed);
             println!("{made} faults, {written} writes, outbox: {}", deployment.outbox().await);
             made >= faults && written >= writes
         };
-        let made = faults::inflict(&deployment, random(99), enough).await;
-        tally.stop.store(true, Relaxed);
+        let made = faults::inject_until(&deployment, random(99), enough).await;
+        progress.stop.cancel();
         made
     };
-    let writing = join_all((0..WRITERS).map(|n| writer::write(&deployment, &tally, n, random(n))));
-    let syncing = connector::sync(&deployment, &tally, random(98));
-    let publishing = swiftype::publish(&deployment, &tally, random(97));
     let run = async {
-        let (made, mut models, synced, published) =
-            tokio::join!(breaking, writing, syncing, publishing);
-        models.extend([synced, published]);
-        verdict::settle(&deployment).await;
-        (made, verdict::check(&deployment, models).await)
+        let (made, models) = tokio::join!(breaking, clients.join_all());
+        verify::drain(&deployment).await;
+        (made, verify::check(&deployment, models).await)
     };
     let (made, documents) = tokio::select! {
         outcome = run => outcome,
         _ = faults::supervise(&deployment) => unreachable!(),
     };
-    let (writes, witnessed) = (tally.writes.load(Relaxed), tally.witnessed.load(Relaxed));
-    assert!(witnessed > 0, "no receipt completed while the faults went on");
-    println!("seed {seed}: {writes} writes, {witnessed} witnessed, {documents} documents left");
+    let (writes, checked) =
+        (progress.writes.load(Relaxed), progress.receipts_checked.load(Relaxed));
+    assert!(checked > 0, "no receipt completed while the faults went on");
+    println!(
+        "seed {seed}: {writes} writes, {checked} receipts checked, {documents} documents left"
+    );
     println!("{} faults: {made:?}", made.values().sum::<u64>());
 }

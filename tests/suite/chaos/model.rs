@@ -1,4 +1,4 @@
-//! What the documents and the jobs have to be, by the rules alone.
+//! The model: what the documents and jobs must be, worked out from the rules alone.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,8 @@ type Key = (&'static str, String);
 
 #[derive(Default)]
 pub struct Model {
-    /// By index and id. The version is 0 for an id that only one client writes.
+    /// Each document's version and body, by index and id. An id that one client writes has version
+    /// 0.
     pub documents: BTreeMap<Key, (u64, Option<Value>)>,
     /// Each job's link, and how many of its writes have to fail.
     pub jobs: Vec<(String, usize)>,

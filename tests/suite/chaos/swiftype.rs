@@ -1,12 +1,15 @@
 //! A client of Swiftype's routes. It has no idempotency keys, and keeps naming new fields.
 
-use std::{sync::atomic::Ordering::Relaxed, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use rand::{RngExt, rngs::StdRng};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{Deployment, SITE, Tally, model::Model};
+use super::{Deployment, Progress, SITE, model::Model};
 
 const DOCUMENTS: &str = "/api/v1/engines/site/document_types/pages/documents";
 
@@ -16,9 +19,13 @@ pub async fn create_type(deployment: &Deployment) {
     api.post("/api/v1/engines/site/document_types", kind).await.expect(200);
 }
 
-pub async fn publish(deployment: &Deployment, tally: &Tally, mut random: StdRng) -> Model {
+pub async fn publish(
+    deployment: Arc<Deployment>,
+    progress: Arc<Progress>,
+    mut random: StdRng,
+) -> Model {
     let mut model = Model::default();
-    for step in (1_u64..).take_while(|_| !tally.stop.load(Relaxed)) {
+    for step in (1_u64..).take_while(|_| !progress.stop.is_cancelled()) {
         let (destroy, field) = (random.random_bool(0.2), format!("field{}", step.isqrt()));
         let plan = |_| {
             let id = format!("page-{}", step + random.random_range(0..100));
@@ -32,8 +39,8 @@ pub async fn publish(deployment: &Deployment, tally: &Tally, mut random: StdRng)
         let (route, status) =
             if destroy { ("bulk_destroy", 200) } else { ("async_bulk_create_or_update", 202) };
         let (path, key) = (format!("{DOCUMENTS}/{route}"), format!("site-{step}"));
-        deployment.insist(Method::POST, &path, &body, &key).await.expect(status);
-        tally.writes.fetch_add(10, Relaxed);
+        deployment.send_with_retries(Method::POST, &path, &body, &key).await.expect(status);
+        progress.writes.fetch_add(10, Relaxed);
         tokio::time::sleep(Duration::from_millis(300)).await;
     }
     model

@@ -1,10 +1,12 @@
-//! One client. Its own ids get unversioned writes, in an order that it knows. The ids that all
-//! clients share get distinct versions, in any order.
+//! A client that writes at random. Its own ids get unversioned writes, in an order that it knows.
+//! The ids that all clients share get distinct versions, in any order.
+//!
+//! The ids in use drift upwards, so that later writes do not hide what a fault has left.
 //!
 //! The ids in use drift upwards, so that later writes do not cover up what a fault has left.
 
 use std::{
-    sync::atomic::Ordering::Relaxed,
+    sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
@@ -12,7 +14,7 @@ use rand::{RngExt, rngs::StdRng};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{Deployment, EMBEDDED, REBUILT, STEADY, Tally, WRITERS, model::Model};
+use super::{Deployment, EMBEDDED, Progress, REBUILT, STEADY, WRITERS, model::Model};
 
 const PATCH_OR_CREATE: &str = "batchUpdate?createMissing=true";
 const VERBS: [(&str, &str); 4] = [
@@ -22,27 +24,32 @@ const VERBS: [(&str, &str); 4] = [
     ("batchDelete", "ids"),
 ];
 
-/// Between one client's writes, on average. Unchecked, they would bury the workers and a node that
-/// replays its log, and faults would be few and far between.
-const PACE: Duration = Duration::from_millis(3);
+/// The average time between one client's writes. Any faster, they would swamp the workers and a
+/// node that is replaying its log, and leave time for few faults.
+const WRITE_INTERVAL: Duration = Duration::from_millis(3);
 
 struct Writer {
     number: u64,
     random: StdRng,
     model: Model,
-    /// Rises with each write, and is written into it.
+    /// A counter that rises with each write, and is stored in the document.
     step: u64,
 }
 
 /// A write, and the result that its receipt must have if that can be known.
 type Planned = (Value, Option<&'static str>);
 
-pub async fn write(deployment: &Deployment, tally: &Tally, number: u64, random: StdRng) -> Model {
+pub async fn write(
+    deployment: Arc<Deployment>,
+    progress: Arc<Progress>,
+    number: u64,
+    random: StdRng,
+) -> Model {
     let mut writer = Writer { number, random, model: Model::default(), step: 0 };
     let mut earlier: Option<(Method, String, Value, String, Value)> = None;
     let started = tokio::time::Instant::now();
-    while !tally.stop.load(Relaxed) {
-        let due = started + PACE * writer.step as u32;
+    while !progress.stop.is_cancelled() {
+        let due = started + WRITE_INTERVAL * writer.step as u32;
         let is_late = due.elapsed() > Duration::from_secs(5);
         tokio::time::sleep_until(due).await;
         let index = [STEADY, STEADY, REBUILT, EMBEDDED][writer.random.random_range(0..4)];
@@ -53,8 +60,9 @@ pub async fn write(deployment: &Deployment, tally: &Tally, number: u64, random: 
 
         let (method, path, body) = request(index, (verb, list), &writes);
         let (key, sent) = (format!("{number}-{}", writer.step), Instant::now());
-        let job = deployment.insist(method.clone(), &path, &body, &key).await.expect(202);
-        tally.writes.fetch_add(size, Relaxed);
+        let job =
+            deployment.send_with_retries(method.clone(), &path, &body, &key).await.expect(202);
+        progress.writes.fetch_add(size, Relaxed);
         for (receipt, result) in job["receipts"].as_array().unwrap().iter().zip(&results) {
             let found = receipt["result"].as_str().unwrap_or("failed");
             assert!(result.is_none_or(|result| result == found), "not {result:?}: {receipt}");
@@ -66,14 +74,14 @@ pub async fn write(deployment: &Deployment, tally: &Tally, number: u64, random: 
             if deployment.read(&wait).await["status"] != "pending" {
                 let changes = writes.iter().zip(results).filter(|(_, result)| result.is_some());
                 for (write, _) in changes.filter(|(_, result)| *result != Some("failed")) {
-                    writer.check_taken(
-                        deployment,
+                    writer.assert_acknowledged(
+                        &deployment,
                         index,
                         write["id"].as_str().unwrap(),
                         sent,
                         &job,
                     );
-                    tally.witnessed.fetch_add(1, Relaxed);
+                    progress.receipts_checked.fetch_add(1, Relaxed);
                 }
             }
         }
@@ -82,7 +90,7 @@ pub async fn write(deployment: &Deployment, tally: &Tally, number: u64, random: 
             && let Some((method, path, body, key, first)) =
                 earlier.replace((method, path, body, key, job))
         {
-            let again = deployment.insist(method, &path, &body, &key).await.expect(202);
+            let again = deployment.send_with_retries(method, &path, &body, &key).await.expect(202);
             assert_eq!(again["jobId"], first["jobId"]);
         }
     }
@@ -106,7 +114,7 @@ fn request(index: &str, (verb, list): (&str, &str), writes: &[Value]) -> (Method
 impl Writer {
     fn plan(&mut self, index: &'static str, verb: &str) -> Planned {
         self.step += 1;
-        // Some reach far back, to what a lagging worker has in flight.
+        // Some writes go to much older ids, which a lagging worker may have in flight.
         let reach = if self.random.random_bool(0.2) { 1_500 } else { 60 };
         let step = self.step;
         let place = 1_500 + step / 8 - self.random.random_range(0..reach);
@@ -114,18 +122,18 @@ impl Writer {
             return self.plan_shared(index, format!("all-{place}"), verb == "batchDelete");
         }
         let id = format!("{index}-{}-{place}", self.number);
-        let (held, luck) = (self.model.get(index, &id).cloned(), self.random.random_range(0..20));
+        let (held, roll) = (self.model.get(index, &id).cloned(), self.random.random_range(0..20));
         let (write, document) = match (verb, held) {
             ("batchDelete", _) => (json!({"id": id}), None),
-            _ if luck == 0 => return (json!({"id": id, "step": "invalid"}), Some("failed")),
+            _ if roll == 0 => return (json!({"id": id, "step": "invalid"}), Some("failed")),
             ("batchUpdate", None) => return (json!({"id": id, "step": step}), Some("failed")),
             ("batchUpdate" | PATCH_OR_CREATE, held) => {
                 let mut held = held.unwrap_or_else(|| json!({"id": id}));
-                let extra = format!("extra{}", luck % 3);
+                let extra = format!("extra{}", roll % 3);
                 (held["step"], held[&extra]) = (step.into(), step.into());
                 (json!({"id": id, "step": step, extra: step}), Some(held))
             }
-            (_, Some(held)) if luck < 4 => (held.clone(), Some(held)),
+            (_, Some(held)) if roll < 4 => (held.clone(), Some(held)),
             _ => {
                 let document =
                     json!({"id": id, "step": step, "text": format!("text {}", step / 3)});
@@ -144,24 +152,25 @@ impl Writer {
         (write, None)
     }
 
-    /// The job is over and no one else writes this id, so Typesense has taken its present state.
-    fn check_taken(
+    /// Asserts that Typesense has acknowledged a document's current state. It must have, since the
+    /// job is complete and no other client writes this id.
+    fn assert_acknowledged(
         &self,
-        all: &Deployment,
+        deployment: &Deployment,
         index: &'static str,
         id: &str,
         sent: Instant,
         job: &Value,
     ) {
-        let taken = all.witness.of(id);
+        let latest = deployment.acknowledged.of(id);
         let was_deleted = |r: &Value| r["documentId"] == id && r["result"] == "deleted";
-        let honest = match self.model.get(index, id) {
-            Some(document) => document["step"] == taken.highest_step,
+        let is_true = match self.model.get(index, id) {
+            Some(document) => document["step"] == latest.highest_step,
             None if job["receipts"].as_array().unwrap().iter().any(was_deleted) => {
-                taken.last_delete > Some(sent)
+                latest.last_delete > Some(sent)
             }
             None => true,
         };
-        assert!(honest, "the receipt of {id} is complete, but Typesense has only {taken:?}");
+        assert!(is_true, "the receipt of {id} is complete, but Typesense has only {latest:?}");
     }
 }

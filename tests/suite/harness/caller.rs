@@ -30,7 +30,8 @@ impl Caller {
         Self { key: key.to_owned(), ..self.clone() }
     }
 
-    /// `path` may also be one of the API's absolute links. An empty key sends no header.
+    /// Starts a request. `path` may be one of the API's absolute links. An empty key sends no
+    /// header.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let url = if path.starts_with('/') { format!("{}{path}", self.url) } else { path.into() };
         let request = self.http.request(method, url);
@@ -45,7 +46,7 @@ impl Caller {
         Reply::to(self.request(Method::DELETE, path)).await
     }
 
-    /// The body is a JSON value, or text to send as it is.
+    /// Posts a JSON value, or text as it is.
     pub async fn post(&self, path: &str, body: impl ToString) -> Reply {
         self.send(Method::POST, path, body).await
     }
@@ -58,7 +59,7 @@ impl Caller {
         self.post("/v1/indexes", json!({"slug": slug, "fields": fields})).await.expect(201)
     }
 
-    /// An index with a required `title`, and an optional `price` and `colour`.
+    /// Creates an index with a required `title`, and an optional `price` and `colour`.
     pub async fn create_products(&self, slug: &str) -> Value {
         let fields = json!([
             {"name": "title", "type": "string"},
@@ -85,12 +86,12 @@ impl Caller {
         self.post(&format!("/v1/indexes/{index}/documents:{verb}"), body).await.expect(202)
     }
 
-    /// The present state of the job in a 202.
+    /// Fetches the current state of the job that a 202 response names.
     pub async fn job(&self, accepted: &Value) -> Value {
         self.get(&format!("/v1/jobs/{}", accepted["jobId"].as_str().unwrap())).await.expect(200)
     }
 
-    /// The present receipts of the job in a 202.
+    /// Fetches the current receipts of the job that a 202 response names.
     pub async fn receipts(&self, accepted: &Value) -> Vec<Value> {
         let path = format!("/v1/jobs/{}/receipts?limit=5000", accepted["jobId"].as_str().unwrap());
         self.get(&path).await.expect(200)["receipts"].as_array().unwrap().clone()

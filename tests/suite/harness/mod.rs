@@ -19,7 +19,8 @@ pub use servers::{
 };
 pub use world::{Setup, World};
 
-/// For what another process does in its own time. A test that steps the worker needs no waiting.
+/// Polls until a condition holds, for work that another process does. A test that steps the worker
+/// itself has no need to wait.
 pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(120);
     while !holds().await {

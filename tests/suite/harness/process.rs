@@ -28,7 +28,7 @@ pub struct Served {
 }
 
 impl Served {
-    /// Returns once it is healthy.
+    /// Starts the command on a free port, and waits until it is healthy.
     pub async fn start(command: Command) -> Self {
         Self::start_on(free_port().unwrap(), command).await
     }

@@ -1,4 +1,4 @@
-//! Stands between Penstock and a real Typesense, records every call, and spoils those it is told to.
+//! A proxy between Penstock and a real Typesense, which records every call and injects faults.
 
 use std::{
     io,
@@ -17,17 +17,18 @@ use axum::{
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::watch};
 
+/// One HTTP request from Penstock to Typesense.
 #[derive(Debug, Clone)]
 pub struct Call {
     pub method: Method,
-    /// With its query.
+    /// The path, with its query string.
     pub path: String,
     pub body: Bytes,
     key: Option<HeaderValue>,
 }
 
 impl Call {
-    /// An import of documents, which leaves out the worker's probe.
+    /// Whether this imports documents. The worker's probe, an empty import, does not count.
     pub fn is_import(&self) -> bool {
         self.path.contains("/documents/import") && self.body.starts_with(b"{")
     }
@@ -43,28 +44,29 @@ impl Call {
     }
 }
 
+/// What the proxy does with a call.
 #[derive(Clone)]
 pub enum Fault {
     None,
-    /// Answers with this status, and passes nothing on.
+    /// Answers with this status, and does not forward the call.
     Status(u16),
-    /// Passes it on once the gate opens, even if its sender has gone.
+    /// Forwards the call once the gate opens, even if its sender has disconnected.
     Hold(Gate),
-    /// Breaks the connection at once, and passes the call on once the gate opens.
+    /// Breaks the connection at once, and forwards the call once the gate opens.
     Abandon(Gate),
-    /// Passes it on after a pause, even if its sender has gone.
+    /// Forwards the call after a pause, even if its sender has disconnected.
     Delay(Duration),
-    /// Passes it on, then breaks the connection.
+    /// Forwards the call, and then breaks the connection instead of answering.
     Cut,
-    /// Passes it on twice.
+    /// Forwards the call twice.
     Duplicate,
-    /// Passes on only the first lines of an import.
+    /// Forwards only the first lines of an import.
     Truncate(usize),
-    /// Keeps one document of an import back, and answers for it with this code.
+    /// Removes the document with this id from an import, and reports this error code for it.
     FailLine(String, u16),
 }
 
-/// A place where a call waits for the test.
+/// Holds a call in the proxy until the test opens it.
 #[derive(Clone, Default)]
 pub struct Gate(watch::Sender<Stage>);
 
@@ -78,11 +80,12 @@ enum Stage {
 }
 
 impl Gate {
+    /// Waits until a call is being held.
     pub async fn reached(&self) {
         self.wait(Stage::Reached).await;
     }
 
-    /// Returns once Typesense has answered the call.
+    /// Lets the call through, and waits until Typesense has answered it.
     pub async fn open(&self) {
         self.reached().await;
         self.0.send_replace(Stage::Open);
@@ -97,7 +100,7 @@ impl Gate {
 }
 
 type Script = Box<dyn FnMut(&Call) -> Fault + Send>;
-type Witness = Box<dyn FnMut(&Call, &[u8]) + Send>;
+type Observer = Box<dyn FnMut(&Call, &[u8]) + Send>;
 
 #[derive(Clone)]
 pub struct Proxy {
@@ -105,7 +108,7 @@ pub struct Proxy {
     upstream: String,
     http: reqwest::Client,
     script: Arc<Mutex<Script>>,
-    witness: Arc<Mutex<Witness>>,
+    observer: Arc<Mutex<Observer>>,
     calls: Arc<Mutex<Vec<Call>>>,
 }
 
@@ -118,7 +121,7 @@ impl Proxy {
             upstream,
             http: reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap(),
             script: Arc::new(Mutex::new(Box::new(|_| Fault::None))),
-            witness: Arc::new(Mutex::new(Box::new(|_, _| {}))),
+            observer: Arc::new(Mutex::new(Box::new(|_, _| {}))),
             calls: Arc::default(),
         };
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
@@ -127,32 +130,33 @@ impl Proxy {
         proxy
     }
 
-    /// Decides the fate of every call from now on.
+    /// Sets the function that chooses the fault for every call from now on.
     pub fn script(&self, script: impl FnMut(&Call) -> Fault + Send + 'static) {
         *self.script.lock().unwrap() = Box::new(script);
     }
 
-    /// Spoils the next call that matches, and no other.
+    /// Injects a fault into the next call that matches, and into no other.
     pub fn once(&self, matches: impl Fn(&Call) -> bool + Send + 'static, fault: Fault) {
         let mut fault = Some(fault);
         self.script(move |call| fault.take_if(|_| matches(call)).unwrap_or(Fault::None));
     }
 
-    /// Hears of each call that Typesense really answers with a 200, and of that answer.
-    pub fn witness(&self, witness: impl FnMut(&Call, &[u8]) + Send + 'static) {
-        *self.witness.lock().unwrap() = Box::new(witness);
+    /// Sets a function that is given each call that Typesense answers with a 200, and the response.
+    pub fn observe(&self, observer: impl FnMut(&Call, &[u8]) + Send + 'static) {
+        *self.observer.lock().unwrap() = Box::new(observer);
     }
 
+    /// Stops injecting faults.
     pub fn heal(&self) {
         self.script(|_| Fault::None);
     }
 
-    /// The calls since this was last asked.
+    /// Returns the recorded calls, and clears the record.
     pub fn take_calls(&self) -> Vec<Call> {
         std::mem::take(&mut self.calls.lock().unwrap())
     }
 
-    /// The ids in each import since the calls were last asked for.
+    /// Like `take_calls`, but returns only the ids in each import.
     pub fn take_imports(&self) -> Vec<Vec<String>> {
         self.take_calls().iter().filter(|call| call.is_import()).map(Call::ids).collect()
     }
@@ -188,8 +192,8 @@ impl Proxy {
             (Err(error), _) if error.is_connect() => {
                 StatusCode::SERVICE_UNAVAILABLE.into_response()
             }
-            (Err(_), _) => broken(),
-            _ if matches!(fault, Fault::Cut) => broken(),
+            (Err(_), _) => broken_connection(),
+            _ if matches!(fault, Fault::Cut) => broken_connection(),
             (Ok((StatusCode::OK, body)), Some((place, line))) => {
                 edit(&body, |lines| lines.insert(place.min(lines.len()), line)).into_response()
             }
@@ -204,7 +208,7 @@ impl Proxy {
         let response = request.timeout(Duration::from_secs(60)).send().await?;
         let (status, answer) = (response.status(), response.bytes().await?);
         if status == StatusCode::OK {
-            (self.witness.lock().unwrap())(call, &answer);
+            (self.observer.lock().unwrap())(call, &answer);
         }
         Ok((status, answer))
     }
@@ -212,18 +216,22 @@ impl Proxy {
 
 async fn receive(State(proxy): State<Proxy>, request: Request) -> Response {
     let (parts, body) = request.into_parts();
-    let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else { return broken() };
+    let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else { return broken_connection() };
     let key = parts.headers.get("x-typesense-api-key").cloned();
     let call = Call { method: parts.method, path: parts.uri.to_string(), body, key };
     proxy.calls.lock().unwrap().push(call.clone());
     let fault = (proxy.script.lock().unwrap())(&call);
     let abandoned = matches!(fault, Fault::Abandon(_));
-    // A task of its own goes on when the sender hangs up, as Typesense does.
+    // In a task of its own, the call continues when the sender disconnects, as in Typesense.
     let answer = tokio::spawn(proxy.apply(call, fault));
-    if abandoned { broken() } else { answer.await.unwrap_or_else(|_| broken()) }
+    if abandoned {
+        broken_connection()
+    } else {
+        answer.await.unwrap_or_else(|_| broken_connection())
+    }
 }
 
-fn broken() -> Response {
+fn broken_connection() -> Response {
     let nothing = futures_util::stream::iter([Err::<Bytes, _>(io::Error::other("cut"))]);
     Response::new(Body::from_stream(nothing))
 }

@@ -1,4 +1,4 @@
-//! Other people's clients, from PyPI.
+//! Python environments, for the tests that run third-party clients from PyPI.
 
 use std::{fs, process::Command};
 

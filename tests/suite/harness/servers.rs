@@ -46,7 +46,8 @@ pub async fn empty_database(options: &str) -> String {
     neighbour + "_empty"
 }
 
-/// Sets the clock that Penstock reads to the value of an SQL expression. It runs on from there.
+/// Sets the clock that Penstock reads to the value of an SQL expression. It keeps running from
+/// there.
 pub async fn set_clock(sql: &Client, time: &str) {
     let offset = format!("SELECT extract(epoch FROM ({time}) - statement_timestamp())::text");
     let offset: String = sql.query_one(&offset, &[]).await.unwrap().get(0);

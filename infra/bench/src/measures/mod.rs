@@ -4,5 +4,12 @@ mod latency;
 mod scale;
 mod throughput;
 
-/// How Penstock is sent a bulk load: documents in a request, and requests at once.
-const BULK: (usize, usize) = (2_000, 2);
+/// How a load is sent: so many documents in a request, by so many clients at once.
+#[derive(Clone, Copy)]
+struct Shape {
+    size: usize,
+    clients: usize,
+}
+
+/// How Penstock is sent a bulk load.
+const BULK: Shape = Shape { size: 2_000, clients: 2 };

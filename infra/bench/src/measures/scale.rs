@@ -21,14 +21,14 @@ const MEASURES: [&str; 3] = [
 impl Bench {
     pub async fn scale(&mut self, indexes: usize, name: &str) -> Result<()> {
         // At least one request for each of 1,000 indexes.
-        let size = BULK.0.min(self.documents / 100);
+        let size = BULK.size.min(self.documents / 100);
         let requests = self.catalogue.requests(0..10 * self.documents, size);
         let base = self.costs(&requests[..requests.len() / 10], 1).await?;
         let costs = self.costs(&requests, indexes).await?;
         for (part, measure) in MEASURES.iter().enumerate() {
             let measure = format!("10 × the documents in {name}: {measure}");
-            let beside = ("1 × in one index", &base[part]);
-            self.report.compare(&measure, &costs[part], beside, Target::AtMost(1.25));
+            let baseline = Target::AtMost(1.25).against("1 × in one index", &base[part]);
+            self.report.compare(&measure, &costs[part], &baseline);
         }
         Ok(())
     }
@@ -36,7 +36,7 @@ impl Bench {
     async fn costs(&self, requests: &[Bytes], indexes: usize) -> Result<[Samples; 3]> {
         let lines = |request: &Bytes| request.iter().filter(|byte| **byte == b'\n').count();
         let documents: usize = requests.iter().map(lines).sum();
-        let (fields, mut costs) = (&self.catalogue.fields, [(); 3].map(|()| Samples::default()));
+        let (fields, mut costs) = (&self.catalogue.fields, <[Samples; 3]>::default());
         for _ in 0..self.rounds {
             let penstock = Penstock::start().await?;
             let mut tenants = vec![penstock.tenant(fields).await?];
@@ -45,19 +45,19 @@ impl Bench {
             }
             let before = usage::of_penstock(&penstock)?;
             let sent = stream::iter(requests.iter().zip(tenants.iter().cycle()));
-            let sent = sent.map(|(lines, tenant)| tenant.send(lines.clone())).buffered(BULK.1);
+            let sent =
+                sent.map(|(lines, tenant)| tenant.send(lines.clone())).buffered(BULK.clients);
             for job in sent.try_collect::<Vec<_>>().await? {
                 tenants[0].finish(&job).await?;
             }
             let after = usage::of_penstock(&penstock)?;
             for part in 0..2 {
-                costs[part].0.push((after[part] - before[part]) / documents as f64);
+                costs[part].push((after[part] - before[part]) / documents as f64);
             }
-            costs[2].0.push(usage::peak_megabytes(penstock.process.pid())?);
+            costs[2].push(usage::peak_megabytes(penstock.process.pid())?);
             for (place, tenant) in tenants.iter().enumerate() {
-                tenant
-                    .expect(requests.iter().skip(place).step_by(indexes).map(lines).sum())
-                    .await?;
+                let its_requests = requests.iter().skip(place).step_by(indexes);
+                tenant.expect(its_requests.map(lines).sum()).await?;
             }
         }
         Ok(costs)

@@ -1,4 +1,4 @@
-//! Import straight into Typesense: the ceiling.
+//! Importing straight into Typesense, which is the upper bound for new documents.
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;

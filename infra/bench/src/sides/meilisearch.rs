@@ -21,7 +21,7 @@ pub struct Meilisearch {
 }
 
 impl Meilisearch {
-    /// Text is searchable, facets can be filtered, and numbers filtered and sorted, as in Typesense.
+    /// Starts it with settings that match Typesense's, so that it indexes the same fields.
     pub async fn start(fields: &Value) -> Result<Self> {
         let program = std::env::var_os("MEILISEARCH_BIN").context("set MEILISEARCH_BIN")?;
         let (dir, address) = (Dir::temporary()?, format!("127.0.0.1:{}", free_port()?));

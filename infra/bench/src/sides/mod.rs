@@ -1,4 +1,4 @@
-//! The three ways to make documents searchable.
+//! The systems that are compared: Penstock, direct import into Typesense, and Meilisearch.
 
 mod direct;
 mod meilisearch;
@@ -43,7 +43,7 @@ pub trait Side {
         let sent: Vec<_> = sent.buffered(clients).try_collect().await?;
         self.catch_up(sent.last().context("nothing was sent")?).await?;
         let seconds = started.elapsed().as_secs_f64();
-        // Off the clock: reading thousands of jobs is no part of making them searchable.
+        // Not timed, since reading thousands of jobs is no part of making documents searchable.
         for acknowledgement in &sent {
             self.finish(acknowledgement).await?;
         }

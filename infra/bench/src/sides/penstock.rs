@@ -1,4 +1,4 @@
-//! `penstock serve` with its default settings, on a PostgreSQL that really syncs.
+//! `penstock serve` with its default settings, on a PostgreSQL that syncs each commit to disk.
 
 use std::{
     process::{Command, Stdio},
@@ -46,12 +46,12 @@ impl Penstock {
         Ok(Self { process, postgres, typesense, url })
     }
 
-    /// Another API with no worker, which reaches the database at this URL.
+    /// Starts another API process, with no worker, on this database URL.
     pub async fn api_on(&self, database: &str) -> Result<(ChildGuard, String)> {
         serve(database, &self.typesense, "api").await
     }
 
-    /// A new organization with one index.
+    /// Creates an organization with one index.
     pub async fn tenant(&self, fields: &Value) -> Result<Tenant> {
         let database = self.postgres.url("postgres");
         let made = command(&database, &["org", "create", "bench", "--json"])?.output()?;
@@ -63,7 +63,8 @@ impl Penstock {
 }
 
 impl Tenant {
-    /// Returns once the collection exists, as it does before a direct import starts.
+    /// Creates another index, and waits until its collection exists, as one does before a direct
+    /// import.
     pub async fn with_index(&self, slug: &str, fields: &Value) -> Result<Self> {
         text(self.post("").json(&json!({"slug": slug, "fields": fields}))).await?;
         let tenant = Self { index: slug.to_owned(), ..self.clone() };

@@ -1,4 +1,4 @@
-//! Lets everything settle, and compares it with the model.
+//! Lets all work finish, and compares the result with the model.
 
 use std::{
     collections::BTreeMap,
@@ -8,7 +8,7 @@ use std::{
 use reqwest::Method;
 use serde_json::{Deserializer, Value};
 
-use super::{Deployment, EMBEDDED, INDEXES, deployment::PATIENCE, model::Model};
+use super::{Deployment, EMBEDDED, INDEXES, deployment::PROGRESS_TIMEOUT, model::Model};
 use crate::{
     embeddings::provider::vector,
     harness::{connect, eventually},
@@ -16,8 +16,9 @@ use crate::{
 
 type Documents = BTreeMap<String, Value>;
 
-/// Whenever the workers are idle, the clock jumps to the next thing that falls due.
-pub async fn settle(deployment: &Deployment) {
+/// Waits until no work is left. Whenever the workers are idle, it moves the clock to the next due
+/// time.
+pub async fn drain(deployment: &Deployment) {
     for index in INDEXES {
         // A collection lost after its last write is noticed by a search, or else within a minute.
         deployment.api.post(&format!("/v1/indexes/{index}/search"), "").await;
@@ -33,7 +34,11 @@ pub async fn settle(deployment: &Deployment) {
             (None, 0) => return,
             (Some(pause), 0) if pause > 0.0 => ahead += pause.max(20.0),
             _ => {
-                assert!(jumped.elapsed() < PATIENCE, "stuck with {}", deployment.outbox().await);
+                assert!(
+                    jumped.elapsed() < PROGRESS_TIMEOUT,
+                    "stuck with {}",
+                    deployment.outbox().await
+                );
                 tokio::time::sleep(Duration::from_millis(25)).await;
                 continue;
             }
@@ -49,7 +54,7 @@ pub async fn settle(deployment: &Deployment) {
     }
 }
 
-/// Returns how many documents there are.
+/// Compares the jobs, PostgreSQL and every node with the models. Returns the number of documents.
 pub async fn check(deployment: &Deployment, models: Vec<Model>) -> usize {
     let mut all = Model::default();
     for model in models {
@@ -94,12 +99,12 @@ async fn stored(deployment: &Deployment, index: &str) -> Documents {
     by_id(documents)
 }
 
-/// Once the node has applied all that its leader has.
+/// Exports a collection from one node, once that has applied all that its leader has.
 async fn exported(deployment: &Deployment, node: usize, alias: &str) -> Documents {
     eventually("the node has caught up", async || {
         let mut places = Vec::new();
         for node in 0..deployment.nodes.len() {
-            let Some(status) = deployment.ask(node, Method::GET, "/status").await else {
+            let Some(status) = deployment.call_node(node, Method::GET, "/status").await else {
                 return false;
             };
             let status = status.json;
@@ -109,7 +114,7 @@ async fn exported(deployment: &Deployment, node: usize, alias: &str) -> Document
     })
     .await;
     let path = format!("/collections/{alias}/documents/export");
-    let export = deployment.ask(node, Method::GET, &path).await.unwrap();
+    let export = deployment.call_node(node, Method::GET, &path).await.unwrap();
     assert_eq!(export.status, 200, "{}", export.text);
     by_id(Deserializer::from_str(&export.text).into_iter().map(Result::unwrap))
 }
