@@ -32,7 +32,7 @@ impl From<serde_json::Error> for InvalidBatch {
     }
 }
 
-/// `{"documents": [...]}`
+/// Splits `{"documents": [...]}`.
 pub fn documents(body: &[u8]) -> Result<Vec<&str>, InvalidBatch> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields, expecting = "an object with `documents`")]
@@ -43,7 +43,7 @@ pub fn documents(body: &[u8]) -> Result<Vec<&str>, InvalidBatch> {
     Ok(serde_json::from_slice::<Body>(body)?.documents.0)
 }
 
-/// `{"ids": [...]}`
+/// Splits `{"ids": [...]}`.
 pub fn ids(body: &[u8]) -> Result<Vec<&str>, InvalidBatch> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields, expecting = "an object with `ids`")]
@@ -54,12 +54,12 @@ pub fn ids(body: &[u8]) -> Result<Vec<&str>, InvalidBatch> {
     Ok(serde_json::from_slice::<Body>(body)?.ids.0)
 }
 
-/// `[...]`
+/// Splits a bare array.
 pub fn items(array: &str) -> Result<Vec<&str>, InvalidBatch> {
     Ok(serde_json::from_str::<Items>(array)?.0)
 }
 
-/// JSON Lines. Blank lines hold no document.
+/// Splits JSON Lines, skipping blank lines.
 pub fn lines(body: &[u8]) -> Result<Vec<&str>, InvalidBatch> {
     let values = serde_json::Deserializer::from_slice(body).into_iter::<&RawValue>();
     let values = values.take(limits::REQUEST_DOCUMENTS + 1).map(|value| value.map(RawValue::get));
@@ -67,14 +67,14 @@ pub fn lines(body: &[u8]) -> Result<Vec<&str>, InvalidBatch> {
     if values.len() > limits::REQUEST_DOCUMENTS { Err(InvalidBatch::TooMany) } else { Ok(values) }
 }
 
-/// One value.
+/// Checks that the body is one JSON value, and returns its text.
 pub fn single(body: &[u8]) -> Result<&str, InvalidBatch> {
     Ok(serde_json::from_slice::<&RawValue>(body)?.get())
 }
 
 const TOO_MANY: &str = "too many items";
 
-/// Stops at the limit, so that millions of tiny items are never listed.
+/// An array's items as text. Parsing stops at the limit, so millions of tiny items use no memory.
 struct Items<'a>(Vec<&'a str>);
 
 impl<'de: 'a, 'a> Deserialize<'de> for Items<'a> {

@@ -20,34 +20,34 @@ pub struct Document {
 }
 
 impl Document {
-    /// `entries` holds neither the id nor `_version`.
+    /// Builds and validates a document. `entries` must hold neither the id nor `_version`.
     pub(crate) fn new(
         id: &DocumentId,
         entries: &[Entry],
         schema: &Schema,
     ) -> Result<Self, Vec<WriteError>> {
-        let (body, hash) = write_out(id, entries).map_err(|error| vec![error])?;
-        if body.len() > limits::DOCUMENT_BYTES {
-            return Err(vec![too_large(body.len())]);
+        let document = canonicalize(id, entries).map_err(|error| vec![error])?;
+        if document.body.len() > limits::DOCUMENT_BYTES {
+            return Err(vec![too_large(document.body.len())]);
         }
-        validate::against(schema, entries)?;
-        Ok(Self { body, hash })
+        validate::check(schema, entries)?;
+        Ok(document)
     }
 
-    /// For a stored document, which may have been accepted under another schema.
+    /// Validates a stored document, which may have been accepted under another schema.
     pub fn check(&self, schema: &Schema) -> Result<(), Vec<WriteError>> {
-        let entries = json::entries(&self.body).map_err(|error| vec![json::unreadable_text(error)]);
-        validate::against(schema, &entries?)
+        let entries = json::entries(&self.body).map_err(|error| vec![json::invalid_escape(error)]);
+        validate::check(schema, &entries?)
     }
 
-    /// The result of a merge patch on a stored body.
+    /// Applies a merge patch to a stored body, and validates the result.
     pub(crate) fn patched(
         id: &DocumentId,
         body: &str,
         patch: &str,
         schema: &Schema,
     ) -> Result<Self, Vec<WriteError>> {
-        let unreadable = |error| vec![json::unreadable_text(error)];
+        let unreadable = |error| vec![json::invalid_escape(error)];
         let merged = json::merge(body, patch).map_err(unreadable)?;
         let mut entries = json::entries(&merged).map_err(unreadable)?;
         entries.retain(|(key, _)| key != "id" && key != "_version");
@@ -55,10 +55,8 @@ impl Document {
     }
 }
 
-pub(crate) fn write_out(
-    id: &DocumentId,
-    entries: &[Entry],
-) -> Result<(String, ContentHash), WriteError> {
+/// Writes a document in its stored form and hashes it, without checking it against a schema.
+pub(crate) fn canonicalize(id: &DocumentId, entries: &[Entry]) -> Result<Document, WriteError> {
     let size: usize = entries.iter().map(|(key, value)| key.len() + value.len() + 4).sum();
     let mut body = String::with_capacity(size + id.as_str().len() + 9);
     body.push_str(r#"{"id":"#);
@@ -68,7 +66,7 @@ pub(crate) fn write_out(
     for (key, value) in entries {
         let start = body.len();
         json::push_key(&mut body, key);
-        json::push_checked(&mut body, value, 1).map_err(|error| error.at(key))?;
+        json::push_canonical(&mut body, value, 1).map_err(|error| error.at(key))?;
         spans.push((key, start..body.len()));
     }
     body.push('}');
@@ -80,10 +78,13 @@ pub(crate) fn write_out(
     }
     let mut hash = ContentHash::default();
     hash.copy_from_slice(&hasher.finalize()[..size_of::<ContentHash>()]);
-    Ok((body, hash))
+    Ok(Document { body, hash })
 }
 
 pub(crate) fn too_large(bytes: usize) -> WriteError {
     let message = format!("the document has {bytes} bytes, and the limit is 1 MiB");
     WriteError::new(FailureCode::DocumentTooLarge, message)
 }
+
+#[cfg(test)]
+mod tests;

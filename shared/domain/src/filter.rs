@@ -1,9 +1,14 @@
 //! A strict parser for Typesense's `filter_by`.
 //!
+//! Filters are combined as text, so an unmatched parenthesis or backtick could escape a clause that
+//! is added to them. A caller's filter is therefore parsed into this tree and written again from
+//! it.
+//!
 //! Typesense joins filters as text, so a stray parenthesis or backtick escapes any clause that is
 //! added to them. A caller's filter is therefore only ever parsed into this tree and written anew.
 
-/// Typesense 29 takes 100 operands and operators, ours and a token's included.
+/// The most clauses. Typesense 29 takes 100 operands and operators, Penstock's and a token's
+/// included.
 const MAX_CLAUSES: usize = 40;
 const MAX_DEPTH: usize = 16;
 
@@ -24,7 +29,8 @@ impl Filter {
 pub struct Clause {
     pub field: String,
     pub operator: Operator,
-    /// Any one of them satisfies the clause. For `Within`, the numbers between the parentheses.
+    /// The clause holds if any of these does. For `Within`, they are the numbers in the
+    /// parentheses.
     pub values: Vec<Value>,
 }
 
@@ -49,7 +55,7 @@ impl Operator {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Value {
     pub text: String,
-    /// It was between backticks, so none of it is syntax.
+    /// Whether it was between backticks, in which case none of it is syntax.
     pub quoted: bool,
 }
 
@@ -60,13 +66,13 @@ pub struct InvalidFilter {
     position: usize,
 }
 
-/// `&&` and `||` rank equally and group from the left, as they do in Typesense.
+/// Parses a filter. As in Typesense, `&&` and `||` have equal precedence and group from the left.
 pub fn parse(text: &str) -> Result<Filter, InvalidFilter> {
     let mut parser = Parser { text, rest: text, clauses: 0 };
     let filter = parser.expression(0)?;
     match parser.rest.trim_start() {
         "" => Ok(filter),
-        _ => Err(parser.fault("expected && or ||; put a value with symbols in backticks")),
+        _ => Err(parser.error("expected && or ||; put a value with symbols in backticks")),
     }
 }
 
@@ -96,7 +102,7 @@ impl<'a> Parser<'a> {
             return self.clause().map(Filter::Clause);
         }
         if depth == MAX_DEPTH {
-            return Err(self.fault("parentheses are nested more than 16 deep"));
+            return Err(self.error("parentheses are nested more than 16 deep"));
         }
         let inner = self.expression(depth + 1)?;
         self.expect(")", "expected )")?;
@@ -106,9 +112,9 @@ impl<'a> Parser<'a> {
     fn clause(&mut self) -> Result<Clause, InvalidFilter> {
         self.clauses += 1;
         if self.clauses > MAX_CLAUSES {
-            return Err(self.fault("more than 40 clauses; use a list such as field:=[a,b]"));
+            return Err(self.error("more than 40 clauses; use a list such as field:=[a,b]"));
         }
-        let field = self.bare(":").to_owned();
+        let field = self.unquoted(":").to_owned();
         self.expect(":", "expected a field name and a colon")?;
         let operator = [
             ("!=", Operator::NotEqual),
@@ -140,8 +146,8 @@ impl<'a> Parser<'a> {
 
     fn value(&mut self, stops: &str) -> Result<Value, InvalidFilter> {
         if !self.eat("`") {
-            return match self.bare(stops) {
-                "" => Err(self.fault("expected a value")),
+            return match self.unquoted(stops) {
+                "" => Err(self.error("expected a value")),
                 text => Ok(Value { text: text.to_owned(), quoted: false }),
             };
         }
@@ -160,11 +166,11 @@ impl<'a> Parser<'a> {
                 other => text.push(other),
             }
         }
-        Err(self.fault("a backtick is not closed"))
+        Err(self.error("a backtick is not closed"))
     }
 
-    /// Unquoted text, up to any of the grammar's symbols or of `stops`.
-    fn bare(&mut self, stops: &str) -> &'a str {
+    /// Reads unquoted text, up to one of the grammar's symbols or a character of `stops`.
+    fn unquoted(&mut self, stops: &str) -> &'a str {
         let rest = self.rest;
         let end = rest.char_indices().find(|&(at, c)| {
             "()[]`".contains(c)
@@ -182,11 +188,14 @@ impl<'a> Parser<'a> {
     }
 
     fn expect(&mut self, symbol: &str, reason: &'static str) -> Result<(), InvalidFilter> {
-        if self.eat(symbol) { Ok(()) } else { Err(self.fault(reason)) }
+        if self.eat(symbol) { Ok(()) } else { Err(self.error(reason)) }
     }
 
-    fn fault(&self, reason: &'static str) -> InvalidFilter {
+    fn error(&self, reason: &'static str) -> InvalidFilter {
         let read = &self.text[..self.text.len() - self.rest.len()];
         InvalidFilter { reason, position: read.chars().count() + 1 }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -46,36 +46,40 @@ pub fn push_key(out: &mut String, key: &str) {
     out.push(':');
 }
 
-/// Appends a value with no spaces and one spelling of each string, refusing what Typesense
-/// would reject or silently alter. `depth` counts the containers around the value.
-pub(crate) fn push_checked(out: &mut String, value: &str, depth: usize) -> Result<(), WriteError> {
+/// Appends a value in canonical form: no spaces, and one spelling of each string. It refuses what
+/// Typesense would reject or silently alter. `depth` counts the containers around the value.
+pub(crate) fn push_canonical(
+    out: &mut String,
+    value: &str,
+    depth: usize,
+) -> Result<(), WriteError> {
     match value.as_bytes().first() {
         Some(b'{' | b'[') if depth >= limits::DOCUMENT_DEPTH => {
             let message = "the document is nested deeper than 32 levels";
             return Err(WriteError::new(FailureCode::DocumentTooDeep, message));
         }
         Some(b'{') => {
-            let entries = entries(value).map_err(unreadable_text)?;
+            let entries = entries(value).map_err(invalid_escape)?;
             refuse_repeated_keys(&entries)?;
             out.push('{');
             for (key, value) in &entries {
                 push_key(out, key);
-                push_checked(out, value, depth + 1)?;
+                push_canonical(out, value, depth + 1)?;
             }
             out.push('}');
         }
         Some(b'[') => {
             out.push('[');
-            for (position, item) in items(value).map_err(unreadable_text)?.iter().enumerate() {
+            for (position, item) in items(value).map_err(invalid_escape)?.iter().enumerate() {
                 if position > 0 {
                     out.push(',');
                 }
-                push_checked(out, item, depth + 1)?;
+                push_canonical(out, item, depth + 1)?;
             }
             out.push(']');
         }
         Some(b'"') if value.contains('\\') => {
-            push_string(out, &serde_json::from_str::<String>(value).map_err(unreadable_text)?);
+            push_string(out, &serde_json::from_str::<String>(value).map_err(invalid_escape)?);
         }
         Some(b'-' | b'0'..=b'9') if !fits_64_bits(value) => {
             let message = "the number does not fit in 64 bits; send it as a string";
@@ -94,8 +98,8 @@ fn fits_64_bits(number: &str) -> bool {
     }
 }
 
-/// The request's syntax is checked before this point, which leaves only bad `\u` escapes.
-pub(crate) fn unreadable_text(_: serde_json::Error) -> WriteError {
+/// The error for JSON that fails to parse after the request's syntax check: a bad `\u` escape.
+pub(crate) fn invalid_escape(_: serde_json::Error) -> WriteError {
     WriteError::new(FailureCode::InvalidValue, "the text has an unpaired surrogate escape")
 }
 
@@ -111,7 +115,7 @@ pub(crate) fn refuse_repeated_keys(entries: &[Entry]) -> Result<(), WriteError> 
     }
 }
 
-/// Applies an RFC 7396 merge patch. Both sides have been found fit by `push_checked`.
+/// Applies an RFC 7396 merge patch. Both texts must have passed `push_canonical`'s checks.
 pub(crate) fn merge(target: &str, patch: &str) -> serde_json::Result<String> {
     if !patch.starts_with('{') {
         return Ok(patch.to_owned());

@@ -14,3 +14,13 @@ pub mod retry;
 pub mod schema;
 mod validate;
 pub mod write;
+
+#[cfg(test)]
+mod testing {
+    use proptest::test_runner::{Config, RngSeed};
+
+    /// Makes a property test run the same cases every time, and leave no file behind.
+    pub fn seeded() -> Config {
+        Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(512) }
+    }
+}

@@ -1,5 +1,5 @@
-//! Checks a document against a schema, more strictly than Typesense, which would index an
-//! overflowing integer wrapped around and a latitude of 999 as it is.
+//! Checks a document against a schema, more strictly than Typesense, which would silently wrap an
+//! integer that overflows and accept a latitude of 999.
 
 use penstock_wire::{FailureCode, Field, Kind, WriteError, clip, limits};
 
@@ -8,13 +8,13 @@ use crate::{
     schema::Schema,
 };
 
-pub(crate) fn against(schema: &Schema, entries: &[Entry]) -> Result<(), Vec<WriteError>> {
-    let misread = entries.iter().filter_map(|(key, _)| check_key(schema, key).err());
-    let mistyped = schema.fields().iter().filter_map(|field| {
+pub(crate) fn check(schema: &Schema, entries: &[Entry]) -> Result<(), Vec<WriteError>> {
+    let key_errors = entries.iter().filter_map(|(key, _)| check_key(schema, key).err());
+    let field_errors = schema.fields().iter().filter_map(|field| {
         let value = entries.iter().find(|(key, _)| *key == field.name).map(|(_, value)| *value);
         check_field(field, value).err().map(|error| error.at(&field.name))
     });
-    let errors: Vec<_> = misread.chain(mistyped).take(limits::ERRORS_PER_RECEIPT).collect();
+    let errors: Vec<_> = key_errors.chain(field_errors).take(limits::ERRORS_PER_RECEIPT).collect();
     if errors.is_empty() { Ok(()) } else { Err(errors) }
 }
 
@@ -40,7 +40,7 @@ fn check_field(field: &Field, value: Option<&str>) -> Result<(), WriteError> {
     if !field.field_type.list {
         return check_value(kind, value);
     }
-    let items = json::items(value).map_err(|_| mistyped(&format!("{}[]", kind.name()), value))?;
+    let items = json::items(value).map_err(|_| type_error(&format!("{}[]", kind.name()), value))?;
     if let Some(dimensions) = field.num_dim.filter(|n| *n as usize != items.len()) {
         let message = format!("expected {dimensions} numbers, got {}", items.len());
         return Err(WriteError::new(FailureCode::InvalidValue, message));
@@ -57,7 +57,7 @@ fn check_value(kind: Kind, value: &str) -> Result<(), WriteError> {
         Kind::Int32 => json::is_integer(value).then(|| value.parse::<i32>().is_ok()),
         Kind::Int64 => json::is_integer(value).then(|| value.parse::<i64>().is_ok()),
         Kind::Float => value.parse::<f64>().ok().map(|number| number.abs() <= f32::MAX.into()),
-        // Only the server that declared it can tell.
+        // A type from a newer server can be checked only by that server.
         Kind::Unknown => Some(true),
         Kind::Geopoint => serde_json::from_str::<(f64, f64)>(value)
             .ok()
@@ -73,11 +73,11 @@ fn check_value(kind: Kind, value: &str) -> Result<(), WriteError> {
             let message = format!("{} is out of range for {expected}", clip(value, 40));
             Err(WriteError::new(FailureCode::OutOfRange, message))
         }
-        None => Err(mistyped(expected, value)),
+        None => Err(type_error(expected, value)),
     }
 }
 
-fn mistyped(expected: &str, value: &str) -> WriteError {
+fn type_error(expected: &str, value: &str) -> WriteError {
     let message = format!("expected {expected}, got {}", clip(value, 40));
     WriteError::new(FailureCode::InvalidType, message)
 }

@@ -21,14 +21,14 @@ pub enum Operation {
     /// A patch that starts from an empty document if none is stored.
     PatchOrCreate,
     Delete,
-    /// Send the stored state to Typesense again: the replay of a write that failed there.
+    /// Sends the stored state to Typesense again, to replay a write that failed there.
     Reproject,
 }
 
 #[derive(Debug)]
 pub(crate) enum Change<'a> {
     Put(Document),
-    /// As it was sent. A copy would double the memory of a request's patches.
+    /// A merge patch, borrowed from the request, since copying would double its memory.
     Merge(&'a str),
     Delete,
     Reproject,
@@ -44,10 +44,11 @@ pub struct Submitted<'a> {
     pub json: Cow<'a, str>,
 }
 
+/// A parsed and validated write, or the errors that make it invalid.
 #[derive(Debug)]
 pub struct Write<'a> {
     pub(crate) operation: Operation,
-    /// Absent only when the write has failed for want of a usable id.
+    /// `None` only if the write is invalid because it has no usable id.
     pub(crate) id: Option<DocumentId>,
     pub(crate) version: Option<i64>,
     pub(crate) change: Result<Change<'a>, Vec<WriteError>>,
@@ -75,12 +76,13 @@ impl<'a> Write<'a> {
         self.id.as_ref()
     }
 
-    /// Whether planning this write takes the stored body.
+    /// Whether planning this write needs the stored body.
     pub fn needs_body(&self) -> bool {
         matches!(self.change, Ok(Change::Merge(_)))
     }
 
-    /// Fills in the id and version as far as they can be read, so that a failure can name them.
+    /// Parses the change. It also sets the id and version, if readable, so that a failure can name
+    /// them.
     fn read_change(
         &mut self,
         text: &'a str,
@@ -89,15 +91,15 @@ impl<'a> Write<'a> {
         if self.operation == Operation::Reproject {
             return Ok(Change::Reproject);
         }
-        let (id, entries) = self.read_envelope(text).map_err(|error| vec![error])?;
+        let (id, entries) = self.read_id_and_version(text).map_err(|error| vec![error])?;
         match self.operation {
             Operation::Upsert | Operation::Create => {
                 Document::new(&id, &entries, schema).map(Change::Put)
             }
-            Operation::Patch | Operation::PatchOrCreate => document::write_out(&id, &entries)
+            Operation::Patch | Operation::PatchOrCreate => document::canonicalize(&id, &entries)
                 .map(|_| Change::Merge(text))
                 .map_err(|error| vec![error]),
-            // A connector may send the whole row that it deletes, so other keys are passed over.
+            // A connector may send the whole row that it deletes, so other keys are ignored.
             _ => match entries.iter().find(|(key, _)| resembles_version(key)) {
                 Some((key, _)) if self.version.is_none() => {
                     let message =
@@ -109,7 +111,10 @@ impl<'a> Write<'a> {
         }
     }
 
-    fn read_envelope(&mut self, text: &'a str) -> Result<(DocumentId, Vec<Entry<'a>>), WriteError> {
+    fn read_id_and_version(
+        &mut self,
+        text: &'a str,
+    ) -> Result<(DocumentId, Vec<Entry<'a>>), WriteError> {
         if !text.starts_with('{') {
             return match self.operation {
                 Operation::Delete => Ok((self.take_id(Some(text))?, Vec::new())),
@@ -117,12 +122,13 @@ impl<'a> Write<'a> {
             };
         }
         if text.len() > limits::DOCUMENT_BYTES {
-            // Listing the entries of 32 MiB of tiny keys would take many times that in memory.
+            // Only the id is parsed: listing 32 MiB of tiny keys would take many times that in
+            // memory.
             let only = serde_json::from_str::<OnlyId>(text).ok();
             self.take_id(only.map(|only| only.id.get()))?;
             return Err(document::too_large(text.len()));
         }
-        let mut entries = json::entries(text).map_err(json::unreadable_text)?;
+        let mut entries = json::entries(text).map_err(json::invalid_escape)?;
         let value = |name| entries.iter().find(|(key, _)| key == name).map(|(_, value)| *value);
         let id = self.take_id(value("id"))?;
         json::refuse_repeated_keys(&entries)?;
