@@ -83,7 +83,7 @@ Parameters:
     Type: String
     Default: rate(1 minute)
     AllowedValues: [rate(1 minute), rate(15 minutes), rate(1 hour)]
-    Description: How often the worker looks for work unasked. A longer gap lets a database sleep
+    Description: How often the worker runs without a wake-up. A longer interval lets a database sleep
   WorkerConcurrency:
     Type: Number
     Default: 2
@@ -142,7 +142,7 @@ Globals:
         EMBEDDINGS_SECRET_ID: !Ref EmbeddingsSecretArn
         PENSTOCK_QUEUE_URL: !Ref WakeQueue
         PENSTOCK_DEPLOYMENT: !Ref AWS::StackName
-        # Empty means AWS. `sam local` can set only the variables that a template names.
+        # Empty means AWS itself. It is declared since `sam local` can set only declared variables.
         AWS_ENDPOINT_URL: ""
 
 Resources:
@@ -161,7 +161,7 @@ Resources:
       BuildProperties: { Binary: api }
     Properties:
       Description: Stores writes, answers with receipts, and searches
-      # The whole workspace for both functions, so that they share one build.
+      # The whole workspace is the source of both functions, so that they share one build.
       CodeUri: .
       Timeout: 29
       Role: !GetAtt ApiRole.Arn
@@ -171,7 +171,7 @@ Resources:
         Variables:
           # An instance serves one request at a time.
           DATABASE_POOL_SIZE: 1
-          # Has glibc give large buffers back, which it otherwise stops doing after the first.
+          # Makes glibc return large buffers to the system. By default it stops after the first.
           MALLOC_MMAP_THRESHOLD_: 524288
           PENSTOCK_PUBLIC_URL: !Ref PublicUrl
       Events:
@@ -193,9 +193,9 @@ Resources:
       LoggingConfig: { LogGroup: !Ref WorkerLogs }
       Environment:
         Variables:
-          # One for each index in hand, and one for the chores.
+          # One connection for each index being written, and one for maintenance.
           DATABASE_POOL_SIZE: 5
-      # The next scheduled run is the retry.
+      # No retries, since the next scheduled invocation does the same work.
       EventInvokeConfig: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
       Events:
         WakeUps:
@@ -209,7 +209,7 @@ Resources:
           Type: ScheduleV2
           Properties:
             ScheduleExpression: !Ref WorkerSchedule
-            # SAM would give it the same name in every stack, and a region takes each name once.
+            # SAM would use the same name in every stack, and names must be unique in a region.
             OmitName: true
             Input: '{"detail-type": "Scheduled Event"}'
             RetryPolicy: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
@@ -249,7 +249,7 @@ Resources:
       LogGroupName: !Sub /penstock/${AWS::StackName}/worker
       RetentionInDays: !Ref LogRetentionDays
 
-  # The roles are written out because those that SAM makes reach every log group and every queue.
+  # The roles are written out, since those that SAM generates can access every log group and queue.
   ApiRole:
     Type: AWS::IAM::Role
     Properties:
@@ -328,7 +328,7 @@ Resources:
               - ec2:AssignPrivateIpAddresses
               - ec2:UnassignPrivateIpAddresses
             Resource: "*"
-          # The key is present only on calls that a function's own code makes.
+          # The condition key is set only on calls from a function's own code, which are denied.
           - Effect: Deny
             Action: [ec2:*]
             Resource: "*"
@@ -351,17 +351,17 @@ Resources:
       MetricName: OldestOutboxAge
       Dimensions: [{ Name: Deployment, Value: !Ref AWS::StackName }]
       Statistic: Maximum
-      # One run of the schedule, which is exact only to the minute, so one empty period means nothing.
+      # One interval of the schedule, which is exact only to the minute, so one period may be empty.
       Period: !If [RunsEachMinute, 60, !If [RunsEachHour, 3600, 900]]
       EvaluationPeriods: 3
       ComparisonOperator: GreaterThanThreshold
       Threshold: !Ref MaxLagSeconds
-      # A dead worker reports nothing.
+      # Missing data raises the alarm, since a dead worker reports nothing.
       TreatMissingData: breaching
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
 
-  # Apart from LagAlarm, because one tenant's misspelt model can keep it on.
+  # This is separate from LagAlarm, because one tenant's misspelt model can keep it raised.
   EmbeddingWaitAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:

@@ -76,7 +76,7 @@ def speed(aws: Deployment) -> Iterator[Row]:
 
 
 def memory(aws: Deployment) -> Iterator[Row]:
-    """One instance of each takes them all in turn, so each peak includes those before it."""
+    """Measures peak memory. The same instances run every case, so peaks include earlier ones."""
     large = products(5000, 6700)
     dense = [{"id": str(n), "title": "Dense", "cells": [0] * 520_000} for n in range(32)]
     loads = [

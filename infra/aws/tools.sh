@@ -18,7 +18,7 @@ unset "${!AWS_@}" "${!DATABASE_@}" "${!EMBEDDINGS_@}" TYPESENSE_CA_BUNDLE PENSTO
 export AWS_ACCESS_KEY_ID=local AWS_SECRET_ACCESS_KEY=local AWS_EC2_METADATA_DISABLED=true
 export AWS_REGION=us-east-1 AWS_DEFAULT_REGION=us-east-1
 export AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null
-# Nothing listens here. Whatever needs AWS is pointed at moto instead.
+# The default endpoint is a port where nothing listens. Whatever needs AWS is pointed at moto.
 export AWS_ENDPOINT_URL=http://127.0.0.1:9
 
 # SAM asks PyPI for its newest version unless it has done so this week.
@@ -39,7 +39,7 @@ in_shared_target() (
     export RUSTFLAGS="-C target-cpu=x86-64-v2"
     exec 9>"$cache/aws-target.lock"
     flock 9
-    # Cargo goes by file times, and would take another checkout's crates for this one's.
+    # Cargo compares file times, and would mistake another checkout's crates for this one's.
     if [[ $(cat "$cache/aws-target.source" 2>/dev/null) != "$PWD" ]]; then
         cargo clean --quiet --workspace --release --target x86_64-unknown-linux-gnu
         echo "$PWD" >"$cache/aws-target.source"

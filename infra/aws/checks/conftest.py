@@ -15,13 +15,13 @@ def servers() -> Iterator[Servers]:
 
 @pytest.fixture
 def empty(servers: Servers) -> Iterator[Deployment]:
-    """As `sam deploy` leaves it."""
+    """A deployment as `sam deploy` leaves it, before any migration."""
     with ExitStack() as stack:
         yield Deployment(servers, stack)
 
 
 @pytest.fixture
 def aws(empty: Deployment) -> Deployment:
-    """Migrated, with an organization and an empty index."""
+    """A migrated deployment, with an organization and an empty index."""
     empty.set_up()
     return empty

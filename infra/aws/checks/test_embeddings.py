@@ -16,7 +16,7 @@ FIELDS = [
 
 
 class Provider(BaseHTTPRequestHandler):
-    """To it, texts of the same length mean the same."""
+    """A fake provider, which gives texts of the same length the same vector."""
 
     def do_POST(self) -> None:
         texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
@@ -45,7 +45,7 @@ def test_a_write_waits_for_a_rotated_key_and_is_found(aws: Deployment, provider:
     assert aws.counts(job["jobId"])["pending"] == 2
     assert "key" in aws.call("GET", "/v1/indexes/sized")["lastError"]
 
-    # The worker has sent itself the message that brings it back.
+    # The worker has sent itself a wake-up, to continue later.
     aws.set_secret("EMBEDDINGS_SECRET_ID", "right")
     while aws.counts(job["jobId"])["pending"]:
         worker.invoke(aws.messages())

@@ -29,7 +29,7 @@ def test_warm_instances_follow_the_secret_to_a_new_address(aws: Deployment) -> N
     aws.postgres.refusing = True
     aws.postgres.cut()
 
-    # A first call may still be given a connection whose end it has not seen.
+    # The first call may still get a pooled connection that it does not know is closed.
     eventually(lambda: aws.api.invoke(sample("health"))["statusCode"] == 200, "the API has moved")
     job = aws.write(1)
 

@@ -53,7 +53,7 @@ def test_the_schedule_runs_each_minute_and_does_not_pile_up() -> None:
 def test_the_api_has_the_default_stage_and_route() -> None:
     assert "StageName" not in RESOURCES["HttpApi"]
     assert [list(event["Properties"]) for event in API["Events"].values()] == [["ApiId"]]
-    # Longer than a wait for a job, and shorter than the gateway's patience.
+    # Longer than a wait for a job, and shorter than the gateway's timeout.
     assert 20 < API["Timeout"] < 30
 
 

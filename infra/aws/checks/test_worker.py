@@ -1,4 +1,4 @@
-"""The worker within Lambda's limits: deadlines, chains, batches and freezes."""
+"""The worker within Lambda's limits: deadlines, chained wake-ups, batches and freezes."""
 
 import itertools
 import json
@@ -25,7 +25,7 @@ def failures(answer: Any) -> list[str]:
 
 
 def hurried(aws: Deployment, batch_size: int) -> Function:
-    """A turn may take 3 s of its 6, so it starts none after 1.5 s."""
+    """A worker with a timeout of 6 s. A turn may take 3 s, so it starts none after 1.5 s."""
     settings = {"PENSTOCK_IMPORT_TIMEOUT": "1.5", "PENSTOCK_BATCH_SIZE": str(batch_size)}
     return aws.function("worker", 6, **settings)
 
@@ -34,7 +34,7 @@ def test_a_worker_killed_by_its_timeout_loses_nothing(aws: Deployment) -> None:
     worker, imports = hurried(aws, batch_size=10), itertools.count(1)
 
     def stop_in_mid_drain(data: bytes) -> None:
-        # Two are in flight at most, so some have been settled by the fourth.
+        # At most two imports are in flight, so by the fourth some have been settled.
         if IMPORT in data and next(imports) == 4:
             os.kill(worker.pid(), signal.SIGSTOP)
 
@@ -136,7 +136,7 @@ def test_both_functions_survive_a_freeze_that_kills_their_connections(aws: Deplo
         os.kill(process, signal.SIGSTOP)
     for relay in aws.postgres, aws.typesense, aws.sqs:
         relay.forget()
-    # Longer than any idle connection is trusted. Only real time moves a process's clock.
+    # Longer than a process keeps an idle connection. This needs real time to pass.
     time.sleep(10.5)
     for process in processes:
         os.kill(process, signal.SIGCONT)

@@ -1,4 +1,4 @@
-"""What `sam local` needs from Docker: a way to this machine's servers, and perhaps an image."""
+"""What `sam local` needs from Docker: a route to this machine's servers, and perhaps an image."""
 
 import io
 import re
@@ -47,7 +47,7 @@ def private_network() -> Iterator[Network]:
 
 
 def own_image() -> str:
-    """Imports the least that SAM and the functions need from this machine, which must be Linux."""
+    """Builds a minimal base image from this machine's own files. The machine must be Linux."""
     name = "penstock-lambda-base:1"
     if docker("images", "--quiet", name):
         return name

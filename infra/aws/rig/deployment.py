@@ -10,7 +10,7 @@ from rig.relay import Relay
 from rig.servers import Servers
 
 PASSWORD = "first-password"
-#: As the template sets them.
+#: The API function's variables, as the template sets them.
 API_VARIABLES = {"DATABASE_POOL_SIZE": "1", "MALLOC_MMAP_THRESHOLD_": "524288"}
 INDEX = "/v1/indexes/products"
 SCHEMA = {"slug": "products", "fields": [{"name": "title", "type": "string"}]}
@@ -49,7 +49,7 @@ class Deployment:
         return f"127.0.0.1:{self.postgres.port}/{self.database}"
 
     def function(self, name: str, timeout: int = 60, **variables: str) -> Function:
-        """Its process starts with its first invocation."""
+        """Starts an emulator for a function, whose process starts at its first invocation."""
         variables = self.variables | variables | {"AWS_LAMBDA_FUNCTION_TIMEOUT": str(timeout)}
         return self.stack.enter_context(emulate(name, variables, self.servers.directory))
 

@@ -15,7 +15,7 @@ from typing import Any
 from rig.process import EVENTS, ROOT, free_port, listens, running
 
 EMULATOR = Path(sysconfig.get_path("purelib"), "samcli/local/rapid/aws-lambda-rie-x86_64")
-#: Never through a proxy that the environment names.
+#: An HTTP client that ignores any proxy in the environment.
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -35,7 +35,7 @@ def sample(name: str) -> Any:
 
 
 def gateway_event(method: str, target: str, key: str, body: object = None) -> Any:
-    """Bytes are sent as the gateway sends a binary body, and anything else as JSON."""
+    """Builds an API Gateway event. Bytes become a binary body, and anything else JSON."""
     event = sample("health")
     event["rawPath"], _, event["rawQueryString"] = target.partition("?")
     event["requestContext"]["http"] |= {"method": method, "path": event["rawPath"]}
@@ -54,7 +54,7 @@ class Function:
     emulator_pid: int
 
     def invoke_raw(self, event: object) -> str:
-        """The emulator answers 200 to errors and timeouts too, so only the body tells."""
+        """Invokes the function. Errors and timeouts are 200 too, and show only in the body."""
         url = f"http://127.0.0.1:{self.port}/2015-03-31/functions/function/invocations"
         with HTTP.open(url, json.dumps(event).encode(), timeout=120) as response:
             return str(response.read().decode())
@@ -103,5 +103,5 @@ def emulate(name: str, variables: dict[str, str], directory: Path) -> Iterator[F
         try:
             yield Function(port, log, process.pid)
         finally:
-            # pytest shows it when a test fails.
+            # pytest shows this output when a test fails.
             print(log.read_text())

@@ -15,7 +15,7 @@ TEXT_TYPES = ("application/json", "text/")
 
 @contextmanager
 def gateway(function: Function, events: list[Any]) -> Iterator[str]:
-    """Yields its URL, and appends each event that it sends to `events`."""
+    """Runs the front end and yields its URL. Appends each event that it sends to `events`."""
 
     class Handler(BaseHTTPRequestHandler):
         def relay(self) -> None:

@@ -31,7 +31,7 @@ server_round_robin = 1
 server_reset_query = DISCARD ALL
 server_reset_query_always = 1
 """)
-        # It refuses to run as root.
+        # PgBouncer refuses to run as root.
         account = "nobody" if os.geteuid() == 0 else None
         directory.chmod(0o755)
         command = ["pgbouncer", str(directory / "ini")]

@@ -13,11 +13,11 @@ class Relay:
         self.listener = socket.create_server((host, 0))
         self.port: int = self.listener.getsockname()[1]
         self.connections = 0
-        #: Close each new connection at once.
+        #: If set, each new connection is closed at once.
         self.refusing = False
-        #: Pass nothing on, and close nothing.
+        #: If set, connections stay open but nothing is forwarded.
         self.silent = False
-        #: Sees what a client sends, before the server does.
+        #: Called with what a client sends, before that is forwarded.
         self.on_request: Callable[[bytes], object] = lambda _: None
         self._forgotten = 0
         self._sockets: list[socket.socket] = []
@@ -36,7 +36,7 @@ class Relay:
             _close(self._sockets.pop())
 
     def forget(self) -> None:
-        """Silences the open connections and tells neither end, as after a function's freeze."""
+        """Stops forwarding on the open connections without closing them, as after a freeze."""
         self._forgotten = self.connections
 
     def _accept(self) -> None:

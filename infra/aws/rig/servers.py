@@ -37,7 +37,7 @@ class Servers:
             return connection.run(statement)
 
     def new_database(self, password: str) -> str:
-        """Owned by a user of the same name, who is no superuser, as on a managed service."""
+        """Creates a database whose owner has its name and, as on RDS, is not a superuser."""
         name = unique_name()
         self.sql(f"CREATE USER {name} PASSWORD {pg8000.native.literal(password)}")
         self.sql(f"CREATE DATABASE {name} OWNER {name}")
@@ -72,7 +72,7 @@ class Servers:
 
 @contextmanager
 def start() -> Iterator[Servers]:
-    """The functions get databases of their own, so the worker in `penstock dev` sees no work."""
+    """Starts the servers. The functions get their own databases, which `dev`'s worker ignores."""
     with ExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="penstock-aws-")))
         port, env = free_port(), directory / "env"
