@@ -33,8 +33,7 @@ impl Catalogue {
         Self { fields, repeated: Vec::new() }
     }
 
-    /// Reads documents from a file, and declares a field for each key whose values all have one
-    /// type.
+    /// Reads documents from a file, and declares each key whose values all have one type.
     pub fn read(path: &Path) -> Result<Self> {
         let repeated: Vec<Document> = serde_json::from_slice(&fs::read(path)?)
             .with_context(|| format!("{} is not a JSON array of objects", path.display()))?;

@@ -61,8 +61,8 @@ async fn main() -> Result<()> {
     let (documents, report) = (documents as usize, Report::default());
     let mut bench = Bench { catalogue, documents, rounds, report };
 
-    for measure in Measure::value_variants().iter().filter(|m| only.is_empty() || only.contains(m))
-    {
+    let is_chosen = |measure: &&Measure| only.is_empty() || only.contains(measure);
+    for measure in Measure::value_variants().iter().filter(is_chosen) {
         match measure {
             Measure::Bulk => bench.bulk().await?,
             Measure::OwnCore => bench.own_core().await?,

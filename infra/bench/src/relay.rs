@@ -51,9 +51,9 @@ impl Relay {
 
 /// Forwards one connection. It buffers until the client pauses, so that a pipeline counts once.
 async fn forward(client: TcpStream, port: u16, round_trips: Arc<AtomicU32>) -> Result<()> {
+    let server = TcpStream::connect(("127.0.0.1", port)).await?;
     let (mut from_client, mut to_client) = client.into_split();
-    let (mut from_server, mut to_server) =
-        TcpStream::connect(("127.0.0.1", port)).await?.into_split();
+    let (mut from_server, mut to_server) = server.into_split();
     let mut responses = JoinSet::new();
     responses.spawn(async move { tokio::io::copy(&mut from_server, &mut to_client).await });
     let mut pending = Vec::new();

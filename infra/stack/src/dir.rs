@@ -36,8 +36,7 @@ enum Kind {
 }
 
 impl Dir {
-    /// Creates a directory that is removed once its servers are gone, even if this process is
-    /// killed.
+    /// Creates a directory that is removed when its servers end, even if this process is killed.
     pub fn temporary() -> Result<Self> {
         let dir = tempfile::Builder::new()
             .prefix("penstock-")

@@ -1,4 +1,4 @@
-//! Fetches the model, pinned by its checksums, and ONNX Runtime into a Python environment of its own.
+//! Fetches the model, pinned by its checksums, and installs ONNX Runtime in a Python environment.
 
 use std::{
     env, fs, io,

@@ -1,4 +1,4 @@
-//! Private PostgreSQL, Typesense and embeddings servers on loopback, for `penstock dev` and the tests.
+//! Private PostgreSQL, Typesense and embeddings servers on loopback, for `penstock dev` and tests.
 //!
 //! It finds or fetches the programs, works as root or not, and leaves no process behind however
 //! its caller ends. Every call blocks, and may be made from inside a tokio runtime.

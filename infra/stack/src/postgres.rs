@@ -99,8 +99,7 @@ impl Postgres {
         })
     }
 
-    /// Runs `initdb` under a temporary name, so that an interruption leaves no half-made data
-    /// directory.
+    /// Runs `initdb` under a temporary name, so that an interruption leaves no partial data.
     fn initialize(&self, dir: &Dir) -> Result<()> {
         let (password, unfinished) =
             (self.server.home.join("password"), self.server.home.join("new"));
@@ -129,8 +128,7 @@ impl Postgres {
         Ok(command)
     }
 
-    /// The server's path to its home. Another user cannot enter /root, but can inherit a
-    /// descriptor.
+    /// The server's path to its home. Another user cannot enter /root, but inherits descriptors.
     fn home_for_server(&self) -> &Path {
         match self.account {
             Account::Other { .. } if cfg!(target_os = "linux") => Path::new(INHERITED_HOME),

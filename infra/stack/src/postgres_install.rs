@@ -26,8 +26,7 @@ const INSTALL_ROOTS: [&str; 6] = [
     "/Applications/Postgres.app/Contents/Versions",
 ];
 
-/// Returns the directory of `postgres` and `initdb`. `major` is the version that existing data
-/// needs.
+/// Returns the directory of `postgres` and `initdb`. `major` is the version of any existing data.
 pub(crate) fn find_or_install(account: Account, major: Option<u32>) -> Result<PathBuf> {
     let wanted = major.map_or(format!("{OLDEST_VERSION} or later"), |major| major.to_string());
     let is_suitable = |programs: &PathBuf| {

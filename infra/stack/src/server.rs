@@ -18,8 +18,7 @@ use crate::{ChildGuard, Dir, lock};
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(300);
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
-/// Runs a program with its home as descriptor 9 and `Dir::keep_alive` as 8, for children to
-/// inherit.
+/// Runs a program with its home as descriptor 9 and `Dir::keep_alive` as 8, which children inherit.
 const LAUNCHER: &str = r#"exec "$@" 9<&0 8>&1 </dev/null >&2"#;
 /// A path by which a server on Linux reaches its home, whatever the permissions above it.
 pub(crate) const INHERITED_HOME: &str = "/proc/self/fd/9";
@@ -66,8 +65,7 @@ impl Server {
         Ok(command)
     }
 
-    /// Opens and locks the log. A server's processes inherit the lock, so this waits until all are
-    /// gone.
+    /// Opens and locks the log. A server's processes inherit the lock, so this waits for their end.
     fn lock_log(&self) -> Result<File> {
         let path = self.home.join("log");
         let log = File::options().create(true).append(true).open(&path);

@@ -12,8 +12,7 @@ use crate::Error;
 
 static HTTP: LazyLock<SharedHttpClient> = LazyLock::new(|| {
     aws_smithy_http_client::Builder::new()
-        // Connections can die unnoticed while Lambda freezes the instance, so idle ones are
-        // dropped.
+        // Idle connections are dropped, since they can die unnoticed while Lambda is frozen.
         .pool_idle_timeout(Duration::from_secs(10))
         .tls_provider(Provider::Rustls(CryptoMode::Ring))
         .build_https()

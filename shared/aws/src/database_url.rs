@@ -37,8 +37,7 @@ impl<'a> Address<'a> {
     }
 }
 
-/// Builds the URL from the JSON of an RDS secret. One that RDS manages has only a user and
-/// password.
+/// Builds the URL from an RDS secret's JSON. A secret that RDS manages has only the login.
 pub(crate) fn from_json(json: &Value, address: Option<&str>) -> Result<String, String> {
     let escape = |text: String| utf8_percent_encode(&text, NON_ALPHANUMERIC).to_string();
     let (user, password) = (escape(field(json, "username")?), escape(field(json, "password")?));

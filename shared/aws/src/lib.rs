@@ -1,4 +1,4 @@
-//! What the two Lambda functions need from AWS: their settings, their secrets and the wake-up queue.
+//! What the two Lambda functions need from AWS: settings, secrets and the wake-up queue.
 
 mod clients;
 mod database_url;

@@ -25,8 +25,7 @@ pub struct WakeUp {
     pub hops: u8,
 }
 
-/// The SQS queue that invokes the worker. With no URL, as in `cargo lambda watch`, it sends
-/// nothing.
+/// The SQS queue that invokes the worker. With no URL, as in `cargo lambda watch`, it is a no-op.
 pub struct WakeUpQueue {
     destination: Option<(aws_sdk_sqs::Client, String)>,
     breaker: Mutex<CircuitBreaker>,
@@ -67,8 +66,7 @@ impl WakeUpQueue {
 
 #[async_trait]
 impl Wake for WakeUpQueue {
-    /// Waits for the send, because Lambda freezes any task that is still running after the
-    /// response.
+    /// Waits for the send, since Lambda freezes any task that still runs after the response.
     async fn wake(&self) {
         if self.breaker().open_until.is_some_and(|until| Instant::now() < until) {
             return;

@@ -17,9 +17,8 @@ pub struct Embedded<'a> {
 }
 
 impl Embedded<'_> {
-    /// Builds the text to embed: the words, joined by single spaces and cut at the last whole
-    /// character that fits. `None` if there are none. Cached vectors depend on this rule, so it may
-    /// never change.
+    /// Builds the text to embed: the words joined by single spaces, cut at the last whole character
+    /// that fits, or `None` if there are none. Cached vectors rely on this rule never changing.
     pub fn text<'a>(&self, parts: impl IntoIterator<Item = &'a str>) -> Option<String> {
         let limit = self.embed.max_bytes.unwrap_or(limits::EMBED_BYTES) as usize;
         let between_words = |c: char| c.is_whitespace() || c.is_control();
@@ -55,8 +54,7 @@ impl Embedded<'_> {
         self.text(parts.iter().map(String::as_str))
     }
 
-    /// The cache key of a text. It includes the tenant, so that none can tell what another has
-    /// written.
+    /// The cache key of a text. It includes the tenant, so none can tell what another has written.
     pub fn key(&self, tenant: OrganizationId, text: &str) -> VectorKey {
         let head = format!("{}\0{}\0{}\0", tenant.0, self.embed.model, self.dimensions);
         Sha256::new().chain_update(head).chain_update(text).finalize().into()

@@ -1,14 +1,9 @@
 //! A strict parser for Typesense's `filter_by`.
 //!
 //! Filters are combined as text, so an unmatched parenthesis or backtick could escape a clause that
-//! is added to them. A caller's filter is therefore parsed into this tree and written again from
-//! it.
-//!
-//! Typesense joins filters as text, so a stray parenthesis or backtick escapes any clause that is
-//! added to them. A caller's filter is therefore only ever parsed into this tree and written anew.
+//! is added to them. A caller's filter is therefore parsed into this tree and written again.
 
-/// The most clauses. Typesense 29 takes 100 operands and operators, Penstock's and a token's
-/// included.
+/// Leaves room for Penstock's and a token's clauses in Typesense 29's 100 operands and operators.
 const MAX_CLAUSES: usize = 40;
 const MAX_DEPTH: usize = 16;
 
@@ -29,8 +24,7 @@ impl Filter {
 pub struct Clause {
     pub field: String,
     pub operator: Operator,
-    /// The clause holds if any of these does. For `Within`, they are the numbers in the
-    /// parentheses.
+    /// The clause holds if any of these does. For `Within`, they are the coordinates.
     pub values: Vec<Value>,
 }
 

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 const RANDOM_BYTES: usize = 24;
 
-/// The prefix of a key whose widest scope is this. It is a label for people, and authorizes nothing.
+/// The prefix of a key with this as its widest scope. It is only a label, and authorizes nothing.
 fn prefix(scope: Scope) -> &'static str {
     match scope {
         Scope::Admin => "ss_admin_",

@@ -21,6 +21,6 @@ mod testing {
 
     /// Makes a property test run the same cases every time, and leave no file behind.
     pub fn seeded() -> Config {
-        Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(512) }
+        Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
     }
 }

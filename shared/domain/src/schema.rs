@@ -1,7 +1,5 @@
 //! An index's declared fields. Creating an index never calls Typesense, so every rule that
 //! Typesense would apply to a schema is checked here.
-//!
-//! Creating an index never calls Typesense, so every rule that Typesense would apply is applied here.
 
 use std::collections::HashSet;
 
@@ -40,8 +38,7 @@ impl Schema {
         Ok(schema)
     }
 
-    /// Checks some of an index's fields, whose `embed.from` may name others that are not among
-    /// them.
+    /// Checks some of an index's fields. Their `embed.from` may name fields outside the list.
     pub fn partial(mut fields: Vec<Field>) -> Result<Self, InvalidSchema> {
         if fields.len() > limits::SCHEMA_FIELDS {
             return Err(InvalidSchema::TooManyFields);
@@ -59,8 +56,7 @@ impl Schema {
         Ok(Self(fields))
     }
 
-    /// Wraps an existing index's fields unchecked, since they may have options from a newer
-    /// release.
+    /// Wraps an existing index's fields unchecked, as they may have a newer release's options.
     pub fn trusted(fields: Vec<Field>) -> Self {
         Self(fields)
     }

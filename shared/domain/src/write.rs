@@ -81,8 +81,7 @@ impl<'a> Write<'a> {
         matches!(self.change, Ok(Change::Merge(_)))
     }
 
-    /// Parses the change. It also sets the id and version, if readable, so that a failure can name
-    /// them.
+    /// Parses the change. Also sets the id and version if readable, so a failure can name them.
     fn read_change(
         &mut self,
         text: &'a str,
@@ -122,8 +121,7 @@ impl<'a> Write<'a> {
             };
         }
         if text.len() > limits::DOCUMENT_BYTES {
-            // Only the id is parsed: listing 32 MiB of tiny keys would take many times that in
-            // memory.
+            // Only the id is parsed: listing 32 MiB of tiny keys would take far more memory.
             let only = serde_json::from_str::<OnlyId>(text).ok();
             self.take_id(only.map(|only| only.id.get()))?;
             return Err(document::too_large(text.len()));

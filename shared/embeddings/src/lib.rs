@@ -1,5 +1,4 @@
-//! A client for an OpenAI-compatible embeddings endpoint. The caller does the retrying and
-//! batching.
+//! A client for an OpenAI-compatible embeddings endpoint. Callers do the retrying and batching.
 
 mod error;
 mod settings;
@@ -53,8 +52,7 @@ struct Item {
 }
 
 impl Embeddings {
-    /// Builds the client. `key` overrides the one in `settings`. An empty URL or key counts as
-    /// unset.
+    /// Builds the client. `key` overrides the one in `settings`. An empty URL or key means none.
     pub fn new(settings: &EmbeddingsSettings, key: Option<Secret>) -> Result<Self, Error> {
         let url = settings.embeddings_url.as_deref().map(str::trim).filter(|url| !url.is_empty());
         let models = settings.embeddings_models.iter().map(|model| model.trim().to_owned());

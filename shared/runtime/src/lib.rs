@@ -1,4 +1,4 @@
-//! What the API and the worker need wherever they run: settings, secrets, TLS, telemetry and wake-ups.
+//! What the API and the worker need on any host: settings, secrets, TLS, telemetry and wake-ups.
 
 pub mod log;
 pub mod metrics;

@@ -1,5 +1,4 @@
-//! The metrics for operators, in CloudWatch's embedded metric format and in Prometheus's text
-//! format.
+//! Metrics for operators, in CloudWatch's embedded metric format and Prometheus's text format.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -35,7 +34,7 @@ pub struct Backlog {
 }
 
 impl Metrics {
-    /// Resets the counters, and returns a log line with their counts unless there is nothing to report.
+    /// Resets the counters, and returns a log line of their counts if there is anything to report.
     pub fn take_cloudwatch_line(
         &self,
         deployment: &str,

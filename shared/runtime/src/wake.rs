@@ -1,5 +1,4 @@
-//! Wake-ups, which tell a worker that there is work. Losing one is harmless, since workers also
-//! poll.
+//! Wake-ups, which tell a worker that there is work. A lost one is harmless, as workers also poll.
 
 use async_trait::async_trait;
 

@@ -52,7 +52,7 @@ impl Typesense {
         self.send(Call::new(Method::PATCH, &path).body(body), deadline).await.map(drop)
     }
 
-    /// Fetches the field types. Inside an object, Typesense takes them from the first value it sees.
+    /// Fetches the field types. Inside an object, each is that of the first value Typesense saw.
     pub async fn leaf_types(&self, id: CollectionId, deadline: Instant) -> Result<LeafTypes> {
         let collection: Value = self.get(&["collections", &id.to_string()], deadline).await?;
         let typed = |field: &Value| {

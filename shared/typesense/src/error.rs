@@ -6,8 +6,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a call failed. Tenants see these messages, so none names a host.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
-    /// Typesense did not take the request, for a reason other than its content. It cannot apply
-    /// later.
+    /// The request was not applied and never will be, for a reason other than its content.
     #[error("Typesense is unavailable: {0}")]
     Outage(String),
     /// The outcome is unknown: the request may have been applied, or may still be.

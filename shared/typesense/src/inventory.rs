@@ -24,8 +24,7 @@ pub struct DocumentCounts {
 }
 
 impl Typesense {
-    /// Fetches documents' hashes. Absent ids are left out, and `None` means another writer's
-    /// document.
+    /// Fetches documents' hashes, leaving out absent ids. `None` means another program wrote it.
     pub async fn content_hashes(
         &self,
         collection: CollectionId,
@@ -69,8 +68,7 @@ impl Typesense {
         Ok(DocumentCounts { documents, foreign: documents.saturating_sub(ours) })
     }
 
-    /// Lists the ids in some slots, or in all. `None` stands for an id that Penstock would not
-    /// write.
+    /// Lists the ids in some slots, or in all. `None` is an id that Penstock would not write.
     pub async fn export_ids(
         &self,
         collection: CollectionId,

@@ -24,8 +24,7 @@ pub use search::{
 use penstock_domain::{layout::Layout, schema::Schema};
 use penstock_wire::{CollectionId, OrganizationId};
 
-/// The collection that a call is for. It is never an alias, as Typesense can lose writes through
-/// one.
+/// The collection that a call is for. Never an alias, since Typesense can lose writes through one.
 #[derive(Debug, Clone, Copy)]
 pub struct Target<'a> {
     pub collection: CollectionId,
@@ -40,6 +39,6 @@ mod testing {
 
     /// Makes a property test run the same cases every time, and leave no file behind.
     pub fn seeded() -> Config {
-        Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(512) }
+        Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
     }
 }

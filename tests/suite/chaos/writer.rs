@@ -2,8 +2,6 @@
 //! The ids that all clients share get distinct versions, in any order.
 //!
 //! The ids in use drift upwards, so that later writes do not hide what a fault has left.
-//!
-//! The ids in use drift upwards, so that later writes do not cover up what a fault has left.
 
 use std::{
     sync::{Arc, atomic::Ordering::Relaxed},

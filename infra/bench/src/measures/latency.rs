@@ -24,11 +24,10 @@ impl Bench {
         let fields = &self.catalogue.fields;
         let singles = self.catalogue.requests(0..REQUESTS, 1);
         let hundreds = self.catalogue.requests(REQUESTS..101 * REQUESTS, 100);
-        let [mut ack, mut peer_ack, mut single, mut direct_single] = <[Samples; 4]>::default();
+        let [mut ack, mut peer_ack, mut single, mut direct] = <[Samples; 4]>::default();
         let mut name = String::new();
         for _ in 0..self.rounds {
-            let direct = one_by_one(&Direct::start(fields).await?, &singles).await?;
-            direct_single.push(direct.searchable);
+            direct.push(one_by_one(&Direct::start(fields).await?, &singles).await?.searchable);
             let penstock = Penstock::start().await?;
             let tenant = penstock.tenant(fields).await?;
             single.push(one_by_one(&tenant, &singles).await?.searchable);
@@ -42,11 +41,7 @@ impl Bench {
         let measure = "Acknowledging 100 documents, median ms";
         self.report.compare(measure, &ack, &Target::AtMost(1.5).against(&name, &peer_ack));
         let measure = "One write to searchable, idle, median ms";
-        self.report.compare(
-            measure,
-            &single,
-            &Target::AtMost(10.0).against("Direct", &direct_single),
-        );
+        self.report.compare(measure, &single, &Target::AtMost(10.0).against("Direct", &direct));
         Ok(())
     }
 

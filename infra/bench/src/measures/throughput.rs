@@ -20,11 +20,10 @@ impl Bench {
     pub async fn bulk(&mut self) -> Result<()> {
         let (fields, documents) = (&self.catalogue.fields, self.documents);
         let shape = self.best_direct_shape().await?;
-        let [(our_new, our_edited), (their_new, their_edited)] =
-            [BULK.size, shape.size].map(|size| {
-                let edited = self.catalogue.edited_requests(0..documents, size, |n| n % 100 == 0);
-                (self.catalogue.requests(0..documents, size), edited)
-            });
+        let requests = |size| self.catalogue.requests(0..documents, size);
+        let edited = |size| self.catalogue.edited_requests(0..documents, size, |n| n % 100 == 0);
+        let (our_new, our_edited) = (requests(BULK.size), edited(BULK.size));
+        let (their_new, their_edited) = (requests(shape.size), edited(shape.size));
         let [mut new, mut direct_new, mut resent, mut direct_resent, mut direct_cpu] =
             <[Samples; 5]>::default();
         let mut cpu = <[Samples; 3]>::default();
@@ -76,9 +75,8 @@ impl Bench {
             drop(direct);
             let penstock = Penstock::start().await?;
             usage::pin(penstock.typesense.pid(), Cores::First)?;
-            ours.push(
-                rate(&penstock.tenant(fields).await?, &requests, BULK.clients, documents).await?,
-            );
+            let tenant = penstock.tenant(fields).await?;
+            ours.push(rate(&tenant, &requests, BULK.clients, documents).await?);
         }
         let name = format!("Direct, {} × {}", BULK.size, BULK.clients);
         let measure = "New documents, Typesense on a core of its own, documents/s";

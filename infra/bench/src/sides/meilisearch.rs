@@ -10,6 +10,7 @@ use bytes::Bytes;
 use penstock_stack::{ChildGuard, Dir, free_port};
 use reqwest::Client;
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
 use super::{Side, client, json, wait_until_healthy};
 
@@ -61,14 +62,12 @@ impl Side for Meilisearch {
     }
 
     async fn finish(&self, task: &Value) -> Result<()> {
+        let url = format!("{}/tasks/{}", self.url, task["taskUid"]);
         loop {
-            let task =
-                json(self.http.get(format!("{}/tasks/{}", self.url, task["taskUid"]))).await?;
+            let task = json(self.http.get(&url)).await?;
             match task["status"].as_str() {
                 Some("succeeded") => return Ok(()),
-                Some("enqueued" | "processing") => {
-                    tokio::time::sleep(Duration::from_millis(20)).await
-                }
+                Some("enqueued" | "processing") => sleep(Duration::from_millis(20)).await,
                 _ => bail!("Meilisearch failed: {task}"),
             }
         }

@@ -63,8 +63,7 @@ impl Penstock {
 }
 
 impl Tenant {
-    /// Creates another index, and waits until its collection exists, as one does before a direct
-    /// import.
+    /// Creates another index and waits for its collection, so that a load does not time that.
     pub async fn with_index(&self, slug: &str, fields: &Value) -> Result<Self> {
         text(self.post("").json(&json!({"slug": slug, "fields": fields}))).await?;
         let tenant = Self { index: slug.to_owned(), ..self.clone() };

@@ -2,9 +2,6 @@
 //!
 //! Typesense inserts its tags into a document's text and escapes nothing. So it is given
 //! placeholders for the tags, the text is escaped, and the placeholders are replaced by the tags.
-//!
-//! Typesense puts its tags into a document's text and escapes nothing. So it is given stand-ins for
-//! the tags, the text is escaped, and then the stand-ins become the caller's tags.
 
 use penstock_wire::CollectionId;
 use serde_json::{Map, Value};

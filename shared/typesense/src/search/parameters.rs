@@ -3,12 +3,6 @@
 //!
 //! These are left out on purpose, since each can bypass a filter: `collection`, `preset`,
 //! `pinned_hits`, `x-typesense-api-key`, joins, and a vector query by id.
-//!
-//! Typesense takes a value that it does not know for `false` or for its default, and passes over a
-//! parameter that is newer than itself. So every value is checked here.
-//!
-//! Left out on purpose, since each reaches past a filter: `collection`, `preset`, `pinned_hits`,
-//! `x-typesense-api-key`, joins, and a vector query by id.
 
 use penstock_domain::filter;
 use serde_json::Value;

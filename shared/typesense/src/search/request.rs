@@ -113,8 +113,7 @@ fn invalid_token(reason: String) -> InvalidSearch {
     InvalidSearch::new("the token's filter_by", reason)
 }
 
-/// Renames `limit` to `per_page`, and refuses paging that conflicts, of which Typesense ignores
-/// half.
+/// Renames `limit` to `per_page`, and refuses conflicting parameters: Typesense would ignore one.
 fn normalize_paging(parameters: &mut Map<String, Value>) -> Result<(), InvalidSearch> {
     if let Some(limit) = parameters.remove("limit")
         && parameters.insert("per_page".into(), limit.clone()).is_some_and(|other| other != limit)

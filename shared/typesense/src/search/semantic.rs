@@ -1,4 +1,4 @@
-//! Semantic and hybrid searches, which name an embedded field, so that Penstock embeds their `q`.
+//! Semantic and hybrid searches. They name an embedded field, so Penstock has to embed their `q`.
 
 use penstock_domain::{embed::Embedded, schema::Schema};
 use serde_json::{Map, Value};
@@ -41,8 +41,7 @@ impl Search {
         self.parameters.insert("vector_query".into(), query.into());
     }
 
-    /// Excludes generated vectors from the hits, since they are large, unless the search asks for
-    /// them.
+    /// Excludes generated vectors, which are large, from hits unless the search asks for them.
     pub(super) fn hide_vectors(&mut self, schema: &Schema) {
         let asked = list(&self.parameters, "include_fields");
         let mut hidden = list(&self.parameters, "exclude_fields");

@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 use super::Search;
 use crate::{Error, Result, Typesense, http::Call, names, release::Release};
 
-/// How long the server's release is cached, and so how long new features are refused after an upgrade.
+/// How long the server's release is cached. After an upgrade, new features are refused that long.
 const RELEASE_CACHE_TTL: Duration = Duration::from_secs(60);
 
 impl Typesense {
-    /// Returns `Error::Refused` if the server is too old for this search. Most need no call to tell.
+    /// Returns `Error::Refused` if the server is too old for this search. Few searches need a call.
     pub async fn ensure_supported(&self, search: &Search, deadline: Instant) -> Result<()> {
         if search.requirements.is_empty() {
             return Ok(());
@@ -41,8 +41,7 @@ impl Typesense {
         Ok(release)
     }
 
-    /// Runs searches and returns a result for each. It uses POST, as a GET is limited to 4,000
-    /// bytes.
+    /// Runs searches and returns a result for each. It uses POST, as a GET has only 4,000 bytes.
     pub async fn search(
         &self,
         searches: &[&Search],

@@ -1,8 +1,7 @@
-//! Parses `vector_query` and writes it again. The field and the vector's length are checked here,
-//! since in a hybrid search Typesense 27 to 30 checks neither, and reads past a short vector's end.
+//! Parses `vector_query` and writes it again.
 //!
-//! The field and the vector's length are checked here because Typesense 27 to 30 does not check
-//! them in a hybrid search, and reads past the end of a short vector.
+//! The field and the vector's length are checked here, because in a hybrid search Typesense 27 to
+//! 30 checks neither, and reads past the end of a short vector.
 
 use serde_json::json;
 

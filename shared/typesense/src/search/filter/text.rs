@@ -89,8 +89,8 @@ impl Translator<'_> {
         if !long.is_empty() {
             self.require(Release::V0_25, "!= on text of 100 letters or more");
         }
-        // A record without the marker is tested by Typesense's comparison, and one with it by
-        // digests.
+        // A record without the marker is tested by Typesense's own comparison, which is right for
+        // it. A record with the marker is tested by its digests.
         let plain = short.iter().filter(|value| value.form() == Form::Plain);
         let unmarked =
             list_clause(name, "!=", plain.map(|value| format!("`{}`", value.as_str())).collect());
