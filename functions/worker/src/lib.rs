@@ -4,7 +4,6 @@ mod chores;
 mod collections;
 mod drain;
 mod embed;
-pub mod orphans;
 mod project;
 mod removal;
 mod run;

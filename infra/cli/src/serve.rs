@@ -17,7 +17,7 @@ use tokio::{
     sync::{Notify, watch},
 };
 
-use crate::operator::{Database, TypesenseCluster};
+use crate::services::{Database, TypesenseCluster};
 
 #[derive(Args)]
 pub(crate) struct Serve {
@@ -33,13 +33,13 @@ pub(crate) struct Serve {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Role {
+pub(crate) enum Role {
     All,
     Api,
     Worker,
 }
 
-/// What `serve` and `dev` have in common.
+/// The options that `serve` and `dev` have in common.
 #[derive(Args)]
 pub(crate) struct Server {
     /// The address and port of the API
@@ -69,7 +69,7 @@ impl Serve {
             Role::Worker => None,
             _ => Some(self.server.bind().await?),
         };
-        self.server.run(store, typesense, listener, self.role != Role::Api).await
+        self.server.run(store, typesense, listener, self.role).await
     }
 }
 
@@ -85,7 +85,7 @@ impl Server {
         store: Store,
         typesense: Typesense,
         listener: Option<TcpListener>,
-        work: bool,
+        role: Role,
     ) -> Result<()> {
         let (wake, metrics) = (Arc::new(Notify::new()), Arc::new(Metrics::default()));
         let embeddings = Embeddings::new(&self.provider, None)?;
@@ -110,7 +110,7 @@ impl Server {
                 .await
         };
         let working = async {
-            if work {
+            if role != Role::Api {
                 worker.run(wake, stop).await;
             }
         };

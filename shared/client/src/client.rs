@@ -1,4 +1,4 @@
-//! Where the server is, and how patient to be with it.
+//! The client's connection to a server, and its settings for retries.
 
 use std::{fmt, net::IpAddr, sync::Arc, time::Duration};
 
@@ -24,7 +24,7 @@ pub struct Client {
 }
 
 impl Client {
-    /// `url` is the API's address without `/v1`, such as `http://127.0.0.1:7878`.
+    /// Makes a client. `url` is the API's address without `/v1`, such as `http://127.0.0.1:7878`.
     pub fn new(url: &str, key: &str) -> Result<Self> {
         let base = base_url(url)?;
         let mut bearer = HeaderValue::from_str(&format!("Bearer {}", key.trim()))
@@ -68,7 +68,8 @@ impl fmt::Debug for Client {
     }
 }
 
-/// The messages leave the text out, since a key given in its place would end up in a log.
+/// Parses the API's address. Its errors leave the text out, since that may be a key given by
+/// mistake.
 fn base_url(text: &str) -> Result<Url> {
     let invalid = |reason: &str| Error::Invalid(format!("Penstock's URL {reason}"));
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -84,7 +85,8 @@ fn is_loopback(url: &Url) -> bool {
     host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
-/// Leaves the process's default provider to the program, and needs no certificates for plain HTTP.
+/// Configures TLS without setting the process's default provider, which is the program's to choose.
+/// Plain HTTP loads no certificates.
 fn tls_for(url: &Url) -> Result<ClientConfig, rustls::Error> {
     #[expect(deprecated, reason = "ring cross-compiles with ease")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());

@@ -1,4 +1,4 @@
-//! Why a call did not do what was asked. A write that fails by itself is not an error of the call:
+//! The errors of a whole call. A write that fails by itself is not an error of the call:
 //! see [`Submission::failures`].
 
 use std::time::Duration;
@@ -54,12 +54,12 @@ impl Error {
     }
 
     /// Whether the same request may succeed later.
-    pub(crate) fn may_pass(&self) -> bool {
-        let passing = |status| matches!(status, 408 | 429 | 500 | 502..=504);
+    pub(crate) fn is_transient(&self) -> bool {
+        let is_transient = |status| matches!(status, 408 | 429 | 500 | 502..=504);
         match self {
             Self::Unreachable { .. } => true,
-            Self::Refused { problem, .. } => passing(problem.status),
-            Self::Unexpected { status, .. } => passing(*status),
+            Self::Refused { problem, .. } => is_transient(problem.status),
+            Self::Unexpected { status, .. } => is_transient(*status),
             _ => false,
         }
     }
@@ -83,5 +83,14 @@ impl Error {
             }
             _ => None,
         }
+    }
+}
+
+/// Ends a call of several requests. If it failed midway, the error keeps what was accepted.
+pub(crate) fn finish_call(accepted: Submission, outcome: Result<()>) -> Result<Submission> {
+    match outcome {
+        Ok(()) => Ok(accepted),
+        Err(error) if accepted.parts.is_empty() => Err(error),
+        Err(error) => Err(Error::Interrupted { accepted: accepted.into(), source: error.into() }),
     }
 }

@@ -7,10 +7,11 @@ use reqwest::Method;
 use serde_json::json;
 
 use crate::{
-    Client, Failure, Pages, Result, Status, Submission, request::idempotent, submission::Part,
+    Client, Failure, Pages, Result, Status, Submission, error::finish_call, request::idempotent,
+    submission::Part,
 };
 
-/// Fits in a request even if every id has the greatest length and every byte is escaped.
+/// How many ids one request names. They fit even if each has the greatest length, all escaped.
 const IDS_PER_REPLAY: usize = 1_000;
 
 impl Client {
@@ -27,8 +28,8 @@ impl Client {
     ) -> Result<Submission> {
         let untried = document_ids.into_iter().map(|id| id.to_string()).collect();
         let mut submission = Submission::default();
-        let ending = self.replay_into(&mut submission, index, untried).await;
-        submission.finish(ending)
+        let outcome = self.replay_into(&mut submission, index, untried).await;
+        finish_call(submission, outcome)
     }
 
     /// Tries every failure that is open now and can be replayed, each once.
@@ -42,7 +43,8 @@ impl Client {
         self.replay(index, ids).await
     }
 
-    /// The server takes as many of the named documents as fit in a job, and its receipts say which.
+    /// Replays until every id has been tried. The server takes as many of the named documents as
+    /// fit in a job, and its receipts say which.
     async fn replay_into(
         &self,
         submission: &mut Submission,
@@ -55,8 +57,9 @@ impl Client {
             let Accepted { job, mut page } =
                 self.send(idempotent(request).json(&json!({ "ids": ids }))).await?;
             let rest = self.receipts(job.job_id, None).resume(page.next);
-            let first = submission.counts().total as usize;
-            let part = submission.parts.push_mut(Part { first, job, failures: Vec::new() });
+            let first_position = submission.counts().total as usize;
+            let part =
+                submission.parts.push_mut(Part { first_position, job, failures: Vec::new() });
             page.receipts.extend(rest.all().await?);
 
             let before = untried.len();

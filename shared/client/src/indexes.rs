@@ -10,7 +10,8 @@ use crate::{
 };
 
 impl Client {
-    /// Needs an admin key. A slug that is taken is refused with the code `index_exists`.
+    /// Creates an index, which needs an admin key. A slug that is taken is refused with
+    /// `index_exists`.
     pub async fn create_index(&self, slug: &str, fields: &[Field]) -> Result<Index> {
         let slug = slug.parse().map_err(|error| invalid_index(slug, error))?;
         let body = NewIndex { slug, fields: fields.to_vec() };

@@ -6,10 +6,13 @@ use penstock_wire::limits;
 use reqwest::Method;
 use tokio::time::{Instant, sleep_until};
 
-use crate::{Client, Error, Job, JobId, Pages, Receipt, ReceiptId, Result, Status, Submission};
+use crate::{
+    Client, Error, Job, JobId, Pages, Receipt, ReceiptId, Result, Status, Submission,
+    error::finish_call,
+};
 
-/// Keeps a server that answers a long poll at once from being asked in a tight loop.
-const POLL_SPACING: Duration = Duration::from_millis(250);
+/// The least time between polls, in case a server answers a long poll at once.
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 impl Client {
     /// A job as it stands now.
@@ -30,25 +33,27 @@ impl Client {
         Pages::new(self, request.query(&[("status", status)]))
     }
 
+    /// The state of one write.
     pub async fn receipt(&self, id: ReceiptId) -> Result<Receipt> {
         self.send(self.request(Method::GET, &["receipts", &id.to_string()])).await
     }
 
     /// Waits until every write is searchable or has failed, or gives [`Error::Timeout`].
     pub async fn wait(&self, mut submission: Submission, timeout: Duration) -> Result<Submission> {
-        match tokio::time::timeout(timeout, self.settle(&mut submission)).await {
-            Ok(ending) => submission.finish(ending),
+        match tokio::time::timeout(timeout, self.wait_for_parts(&mut submission)).await {
+            Ok(outcome) => finish_call(submission, outcome),
             Err(_) => Err(Error::Timeout { accepted: submission.into() }),
         }
     }
 
-    /// May be dropped at any point: a job is only noted together with its failures.
-    pub(crate) async fn settle(&self, submission: &mut Submission) -> Result<()> {
+    /// Polls each job until it ends. It is safe to cancel, since a job's new state is only stored
+    /// together with its failures.
+    pub(crate) async fn wait_for_parts(&self, submission: &mut Submission) -> Result<()> {
         for part in &mut submission.parts {
             // Polls start short, so that a timeout reports counts that are still fresh.
             let mut wait = Duration::from_secs(1);
             loop {
-                let (asked, mut job) = (Instant::now(), part.job.clone());
+                let (polled_at, mut job) = (Instant::now(), part.job.clone());
                 if job.status == Status::Pending {
                     job = self.poll(job.job_id, wait).await?;
                 }
@@ -60,7 +65,7 @@ impl Client {
                     break;
                 }
                 wait = wait.saturating_mul(2);
-                sleep_until(asked + POLL_SPACING).await;
+                sleep_until(polled_at + MIN_POLL_INTERVAL).await;
             }
         }
         Ok(())

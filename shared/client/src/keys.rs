@@ -8,7 +8,8 @@ use reqwest::Method;
 use crate::{Client, Key, KeyId, LedgerEntry, NewKey, Pages, Result, Token, Usage};
 
 impl Client {
-    /// The answer holds the key's only copy. It is tried once, since a retry would make a second key.
+    /// Creates a key, whose only copy is in the answer. It is not retried, since that would make
+    /// two.
     pub async fn create_key(&self, new: &NewKey) -> Result<Key> {
         let once = self.clone().with_retry_time(Duration::ZERO);
         once.send(self.request(Method::POST, &["keys"]).json(new)).await
@@ -18,20 +19,20 @@ impl Client {
         Pages::new(self, self.request(Method::GET, &["keys"])).all().await
     }
 
-    /// The tokens that the key made stop working with it.
+    /// Revokes a key, and with it the tokens that it made.
     pub async fn revoke_key(&self, id: KeyId) -> Result<()> {
         let request = self.request(Method::DELETE, &["keys", &id.to_string()]);
         self.send_removal(request).await
     }
 
-    /// A search key for one index that sees only what passes `filter_by`.
+    /// Makes a search key for one index that sees only what passes `filter_by`.
     pub async fn create_token(
         &self,
         index: &str,
         filter_by: &str,
-        life: Duration,
+        lifetime: Duration,
     ) -> Result<Token> {
-        let expires_in = Some(life.as_secs().try_into().unwrap_or(u32::MAX));
+        let expires_in = Some(lifetime.as_secs().try_into().unwrap_or(u32::MAX));
         let new = NewToken { index: index.to_owned(), filter_by: filter_by.to_owned(), expires_in };
         self.send(self.request(Method::POST, &["tokens"]).json(&new)).await
     }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use reqwest::RequestBuilder;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::{Client, Result, request::copy};
+use crate::{Client, Result, request::clone_request};
 
 /// A list that is fetched as it is read. After an error, reading again asks for the same page.
 #[derive(Debug)]
@@ -18,6 +18,7 @@ pub struct Pages<T> {
     item: PhantomData<fn() -> T>,
 }
 
+/// One page of any list. Each route gives its items under another key.
 #[derive(Deserialize)]
 struct Page<T> {
     #[serde(alias = "indexes", alias = "documents", alias = "receipts", alias = "failures")]
@@ -32,7 +33,7 @@ impl<T: DeserializeOwned> Pages<T> {
         Self { client: client.clone(), request, cursor: None, ended: false, item: PhantomData }
     }
 
-    /// The rest of a list whose first page came with another answer.
+    /// Continues a list whose first page came with another answer.
     pub(crate) fn resume(self, next: Option<String>) -> Self {
         Self { ended: next.is_none(), cursor: next, ..self }
     }
@@ -42,7 +43,7 @@ impl<T: DeserializeOwned> Pages<T> {
         if self.ended {
             return Ok(None);
         }
-        let request = copy(&self.request)?.query(&[("cursor", &self.cursor)]);
+        let request = clone_request(&self.request)?.query(&[("cursor", &self.cursor)]);
         let page: Page<T> = self.client.send(request).await?;
         self.ended = page.next.is_none();
         self.cursor = page.next;

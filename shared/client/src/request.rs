@@ -1,4 +1,4 @@
-//! One request, tried until it gets a final answer or the retry time is spent.
+//! Builds requests, and retries each until it gets a final answer or the retry time is spent.
 
 use std::{io::Write, time::Duration};
 
@@ -14,7 +14,7 @@ use uuid::Uuid;
 
 use crate::{Client, Error, Result};
 
-const GZIP_FROM_BYTES: usize = 16 * 1024;
+const MIN_GZIP_BYTES: usize = 16 * 1024;
 
 impl Client {
     pub(crate) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
@@ -25,7 +25,7 @@ impl Client {
         self.http.request(method, url)
     }
 
-    /// A request to an index, or to something under it.
+    /// Starts a request to an index, or to something under it.
     pub(crate) fn index_request(
         &self,
         method: Method,
@@ -38,31 +38,31 @@ impl Client {
     }
 
     pub(crate) async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
-        self.send_observing(request, |_| ()).await
+        self.send_with_retries(request, |_| ()).await
     }
 
     /// Sends a request that removes something. A retry that finds it gone is a success if an
     /// earlier try may have removed it.
     pub(crate) async fn send_removal(&self, request: RequestBuilder) -> Result<()> {
-        let mut maybe_removed = false;
-        let observe = |error: &Error| maybe_removed |= error.may_have_taken_effect();
-        match self.send_observing::<IgnoredAny>(request, observe).await {
-            Err(error) if maybe_removed && error.code() == Some("not_found") => Ok(()),
+        let mut may_be_removed = false;
+        let before_retry = |error: &Error| may_be_removed |= error.may_have_taken_effect();
+        match self.send_with_retries::<IgnoredAny>(request, before_retry).await {
+            Err(error) if may_be_removed && error.code() == Some("not_found") => Ok(()),
             answer => answer.map(drop),
         }
     }
 
-    /// `observe` is shown each error that leads to another try.
-    async fn send_observing<T: DeserializeOwned>(
+    /// Sends a request, and calls `before_retry` with each error that leads to another try.
+    async fn send_with_retries<T: DeserializeOwned>(
         &self,
         request: RequestBuilder,
-        mut observe: impl FnMut(&Error),
+        mut before_retry: impl FnMut(&Error),
     ) -> Result<T> {
         let started = Instant::now();
         let mut backoff = Duration::from_millis(200);
         loop {
-            let error = match self.attempt(copy(&request)?).await {
-                Err(error) if error.may_pass() => error,
+            let error = match self.attempt(clone_request(&request)?).await {
+                Err(error) if error.is_transient() => error,
                 answer => return answer,
             };
             let jittered = backoff.mul_f64(rand::random_range(0.5..=1.0));
@@ -70,7 +70,7 @@ impl Client {
             if started.elapsed().saturating_add(pause) > self.retry_time {
                 return Err(error);
             }
-            observe(&error);
+            before_retry(&error);
             if let Some(hook) = &self.on_retry {
                 hook(&error, pause);
             }
@@ -104,11 +104,12 @@ impl Client {
     }
 }
 
-pub(crate) fn copy(request: &RequestBuilder) -> Result<RequestBuilder> {
+pub(crate) fn clone_request(request: &RequestBuilder) -> Result<RequestBuilder> {
     request.try_clone().ok_or_else(|| Error::Invalid("the request is not valid JSON".to_owned()))
 }
 
-/// Every try of the request carries the same key, so the server applies it once.
+/// Adds an `Idempotency-Key`, so that the server applies the request once however often it is
+/// tried.
 pub(crate) fn idempotent(request: RequestBuilder) -> RequestBuilder {
     request.header("Idempotency-Key", Uuid::now_v7().to_string())
 }
@@ -118,15 +119,15 @@ pub(crate) fn idempotent(request: RequestBuilder) -> RequestBuilder {
 /// API Gateway passes a JSON type on as text. That would ruin gzip, and escaping can double text
 /// and so take it past Lambda's limit. A binary type only grows by base64's third.
 pub(crate) fn with_json_text(request: RequestBuilder, json: String) -> RequestBuilder {
-    if json.len() < GZIP_FROM_BYTES {
+    if json.len() < MIN_GZIP_BYTES {
         return request.header(CONTENT_TYPE, "application/json").body(json);
     }
     let request = request.header(CONTENT_TYPE, "application/octet-stream");
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     match encoder.write_all(json.as_bytes()).and_then(|()| encoder.finish()) {
-        // Text that grows when packed could pass the limit that it was cut to fit.
-        Ok(packed) if packed.len() < json.len() => {
-            request.header(CONTENT_ENCODING, "gzip").body(packed)
+        // Text that grows when compressed could pass the limit that it was cut to fit.
+        Ok(compressed) if compressed.len() < json.len() => {
+            request.header(CONTENT_ENCODING, "gzip").body(compressed)
         }
         _ => request.body(json),
     }

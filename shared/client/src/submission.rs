@@ -1,8 +1,9 @@
 //! What became of the writes of one call.
 
-use crate::{Counts, DocumentId, Error, Job, Receipt, Result, Results, WriteError};
+use penstock_wire::{Counts, DocumentId, Job, Receipt, Results, WriteError};
 
-/// The writes of one call, as last seen. [`Client::wait`](crate::Client::wait) gives their end.
+/// The writes of one call, as last seen. [`Client::wait`](crate::Client::wait) waits for their
+/// outcome.
 #[derive(Debug, Clone, Default)]
 #[must_use = "single writes may have failed"]
 pub struct Submission {
@@ -11,19 +12,20 @@ pub struct Submission {
     pub(crate) unsent: Vec<FailedWrite>,
 }
 
-/// One request's share of a call.
+/// The writes of a call that went in one request.
 #[derive(Debug, Clone)]
 pub(crate) struct Part {
-    /// The position in the call of its first write.
-    pub first: usize,
+    /// The position of its first write among the call's writes.
+    pub first_position: usize,
     pub job: Job,
     pub failures: Vec<FailedWrite>,
 }
 
+/// One write that failed, while the others of its call went on.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct FailedWrite {
-    /// Its place among the call's writes, from 0.
+    /// Its position among the call's writes, from 0.
     pub position: usize,
     pub document_id: Option<DocumentId>,
     pub errors: Vec<WriteError>,
@@ -32,7 +34,7 @@ pub struct FailedWrite {
 impl Part {
     pub(crate) fn set_failures(&mut self, receipts: Vec<Receipt>) {
         let failure = |receipt: Receipt| FailedWrite {
-            position: self.first + receipt.id.position as usize,
+            position: self.first_position + receipt.id.position as usize,
             document_id: receipt.document_id,
             errors: receipt.errors,
         };
@@ -46,11 +48,12 @@ impl Submission {
         self.parts.iter().map(|part| &part.job)
     }
 
+    /// How many of the writes have each status.
     pub fn counts(&self) -> Counts {
-        let sum = |count: fn(&Counts) -> i64| self.jobs().map(|job| count(&job.counts)).sum();
-        let (total, failed): (i64, i64) = (sum(|c| c.total), sum(|c| c.failed));
         let unsent = self.unsent.len() as i64;
-        Counts::new(total + unsent, sum(|c| c.pending), failed + unsent)
+        let mut sum = Counts::new(unsent, 0, unsent);
+        self.jobs().for_each(|job| sum += job.counts);
+        sum
     }
 
     /// How many documents were created, updated and so on.
@@ -66,14 +69,5 @@ impl Submission {
         let mut failures: Vec<_> = sent.chain(&self.unsent).collect();
         failures.sort_by_key(|failure| failure.position);
         failures
-    }
-
-    /// Ends a call, keeping what was accepted with the error if it went wrong midway.
-    pub(crate) fn finish(self, ending: Result<()>) -> Result<Self> {
-        match ending {
-            Ok(()) => Ok(self),
-            Err(error) if self.parts.is_empty() => Err(error),
-            Err(error) => Err(Error::Interrupted { accepted: self.into(), source: error.into() }),
-        }
     }
 }

@@ -5,37 +5,35 @@ use reqwest::Method;
 use serde::{Serialize, de::IgnoredAny};
 
 use crate::{
-    Client, FullSync, Heartbeat, Job, Result, Submission, SyncId,
-    request::idempotent,
-    writes::{CREATE_MISSING, PATCH, UPSERT},
+    Client, FullSync, Heartbeat, Job, Result, Submission, SyncId, request::idempotent,
+    writes::BatchKind,
 };
 
 impl Client {
-    /// An index has one sync at a time. A second is refused with `sync_under_way`, and the first
-    /// one's `syncId`.
+    /// Starts a full sync. An index has one at a time: a second is refused with `sync_under_way`
+    /// and the first one's `syncId`.
     pub async fn open_sync(&self, index: &str) -> Result<FullSync> {
         self.send(idempotent(self.index_request(Method::POST, index, &["syncs"])?)).await
     }
 
-    /// [`upsert`](Self::upsert), as pages of a sync.
+    /// Does an [`upsert`](Self::upsert) whose documents count as sent in the sync.
     pub async fn upsert_in_sync(
         &self,
         sync: &FullSync,
         documents: impl IntoIterator<Item: Serialize>,
     ) -> Result<Submission> {
-        let request = self.write_request(&sync.index_id.to_string(), UPSERT)?;
-        self.write(request.query(&[("sync", sync.sync_id)]), UPSERT, documents).await
+        let route = self.batch_route(&sync.index_id.to_string(), BatchKind::Upsert)?;
+        self.write(route.in_sync(sync.sync_id), documents).await
     }
 
-    /// [`patch_or_create`](Self::patch_or_create), as pages of a sync.
+    /// Does a [`patch_or_create`](Self::patch_or_create) whose documents count as sent in the sync.
     pub async fn patch_or_create_in_sync(
         &self,
         sync: &FullSync,
         patches: impl IntoIterator<Item: Serialize>,
     ) -> Result<Submission> {
-        let request = self.write_request(&sync.index_id.to_string(), PATCH)?;
-        let request = request.query(&[CREATE_MISSING]).query(&[("sync", sync.sync_id)]);
-        self.write(request, PATCH, patches).await
+        let route = self.batch_route(&sync.index_id.to_string(), BatchKind::PatchOrCreate)?;
+        self.write(route.in_sync(sync.sync_id), patches).await
     }
 
     /// Deletes the documents that no write has named since the sync opened. Unless forced, it is
@@ -51,7 +49,7 @@ impl Client {
         self.send::<IgnoredAny>(request).await.map(drop)
     }
 
-    /// Says that the connector with this key is alive.
+    /// Reports that the connector with this key is alive.
     pub async fn heartbeat(&self, index: &str, heartbeat: &Heartbeat) -> Result<()> {
         let request = self.index_request(Method::POST, index, &["heartbeat"])?;
         self.send::<IgnoredAny>(request.json(heartbeat)).await.map(drop)

@@ -8,22 +8,35 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Client, Error, FailedWrite, FailureCode, Result, Status, Submission, WriteError,
-    request::{copy, idempotent, with_json_text},
+    Client, Error, FailedWrite, FailureCode, Result, Status, Submission, SyncId, WriteError,
+    error::finish_call,
+    request::{clone_request, idempotent, with_json_text},
     submission::Part,
 };
 
-/// A route, and the key of its body's list.
-type Route = (&'static str, &'static str);
-
-pub(crate) const UPSERT: Route = ("documents:batch", "documents");
-pub(crate) const PATCH: Route = ("documents:batchUpdate", "documents");
-const DELETE: Route = ("documents:batchDelete", "ids");
-
-pub(crate) const CREATE_MISSING: (&str, bool) = ("createMissing", true);
-
-/// What a request can hold beside the brackets and key around its list.
+/// The most bytes of writes in a request, which leaves room for the key and brackets around them.
 const LIST_BYTES: usize = limits::REQUEST_BYTES - 32;
+
+#[derive(Clone, Copy)]
+pub(crate) enum BatchKind {
+    Upsert,
+    Patch,
+    PatchOrCreate,
+    Delete,
+}
+
+/// Where each request of one call goes.
+pub(crate) struct BatchRoute {
+    request: RequestBuilder,
+    /// The key of the list in the body.
+    list_key: &'static str,
+}
+
+impl BatchRoute {
+    pub(crate) fn in_sync(self, sync: SyncId) -> Self {
+        Self { request: self.request.query(&[("sync", sync)]), ..self }
+    }
+}
 
 impl Client {
     /// Stores whole documents, each an object with an `id`. They are durable when this returns, and
@@ -33,7 +46,7 @@ impl Client {
         index: &str,
         documents: impl IntoIterator<Item: Serialize>,
     ) -> Result<Submission> {
-        self.write(self.write_request(index, UPSERT)?, UPSERT, documents).await
+        self.write(self.batch_route(index, BatchKind::Upsert)?, documents).await
     }
 
     /// Applies JSON merge patches, each an object with the `id` of a stored document.
@@ -42,17 +55,17 @@ impl Client {
         index: &str,
         patches: impl IntoIterator<Item: Serialize>,
     ) -> Result<Submission> {
-        self.write(self.write_request(index, PATCH)?, PATCH, patches).await
+        self.write(self.batch_route(index, BatchKind::Patch)?, patches).await
     }
 
-    /// [`patch`](Self::patch), which also creates the documents that are not stored. The server
-    /// decides which under each document's lock, so no other write can come between.
+    /// Does a [`patch`](Self::patch) that also creates the documents that are not stored. The
+    /// server decides which under each document's lock, so no other write can come between.
     pub async fn patch_or_create(
         &self,
         index: &str,
         patches: impl IntoIterator<Item: Serialize>,
     ) -> Result<Submission> {
-        self.write(self.write_request(index, PATCH)?.query(&[CREATE_MISSING]), PATCH, patches).await
+        self.write(self.batch_route(index, BatchKind::PatchOrCreate)?, patches).await
     }
 
     /// Deletes documents. Each item is an id, or an object with `id` and `_version`.
@@ -61,10 +74,10 @@ impl Client {
         index: &str,
         ids: impl IntoIterator<Item: Serialize>,
     ) -> Result<Submission> {
-        self.write(self.write_request(index, DELETE)?, DELETE, ids).await
+        self.write(self.batch_route(index, BatchKind::Delete)?, ids).await
     }
 
-    /// [`upsert`](Self::upsert), then [`wait`](Self::wait), both within `timeout`.
+    /// Does an [`upsert`](Self::upsert) and then a [`wait`](Self::wait), both within `timeout`.
     pub async fn upsert_and_wait(
         &self,
         index: &str,
@@ -73,37 +86,47 @@ impl Client {
     ) -> Result<Submission> {
         let mut submission = Submission::default();
         let work = async {
-            self.write_into(&mut submission, self.write_request(index, UPSERT)?, UPSERT, documents)
-                .await?;
-            self.settle(&mut submission).await
+            self.write_into(
+                &mut submission,
+                self.batch_route(index, BatchKind::Upsert)?,
+                documents,
+            )
+            .await?;
+            self.wait_for_parts(&mut submission).await
         };
         match tokio::time::timeout(timeout, work).await {
-            Ok(ending) => submission.finish(ending),
+            Ok(outcome) => finish_call(submission, outcome),
             Err(_) => Err(Error::Timeout { accepted: submission.into() }),
         }
     }
 
-    pub(crate) fn write_request(&self, index: &str, (path, _): Route) -> Result<RequestBuilder> {
-        Ok(self.index_request(Method::POST, index, &[path])?.header("Prefer", "return=minimal"))
+    pub(crate) fn batch_route(&self, index: &str, kind: BatchKind) -> Result<BatchRoute> {
+        let (path, list_key) = match kind {
+            BatchKind::Upsert => ("documents:batch", "documents"),
+            BatchKind::Patch | BatchKind::PatchOrCreate => ("documents:batchUpdate", "documents"),
+            BatchKind::Delete => ("documents:batchDelete", "ids"),
+        };
+        let create = matches!(kind, BatchKind::PatchOrCreate).then_some(("createMissing", true));
+        let request = self.index_request(Method::POST, index, &[path])?.query(create.as_slice());
+        Ok(BatchRoute { request: request.header("Prefer", "return=minimal"), list_key })
     }
 
     pub(crate) async fn write(
         &self,
-        request: RequestBuilder,
-        route: Route,
+        route: BatchRoute,
         items: impl IntoIterator<Item: Serialize>,
     ) -> Result<Submission> {
         let mut submission = Submission::default();
-        let ending = self.write_into(&mut submission, request, route, items).await;
-        submission.finish(ending)
+        let outcome = self.write_into(&mut submission, route, items).await;
+        finish_call(submission, outcome)
     }
 
-    /// Each request is answered before the next is sent, which is what keeps the order.
+    /// Cuts the items into requests. Each is answered before the next is sent, which keeps the
+    /// order.
     async fn write_into(
         &self,
         submission: &mut Submission,
-        request: RequestBuilder,
-        (_, key): Route,
+        route: BatchRoute,
         items: impl IntoIterator<Item: Serialize>,
     ) -> Result<()> {
         let texts = items.into_iter().map(|item| serde_json::to_string(&item));
@@ -115,7 +138,7 @@ impl Client {
             let full = position - first == limits::REQUEST_DOCUMENTS
                 || list.len() + text.len() > LIST_BYTES;
             if full && !list.is_empty() {
-                self.send_part(submission, &request, key, &list, first).await?;
+                self.send_part(submission, &route, &list, first).await?;
                 list.clear();
             }
             if list.is_empty() {
@@ -128,7 +151,7 @@ impl Client {
             }
         }
         if !list.is_empty() {
-            self.send_part(submission, &request, key, &list, first).await?;
+            self.send_part(submission, &route, &list, first).await?;
         }
         Ok(())
     }
@@ -136,23 +159,26 @@ impl Client {
     async fn send_part(
         &self,
         submission: &mut Submission,
-        request: &RequestBuilder,
-        key: &str,
+        BatchRoute { request, list_key }: &BatchRoute,
         list: &str,
         first: usize,
     ) -> Result<()> {
-        let request =
-            with_json_text(idempotent(copy(request)?), format!(r#"{{"{key}":[{list}]}}"#));
+        let request = with_json_text(
+            idempotent(clone_request(request)?),
+            format!(r#"{{"{list_key}":[{list}]}}"#),
+        );
         let Accepted { job, mut page } = self.send(request).await?;
         let rest = self.receipts(job.job_id, Some(Status::Failed)).resume(page.next);
         // The job is noted first, so that an error in reading its failures does not hide it.
-        let part = submission.parts.push_mut(Part { first, job, failures: Vec::new() });
+        let part =
+            submission.parts.push_mut(Part { first_position: first, job, failures: Vec::new() });
         page.receipts.extend(rest.all().await?);
         part.set_failures(page.receipts);
         Ok(())
     }
 }
 
+/// Fails a write that no request could hold, as the server would have.
 fn too_large(position: usize, text: &str) -> FailedWrite {
     /// Reads only the id of a document, without building the rest.
     #[derive(Deserialize)]

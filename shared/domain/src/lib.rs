@@ -10,6 +10,7 @@ pub mod json;
 pub mod key;
 pub mod layout;
 pub mod plan;
+pub mod plural;
 pub mod retry;
 pub mod schema;
 mod validate;

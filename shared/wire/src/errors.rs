@@ -1,5 +1,7 @@
 //! Error codes and the bodies that carry them. Programs match on the codes, so none is ever renamed.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 /// Why a whole request was refused.
@@ -95,9 +97,10 @@ pub struct Problem {
 }
 
 /// Why one write, or a job such as a reindex, failed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum FailureCode {
     InvalidDocument,
@@ -144,6 +147,13 @@ impl WriteError {
     /// Names the field of the document that the error is about.
     pub fn at(self, field: &str) -> Self {
         Self { field: Some(clip(field, 200)), ..self }
+    }
+}
+
+impl fmt::Display for WriteError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let field = self.field.as_ref().map(|field| format!("{field}: ")).unwrap_or_default();
+        write!(f, "{field}{} ({})", self.message, self.code)
     }
 }
 

@@ -11,9 +11,10 @@ use crate::{
 
 /// Whether a write or a job is still under way, is searchable or has failed.
 // Programs wait on these three, so there is never a fourth.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Status {
     Pending,
     Complete,
@@ -94,6 +95,13 @@ impl Counts {
             Self { failed: 1.., .. } => Status::Failed,
             _ => Status::Complete,
         }
+    }
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        let Self { total, pending, failed, .. } = *self;
+        *self = Self::new(total + other.total, pending + other.pending, failed + other.failed);
     }
 }
 

@@ -2,10 +2,9 @@
 
 use lambda_runtime::Error;
 use penstock_aws::WakeUp;
+use penstock_operator::Task;
 use serde::Deserialize;
 use serde_json::Value;
-
-use super::task::Task;
 
 pub enum Event {
     Messages(Vec<Message>),

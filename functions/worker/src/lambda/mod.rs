@@ -2,7 +2,6 @@
 
 mod event;
 mod hand_on;
-mod task;
 
 use std::{
     sync::Arc,
@@ -13,6 +12,7 @@ use event::{Event, Message};
 use hand_on::HandOn;
 use lambda_runtime::{Context, Diagnostic, Error, LambdaEvent};
 use penstock_aws::FunctionSettings;
+use penstock_operator::{Operator, Task};
 use penstock_runtime::metrics::Metrics;
 use penstock_store::Store;
 use penstock_typesense::Typesense;
@@ -69,7 +69,7 @@ impl Function {
         match Event::read(payload)? {
             Event::Messages(messages) => Ok(self.on_messages(&messages, deadline).await),
             Event::Schedule => until(deadline, self.on_schedule(deadline)).await,
-            Event::Task(task) => until(deadline, task.run(self)).await,
+            Event::Task(task) => until(deadline, self.on_task(task)).await,
         }
     }
 
@@ -92,6 +92,19 @@ impl Function {
         }
         let failed = failed.iter().map(|message| json!({"itemIdentifier": message.message_id}));
         json!({"batchItemFailures": failed.collect::<Vec<_>>()})
+    }
+
+    /// Runs an operator's task, for a database that only the functions can reach. Whoever may invoke
+    /// the function may run any task.
+    async fn on_task(&self, task: Task) -> Result<Value, Error> {
+        let Services { store, typesense, .. } = self.services().await?;
+        let operator = Operator {
+            store,
+            typesense: Some(typesense),
+            database_url: self.settings.function.database_url()?,
+            database_settings: &self.settings.function.database,
+        };
+        Ok(json!(operator.run(task).await?))
     }
 
     async fn on_schedule(&self, deadline: Instant) -> Result<Value, Error> {

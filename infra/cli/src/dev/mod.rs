@@ -1,6 +1,6 @@
 //! `penstock dev`: everything on this machine, with nothing to set up.
 
-mod welcome;
+mod intro;
 
 use std::{
     fs,
@@ -22,7 +22,8 @@ use penstock_store::{Credential, Store};
 use penstock_typesense::Typesense;
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::serve::Server;
+use self::intro::Start;
+use crate::serve::{Role, Server};
 
 #[derive(Args)]
 #[command(mut_arg("log_level", |level| level.default_value("warn")))]
@@ -44,10 +45,10 @@ impl Dev {
         log::init(self.server.log.log_level);
         let dir = Dir::persistent(&self.dir)?;
         let listener = self.server.bind().await?;
-        let url = format!("http://{}", reachable(listener.local_addr()?));
+        let url = format!("http://{}", connectable_address(listener.local_addr()?));
         eprintln!("Starting PostgreSQL and Typesense in {}", self.dir.display());
         let postgres = stack::Postgres::start(&dir)?;
-        let engine = stack::Typesense::start(&dir)?;
+        let typesense_server = stack::Typesense::start(&dir)?;
         let embedder = self.embeddings.then(|| stack::Embedder::start(&dir)).transpose()?;
         let provider = &mut self.server.provider;
         if let Some(embedder) = &embedder {
@@ -59,20 +60,22 @@ impl Dev {
         let database_url = postgres.url("postgres");
         Store::migrate(secret(&database_url), &self.database).await?;
         let store = Store::new(secret(&database_url), &self.database).await?;
-        let nodes =
-            TypesenseSettings { typesense_url: vec![engine.url()], typesense_ca_bundle: None };
-        let typesense = Typesense::new(secret(engine.api_key()), &nodes)?;
+        let nodes = TypesenseSettings {
+            typesense_url: vec![typesense_server.url()],
+            typesense_ca_bundle: None,
+        };
+        let typesense = Typesense::new(secret(typesense_server.api_key()), &nodes)?;
 
         let env = dir.path().join("env");
-        let earlier_key = working_key(&store, &env).await?;
+        let earlier_key = read_earlier_key(&store, &env).await?;
         let key = match &earlier_key {
             Some(key) => key.clone(),
             None => store.create_organization("dev").await?.admin_key,
         };
         let variables = [
             ("DATABASE_URL", &*database_url),
-            ("TYPESENSE_URL", &engine.url()),
-            ("TYPESENSE_API_KEY", engine.api_key()),
+            ("TYPESENSE_URL", &typesense_server.url()),
+            ("TYPESENSE_API_KEY", typesense_server.api_key()),
             ("EMBEDDINGS_URL", provider.embeddings_url.as_deref().unwrap_or_default()),
             (
                 "EMBEDDINGS_API_KEY",
@@ -84,35 +87,35 @@ impl Dev {
         let lines = variables.map(|(name, value)| format!("{name}={value}\n"));
         stack::write_private(&env, &lines.concat())?;
 
-        let greet_and_watch = async {
-            if let Err(error) =
-                welcome::show(&url, &key, &env, earlier_key.is_none(), self.embeddings).await
-            {
+        let start = if earlier_key.is_none() { Start::First } else { Start::Later };
+        let introduce_and_watch = async {
+            if let Err(error) = intro::show(&url, &key, &env, start, embedder.as_ref()).await {
                 eprintln!("The sample could not be shown: {error:#}");
             }
             tokio::join!(
-                report_end("PostgreSQL", || postgres.is_running()),
-                report_end("Typesense", || engine.is_running()),
-                report_end("The model", || embedder.as_ref().is_none_or(|e| e.is_running())),
+                report_exit("PostgreSQL", || postgres.is_running()),
+                report_exit("Typesense", || typesense_server.is_running()),
+                report_exit("The model", || embedder.as_ref().is_none_or(|e| e.is_running())),
                 std::future::pending::<()>(),
             );
         };
         tokio::select! {
-            served = self.server.run(store, typesense, Some(listener), true) => served,
-            () = greet_and_watch => Ok(()),
+            served = self.server.run(store, typesense, Some(listener), Role::All) => served,
+            () = introduce_and_watch => Ok(()),
         }
     }
 }
 
-fn reachable(mut address: SocketAddr) -> SocketAddr {
+fn connectable_address(mut address: SocketAddr) -> SocketAddr {
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
     address
 }
 
-/// The key of an earlier run. The database has only its hash, so the env file is its one copy.
-async fn working_key(store: &Store, env: &Path) -> Result<Option<String>> {
+/// Gives the key of an earlier run, if it still works. The database has only its hash, so the env
+/// file is its one copy.
+async fn read_earlier_key(store: &Store, env: &Path) -> Result<Option<String>> {
     let text = fs::read_to_string(env).unwrap_or_default();
     let Some(key) = text.lines().find_map(|line| line.strip_prefix("PENSTOCK_API_KEY=")) else {
         return Ok(None);
@@ -120,8 +123,8 @@ async fn working_key(store: &Store, env: &Path) -> Result<Option<String>> {
     Ok(store.authenticate(Credential::Key(&key::hash(key)), None).await?.map(|_| key.to_owned()))
 }
 
-/// A server that is stopped stays stopped, so that an outage can be tried out.
-async fn report_end(name: &str, is_running: impl Fn() -> bool) {
+/// Tells the user when a server stops. It is not restarted, so that an outage can be tried out.
+async fn report_exit(name: &str, is_running: impl Fn() -> bool) {
     while is_running() {
         tokio::time::sleep(Duration::from_secs(1)).await;
     }

@@ -1,29 +1,26 @@
-//! The operator's commands, which talk to the database and need no API key.
+//! The command line of the operator's commands, which `penstock-operator` defines and runs.
 
 mod backlog;
 mod org;
-mod orphans;
 mod plan;
+mod text;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, Subcommand};
-use penstock_runtime::{
-    secret::Secret,
-    settings::{DatabaseSettings, TypesenseSettings},
-};
-use penstock_store::Store;
-use penstock_typesense::Typesense;
-use secrecy::SecretString;
-use serde_json::json;
+use clap::Subcommand;
+use penstock_operator::{Answer, Operator, Task};
+use penstock_wire::CollectionId;
 
-use crate::remote::output;
+use crate::{
+    output::{self, OutputOptions, success_if},
+    services::{Database, TypesenseCluster},
+};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Bring the database up to date
-    Migrate(Options),
+    Migrate,
     /// Manage organizations, their plans and their wallets
     #[command(subcommand)]
     Org(org::Command),
@@ -31,87 +28,51 @@ pub(crate) enum Command {
     #[command(subcommand)]
     Plan(plan::Command),
     /// Start a rebuild of every index of every organization
-    ReindexAll(Options),
+    ReindexAll,
     /// List the collections in Typesense that the database does not know, or remove some
-    Orphans(orphans::Orphans),
+    Orphans {
+        /// Drop these orphans and their aliases. There is no undo
+        #[arg(long, num_args = 1.., value_name = "NAME")]
+        remove: Vec<CollectionId>,
+        #[command(flatten)]
+        typesense: TypesenseCluster,
+    },
     /// Show how far behind the worker is, over all organizations
-    Backlog(backlog::Backlog),
-}
-
-#[derive(Args)]
-pub(crate) struct Database {
-    /// PostgreSQL, as postgres://user:password@host/database
-    #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
-    database_url: SecretString,
-    #[command(flatten)]
-    settings: DatabaseSettings,
-}
-
-#[derive(Args)]
-pub(crate) struct TypesenseCluster {
-    #[command(flatten)]
-    settings: TypesenseSettings,
-    /// Typesense's admin key
-    #[arg(long, env = "TYPESENSE_API_KEY", hide_env_values = true, value_name = "KEY")]
-    typesense_api_key: SecretString,
-}
-
-#[derive(Args)]
-pub(crate) struct Options {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    database: Database,
-}
-
-impl Database {
-    pub async fn open(&self) -> Result<Store> {
-        Ok(Store::new(Secret::new(self.database_url.clone()), &self.settings).await?)
-    }
-}
-
-impl TypesenseCluster {
-    pub fn open(&self) -> Result<Typesense> {
-        Ok(Typesense::new(Secret::new(self.typesense_api_key.clone()), &self.settings)?)
-    }
-}
-
-impl Options {
-    async fn store(&self) -> Result<Store> {
-        self.database.open().await
-    }
-
-    fn print(&self, json: impl serde::Serialize, text: impl AsRef<str>) -> Result<()> {
-        let json = serde_json::to_string(&json)?;
-        output::raw(&format!("{}\n", if self.json { &json } else { text.as_ref() }))
-    }
+    Backlog(backlog::Thresholds),
 }
 
 impl Command {
-    pub async fn run(self) -> Result<ExitCode> {
-        match self {
-            Self::Migrate(options) => migrate(options).await?,
-            Self::Org(command) => command.run().await?,
-            Self::Plan(command) => command.run().await?,
-            Self::ReindexAll(options) => {
-                let indexes = options.store().await?.rebuild_all().await?;
-                let text = format!("The worker will rebuild {indexes} indexes.");
-                options.print(json!({"indexes": indexes}), text)?;
+    pub async fn run(self, options: OutputOptions, database: Database) -> Result<ExitCode> {
+        let (mut cluster, mut thresholds) = (None, None);
+        let task = match self {
+            Self::Migrate => Task::Migrate {},
+            Self::Org(command) => command.into_task()?,
+            Self::Plan(command) => command.into_task(),
+            Self::ReindexAll => Task::ReindexAll {},
+            Self::Orphans { remove: names, typesense } => {
+                cluster = Some(typesense.open()?);
+                if names.is_empty() { Task::ListOrphans {} } else { Task::RemoveOrphans { names } }
             }
-            Self::Orphans(orphans) => orphans.run().await?,
-            Self::Backlog(backlog) => return backlog.run().await,
-        }
-        Ok(ExitCode::SUCCESS)
+            Self::Backlog(given) => {
+                thresholds = Some(given);
+                Task::Backlog {}
+            }
+        };
+        let operator = Operator {
+            store: &database.open().await?,
+            typesense: cluster.as_ref(),
+            database_url: database.url(),
+            database_settings: &database.settings,
+        };
+        let answer = operator.run(task).await?;
+        let printed = match options.json {
+            true => serde_json::to_string(&answer)?,
+            false => Vec::from_iter(text::lines(&answer).iter().map(output::printable)).join("\n"),
+        };
+        output::raw(&(printed + "\n"))?;
+        Ok(match (answer, thresholds) {
+            (Answer::Backlog(backlog), Some(thresholds)) => success_if(thresholds.allow(&backlog)),
+            _ => ExitCode::SUCCESS,
+        })
     }
-}
-
-async fn migrate(options: Options) -> Result<()> {
-    let Database { database_url, settings } = &options.database;
-    let applied = Store::migrate(Secret::new(database_url.clone()), settings).await?;
-    let text = match applied.is_empty() {
-        true => "The database is up to date.".to_owned(),
-        false => format!("Applied {}.", applied.join(", ")),
-    };
-    options.print(json!({"applied": applied}), text)
 }

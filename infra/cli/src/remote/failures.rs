@@ -5,13 +5,11 @@ use std::{process::ExitCode, time::Duration};
 use anyhow::Result;
 use clap::Args;
 use penstock_client::{DocumentId, Failure};
+use penstock_domain::plural::{count, number};
 use serde_json::json;
 
-use super::{
-    Connection,
-    output::{self, count, number, reasons},
-    success_if,
-};
+use super::options::Options;
+use crate::output::{self, reasons, success_if};
 
 #[derive(Args)]
 pub(crate) struct Failures {
@@ -22,7 +20,7 @@ pub(crate) struct Failures {
     #[arg(long, short, value_name = "SLUG")]
     index: String,
 
-    /// How many to list, oldest first
+    /// How many to list, oldest first. With --json, each has its write as it was sent
     #[arg(long, default_value_t = 100, conflicts_with = "replay")]
     limit: usize,
 
@@ -37,39 +35,32 @@ pub(crate) struct Failures {
     /// How long to wait for the replay
     #[arg(long, requires = "replay", default_value_t = 300, value_name = "SECONDS")]
     timeout: u32,
-
-    /// Print JSON, which in a list includes each write as it was sent
-    #[arg(long)]
-    json: bool,
-
-    #[command(flatten)]
-    connection: Connection,
 }
 
 impl Failures {
-    pub(super) async fn run(self) -> Result<ExitCode> {
-        if self.replay { self.replay().await } else { self.list().await }
+    pub(super) async fn run(self, options: &Options) -> Result<ExitCode> {
+        if self.replay { self.replay(options).await } else { self.list(options).await }
     }
 
-    async fn list(self) -> Result<ExitCode> {
-        let mut pages = self.connection.client()?.failures(&self.index)?;
+    async fn list(self, options: &Options) -> Result<ExitCode> {
+        let mut pages = options.connection.client()?.failures(&self.index)?;
         let mut failures = Vec::new();
         while failures.len() <= self.limit
             && let Some(page) = pages.next_page().await?
         {
-            failures.extend(page.into_iter().filter(|failure| self.names(failure)));
+            failures.extend(page.into_iter().filter(|failure| self.selects(failure)));
         }
         let more = failures.len() > self.limit;
         failures.truncate(self.limit);
 
-        if self.json {
+        if options.json {
             output::json(&json!({"failures": failures, "more": more}))?;
         } else if failures.is_empty() && !more {
             output::line("No failures.")?;
         } else {
             let rows = failures.iter().map(|failure| {
                 let time = failure.failed_at.format("%F %T").to_string();
-                [name(failure.document_id.as_ref()), time, reasons(&failure.errors)]
+                [id_or_placeholder(failure.document_id.as_ref()), time, reasons(&failure.errors)]
             });
             output::headed_table(["DOCUMENT", "FAILED AT (UTC)", "REASON"], rows)?;
             if more {
@@ -79,14 +70,14 @@ impl Failures {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn names(&self, failure: &Failure) -> bool {
+    fn selects(&self, failure: &Failure) -> bool {
         let document = failure.document_id.as_ref().map(DocumentId::as_str);
         self.ids.is_empty()
             || self.ids.iter().any(|id| document == Some(id) || id.parse() == Ok(failure.id))
     }
 
-    async fn replay(self) -> Result<ExitCode> {
-        let client = self.connection.patient_client()?;
+    async fn replay(self, options: &Options) -> Result<ExitCode> {
+        let client = options.connection.long_running_client()?;
         let mut replay = match self.ids.is_empty() {
             true => client.replay_all(&self.index).await?,
             false => client.replay(&self.index, &self.ids).await?,
@@ -96,7 +87,7 @@ impl Failures {
         }
 
         let (counts, failures) = (replay.counts(), replay.failures());
-        if self.json {
+        if options.json {
             let failures =
                 failures.iter().map(|f| json!({"documentId": f.document_id, "errors": f.errors}));
             output::json(&json!({
@@ -108,7 +99,9 @@ impl Failures {
             output::line("Nothing to replay.")?;
         } else {
             output::table(
-                failures.iter().map(|f| [name(f.document_id.as_ref()), reasons(&f.errors)]),
+                failures
+                    .iter()
+                    .map(|f| [id_or_placeholder(f.document_id.as_ref()), reasons(&f.errors)]),
             )?;
             output::line(format_args!(
                 "Replayed {}: {} complete, {} pending, {} failed again.",
@@ -122,6 +115,6 @@ impl Failures {
     }
 }
 
-fn name(id: Option<&DocumentId>) -> String {
+fn id_or_placeholder(id: Option<&DocumentId>) -> String {
     id.map_or("(no id)", DocumentId::as_str).to_owned()
 }

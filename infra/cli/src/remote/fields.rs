@@ -2,17 +2,17 @@
 
 use std::{fs, path::PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use penstock_client::{Embed, Field, FieldType, Kind};
 use penstock_domain::schema::Schema;
 use penstock_stack::Embedder;
 use serde_json::Value;
 
-use super::output;
+use crate::output;
 
 #[derive(Args)]
-pub(super) struct FieldOptions {
+pub(crate) struct FieldOptions {
     /// A field, such as price:float or 'tags:string[]:facet'. The options are facet, sort and
     /// required
     #[arg(long = "field", value_name = "NAME:TYPE[:OPTION...]", value_parser = parse)]
@@ -35,6 +35,7 @@ pub(super) struct FieldOptions {
     embed_dimensions: Option<u32>,
 }
 
+/// Makes the vector field that `--embed` declares.
 pub(crate) fn embedded_field(from: Vec<String>, model: &str, dimensions: u32) -> Field {
     let mut field = Field::new("embedding", FieldType { kind: Kind::Float, list: true });
     (field.optional, field.num_dim) = (true, Some(dimensions));
@@ -46,7 +47,7 @@ impl FieldOptions {
     /// The file's fields, with those of `--field` added or put in their place.
     pub(super) fn read(&self) -> Result<Schema> {
         let mut fields = match &self.schema {
-            Some(path) => (|| from_json(&fs::read_to_string(path)?))()
+            Some(path) => (|| from_json(&fs::read(path)?))()
                 .with_context(|| format!("cannot read the fields in {}", path.display()))?,
             None => Vec::new(),
         };
@@ -62,14 +63,17 @@ impl FieldOptions {
         Ok(Schema::partial(fields)?)
     }
 
-    /// Whether these are meant to be all the fields.
-    pub(super) fn is_whole(&self) -> bool {
+    /// Whether these are all the fields, which they are if `--schema` is given.
+    pub(super) fn is_complete(&self) -> bool {
         self.schema.is_some()
     }
 }
 
-fn from_json(text: &str) -> Result<Vec<Field>> {
-    let mut schema: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
+/// Reads a list of fields, or an object with one. The text is UTF-8, or what a byte-order mark says.
+fn from_json(bytes: &[u8]) -> Result<Vec<Field>> {
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(!is_malformed, "it is not valid {}", encoding.name());
+    let mut schema: Value = serde_json::from_str(&text)?;
     let fields = schema.get_mut("fields").map(Value::take).unwrap_or(schema);
     Ok(serde_json::from_value(fields)?)
 }
@@ -104,4 +108,20 @@ pub(super) fn show(fields: &[Field]) -> Result<()> {
         [field.name.clone(), field.field_type.into(), options.join(", ")]
     });
     output::headed_table(["FIELD", "TYPE", "OPTIONS"], rows)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_schema_file_is_read_as_its_byte_order_mark_says() -> Result<()> {
+        let text = "\u{feff}{\"fields\": [{\"name\": \"é\", \"type\": \"bool\"}]}";
+        let utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [text.as_bytes(), &utf16] {
+            assert_eq!(from_json(bytes)?[0].name, "é");
+        }
+        assert!(from_json(b"[{\"name\": \"\xe9\", \"type\": \"bool\"}]").is_err());
+        Ok(())
+    }
 }

@@ -3,28 +3,20 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::{Result, ensure};
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use penstock_client::Index;
+use penstock_domain::plural::count;
 use serde_json::json;
 
 use super::{
-    Options,
     fields::{self, FieldOptions},
-    output::{self, count},
+    options::Options,
     status,
 };
-
-#[derive(Args)]
-pub(crate) struct Indexes {
-    #[command(subcommand)]
-    action: Action,
-
-    #[command(flatten)]
-    options: Options,
-}
+use crate::output;
 
 #[derive(Subcommand)]
-enum Action {
+pub(crate) enum Command {
     /// Create an empty index
     Create {
         /// Its name: lowercase letters, digits, - and _
@@ -56,27 +48,27 @@ enum Action {
     },
 }
 
-impl Indexes {
-    pub(super) async fn run(self) -> Result<()> {
-        let client = self.options.connection.client()?;
-        match &self.action {
-            Action::Create { slug, fields } => {
+impl Command {
+    pub(super) async fn run(self, options: &Options) -> Result<()> {
+        let client = options.connection.client()?;
+        match &self {
+            Self::Create { slug, fields } => {
                 let schema = fields.read()?;
                 ensure!(
-                    fields.is_whole() || !schema.fields().is_empty(),
+                    fields.is_complete() || !schema.fields().is_empty(),
                     "give the fields with --field or --schema, or let `penstock import` infer them"
                 );
-                self.show(&client.create_index(slug, schema.fields()).await?)
+                show(options, &client.create_index(slug, schema.fields()).await?)
             }
-            Action::Extend { slug, fields } => {
-                self.show(&client.add_fields(slug, fields.read()?.fields()).await?)
+            Self::Extend { slug, fields } => {
+                show(options, &client.add_fields(slug, fields.read()?.fields()).await?)
             }
-            Action::List if self.options.json => {
+            Self::List if options.json => {
                 output::json(&json!({"indexes": client.indexes().await?}))
             }
-            Action::List => status::show(&client.indexes().await?),
-            Action::Show { slug } => self.show(&client.index(slug).await?),
-            Action::Delete { slug, yes } => {
+            Self::List => status::show(&client.indexes().await?),
+            Self::Show { slug } => show(options, &client.index(slug).await?),
+            Self::Delete { slug, yes } => {
                 let index = client.index(slug).await?;
                 if !yes {
                     confirm(&index)?;
@@ -84,21 +76,21 @@ impl Indexes {
                 // By id, so that it is the index that was confirmed.
                 client.delete_index(&index.id.to_string()).await?;
                 let deleted = json!({"id": index.id, "slug": index.slug, "deleted": true});
-                self.options.print(deleted, format_args!("Deleted {}.", index.slug))
+                options.print(deleted, format_args!("Deleted {}.", index.slug))
             }
         }
     }
+}
 
-    fn show(&self, index: &Index) -> Result<()> {
-        if self.options.json {
-            return output::json(index);
-        }
-        status::show(std::slice::from_ref(index))?;
-        output::line("")?;
-        output::line(format_args!("Id {}, alias in Typesense {}", index.id, index.alias))?;
-        output::line("")?;
-        fields::show(&index.fields)
+fn show(options: &Options, index: &Index) -> Result<()> {
+    if options.json {
+        return output::json(index);
     }
+    status::show(std::slice::from_ref(index))?;
+    output::line("")?;
+    output::line(format_args!("Id {}, alias in Typesense {}", index.id, index.alias))?;
+    output::line("")?;
+    fields::show(&index.fields)
 }
 
 fn confirm(index: &Index) -> Result<()> {

@@ -4,23 +4,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use penstock_client::{Key, KeyId, NewKey, Scope};
 use serde_json::json;
 
-use super::{Options, output};
-
-#[derive(Args)]
-pub(crate) struct Keys {
-    #[command(subcommand)]
-    action: Action,
-
-    #[command(flatten)]
-    options: Options,
-}
+use super::options::Options;
+use crate::output;
 
 #[derive(Subcommand)]
-enum Action {
+pub(crate) enum Command {
     /// Create a key, and print it this once
     Create {
         name: String,
@@ -59,34 +51,31 @@ enum Action {
     },
 }
 
-impl Keys {
-    pub(super) async fn run(self) -> Result<()> {
-        let client = self.options.connection.client()?;
-        match self.action {
-            Action::Create { name, scopes, index, rate_limit, origins, expires_at } => {
+impl Command {
+    pub(super) async fn run(self, options: &Options) -> Result<()> {
+        let client = options.connection.client()?;
+        match self {
+            Self::Create { name, scopes, index, rate_limit, origins, expires_at } => {
                 let mut new = NewKey::new(name, &scopes);
                 (new.index, new.rate_limit_per_minute) = (index, rate_limit);
                 (new.allowed_origins, new.expires_at) = (origins, expires_at);
                 let key = client.create_key(&new).await?;
                 output::note(format_args!("Created {}. The key is shown this once.", key.id));
-                self.options.print(json!(key), key.key.as_deref().unwrap_or_default())
+                options.print(&key, key.key.as_deref().unwrap_or_default())
             }
-            Action::List if self.options.json => {
-                output::json(&json!({"keys": client.keys().await?}))
-            }
-            Action::List => {
+            Self::List if options.json => output::json(&json!({"keys": client.keys().await?})),
+            Self::List => {
                 let rows = client.keys().await?.into_iter().map(row);
                 output::headed_table(["ID", "NAME", "SCOPES", "LIMITS"], rows)
             }
-            Action::Revoke { id } => {
+            Self::Revoke { id } => {
                 client.revoke_key(id).await?;
-                self.options
-                    .print(json!({"id": id, "revoked": true}), format_args!("Revoked {id}."))
+                options.print(json!({"id": id, "revoked": true}), format_args!("Revoked {id}."))
             }
-            Action::Token { index, filter_by, expires_in } => {
-                let life = Duration::from_secs(expires_in);
-                let token = client.create_token(&index, &filter_by, life).await?;
-                self.options.print(json!(token), &token.token)
+            Self::Token { index, filter_by, expires_in } => {
+                let lifetime = Duration::from_secs(expires_in);
+                let token = client.create_token(&index, &filter_by, lifetime).await?;
+                options.print(&token, &token.token)
             }
         }
     }

@@ -2,12 +2,12 @@
 
 mod export;
 mod failures;
-mod fields;
+pub(crate) mod fields;
 mod import;
 mod index;
+mod job;
 mod key;
-mod options;
-pub(crate) mod output;
+pub(crate) mod options;
 mod search;
 mod status;
 mod upkeep;
@@ -18,13 +18,12 @@ use std::process::ExitCode;
 
 use clap::Subcommand;
 
-pub(crate) use fields::embedded_field;
-use options::{Connection, Options};
+use self::options::Options;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Load a JSON, JSON Lines or CSV file into an index, and wait until it is searchable
-    Import(import::Import),
+    Import(import::Arguments),
     /// Print an index's documents as JSON Lines
     Export(export::Export),
     /// Search an index
@@ -34,7 +33,8 @@ pub(crate) enum Command {
     /// List the writes that failed, or replay them
     Failures(failures::Failures),
     /// Create, list, show or delete indexes
-    Index(index::Indexes),
+    #[command(subcommand)]
+    Index(index::Command),
     /// Rebuild an index with no downtime, with its own schema or another
     Reindex(upkeep::Reindex),
     /// Compare an index with Typesense, and repair what differs
@@ -44,32 +44,29 @@ pub(crate) enum Command {
     /// Explain why a document is, or is not, in search
     Why(why::Why),
     /// Create, list or revoke API keys, or make a scoped token
-    Key(key::Keys),
+    #[command(subcommand)]
+    Key(key::Command),
     /// Show usage against the plan, and the wallet
     Usage(usage::Usage),
 }
 
 impl Command {
-    pub(crate) async fn run(self) -> anyhow::Result<ExitCode> {
+    pub(crate) async fn run(self, options: &Options) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Export(command) => command.run().await?,
-            Self::Search(command) => command.run().await?,
-            Self::Index(command) => command.run().await?,
-            Self::Cancel(command) => command.run().await?,
-            Self::Key(command) => command.run().await?,
-            Self::Usage(command) => command.run().await?,
-            // These can end with no error and still have bad news.
-            Self::Import(command) => return command.run().await,
-            Self::Status(command) => return command.run().await,
-            Self::Failures(command) => return command.run().await,
-            Self::Reindex(command) => return command.run().await,
-            Self::Audit(command) => return command.run().await,
-            Self::Why(command) => return command.run().await,
+            Self::Export(command) => command.run(options).await?,
+            Self::Search(command) => command.run(options).await?,
+            Self::Index(command) => command.run(options).await?,
+            Self::Cancel(command) => command.run(options).await?,
+            Self::Key(command) => command.run(options).await?,
+            Self::Usage(command) => command.run(options).await?,
+            // These choose their exit status, since they may report a failure without an error.
+            Self::Import(arguments) => return import::run(arguments, options).await,
+            Self::Status(command) => return command.run(options).await,
+            Self::Failures(command) => return command.run(options).await,
+            Self::Reindex(command) => return command.run(options).await,
+            Self::Audit(command) => return command.run(options).await,
+            Self::Why(command) => return command.run(options).await,
         }
         Ok(ExitCode::SUCCESS)
     }
-}
-
-pub(crate) fn success_if(good: bool) -> ExitCode {
-    if good { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -1,4 +1,4 @@
-//! The options that these commands share.
+//! The options that the commands that talk to the API share.
 
 use std::{fmt::Display, time::Duration};
 
@@ -8,15 +8,11 @@ use penstock_client::Client;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 
-use super::output;
+use crate::output;
 
-#[derive(Args)]
-pub(super) struct Options {
-    /// Print JSON
-    #[arg(long, global = true)]
+pub(crate) struct Options {
+    /// Whether to print JSON.
     pub json: bool,
-
-    #[command(flatten)]
     pub connection: Connection,
 }
 
@@ -28,19 +24,14 @@ impl Options {
 
 #[derive(Args)]
 #[command(next_help_heading = "Connection")]
-pub(super) struct Connection {
+pub(crate) struct Connection {
     /// The API's address
     #[arg(long, global = true, env = "PENSTOCK_URL", default_value = "http://127.0.0.1:7878")]
     url: String,
 
     /// An API key. Prefer the variable: other users of the machine can see a flag
-    #[arg(
-        long,
-        global = true,
-        env = "PENSTOCK_API_KEY",
-        hide_env_values = true,
-        value_name = "KEY"
-    )]
+    #[arg(long, global = true, env = "PENSTOCK_API_KEY", value_name = "KEY")]
+    #[arg(hide_env_values = true)]
     api_key: Option<SecretString>,
 
     /// How long to retry a request through an outage or a rate limit [default: 120 in an import,
@@ -50,25 +41,22 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub(super) fn has_key(&self) -> bool {
-        self.api_key.as_ref().is_some_and(|key| !key.expose_secret().trim().is_empty())
+    pub(super) fn key(&self) -> Option<&str> {
+        self.api_key.as_ref().map(|key| key.expose_secret()).filter(|key| !key.trim().is_empty())
     }
 
-    /// For a question that someone is waiting on.
+    /// A client that gives up soon, for a question that someone is waiting on.
     pub(super) fn client(&self) -> Result<Client> {
         self.retrying_for(2)
     }
 
-    /// For long work, which is worth carrying through a restart of the server.
-    pub(super) fn patient_client(&self) -> Result<Client> {
-        Ok(self.retrying_for(120)?.on_retry(|error, pause| {
-            output::note(output::retrying(error, pause));
-        }))
+    /// A client that retries through a restart of the server, for work that takes long anyway.
+    pub(super) fn long_running_client(&self) -> Result<Client> {
+        Ok(self.retrying_for(120)?.on_retry(output::note_retry))
     }
 
     fn retrying_for(&self, default_seconds: u32) -> Result<Client> {
-        let key = self.api_key.as_ref().map(|key| key.expose_secret());
-        let key = key.filter(|key| !key.trim().is_empty()).context(
+        let key = self.key().context(
             "no API key: set PENSTOCK_API_KEY to one from `penstock dev` or `penstock org create`",
         )?;
         let seconds = self.retry_seconds.unwrap_or(default_seconds);

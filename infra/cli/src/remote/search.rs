@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 use clap::Args;
+use penstock_domain::plural::number;
 use penstock_wire::clip;
 use serde_json::{Value, json, value::RawValue};
 
-use super::{Connection, output};
+use super::options::Options;
+use crate::output;
 
 #[derive(Args)]
 pub(crate) struct Search {
@@ -42,23 +44,22 @@ pub(crate) struct Search {
 
     /// Any other search parameter, such as num_typos=0
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
-    parameters: Vec<(String, String)>,
-
-    /// Print the API's answer
-    #[arg(long)]
-    json: bool,
-
-    #[command(flatten)]
-    connection: Connection,
+    parameters: Vec<Parameter>,
 }
 
-fn parameter(text: &str) -> Result<(String, String), &'static str> {
+#[derive(Clone)]
+struct Parameter {
+    name: String,
+    value: String,
+}
+
+fn parameter(text: &str) -> Result<Parameter, &'static str> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
-    Ok((name.to_owned(), value.to_owned()))
+    Ok(Parameter { name: name.to_owned(), value: value.to_owned() })
 }
 
 impl Search {
-    pub(super) async fn run(self) -> Result<()> {
+    pub(super) async fn run(self, options: &Options) -> Result<()> {
         let mut body = json!({"page": self.page, "per_page": self.per_page});
         let named = [
             ("q", Some(self.words.join(" ")).filter(|words| !words.is_empty())),
@@ -68,11 +69,11 @@ impl Search {
             ("facet_by", self.facet_by),
         ];
         let named = named.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
-        for (name, value) in named.chain(self.parameters) {
+        for (name, value) in named.chain(self.parameters.into_iter().map(|p| (p.name, p.value))) {
             body[name] = value.into();
         }
-        let answer: Box<RawValue> = self.connection.client()?.search(&self.index, &body).await?;
-        match self.json {
+        let answer: Box<RawValue> = options.connection.client()?.search(&self.index, &body).await?;
+        match options.json {
             true => output::json(&answer),
             false => show(&serde_json::from_str(answer.get())?),
         }
@@ -80,23 +81,24 @@ impl Search {
 }
 
 fn show(answer: &Value) -> Result<()> {
-    let grouped = list(&answer["grouped_hits"]).flat_map(|group| list(&group["hits"]));
-    let documents = list(&answer["hits"]).chain(grouped).map(|hit| &hit["document"]);
-    let rows: Vec<_> = documents.map(|document| [text(&document["id"]), gist(document)]).collect();
+    let grouped = items(&answer["grouped_hits"]).flat_map(|group| items(&group["hits"]));
+    let documents = items(&answer["hits"]).chain(grouped).map(|hit| &hit["document"]);
+    let rows: Vec<_> =
+        documents.map(|document| [text(&document["id"]), summarize(document)]).collect();
     let shown = rows.len();
     output::table(rows)?;
-    for facet in list(&answer["facet_counts"]) {
-        let counts = list(&facet["counts"]);
+    for facet in items(&answer["facet_counts"]) {
+        let counts = items(&facet["counts"]);
         let counts = counts.map(|count| format!("{} ({})", text(&count["value"]), count["count"]));
         let counts = counts.collect::<Vec<_>>().join(", ");
         output::line(format_args!("{}: {counts}", text(&facet["field_name"])))?;
     }
-    let found = output::number(answer["found"].as_u64().unwrap_or(0));
+    let found = number(answer["found"].as_u64().unwrap_or(0));
     output::line(format_args!("{found} found, {shown} shown"))
 }
 
-/// As much of a document as suits one line, starting with what people know it by.
-fn gist(document: &Value) -> String {
+/// Gives as much of a document as fits one line, starting with what people know it by.
+fn summarize(document: &Value) -> String {
     let fields = document.as_object().into_iter().flatten().filter(|(name, _)| *name != "id");
     let mut fields: Vec<_> = fields.collect();
     let first = ["name", "title", "price"];
@@ -105,7 +107,7 @@ fn gist(document: &Value) -> String {
     clip(&fields.collect::<Vec<_>>().join("  "), 100)
 }
 
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 

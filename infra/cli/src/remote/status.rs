@@ -5,13 +5,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use penstock_client::{Connector, Index};
+use penstock_domain::plural::number;
 use serde_json::json;
 
-use super::{
-    Options,
-    output::{self, number},
-    success_if,
-};
+use super::options::Options;
+use crate::output::{self, success_if};
 
 #[derive(Args)]
 pub(crate) struct Status {
@@ -26,14 +24,11 @@ pub(crate) struct Status {
     /// How long a write may wait to become searchable
     #[arg(long, env = "PENSTOCK_MAX_LAG", default_value_t = 300, value_name = "SECONDS")]
     max_lag: u32,
-
-    #[command(flatten)]
-    options: Options,
 }
 
 impl Status {
-    pub(super) async fn run(self) -> Result<ExitCode> {
-        let client = self.options.connection.client()?;
+    pub(super) async fn run(self, options: &Options) -> Result<ExitCode> {
+        let client = options.connection.client()?;
         let indexes = match &self.index {
             Some(index) => vec![client.index(index).await?],
             None => client.indexes().await?,
@@ -43,7 +38,7 @@ impl Status {
         let silent = indexes.iter().flat_map(|index| &index.connectors).any(|c| c.silent);
         let held = indexes.iter().any(|index| index.audit_held);
         let (ok, limit) = (behind.is_empty() && !silent && !held, self.max_lag);
-        if self.options.json {
+        if options.json {
             output::json(
                 &json!({"ok": ok, "maxLagSeconds": limit, "behind": behind, "indexes": indexes}),
             )?;

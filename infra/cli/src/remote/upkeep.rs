@@ -1,21 +1,17 @@
 //! `penstock reindex`, `audit` and `cancel`
 
-use std::{process::ExitCode, time::Duration};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use indicatif::{ProgressBar, ProgressStyle};
 use penstock_client::{Client, Field, Job, JobId, Status};
+use penstock_domain::plural::{count, number};
 use serde_json::json;
 
-use super::{
-    Options,
-    fields::FieldOptions,
-    output::{self, count, number},
-    success_if,
-};
+use super::{fields::FieldOptions, job::wait_with_progress, options::Options};
+use crate::output::{self, success_if};
 
-const MISFITS_SHOWN: usize = 20;
+const MAX_FAILURES_SHOWN: usize = 20;
 
 #[derive(Args)]
 pub(crate) struct Reindex {
@@ -31,7 +27,7 @@ pub(crate) struct Reindex {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    common: Common,
+    selection: Selection,
 }
 
 #[derive(Args)]
@@ -40,11 +36,11 @@ pub(crate) struct Audit {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    common: Common,
+    selection: Selection,
 }
 
 #[derive(Args)]
-struct Common {
+struct Selection {
     /// The index's slug or id
     #[arg(long, short, value_name = "SLUG", required_unless_present = "all")]
     index: Option<String>,
@@ -54,45 +50,51 @@ struct Common {
     /// Print the job's id and leave it running
     #[arg(long)]
     no_wait: bool,
-    #[command(flatten)]
-    options: Options,
 }
 
 #[derive(Args)]
 pub(crate) struct Cancel {
     /// A reindex, an audit or a sync, as `penstock status` or its own command printed it
     job: JobId,
-    #[command(flatten)]
-    options: Options,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Real,
+    DryRun,
 }
 
 impl Reindex {
-    pub(super) async fn run(self) -> Result<ExitCode> {
+    pub(super) async fn run(self, options: &Options) -> Result<ExitCode> {
         let given = self.fields.read()?;
-        let changes = self.fields.is_whole() || !given.fields().is_empty();
-        anyhow::ensure!(!(changes && self.common.all), "--all keeps each index's own schema");
+        let changes = self.fields.is_complete() || !given.fields().is_empty();
+        anyhow::ensure!(!(changes && self.selection.all), "--all keeps each index's own schema");
         let start = async |client: &Client, slug: &str| {
             let index = client.index(slug).await?;
             // After a lost cluster, the worker may have started on it already.
-            if let Some(job) = index.reindex_job_id.filter(|_| self.common.all && !self.dry_run) {
+            if let Some(job) = index.reindex_job_id.filter(|_| self.selection.all && !self.dry_run)
+            {
                 return Ok(client.job(job).await?);
             }
-            let mut options = penstock_client::Reindex::default();
-            (options.rollback, options.force) = (self.rollback, self.force);
-            options.dry_run = self.dry_run;
-            let kept = if self.fields.is_whole() { Vec::new() } else { index.fields };
-            options.fields = changes.then(|| merged(kept, given.fields()));
-            Ok(client.reindex(slug, &options).await?)
+            let mut request = penstock_client::Reindex::default();
+            (request.rollback, request.force) = (self.rollback, self.force);
+            request.dry_run = self.dry_run;
+            let kept = if self.fields.is_complete() { Vec::new() } else { index.fields };
+            request.fields = changes.then(|| merged(kept, given.fields()));
+            Ok(client.reindex(slug, &request).await?)
         };
-        self.common.run(start, self.dry_run).await
+        self.selection
+            .run(options, if self.dry_run { Mode::DryRun } else { Mode::Real }, start)
+            .await
     }
 }
 
-/// A changed field keeps its place, since the order of fields ranks a search's matches.
+/// Adds the given fields, or puts each in the place of the one with its name, since the order of
+/// fields ranks a search's matches.
 fn merged(mut fields: Vec<Field>, given: &[Field]) -> Vec<Field> {
     for field in given {
-        match fields.iter_mut().find(|held| held.name == field.name) {
-            Some(held) => *held = field.clone(),
+        match fields.iter_mut().find(|existing| existing.name == field.name) {
+            Some(existing) => *existing = field.clone(),
             None => fields.push(field.clone()),
         }
     }
@@ -100,22 +102,24 @@ fn merged(mut fields: Vec<Field>, given: &[Field]) -> Vec<Field> {
 }
 
 impl Audit {
-    pub(super) async fn run(self) -> Result<ExitCode> {
+    pub(super) async fn run(self, options: &Options) -> Result<ExitCode> {
         let start = async |client: &Client, slug: &str| match self.force {
             true => Ok(client.force_audit(slug).await?),
             false => Ok(client.audit(slug).await?),
         };
-        self.common.run(start, false).await
+        self.selection.run(options, Mode::Real, start).await
     }
 }
 
-impl Common {
+impl Selection {
+    /// Starts a job on each selected index, waits for them all, and reports on each.
     async fn run(
         &self,
+        options: &Options,
+        mode: Mode,
         start: impl AsyncFn(&Client, &str) -> Result<Job>,
-        dry_run: bool,
     ) -> Result<ExitCode> {
-        let client = self.options.connection.patient_client()?;
+        let client = options.connection.long_running_client()?;
         let slugs = match &self.index {
             Some(slug) => vec![slug.clone()],
             None => client.indexes().await?.iter().map(|index| index.slug.to_string()).collect(),
@@ -126,15 +130,15 @@ impl Common {
         }
         for (slug, job) in slugs.iter().zip(&mut jobs) {
             if !self.no_wait {
-                *job = follow(&client, slug, job.clone()).await?;
+                *job = wait_with_progress(&client, slug, job.clone()).await?;
             }
-            if !self.options.json {
-                report(&client, slug, job, dry_run).await?;
+            if !options.json {
+                report(&client, slug, job, mode).await?;
             }
         }
         match &jobs[..] {
-            [job] if self.options.json && !self.all => output::json(job)?,
-            jobs if self.options.json => output::json(&json!({"jobs": jobs}))?,
+            [job] if options.json && !self.all => output::json(job)?,
+            jobs if options.json => output::json(&json!({"jobs": jobs}))?,
             _ => {}
         }
         let left_differences = |job: &Job| job.kind == "audit" && job.counts.failed > 0;
@@ -145,28 +149,14 @@ impl Common {
 }
 
 impl Cancel {
-    pub(super) async fn run(self) -> Result<()> {
-        let job = self.options.connection.client()?.cancel(self.job).await?;
-        self.options.print(&job, format_args!("Cancelled the {} {}.", job.kind, job.job_id))
+    pub(super) async fn run(self, options: &Options) -> Result<()> {
+        let job = options.connection.client()?.cancel(self.job).await?;
+        options.print(&job, format_args!("Cancelled the {} {}.", job.kind, job.job_id))
     }
 }
 
-/// Shows a progress bar until the job has ended. It goes on even if this command does not.
-pub(super) async fn follow(client: &Client, slug: &str, mut job: Job) -> Result<Job> {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len}")?;
-    let bar = ProgressBar::no_length().with_style(style);
-    while job.status == Status::Pending {
-        let progress = job.progress.unwrap_or_default();
-        bar.set_message(output::printable(format_args!("{slug}: {:8}", progress.stage)));
-        bar.set_length(progress.total as u64);
-        bar.set_position(progress.done as u64);
-        job = client.poll(job.job_id, Duration::from_millis(500)).await?;
-    }
-    bar.finish_and_clear();
-    Ok(job)
-}
-
-async fn report(client: &Client, slug: &str, job: &Job, dry_run: bool) -> Result<()> {
+async fn report(client: &Client, slug: &str, job: &Job, mode: Mode) -> Result<()> {
+    let dry_run = mode == Mode::DryRun;
     let progress = job.progress.clone().unwrap_or_default();
     let (documents, found) = (count(progress.total, "document"), progress.findings);
     let summary = match (&job.error, job.status) {
@@ -190,11 +180,11 @@ async fn report(client: &Client, slug: &str, job: &Job, dry_run: bool) -> Result
     output::line(format_args!("{slug}: {summary}."))?;
 
     let failed = client.receipts(job.job_id, Some(Status::Failed)).next_page().await?;
-    for receipt in failed.iter().flatten().take(MISFITS_SHOWN) {
+    for receipt in failed.iter().flatten().take(MAX_FAILURES_SHOWN) {
         let id = receipt.document_id.as_ref().map_or("", |id| id.as_str());
         output::line(format_args!("  {id}: {}", output::reasons(&receipt.errors)))?;
     }
-    if job.counts.failed as usize > MISFITS_SHOWN {
+    if job.counts.failed as usize > MAX_FAILURES_SHOWN {
         output::line(format_args!("  The rest are at {}", job.links.receipts))?;
     }
     Ok(())

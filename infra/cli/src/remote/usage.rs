@@ -3,27 +3,23 @@
 use anyhow::Result;
 use clap::Args;
 use penstock_client::{LedgerEntry, Meter};
+use penstock_domain::plural::{count, number};
 use serde_json::json;
 
-use super::{
-    Options,
-    output::{self, count, number},
-};
+use super::options::Options;
+use crate::output;
 
 #[derive(Args)]
 pub(crate) struct Usage {
     /// List what went into and out of the wallet, newest first
     #[arg(long)]
     ledger: bool,
-
-    #[command(flatten)]
-    options: Options,
 }
 
 impl Usage {
-    pub(super) async fn run(self) -> Result<()> {
-        let client = self.options.connection.client()?;
-        match (self.ledger, self.options.json) {
+    pub(super) async fn run(self, options: &Options) -> Result<()> {
+        let client = options.connection.client()?;
+        match (self.ledger, options.json) {
             (true, true) => output::json(&json!({"entries": client.ledger().all().await?})),
             (true, false) => show_ledger(client.ledger().all().await?),
             (false, true) => output::json(&client.usage().await?),

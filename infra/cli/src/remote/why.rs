@@ -5,16 +5,13 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::Args;
 use penstock_client::{Client, DocumentId, Index, Job, JobId, Lookup, Status, WriteError};
-use penstock_domain::json;
+use penstock_domain::{json, plural::count};
 use penstock_wire::clip;
 use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 
-use super::{
-    Options,
-    output::{self, count, reasons, word},
-    success_if,
-};
+use super::options::Options;
+use crate::output::{self, reasons, success_if};
 
 #[derive(Args)]
 pub(crate) struct Why {
@@ -24,11 +21,9 @@ pub(crate) struct Why {
     /// The index's slug or id
     #[arg(long, short, value_name = "SLUG")]
     index: String,
-
-    #[command(flatten)]
-    options: Options,
 }
 
+/// Why a document is, or is not, in search. docs/cli.md lists these.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 enum Verdict {
@@ -73,37 +68,38 @@ impl Verdict {
     }
 }
 
+/// All that is known about one document. It is also the output of `--json`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Findings {
+struct Diagnosis {
     id: DocumentId,
     verdict: Verdict,
     document: Option<Box<RawValue>>,
     status: Option<Status>,
     version: Option<i64>,
-    /// What a search for the id says, if one could be made.
+    /// Whether a search for the id finds it, if a search could be made.
     in_search: Option<bool>,
     search_error: Option<String>,
     /// Keys of the document that no search looks at.
     undeclared: Vec<String>,
     errors: Vec<WriteError>,
     job_id: Option<JobId>,
-    /// Absent once it has expired.
+    /// The job that `job_id` names, unless it has expired.
     job: Option<Job>,
     index_error: Option<String>,
 }
 
 impl Why {
-    pub(super) async fn run(self) -> Result<ExitCode> {
-        let client = self.options.connection.client()?;
+    pub(super) async fn run(self, options: &Options) -> Result<ExitCode> {
+        let client = options.connection.client()?;
         let index = client.index(&self.index).await?;
-        let findings = examine(&client, &index, self.id).await?;
-        if self.options.json { output::json(&findings) } else { findings.show(&index) }?;
-        Ok(success_if(findings.verdict == Verdict::Searchable))
+        let diagnosis = diagnose(&client, &index, self.id).await?;
+        if options.json { output::json(&diagnosis) } else { diagnosis.show(&index) }?;
+        Ok(success_if(diagnosis.verdict == Verdict::Searchable))
     }
 }
 
-async fn examine(client: &Client, index: &Index, id: DocumentId) -> Result<Findings> {
+async fn diagnose(client: &Client, index: &Index, id: DocumentId) -> Result<Diagnosis> {
     let (document, status, version, errors, job_id) = match client
         .document(index.slug.as_str(), id.as_str())
         .await?
@@ -141,7 +137,7 @@ async fn examine(client: &Client, index: &Index, id: DocumentId) -> Result<Findi
     let undeclared =
         keys.filter(|key| key != "id" && index.fields.iter().all(|field| field.name != *key));
     let (undeclared, index_error) = (undeclared.collect(), index.last_error.clone());
-    Ok(Findings {
+    Ok(Diagnosis {
         id,
         verdict,
         document,
@@ -165,7 +161,7 @@ async fn is_in_search(client: &Client, index: &Index, id: &DocumentId) -> Result
     Ok(answer["found"].as_u64() > Some(0))
 }
 
-impl Findings {
+impl Diagnosis {
     fn show(&self, index: &Index) -> Result<()> {
         output::line(format_args!("{:?} {}", self.id.as_str(), self.verdict.explain()))?;
         let in_search = match (self.in_search, self.verdict) {
@@ -175,7 +171,7 @@ impl Findings {
             (Some(true), _) => "yes, perhaps as it was before",
         };
         let job = self.job_id.map(|id| match &self.job {
-            Some(job) => format!("{id} ({}, {}, {})", job.kind, word(job.status), job.created_at),
+            Some(job) => format!("{id} ({}, {}, {})", job.kind, job.status, job.created_at),
             None => format!("{id} (expired)"),
         });
         let backlog = (index.backlog > 0).then(|| {

@@ -1,322 +1,215 @@
-//! `penstock import`
+//! `penstock import`, which sends the documents that `penstock-import` reads from a file.
 //!
 //! Nothing is written until the whole file has been read, and compared with the index if that
-//! exists. No step holds the file in memory:
-//!
-//! 1. `survey` reads it to learn its columns, and `mapping` turns those into fields.
-//! 2. `repeats` looks at the records that share an id, and `combine` can make one document of them.
-//! 3. `preview` compares the documents with the stored ones, for `losses` and for a dry run.
-//! 4. `widen` lets decimals into fields that were taken for whole numbers.
-//! 5. `send` sends the documents, and `replace` deletes the rest.
+//! exists. Then `widen` changes the fields that need it, `send` sends the documents, and `replace`
+//! deletes those that the file lacks.
 
-mod combine;
-mod documents;
-mod ids;
-mod inference;
-mod losses;
-mod mapping;
-mod preview;
-mod read;
-mod repeats;
+mod arguments;
 mod replace;
 mod report;
 mod send;
-mod sorter;
 mod stored;
-mod survey;
-mod values;
+mod summary;
 mod widen;
 
-use std::{fs, path::PathBuf, process::ExitCode, time::Duration};
+use std::{fs, process::ExitCode};
 
 use anyhow::{Context, Result, ensure};
-use clap::Args;
 use penstock_client::{Client, Error, Field, Index};
-use penstock_domain::{schema::Schema, write::Operation};
+use penstock_domain::schema::Schema;
+use penstock_import::{DeclaredFields, Documents, Preview, Progress, Repeats, WriteMode};
 
-use self::{
-    documents::Documents,
-    inference::CellOptions,
-    mapping::{Declared, Mapping},
-    preview::Preview,
-    read::{ReadOptions, Source},
-    repeats::{RecordsById, RepeatedIds, Repeats},
-    replace::ReplaceOptions,
-    report::{Report, Summary, bar},
-    send::Destination,
-    stored::StoredDocuments,
-    survey::Survey,
-    widen::Widening,
-};
-use super::{Connection, fields::FieldOptions, success_if};
+pub(crate) use self::arguments::Arguments;
+use self::{report::Report, send::Destination, stored::StoredDocuments, summary::Summary};
+use super::options::Options;
+use crate::output::{progress_bar, success_if};
 
-#[derive(Args)]
-pub(crate) struct Import {
-    /// JSON, JSON Lines, CSV or TSV, gzipped or not; - for standard input
-    file: PathBuf,
-
-    /// The index, which is created if it does not exist
-    #[arg(long, short, value_name = "SLUG", required_unless_present = "dry_run")]
-    index: Option<String>,
-
-    /// The field that identifies a record
-    #[arg(long, default_value = "id", value_name = "NAME")]
-    id_field: String,
-
-    #[command(flatten)]
-    fields: FieldOptions,
-
-    /// Change only the fields that the file has, and create the documents that are missing
-    #[arg(long)]
-    merge: bool,
-
-    /// What to make of records with one id [default: last, unless that would lose a field]
-    #[arg(long, value_name = "HOW")]
-    repeats: Option<Repeats>,
-
-    /// Check every record and say what would change. Without --index, it needs no server
-    #[arg(long)]
-    dry_run: bool,
-
-    /// End once everything is accepted, before it is searchable
-    #[arg(long)]
-    no_wait: bool,
-
-    /// Stop waiting when a batch takes this long to become searchable
-    #[arg(long, default_value_t = 300, value_name = "SECONDS")]
-    timeout: u32,
-
-    /// Write every failure to this file, as JSON Lines
-    #[arg(long, value_name = "FILE")]
-    failures: Option<PathBuf>,
-
-    /// Print the outcome as JSON
-    #[arg(long)]
-    json: bool,
-
-    #[command(flatten)]
-    replace: ReplaceOptions,
-
-    #[command(flatten)]
-    read: ReadOptions,
-
-    #[command(flatten)]
-    cells: CellOptions,
-
-    #[command(flatten)]
-    connection: Connection,
+pub(super) async fn run(arguments: Arguments, options: &Options) -> Result<ExitCode> {
+    let summary = match arguments.index.as_deref().filter(|_| !arguments.dry_run) {
+        Some(slug) => import(&arguments, options, slug).await?,
+        None => dry_run(&arguments, options).await?,
+    };
+    Ok(success_if(summary.counts.failed == 0))
 }
 
-impl Import {
-    pub(super) async fn run(self) -> Result<ExitCode> {
-        let report = match self.index.as_deref().filter(|_| !self.dry_run) {
-            Some(index) => self.import(index).await?,
-            None => self.dry_run().await?,
-        };
-        Ok(success_if(report.summary.counts.failed == 0))
-    }
-
-    async fn import(&self, slug: &str) -> Result<Report> {
-        // Asked first, so that a wrong address or key is not found after reading a large file.
-        let (client, existing) = self.connect(slug).await?;
-        let (documents, mut report) = self.prepare(existing.as_ref())?;
-        let index = match existing {
-            Some(index) => {
-                self.make_ready(&client, &index, &documents, &mut report).await?;
-                index
-            }
-            None => {
-                report.summary.index_created = true;
-                let created = create(&client, slug, documents.mapping.schema.fields()).await;
-                created.with_context(|| format!("cannot create the index {slug}"))?
-            }
-        };
-        // By id, so that an index made anew under the same slug gets none of the file.
-        let index = index.id.to_string();
-        report.open()?;
-        let sync = self.replace.open(&client, &index).await?;
-        let patience = (!self.no_wait).then(|| self.timeout());
-        let destination =
-            Destination { client: &client, index: &index, sync: sync.as_ref(), merge: self.merge };
-        report.start("Importing")?;
-        let sent = send::file(documents, destination, patience, &mut report).await;
-        let ending = match &sync {
-            Some(sync) => {
-                self.replace.finish(&client, sync, sent, patience, &mut report.summary).await
-            }
-            None => sent.map(drop),
-        };
-        report.end(ending)
-    }
-
-    /// Holds an import that would remove fields, and only then widens the index's types for it.
-    async fn make_ready(
-        &self,
-        client: &Client,
-        index: &Index,
-        documents: &Documents,
-        report: &mut Report,
-    ) -> Result<()> {
-        let mut widening = Widening::find(client, index, documents).await?;
-        if !self.merge && !self.replace.force && index.documents > 0 {
-            let schema = Schema::trusted(widening.widened(index.fields.clone()));
-            let stored = StoredDocuments::new(client, index, documents.count)?;
-            report.start("Comparing")?;
-            let count = |_| {
-                report.progress.inc(1);
-                Ok(())
-            };
-            let comparison = self.preview(documents, &schema).against(stored, count).await;
-            report.progress.finish_and_clear();
-            comparison?.lost.hold()?;
+async fn import(arguments: &Arguments, options: &Options, slug: &str) -> Result<Summary> {
+    // The server is asked first, so that a wrong address or key shows before a large file is read.
+    let existing = find_index(options, slug).await?;
+    let documents = read_file(arguments, existing.as_ref())?;
+    let mut report = new_report(arguments, options, &documents, existing.as_ref())?;
+    let client = options.connection.long_running_client()?;
+    let index = match existing {
+        Some(index) => {
+            prepare_index(arguments, &client, &index, &documents, &mut report).await?;
+            index
         }
-        widening.apply(client, index, self.timeout()).await?;
-        report.summary.add_widening(widening);
-        Ok(())
-    }
-
-    async fn dry_run(&self) -> Result<Report> {
-        let (mut existing, mut unasked) = (None, None);
-        match self.index.as_deref() {
-            None => {}
-            Some(_) if !self.connection.has_key() => unasked = Some("there is no API key".into()),
-            Some(slug) => match self.connect(slug).await {
-                Ok((client, index)) => existing = index.map(|index| (client, index)),
-                Err(error) if matches!(error.downcast_ref(), Some(Error::Unreachable { .. })) => {
-                    unasked = Some(format!("there is {error}"));
-                }
-                Err(error) => return Err(error),
-            },
+        None => {
+            report.summary.index_created = true;
+            let created = create_index(&client, slug, documents.fields()).await;
+            created.with_context(|| format!("cannot create the index {slug}"))?
         }
-        let (documents, mut report) = self.prepare(existing.as_ref().map(|(_, index)| index))?;
-        let note = |why: String| format!("the file is not compared with the index, since {why}");
-        report.summary.notes.extend(unasked.map(note));
-        if let Some((client, index)) = &existing {
-            report.summary.add_widening(Widening::find(client, index, &documents).await?);
-            report.summary.compared = true;
+    };
+    // The index is named by its id, so that one made anew under the same slug gets none of the file.
+    let index = index.id.to_string();
+    report.print_notes()?;
+    let sync = arguments.replace.open_sync(&client, &index).await?;
+    let timeout = (!arguments.no_wait).then(|| arguments.timeout());
+    let destination = Destination { client: &client, index: &index, sync: sync.as_ref() };
+    report.start_progress("Importing")?;
+    let sent = send::send_all(documents, destination, timeout, &mut report).await;
+    let outcome = match &sync {
+        Some(sync) => {
+            arguments.replace.finish_sync(&client, sync, sent, timeout, &mut report.summary).await
         }
-        let schema = Schema::trusted(report.summary.fields.clone());
-        let preview = self.preview(&documents, &schema);
-        report.open()?;
-        report.start("Checking")?;
-        let Some((client, index)) = existing else {
-            let checked = preview.without_index(|fate| report.add_fate(fate));
-            return report.end(checked);
+        None => sent.map(drop),
+    };
+    report.finish(outcome)
+}
+
+/// Stops an import that would remove fields, and only then widens the index's types for it.
+async fn prepare_index(
+    arguments: &Arguments,
+    client: &Client,
+    index: &Index,
+    documents: &Documents,
+    report: &mut Report,
+) -> Result<()> {
+    let mut widening = widen::find(client, index, documents).await?;
+    if documents.mode == WriteMode::Upsert && !arguments.replace.force && index.documents > 0 {
+        let schema = &Schema::trusted(widening.widened(index.fields.clone()));
+        let mut stored = StoredDocuments::new(client, index, documents.count)?;
+        report.start_progress("Comparing")?;
+        let count = |_| {
+            report.progress.inc(1);
+            Ok(())
         };
-
-        let stored = StoredDocuments::new(&client, &index, documents.count)?;
-        let comparison = preview.against(stored, |fate| report.add_fate(fate)).await?;
-        let deletes = self.replace.preview(&index, &comparison, &mut report.summary);
-        let fields = if self.replace.force { Ok(()) } else { comparison.lost.hold() };
-        report.summary.lost_fields = comparison.lost;
-        report.end(fields.and(deletes).context("without --dry-run, it would end like this"))
+        let preview = Preview { documents, schema };
+        let comparison = preview.against_index(async |id| stored.get(id).await, count).await;
+        report.progress.finish_and_clear();
+        comparison?.lost.ensure_none()?;
     }
+    widen::apply(&mut widening, client, index, arguments.timeout()).await?;
+    report.summary.add_widening(widening);
+    Ok(())
+}
 
-    /// A client for long work, and the index if it exists.
-    async fn connect(&self, slug: &str) -> Result<(Client, Option<Index>)> {
-        let client = self.connection.patient_client()?;
-        let existing = match find(&self.connection.client()?, slug).await {
-            Err(error) if error.code().is_some() => find(&client, slug).await?,
-            found => found?,
-        };
-        Ok((client, existing))
-    }
-
-    fn preview<'a>(&self, documents: &'a Documents, schema: &'a Schema) -> Preview<'a> {
-        let operation = if self.merge { Operation::PatchOrCreate } else { Operation::Upsert };
-        Preview { documents, schema, operation }
-    }
-
-    fn timeout(&self) -> Duration {
-        Duration::from_secs(self.timeout.into())
-    }
-
-    fn prepare(&self, existing: Option<&Index>) -> Result<(Documents, Report)> {
-        let declared = self.declared(existing)?;
-        let name =
-            if self.file == *"-" { "standard input".into() } else { self.file.to_string_lossy() };
-        let (documents, records, repeated_ids) =
-            self.read_file(&declared).with_context(|| format!("cannot import {name}"))?;
-        let summary = Summary {
-            index: self.index.clone(),
-            dry_run: self.dry_run,
-            records,
-            documents: documents.count,
-            repeated_ids,
-            repeats: self.repeats.or(self.merge.then_some(Repeats::Merge)),
-            fields: existing.map_or(documents.mapping.schema.fields(), |i| &i.fields).to_vec(),
-            notes: documents.mapping.notes.clone(),
-            ..Summary::default()
-        };
-        let report =
-            Report { summary, json: self.json, progress: bar("")?, log: self.failure_log()? };
-        Ok((documents, report))
-    }
-
-    /// Also gives the number of records, and their repeated ids.
-    fn read_file(&self, declared: &Declared) -> Result<(Documents, u64, RepeatedIds)> {
-        let progress = bar("Reading {wide_bar} {bytes} of {total_bytes}, {eta} left")?;
-        let source =
-            Source::open(&self.file, &self.read, &self.id_field, declared.schema.fields())?;
-        let survey = Survey::of(&source, &progress)?;
-        let sort = || RecordsById::sort(&source, &progress);
-        let (mut combined, mut varying) = (None, None);
-        match self.repeats {
-            Some(Repeats::Group) => {
-                let records = sort()?;
-                varying = Some(records.varying_columns(&source)?);
-                combined = Some((records, Repeats::Group));
+async fn dry_run(arguments: &Arguments, options: &Options) -> Result<Summary> {
+    let (mut existing, mut obstacle) = (None, None);
+    match arguments.index.as_deref() {
+        None => {}
+        Some(_) if options.connection.key().is_none() => obstacle = Some("no API key".to_owned()),
+        Some(slug) => match find_index(options, slug).await {
+            Err(error) if matches!(error.downcast_ref(), Some(Error::Unreachable { .. })) => {
+                obstacle = Some(error.to_string());
             }
-            _ if survey.repeated.count == 0 => {}
-            None => sort()?.refuse_losses(&source, self.merge)?,
-            // Sent in order, each whole document replaces the one before.
-            Some(Repeats::Last) if !self.merge => {}
-            Some(repeats) => combined = Some((sort()?, repeats)),
-        }
-        let mapping = Mapping::new(&source, &survey, declared, varying.as_ref(), &self.cells)?;
-        let count = survey.records - combined.as_ref().map_or(0, |_| survey.repeated.count);
-        Ok((Documents { source, mapping, combined, count }, survey.records, survey.repeated))
+            found => existing = found?,
+        },
     }
+    let documents = read_file(arguments, existing.as_ref())?;
+    let mut report = new_report(arguments, options, &documents, existing.as_ref())?;
+    let note = |what| format!("the file is not compared with the index, since there is {what}");
+    report.summary.notes.extend(obstacle.map(note));
+    let connect = || options.connection.long_running_client();
+    if let Some(index) = &existing {
+        report.summary.add_widening(widen::find(&connect()?, index, &documents).await?);
+        report.summary.compared = true;
+    }
+    let schema = &Schema::trusted(report.summary.fields.clone());
+    let preview = Preview { documents: &documents, schema };
+    report.print_notes()?;
+    report.start_progress("Checking")?;
+    let add = |prediction| report.add_prediction(prediction);
+    let Some(index) = existing else {
+        let outcome = preview.without_index(add);
+        return report.finish(outcome);
+    };
 
-    fn declared(&self, existing: Option<&Index>) -> Result<Declared> {
-        let given = self.fields.read()?;
-        let Some(index) = existing else {
-            return Ok(Declared { schema: given, whole: self.fields.is_whole() });
-        };
-        let mut fields = index.fields.clone();
-        for field in given.fields() {
-            let held = fields.iter_mut().find(|held| held.is_same_as(field)).with_context(|| {
-                format!(
-                    "{} exists and does not have the field {} as it is given here; --field never \
+    let mut stored = StoredDocuments::new(&connect()?, &index, documents.count)?;
+    let comparison = preview.against_index(async |id| stored.get(id).await, add).await?;
+    let deletes = arguments.replace.preview_deletes(&index, &comparison, &mut report.summary);
+    let fields = if arguments.replace.force { Ok(()) } else { comparison.lost.ensure_none() };
+    report.summary.lost_fields = comparison.lost;
+    report.finish(fields.and(deletes).context("without --dry-run, it would end like this"))
+}
+
+fn read_file(arguments: &Arguments, existing: Option<&Index>) -> Result<Documents> {
+    let (path, declared) = (&arguments.file, declared_fields(arguments, existing)?);
+    let bar = progress_bar("Reading {wide_bar} {bytes} of {total_bytes}, {eta} left")?;
+    let on_progress = move |Progress { bytes_read, file_bytes }| {
+        bar.update(|state| state.set_len(file_bytes));
+        bar.set_position(bytes_read);
+    };
+    let name = if path == "-" { "standard input".into() } else { path.to_string_lossy() };
+    Documents::read(path, &arguments.file_options(), &declared, on_progress)
+        .with_context(|| format!("cannot import {name}"))
+}
+
+/// The fields of the existing index, or else those that the command line gives.
+fn declared_fields(arguments: &Arguments, existing: Option<&Index>) -> Result<DeclaredFields> {
+    let given = arguments.fields.read()?;
+    let Some(index) = existing else {
+        return Ok(DeclaredFields { schema: given, is_complete: arguments.fields.is_complete() });
+    };
+    let mut fields = index.fields.clone();
+    for given in given.fields() {
+        let field = fields.iter_mut().find(|field| field.is_same_as(given)).with_context(|| {
+            format!(
+                "{} exists and does not have the field {} as it is given here; --field never \
                      changes an index that exists, and `penstock reindex` does",
-                    index.slug, field.name
-                )
-            })?;
-            // What the command line declares is no guess for this import.
-            held.inferred &= field.inferred;
+                index.slug, given.name
+            )
+        })?;
+        // A type that the command line declares is not a guess, so it is not widened.
+        field.inferred &= given.inferred;
+    }
+    Ok(DeclaredFields { schema: Schema::trusted(fields), is_complete: true })
+}
+
+fn create_failure_log(arguments: &Arguments) -> Result<Option<fs::File>> {
+    let Some(path) = &arguments.failures else { return Ok(None) };
+    let same = fs::canonicalize(path).ok().zip(fs::canonicalize(&arguments.file).ok());
+    ensure!(same.is_none_or(|(a, b)| a != b), "--failures names the file to import");
+    fs::File::create(path).map(Some).with_context(|| format!("cannot create {}", path.display()))
+}
+
+fn new_report(
+    arguments: &Arguments,
+    options: &Options,
+    documents: &Documents,
+    existing: Option<&Index>,
+) -> Result<Report> {
+    let merges = (documents.mode == WriteMode::Merge).then_some(Repeats::Merge);
+    let summary = Summary {
+        index: arguments.index.clone(),
+        dry_run: arguments.dry_run,
+        records: documents.record_count,
+        documents: documents.count,
+        repeated_ids: documents.repeated_ids.clone(),
+        repeats: arguments.repeats.or(merges),
+        fields: existing.map_or(documents.fields(), |index| &index.fields).to_vec(),
+        notes: documents.notes().to_vec(),
+        ..Summary::default()
+    };
+    let failure_log = create_failure_log(arguments)?;
+    Ok(Report { summary, json: options.json, progress: progress_bar("")?, failure_log })
+}
+
+/// Fetches the index if it exists. A server that answers is retried for long, and a silent one is not.
+async fn find_index(options: &Options, slug: &str) -> Result<Option<Index>> {
+    let answer = match options.connection.client()?.index(slug).await {
+        Err(error) if error.code().is_some_and(|code| code != "not_found") => {
+            options.connection.long_running_client()?.index(slug).await
         }
-        Ok(Declared { schema: Schema::trusted(fields), whole: true })
-    }
-
-    fn failure_log(&self) -> Result<Option<fs::File>> {
-        let Some(path) = &self.failures else { return Ok(None) };
-        let same = fs::canonicalize(path).ok().zip(fs::canonicalize(&self.file).ok());
-        ensure!(same.is_none_or(|(a, b)| a != b), "--failures names the file to import");
-        fs::File::create(path)
-            .map(Some)
-            .with_context(|| format!("cannot create {}", path.display()))
-    }
-}
-
-async fn find(client: &Client, slug: &str) -> penstock_client::Result<Option<Index>> {
-    match client.index(slug).await {
+        answer => answer,
+    };
+    match answer {
         Err(error) if error.code() == Some("not_found") => Ok(None),
-        found => found.map(Some),
+        answer => Ok(Some(answer?)),
     }
 }
 
-/// An import that runs at the same time may have made the same index first.
-async fn create(client: &Client, slug: &str, fields: &[Field]) -> Result<Index> {
+/// Creates the index, or accepts the same one from an import that is running at the same time.
+async fn create_index(client: &Client, slug: &str, fields: &[Field]) -> Result<Index> {
     match client.create_index(slug, fields).await {
         Err(error) if error.code() == Some("index_exists") => {
             Some(client.index(slug).await?).filter(|index| index.fields == fields).ok_or(error)

@@ -5,12 +5,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use penstock_client::{Client, Error, FullSync, Index, SyncId};
+use penstock_domain::plural::{count, number};
+use penstock_import::Comparison;
 
-use super::{preview::Comparison, report::Summary, send::TimedOut};
-use crate::remote::{
-    output::{count, number},
-    upkeep,
-};
+use super::{send::TimedOut, summary::Summary};
+use crate::remote::job::wait_with_progress;
 
 #[derive(Args)]
 #[command(next_help_heading = "Replacing")]
@@ -38,7 +37,7 @@ fn too_many_deletes(deletes: u64, documents: u64) -> anyhow::Error {
 }
 
 fn ensure_all_read(unread: u64) -> Result<()> {
-    // Any of them may stand for a document that is meant to stay.
+    // An unreadable record may stand for a document that is meant to stay.
     ensure!(
         unread == 0,
         "nothing was deleted, since {} could not be read",
@@ -48,8 +47,8 @@ fn ensure_all_read(unread: u64) -> Result<()> {
 }
 
 impl ReplaceOptions {
-    /// For a dry run: counts the deletes, and says why they would not be made, if they would not.
-    pub(super) fn preview(
+    /// Counts the deletes for a dry run, and fails if a real import would not make them.
+    pub(super) fn preview_deletes(
         &self,
         index: &Index,
         comparison: &Comparison,
@@ -67,7 +66,7 @@ impl ReplaceOptions {
         }
     }
 
-    pub(super) async fn open(&self, client: &Client, index: &str) -> Result<Option<FullSync>> {
+    pub(super) async fn open_sync(&self, client: &Client, index: &str) -> Result<Option<FullSync>> {
         if !self.replace {
             return Ok(None);
         }
@@ -86,13 +85,14 @@ impl ReplaceOptions {
         Ok(Some(client.open_sync(index).await?))
     }
 
+    /// Commits the sync and waits for its deletes, or abandons it if the file did not all arrive.
     /// `sent` is how many documents reached the server, or why the import stopped.
-    pub(super) async fn finish(
+    pub(super) async fn finish_sync(
         &self,
         client: &Client,
         sync: &FullSync,
         sent: Result<u64>,
-        patience: Option<Duration>,
+        timeout: Option<Duration>,
         summary: &mut Summary,
     ) -> Result<()> {
         let commit = async {
@@ -116,9 +116,9 @@ impl ReplaceOptions {
             }
         };
         summary.sync_job_id = Some(job.job_id);
-        let Some(timeout) = patience else { return Ok(()) };
-        let following = upkeep::follow(client, summary.index.as_deref().unwrap_or_default(), job);
-        let job = tokio::time::timeout(timeout, following).await.map_err(|_| TimedOut)??;
+        let Some(timeout) = timeout else { return Ok(()) };
+        let waiting = wait_with_progress(client, summary.index.as_deref().unwrap_or_default(), job);
+        let job = tokio::time::timeout(timeout, waiting).await.map_err(|_| TimedOut)??;
         summary.results.deleted = job.progress.map_or(0, |progress| progress.done);
         match job.error {
             Some(error) => bail!("the deletes stopped, since {}", error.message),

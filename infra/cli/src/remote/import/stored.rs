@@ -9,30 +9,25 @@ use serde_json::value::RawValue;
 
 /// Listing this many documents costs about as much as looking one up.
 const LISTED_PER_LOOKUP: u64 = 200;
-pub(super) const UNREADABLE: &str = "cannot read the index's documents";
+pub(super) const CANNOT_READ_STORED: &str = "cannot read the index's documents";
 
 pub(super) enum StoredDocuments {
-    /// For a few ids of a large index.
-    LookedUp {
-        client: Client,
-        index: String,
-    },
-    Listed {
-        pages: Box<Pages<Box<RawValue>>>,
-        page: VecDeque<(String, Box<RawValue>)>,
-    },
+    /// Each document is fetched by itself, which suits a few ids of a large index.
+    LookedUp { client: Client, index: String },
+    /// The whole index is paged through. `page` holds what is left of the last page, by id.
+    Listed { pages: Box<Pages<Box<RawValue>>>, page: VecDeque<(String, Box<RawValue>)> },
 }
 
 #[derive(Deserialize)]
-struct Identified {
+struct OnlyId {
     id: String,
 }
 
 impl StoredDocuments {
-    /// For asking about up to `wanted` ids.
-    pub(super) fn new(client: &Client, index: &Index, wanted: u64) -> Result<Self> {
+    /// Chooses the cheaper way to fetch up to `id_count` documents.
+    pub(super) fn new(client: &Client, index: &Index, id_count: u64) -> Result<Self> {
         let id = index.id.to_string();
-        Ok(if wanted * LISTED_PER_LOOKUP < index.documents.unsigned_abs() {
+        Ok(if id_count * LISTED_PER_LOOKUP < index.documents.unsigned_abs() {
             Self::LookedUp { client: client.clone(), index: id }
         } else {
             Self::Listed { pages: Box::new(client.documents(&id)?), page: VecDeque::new() }
@@ -43,7 +38,8 @@ impl StoredDocuments {
     pub(super) async fn get(&mut self, id: &DocumentId) -> Result<Option<String>> {
         match self {
             Self::LookedUp { client, index } => {
-                let found = client.document(index, id.as_str()).await.context(UNREADABLE)?;
+                let found =
+                    client.document(index, id.as_str()).await.context(CANNOT_READ_STORED)?;
                 let Lookup::Found(state) = found else { return Ok(None) };
                 let json = state.document.get();
                 Ok(Some(match state.version.zip(json.strip_suffix('}')) {
@@ -58,11 +54,12 @@ impl StoredDocuments {
                         return Ok((next == id.as_str()).then(|| json.get().to_owned()));
                     }
                     None => {
-                        let Some(more) = pages.next_page().await.context(UNREADABLE)? else {
+                        let Some(more) = pages.next_page().await.context(CANNOT_READ_STORED)?
+                        else {
                             return Ok(None);
                         };
                         for json in more {
-                            let Identified { id } = serde_json::from_str(json.get())?;
+                            let OnlyId { id } = serde_json::from_str(json.get())?;
                             page.push_back((id, json));
                         }
                     }

@@ -1,0 +1,127 @@
+//! Finds the whole-number fields that must become floats, because a file has decimals for them.
+//!
+//! Numbers are not floats from the start, since Typesense indexes those in 32 bits and would
+//! confuse large ones. Only a type that an import guessed is widened, never one that was declared.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use penstock_domain::json;
+use penstock_wire::{Field, Index, Kind};
+use serde_json::value::RawValue;
+
+use crate::{
+    documents::Documents,
+    values::{numbers::MAX_EXACT_IN_FLOAT, occurrences::Occurrences},
+};
+
+/// The fields of an index that a file's decimals would change from `int64` to `float`.
+#[derive(Default)]
+pub struct Widening {
+    /// The fields to widen.
+    pub names: Vec<String>,
+    /// Why other fields that the file has decimals for are not widened.
+    pub notes: Vec<String>,
+}
+
+/// What has been seen of the numbers in one field.
+#[derive(Default)]
+struct Numbers {
+    decimals: Occurrences,
+    /// A whole number that a float would not keep exact.
+    large: Option<String>,
+}
+
+impl Widening {
+    /// Looks for decimals in the file. If it finds any, it also reads the stored documents, since
+    /// one large number among them rules a float out.
+    pub async fn find(
+        documents: &Documents,
+        index: &Index,
+        mut next_stored_page: impl AsyncFnMut() -> Result<Option<Vec<Box<RawValue>>>>,
+    ) -> Result<Self> {
+        let mapping = &documents.mapping;
+        let candidates = mapping.may_have_decimals.iter().map(|name| (&**name, Numbers::default()));
+        let mut candidates: BTreeMap<_, _> = candidates.collect();
+        if !candidates.is_empty() {
+            documents.each(|document| {
+                if let Ok(document) = document {
+                    observe(&mut candidates, document.line, &document.json);
+                }
+                Ok(())
+            })?;
+        }
+        let mut widening = Self::default();
+        candidates.retain(|name, numbers| {
+            let inferred = mapping.schema.field(name).is_some_and(|field| field.inferred);
+            if numbers.decimals.count > 0 && !inferred {
+                widening.decline(index, name, numbers, "it was declared so");
+            }
+            numbers.decimals.count > 0 && inferred
+        });
+
+        while candidates.values().any(|numbers| numbers.large.is_none())
+            && let Some(page) = next_stored_page().await?
+        {
+            page.iter().for_each(|stored| observe(&mut candidates, 0, stored.get()));
+        }
+        for (name, numbers) in &candidates {
+            match &numbers.large {
+                Some(large) => {
+                    let reason =
+                        format!("searches on a float could not tell {large} from the next");
+                    widening.decline(index, name, numbers, &reason);
+                }
+                None => widening.names.push((*name).to_owned()),
+            }
+        }
+        Ok(widening)
+    }
+
+    fn decline(&mut self, index: &Index, name: &str, numbers: &Numbers, reason: &str) {
+        self.notes.push(format!(
+            "{name} takes only whole numbers, since {reason}, but {}; {}",
+            numbers.decimals,
+            advice(index, name)
+        ));
+    }
+
+    /// Gives an index's fields as they are once widened.
+    pub fn widened(&self, mut fields: Vec<Field>) -> Vec<Field> {
+        for field in &mut fields {
+            if field.field_type.kind == Kind::Int64 && self.names.contains(&field.name) {
+                field.field_type.kind = Kind::Float;
+            }
+        }
+        fields
+    }
+
+    /// Widens nothing after all, because the user's key may not reindex, and notes that.
+    pub fn give_up(&mut self, index: &Index) {
+        self.notes.extend(self.names.drain(..).map(|name| {
+            let advice = advice(index, &name);
+            format!("{name} takes only whole numbers, and this key may not widen it; {advice}")
+        }));
+    }
+}
+
+fn observe(candidates: &mut BTreeMap<&str, Numbers>, line: u64, document: &str) {
+    for (key, value) in json::entries(document).unwrap_or_default() {
+        let Some(numbers) = candidates.get_mut(key.as_ref()) else { continue };
+        for item in json::items(value).unwrap_or_else(|_| vec![value]) {
+            let Ok(number) = item.parse::<f64>() else { continue };
+            if !json::is_integer(item) {
+                numbers.decimals.add(line, item);
+            }
+            if number.fract() == 0.0 && number.abs() > f64::from(MAX_EXACT_IN_FLOAT) {
+                numbers.large.get_or_insert_with(|| item.to_owned());
+            }
+        }
+    }
+}
+
+fn advice(index: &Index, name: &str) -> String {
+    let is_list = index.fields.iter().any(|field| field.name == name && field.field_type.list);
+    let (slug, list) = (&index.slug, if is_list { "[]" } else { "" });
+    format!("`penstock reindex -i {slug} --field '{name}:float{list}'` lets decimals in")
+}
