@@ -29,19 +29,16 @@ const INSTALL_ROOTS: [&str; 6] = [
 /// Returns the directory of `postgres` and `initdb`. `major` is the version of any existing data.
 pub(crate) fn find_or_install(account: Account, major: Option<u32>) -> Result<PathBuf> {
     let wanted = major.map_or(format!("{OLDEST_VERSION} or later"), |major| major.to_string());
-    let is_suitable = |programs: &PathBuf| {
+    let is_usable = |programs: &PathBuf| {
         version(programs, account)
             .is_some_and(|found| major.map_or(found >= OLDEST_VERSION, |major| found == major))
     };
     if let Some(programs) = cache::path_variable("POSTGRES_BIN_DIR")? {
         let path = programs.display();
-        ensure!(
-            is_suitable(&programs),
-            "POSTGRES_BIN_DIR: {path} has no usable PostgreSQL {wanted}"
-        );
+        ensure!(is_usable(&programs), "POSTGRES_BIN_DIR: {path} has no usable PostgreSQL {wanted}");
         return Ok(programs);
     }
-    let find = || candidates().into_iter().find(is_suitable);
+    let find = || candidates().into_iter().find(is_usable);
     if let Some(programs) = find() {
         return Ok(programs);
     }

@@ -53,10 +53,8 @@ impl Server {
     pub fn command(&self, program: &Path) -> Result<Command> {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", LAUNCHER, "sh"]).arg(program).current_dir("/");
-        command
-            .stdin(File::open(&self.home)?)
-            .stdout(self.dir.keep_alive()?)
-            .stderr(self.lock_log()?);
+        command.stdin(File::open(&self.home)?).stdout(self.dir.keep_alive()?);
+        command.stderr(self.lock_log()?);
         for (name, _) in std::env::vars_os() {
             if name.to_string_lossy().starts_with(self.kind.variable_prefix) {
                 command.env_remove(name);

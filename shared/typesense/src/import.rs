@@ -65,7 +65,7 @@ impl Typesense {
     pub async fn probe(&self, target: Target<'_>, deadline: Instant) -> Result<()> {
         match self.import(target, "[]".to_owned(), deadline).await?[..] {
             [Some(_)] => Ok(()),
-            _ => Err(Error::Unanswered("an import drew no result".to_owned())),
+            _ => Err(Error::Unanswered("an import returned no result".to_owned())),
         }
     }
 

@@ -31,21 +31,19 @@ impl AcknowledgedWrites {
     }
 
     fn record(&self, call: &Call, answer: &[u8]) {
-        let mut acknowledged = self.0.lock().unwrap();
+        let mut by_id = self.0.lock().unwrap();
         let lines = |bytes| Deserializer::from_slice(bytes).into_iter::<Value>().flatten();
         if call.is_import() {
             for (sent, _) in lines(&call.body).zip(lines(answer)).filter(|l| l.1["success"] == true)
             {
-                let acknowledged =
-                    acknowledged.entry(sent["id"].as_str().unwrap().to_owned()).or_default();
-                acknowledged.highest_step =
-                    acknowledged.highest_step.max(sent["step"].as_u64().unwrap_or(0));
+                let known = by_id.entry(sent["id"].as_str().unwrap().to_owned()).or_default();
+                known.highest_step = known.highest_step.max(sent["step"].as_u64().unwrap_or(0));
             }
         } else if call.is_delete() {
             let url = Url::parse(&format!("http://proxy{}", call.path)).unwrap();
             let (_, filter) = url.query_pairs().next().unwrap();
             for id in filter.trim_start_matches("id:[").trim_end_matches(']').split(',') {
-                acknowledged.entry(id.to_owned()).or_default().last_delete = Some(Instant::now());
+                by_id.entry(id.to_owned()).or_default().last_delete = Some(Instant::now());
             }
         }
     }

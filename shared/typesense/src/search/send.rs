@@ -65,7 +65,7 @@ impl Typesense {
             Some(Value::Array(results)) if results.len() == searches.len() => {
                 Ok(results.into_iter().map(search_result).collect())
             }
-            _ => Err(Error::Unanswered("a search drew no result".to_owned())),
+            _ => Err(Error::Unanswered("a search returned no result".to_owned())),
         }
     }
 }
