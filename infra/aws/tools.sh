@@ -28,7 +28,7 @@ echo "{\"lastVersionCheck\": $(date +%s)}" >"$__SAM_CLI_APP_DIR/metadata.json"
 
 # `penstock dev` provides PostgreSQL and Typesense. Built as the tests build it, to share their work.
 build_penstock() {
-    cargo build --quiet --locked --workspace --features penstock-api/openapi --bin penstock
+    cargo build --quiet --locked --workspace --bin penstock
     export PENSTOCK_BIN=${CARGO_TARGET_DIR:-$PWD/target}/debug/penstock
 }
 

@@ -5,7 +5,7 @@ use penstock_wire::{self as wire, CollectionId, IndexId, JobId, OrganizationId, 
 use tokio_postgres::Row;
 
 use crate::{
-    Caller, Collection, Error, Health, Idempotency, Result, Store,
+    Binding, Caller, Collection, Error, Health, Idempotency, Result, Store,
     connectors::CONNECTORS,
     idempotency::{self, Attempt},
     statement::{Statement, sql},
@@ -121,7 +121,7 @@ impl Store {
     }
 
     pub async fn index(&self, organization: OrganizationId, id: IndexId) -> Result<wire::Index> {
-        let found = self.describe_indexes(organization, Some(id), "", 1).await?.pop();
+        let found = self.describe_indexes(organization, Binding::Index(id), "", 1).await?.pop();
         found.ok_or(Error::NotFound("index"))
     }
 
@@ -133,13 +133,13 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<wire::Index>> {
         let from = from.map_or("", Slug::as_str);
-        self.describe_indexes(caller.organization, caller.index, from, limit).await
+        self.describe_indexes(caller.organization, caller.binding, from, limit).await
     }
 
     async fn describe_indexes(
         &self,
         organization: OrganizationId,
-        only: Option<IndexId>,
+        only: Binding,
         from: &str,
         limit: usize,
     ) -> Result<Vec<wire::Index>> {
@@ -162,7 +162,7 @@ impl Store {
              ORDER BY i.slug LIMIT $4"
         ))
         .bind(organization.0)
-        .bind(only.map(|id| id.0))
+        .bind(only.stored_id())
         .bind(from)
         .bind(limit as i64);
         let describe = |row: &Row| {

@@ -198,7 +198,7 @@ impl Store {
         ))
         .bind(caller.organization.0)
         .bind(id.0)
-        .bind(caller.index.map(|index| index.0));
+        .bind(caller.binding.stored_id());
         JobRecord::read(&self.query_row(statement).await?.ok_or(Error::NotFound("job"))?)
     }
 
@@ -256,7 +256,7 @@ impl Store {
         .bind(from.job.0)
         .bind(from.position)
         .bind(limit as i64)
-        .bind(caller.index.map(|index| index.0));
+        .bind(caller.binding.stored_id());
         self.query(statement).await?.iter().map(ReceiptRecord::read).collect()
     }
 
@@ -278,7 +278,7 @@ impl Store {
         .bind(caller.organization.0)
         .column(ids, |id| id.job.0)
         .column(ids, |id| id.position)
-        .bind(caller.index.map(|index| index.0));
+        .bind(caller.binding.stored_id());
         let rows = self.query(statement).await?;
         let found = rows.iter().map(|row| ReceiptRecord::read(row).map(|r| (r.id, r)));
         let found = found.collect::<Result<HashMap<_, _>>>()?;

@@ -9,6 +9,8 @@ mod accept;
 mod access;
 mod allowance;
 mod backlog;
+#[path = "tenancy/binding.rs"]
+mod binding;
 mod claim;
 mod collections;
 mod connect;
@@ -44,7 +46,8 @@ mod usage;
 mod vectors;
 
 pub use accept::{Acceptance, Writes};
-pub use access::{Access, Caller, Credential, Rate};
+pub use access::{Access, Caller, KeyLookup, Rate};
+pub use binding::Binding;
 pub use claim::{Batch, Current, Half, Lease};
 pub use collections::{Collection, Health};
 pub use documents::Lookup;

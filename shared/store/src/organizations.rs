@@ -5,7 +5,7 @@ use penstock_domain::key;
 use penstock_wire::OrganizationId;
 use serde::Serialize;
 
-use crate::{Result, Store, keys, statement::sql};
+use crate::{Binding, Result, Store, keys, statement::sql};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,7 +44,7 @@ impl Store {
                 .bind(key::short_id())
                 .bind(name)
                 .bind(plan),
-            keys::insert(id, &admin, None, &key::hash(&admin_key)),
+            keys::insert(id, &admin, Binding::Unrestricted, &key::hash(&admin_key)),
         ])
         .await?;
         Ok(NewOrganization { id, admin_key })

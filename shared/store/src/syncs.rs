@@ -82,7 +82,7 @@ impl Store {
             describe("s.id = $1 AND s.organization_id = $2 AND index_id = coalesce($3, index_id)")
                 .bind(id.0)
                 .bind(caller.organization.0)
-                .bind(caller.index.map(|index| index.0));
+                .bind(caller.binding.stored_id());
         self.query_row(statement).await?.as_ref().map(read).ok_or(Error::NotFound("sync"))
     }
 

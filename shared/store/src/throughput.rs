@@ -6,7 +6,7 @@
 use penstock_wire::{IndexId, OrganizationId, Throughput, ThroughputPoint};
 
 use crate::{
-    Result, Settled, Store,
+    Binding, Result, Settled, Store,
     statement::{Statement, sql},
 };
 
@@ -38,7 +38,7 @@ impl Store {
     pub async fn throughput(
         &self,
         organization: OrganizationId,
-        index: Option<IndexId>,
+        indexes: Binding,
         minutes: i32,
     ) -> Result<Throughput> {
         let statement = sql(format!(
@@ -55,7 +55,7 @@ impl Store {
         ))
         .bind(STEP_SECONDS)
         .bind(organization.0)
-        .bind(index.map(|index| index.0))
+        .bind(indexes.stored_id())
         .bind(minutes * 60 / STEP_SECONDS);
         let rows = self.query(statement).await?;
         let points = rows.iter().map(|row| ThroughputPoint {

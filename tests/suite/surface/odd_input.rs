@@ -87,7 +87,7 @@ async fn odd_values_are_stored_or_refused() {
             }
             for odd in odd_values() {
                 let text = odd.as_str().map_or(odd.to_string(), str::to_owned);
-                let parameters = operation["parameters"].as_array().unwrap().iter();
+                let parameters = operation["parameters"].as_array().into_iter().flatten();
                 for parameter in parameters.filter(|parameter| parameter["in"] == "query") {
                     let query = [(parameter["name"].as_str().unwrap(), &text)];
                     requests.push((example.clone(), request(&known, example).query(&query)));

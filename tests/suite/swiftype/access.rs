@@ -63,7 +63,9 @@ async fn every_route_refuses_no_key_the_wrong_scope_another_tenant_and_another_i
         "document": titled("b"), "documents": [], "fields": {},
     });
 
-    let mut routes = penstock_api::swiftype_route_list();
+    let mut routes = penstock_api::route_list();
+    // Each is tried below both with `.json` and without.
+    routes.retain(|route| route.contains(" /api/v1/") && !route.ends_with(".json"));
     // What the other routes need is deleted last.
     routes.sort_by_key(|route| (route.starts_with("DELETE"), usize::MAX - route.len()));
     for route in routes {

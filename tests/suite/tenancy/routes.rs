@@ -79,7 +79,9 @@ const GUARDED: &[(&str, &str, &str, Stranger)] = &[
 #[test]
 fn every_route_has_a_row() {
     let rows: BTreeSet<_> = GUARDED.iter().map(|row| row.0).chain(OPEN.iter().copied()).collect();
-    let routes = penstock_api::route_list();
+    let mut routes = penstock_api::route_list();
+    // Swiftype's routes have a table of their own.
+    routes.retain(|route| !route.contains(" /api/v1/"));
     assert_eq!(rows, routes.iter().map(String::as_str).collect());
 }
 

@@ -1,70 +1,74 @@
-//! Parameters in the path, the query and the headers.
+//! Helpers with which extractors describe their parameters.
 
-use penstock_wire::limits;
-use serde_json::{Value, json};
+use aide::{
+    generate::{self, GenContext},
+    openapi::{Operation, Parameter, ParameterSchemaOrContent},
+    operation::{ParamLocation, add_parameters, parameters_from_schema},
+};
+use schemars::{JsonSchema, Schema, json_schema};
+use serde_json::Value;
 
-pub(super) fn component(name: &str) -> Value {
-    json!({"$ref": format!("#/components/schemas/{name}")})
+/// Adds each field of `T` as a parameter. A field's doc comment becomes its description.
+pub(crate) fn add_fields<T: JsonSchema>(
+    context: &mut GenContext,
+    operation: &mut Operation,
+    location: ParamLocation,
+) {
+    let object = T::json_schema(&mut context.schema);
+    add(context, operation, location, object);
 }
 
-pub(super) fn query(name: &str, schema: Value, description: &str) -> Value {
-    json!({"name": name, "in": "query", "description": description, "schema": schema})
+/// Adds one parameter, which is optional unless it is in the path.
+pub(crate) fn add_one(
+    context: &mut GenContext,
+    operation: &mut Operation,
+    location: ParamLocation,
+    name: &str,
+    schema: Value,
+) {
+    let required = Vec::from_iter((location == ParamLocation::Path).then_some(name));
+    let object = json_schema!({"properties": {name: schema}, "required": required});
+    add(context, operation, location, object);
 }
 
-pub(super) fn required(mut parameter: Value) -> Value {
-    parameter["required"] = true.into();
-    parameter
+fn add(
+    context: &mut GenContext,
+    operation: &mut Operation,
+    location: ParamLocation,
+    object: Schema,
+) {
+    let mut parameters = parameters_from_schema(context, object, location);
+    for parameter in &mut parameters {
+        if let ParameterSchemaOrContent::Schema(schema) = &mut parameter.parameter_data_mut().format
+        {
+            simplify(&mut schema.json_schema);
+        }
+    }
+    add_parameters(context, operation, parameters);
 }
 
-fn header(name: &str, schema: Value, description: &str) -> Value {
-    json!({"name": name, "in": "header", "description": description, "schema": schema})
+/// Removes from a field's schema what is not true of a parameter: the `null` of an `Option`, and
+/// the width of a Rust number, unless a client needs all 64 bits. The description goes too, since
+/// the parameter has it.
+fn simplify(schema: &mut Schema) {
+    let non_null = schema.get("anyOf").and_then(|choices| choices.get(0)).cloned();
+    if let Some(Ok(non_null)) = non_null.map(Schema::try_from) {
+        *schema = non_null;
+    }
+    if let Some(non_null) = schema.get("type").and_then(|types| types.get(0)).cloned() {
+        schema.insert("type".to_owned(), non_null);
+    }
+    if schema.get("format").is_some_and(|format| format != "int64") {
+        schema.remove("format");
+    }
+    schema.remove("description");
 }
 
-/// An `{id}` is of whatever the segment before it names.
-pub(super) fn in_path(path: &str) -> Vec<Value> {
-    let segments: Vec<_> = path.split('/').collect();
-    let parameter = |pair: &[&str]| {
-        let name = pair[1].strip_prefix('{')?.strip_suffix('}')?;
-        let schema = match (pair[0], name) {
-            (_, "index") => json!({
-                "description": "A slug or an id.",
-                "type": "string", "pattern": "^[a-z0-9][a-z0-9_-]{0,63}$", "examples": ["sample"],
-            }),
-            ("documents", _) => component("DocumentId"),
-            ("jobs", _) => component("JobId"),
-            ("keys", _) => component("KeyId"),
-            ("receipts", _) => component("ReceiptId"),
-            ("syncs", _) => component("SyncId"),
-            _ => panic!("{path}: `in_path` does not know {name}"),
-        };
-        Some(required(json!({"name": name, "in": "path", "schema": schema})))
-    };
-    segments.windows(2).filter_map(parameter).collect()
-}
-
-pub(super) fn page() -> [Value; 2] {
-    let (default, maximum) = (limits::PAGE_DEFAULT, limits::PAGE_MAX);
-    let limit = json!({"type": "integer", "minimum": 1, "maximum": maximum, "default": default});
-    [
-        query("cursor", json!({"type": "string"}), "The `next` of the page before."),
-        query("limit", limit, "A page may hold fewer. Only a null `next` marks the end."),
-    ]
-}
-
-pub(super) fn idempotency_key() -> Value {
-    let schema = json!({"type": "string", "pattern": "^[\\t -~]{1,255}$"});
-    header("Idempotency-Key", schema, "The same request with the same key takes effect once.")
-}
-
-pub(super) fn write() -> [Value; 2] {
-    let minimal = "`return=minimal` lists only the failed receipts.";
-    [
-        header("Prefer", json!({"type": "string", "examples": ["return=minimal"]}), minimal),
-        query("sync", component("SyncId"), "The open full sync of which this is a page."),
-    ]
-}
-
-pub(super) fn search() -> impl Iterator<Item = Value> {
-    penstock_typesense::search_parameters()
-        .map(|name| json!({"name": name, "in": "query", "schema": {"type": "string"}}))
+/// Returns the names of the query parameters that `describe` adds to an operation.
+pub(crate) fn query_names(describe: fn(&mut GenContext, &mut Operation)) -> Vec<String> {
+    let mut operation = Operation::default();
+    generate::in_context(|context| describe(context, &mut operation));
+    let parameters = operation.parameters.into_iter().filter_map(|parameter| parameter.into_item());
+    let in_query = parameters.filter(|parameter| matches!(parameter, Parameter::Query { .. }));
+    in_query.map(|parameter| parameter.parameter_data().name).collect()
 }

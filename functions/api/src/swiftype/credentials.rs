@@ -1,50 +1,47 @@
 //! The places where Swiftype's clients put a key.
 
-use axum::{
-    body::Body,
-    extract::{FromRequest, Request},
-    http::{header, request::Parts},
-};
+use axum::{body::Body, http::request::Parts};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use penstock_domain::batch::InvalidBatch;
 use penstock_wire::Refusal;
 use serde::Deserialize;
 use url::form_urlencoded;
 
-use crate::{
+use crate::http::{
     body::{self, Payload},
-    dialect::bearer,
+    extract::authorization,
     problem::{Problem, Result},
 };
 
-pub(super) const PARAMETERS: [&str; 2] = ["auth_token", "engine_key"];
+/// The parameters, in a query or a body, that hold a key.
+pub(super) const KEY_PARAMETERS: [&str; 2] = ["auth_token", "engine_key"];
 
-/// Reads the body only if the key is nowhere else, and then puts it back.
-pub(crate) async fn find(parts: &Parts, body: &mut Body) -> Result<Option<String>> {
-    let in_header = bearer(&parts.headers).map(str::to_owned).or_else(|| basic(parts));
-    if let Some(key) = in_header.or_else(|| in_query(parts)) {
-        return Ok(Some(key));
+/// Looks in the `Authorization` header and the query. Only if the key is in neither does it read the
+/// body, which it then puts back.
+pub(super) async fn find_key(parts: &Parts, body: &mut Body) -> Result<String> {
+    let bearer = authorization(&parts.headers, "bearer").map(str::to_owned);
+    if let Some(key) = bearer.or_else(|| in_basic_auth(parts)).or_else(|| in_query(parts)) {
+        return Ok(key);
     }
-    let sent = body::receive(std::mem::take(body)).await?;
-    *body = sent.clone().into();
-    let request = Request::from_parts(parts.clone(), sent.into());
-    in_body(&Payload::from_request(request, &()).await?)
+    let received = body::receive(std::mem::take(body)).await?;
+    *body = received.clone().into();
+    let key = in_body(&Payload::decode(&parts.headers, received)?)?;
+    key.ok_or_else(|| Problem::new(Refusal::Unauthorized, "send auth_token"))
 }
 
 /// The key is the user name. PHP's client sends no colon after it.
-fn basic(parts: &Parts) -> Option<String> {
-    let value = parts.headers.get(header::AUTHORIZATION)?.to_str().ok()?;
-    let (_, encoded) = value.split_once(' ').filter(|(s, _)| s.eq_ignore_ascii_case("basic"))?;
-    let decoded = String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()?;
-    decoded.split(':').next().filter(|key| !key.is_empty()).map(str::to_owned)
+fn in_basic_auth(parts: &Parts) -> Option<String> {
+    let decoded = BASE64_STANDARD.decode(authorization(&parts.headers, "basic")?).ok()?;
+    let key = str::from_utf8(&decoded).ok()?.split(':').next();
+    key.filter(|key| !key.is_empty()).map(str::to_owned)
 }
 
 fn in_query(parts: &Parts) -> Option<String> {
     let mut query = form_urlencoded::parse(parts.uri.query()?.as_bytes());
-    query.find(|(name, _)| PARAMETERS.contains(&&**name)).map(|(_, key)| key.into())
+    query.find(|(name, _)| KEY_PARAMETERS.contains(&&**name)).map(|(_, key)| key.into())
 }
 
-/// Passes over everything else, so that a stranger's body is never built into a tree.
+/// Skips every other member, so that an unauthenticated body is never parsed into a tree.
 fn in_body(body: &Payload) -> Result<Option<String>> {
     #[derive(Deserialize)]
     struct Keys {

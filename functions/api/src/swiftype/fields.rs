@@ -8,8 +8,10 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, Utc};
 use penstock_wire::{Field, FieldType, Kind, clip};
 use serde_json::{Value, json};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Type {
+/// A type that Swiftype's clients can give a field.
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub(super) enum SwiftypeType {
     String,
     Text,
     Enum,
@@ -19,54 +21,34 @@ pub(super) enum Type {
     Location,
 }
 
+/// Returns the name of the field that holds a field's first value, for sorting.
 pub(super) fn sort_key(name: &str) -> String {
     format!("_sort_{name}")
 }
 
-/// Stored beside a list of one, which would otherwise be shown as that one value.
-pub(super) fn list_mark(name: &str) -> String {
+/// Returns the key that marks a value which was sent as a list of one. Without the marker, a list
+/// of one is returned as a single value.
+pub(super) fn list_marker(name: &str) -> String {
     format!("_list_{name}")
 }
 
-/// The fields that Swiftype's clients can use.
-pub(super) fn typed(fields: &[Field]) -> impl Iterator<Item = (&Field, Type)> {
-    fields.iter().filter_map(|field| Some((field, Type::of(field)?)))
+/// Returns the fields that Swiftype's clients can use, each with its type.
+pub(super) fn typed(fields: &[Field]) -> impl Iterator<Item = (&Field, SwiftypeType)> {
+    fields.iter().filter_map(|field| Some((field, SwiftypeType::of(field)?)))
 }
 
-pub(super) fn find<'a>(fields: &'a [Field], name: &str) -> Option<(&'a Field, Type)> {
+pub(super) fn find<'a>(fields: &'a [Field], name: &str) -> Option<(&'a Field, SwiftypeType)> {
     let field = fields.iter().find(|field| field.name == name)?;
-    Some((field, Type::of(field)?))
+    Some((field, SwiftypeType::of(field)?))
 }
 
-impl Type {
-    pub const ALL: [Self; 7] = [
-        Self::String,
-        Self::Text,
-        Self::Enum,
-        Self::Integer,
-        Self::Float,
-        Self::Date,
-        Self::Location,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::String => "string",
-            Self::Text => "text",
-            Self::Enum => "enum",
-            Self::Integer => "integer",
-            Self::Float => "float",
-            Self::Date => "date",
-            Self::Location => "location",
-        }
-    }
-
+impl SwiftypeType {
     pub fn is_textual(self) -> bool {
         matches!(self, Self::String | Self::Text | Self::Enum)
     }
 
-    /// `sort: false` changes nothing for a list. It tells an enum from a string, and a date from an
-    /// integer.
+    /// Returns the schema's fields for a field of this type. `sort: false` has no effect on a list,
+    /// so it serves to tell an enum from a string, and a date from an integer.
     pub fn declare(self, name: &str) -> Vec<Field> {
         let kind = match self {
             Self::String | Self::Text | Self::Enum => Kind::String,
@@ -86,7 +68,7 @@ impl Type {
         vec![values, first]
     }
 
-    /// Also for a field that was declared through Penstock's own API.
+    /// Returns the type of a schema's field, even one that was declared through `/v1`.
     fn of(field: &Field) -> Option<Self> {
         let marked = field.field_type.list && field.facet && field.sort == Some(false);
         match field.field_type.kind {
@@ -102,25 +84,26 @@ impl Type {
         }
     }
 
-    /// One value as it is stored. Clients send numbers as text, and text as numbers.
-    pub fn read(self, value: &Value) -> Result<Value, String> {
+    /// Converts one value to its stored form. Clients send numbers as text, and text as numbers.
+    pub fn to_stored(self, value: &Value) -> Result<Value, String> {
         let (stored, expected) = match self {
-            Self::String | Self::Text | Self::Enum => (text(value).map(Value::from), "text"),
-            Self::Integer => (integer(value).map(Value::from), "a 64-bit integer"),
-            Self::Float => (float(value, f32::MAX.into()).map(Value::from), "a 32-bit float"),
+            Self::String | Self::Text | Self::Enum => (as_text(value).map(Value::from), "text"),
+            Self::Integer => (as_integer(value).map(Value::from), "a 64-bit integer"),
+            Self::Float => (as_float(value, f32::MAX.into()).map(Value::from), "a 32-bit float"),
             Self::Date => {
-                let time = value.as_str().and_then(|text| date(text.trim()));
+                let time = value.as_str().and_then(|text| parse_date(text.trim()));
                 (time.map(|time| time.timestamp_millis().into()), "an ISO 8601 date")
             }
             Self::Location => {
-                let point = float(&value["lat"], 90.0).zip(float(&value["lon"], 180.0));
+                let point = as_float(&value["lat"], 90.0).zip(as_float(&value["lon"], 180.0));
                 (point.map(|point| json!(point)), "lat from -90 to 90 and lon from -180 to 180")
             }
         };
         stored.ok_or_else(|| format!("expected {expected}, got {}", clip(&value.to_string(), 40)))
     }
 
-    pub fn show(self, stored: &Value) -> Value {
+    /// Converts a stored value to the form that clients expect.
+    pub fn render(self, stored: &Value) -> Value {
         match (self, stored.as_i64().and_then(DateTime::from_timestamp_millis)) {
             (Self::Date, Some(time)) => time.to_rfc3339_opts(SecondsFormat::AutoSi, true).into(),
             (Self::Location, _) => json!({"lat": stored[0], "lon": stored[1]}),
@@ -129,7 +112,7 @@ impl Type {
     }
 }
 
-pub(super) fn text(value: &Value) -> Option<String> {
+pub(super) fn as_text(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
@@ -137,19 +120,44 @@ pub(super) fn text(value: &Value) -> Option<String> {
     }
 }
 
-fn integer(value: &Value) -> Option<i64> {
-    let digits = text(value)?;
+fn as_integer(value: &Value) -> Option<i64> {
+    let digits = as_text(value)?;
     digits.trim().strip_suffix(".0").unwrap_or(digits.trim()).parse().ok()
 }
 
-fn float(value: &Value, bound: f64) -> Option<f64> {
-    text(value)?.trim().parse().ok().filter(|number: &f64| number.abs() <= bound)
+fn as_float(value: &Value, bound: f64) -> Option<f64> {
+    as_text(value)?.trim().parse().ok().filter(|number: &f64| number.abs() <= bound)
 }
 
-/// With no zone it is UTC, which is how WordPress means it. Ruby puts a space before the zone.
-fn date(text: &str) -> Option<DateTime<Utc>> {
+/// Parses a date. One with no zone is in UTC, as WordPress means it. Ruby's has a space before its
+/// zone.
+fn parse_date(text: &str) -> Option<DateTime<Utc>> {
     let zoned = text.parse::<DateTime<Utc>>().ok();
     let local = || text.replacen(' ', "T", 1).parse::<NaiveDateTime>().ok();
     let day = || Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN));
     zoned.or_else(|| Some(local().or_else(day)?.and_utc()))
+}
+
+#[cfg(test)]
+mod tests {
+    use strum::VariantNames;
+
+    use super::*;
+
+    #[test]
+    fn each_type_is_recognized_from_the_fields_that_declare_it() {
+        for name in SwiftypeType::VARIANTS {
+            let declared: SwiftypeType = name.parse().expect("a type's own name");
+            let fields = declared.declare("a");
+            assert_eq!(Vec::from_iter(typed(&fields).map(|(_, found)| found)), [declared]);
+        }
+    }
+
+    #[test]
+    fn dates_are_stored_as_milliseconds_in_utc() {
+        for text in ["1970-01-02", "1970-01-02 00:00:00", "1970-01-02 01:00:00 +0100"] {
+            assert_eq!(SwiftypeType::Date.to_stored(&json!(text)), Ok(json!(86_400_000)), "{text}");
+        }
+        assert_eq!(SwiftypeType::Date.render(&json!(86_400_000)), "1970-01-02T00:00:00Z");
+    }
 }

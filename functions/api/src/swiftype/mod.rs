@@ -1,28 +1,88 @@
-//! Swiftype's Site Search API, as a translation to and from Penstock's own writes and searches.
+//! The Swiftype dialect: Site Search's API under `/api/v1`.
+//!
+//! An *engine* is a named group of *document types*, and each document type is one index.
 
+mod conventions;
 mod convert;
-pub(crate) mod credentials;
+mod credentials;
 mod documents;
 mod engines;
 mod fields;
 mod options;
-mod place;
+mod path;
 mod receipts;
 mod routes;
 mod search;
 mod writes;
 
-use chrono::{DateTime, SecondsFormat, Utc};
-pub(crate) use routes::router;
-pub use routes::swiftype_route_list;
-use serde_json::Value;
+use std::sync::Arc;
 
-const BASE: &str = "/api/v1";
+use async_trait::async_trait;
+use axum::{
+    Router,
+    body::Body,
+    extract::RawPathParams,
+    http::{HeaderValue, header, request::Parts},
+    middleware::{from_fn, map_response},
+    response::Response,
+    routing::any,
+};
+use penstock_store::Caller;
+use serde_json::json;
 
-fn missing(parameter: &str) -> String {
-    format!("Missing required parameter: {parameter}")
+use crate::{
+    http::{
+        body, cors,
+        problem::{ErrorFormat, Problem, Result},
+    },
+    routing::{dialect::Dialect, route::Route},
+    state::Api,
+};
+
+pub(crate) struct Swiftype;
+
+#[async_trait]
+impl Dialect for Swiftype {
+    fn routes(&self) -> Vec<Route> {
+        routes::routes()
+    }
+
+    async fn find_key(&self, parts: &Parts, body: &mut Body) -> Result<String> {
+        credentials::find_key(parts, body).await
+    }
+
+    fn error_format(&self) -> ErrorFormat {
+        ErrorFormat(|problem| problem.response_with(json!({"error": problem.detail})))
+    }
+
+    async fn resolve_path(
+        &self,
+        api: &Api,
+        caller: &Caller,
+        path: &RawPathParams,
+        parts: &mut Parts,
+    ) -> Result<()> {
+        path::resolve(api, caller, path, parts).await
+    }
+
+    fn extend_router(&self, router: Router<Arc<Api>>) -> Router<Arc<Api>> {
+        let other_paths = format!("{}/{{*unknown}}", conventions::BASE_PATH);
+        let unsupported = any(unsupported).layer(from_fn(cors::preflight));
+        router.route(&other_paths, unsupported).layer(map_response(allow_credentials))
+    }
 }
 
-fn timestamp(time: DateTime<Utc>) -> Value {
-    time.to_rfc3339_opts(SecondsFormat::Secs, true).into()
+async fn unsupported(body: Body) -> Problem {
+    body::discard(body);
+    Problem::not_found("route: Penstock has no crawler, analytics or users")
+}
+
+/// Search UI tells the browser to send cookies, and may then read no answer without this header.
+/// Penstock reads no cookie.
+async fn allow_credentials(mut response: Response) -> Response {
+    let headers = response.headers_mut();
+    if headers.contains_key(header::ACCESS_CONTROL_ALLOW_ORIGIN) {
+        headers.insert(header::ACCESS_CONTROL_ALLOW_CREDENTIALS, HeaderValue::from_static("true"));
+    }
+    response
 }

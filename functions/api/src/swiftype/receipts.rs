@@ -1,6 +1,6 @@
-//! Receipts. Each form has exactly the keys that Swiftype's own had, which its clients' tests compare.
+//! Receipts in Swiftype's form. They have exactly its keys, since its clients' tests compare them.
 
-use axum::{Extension, Json, response::Response};
+use axum::{Extension, Json};
 use penstock_domain::batch::InvalidBatch;
 use penstock_store::{Caller, ReceiptRecord};
 use penstock_wire::{
@@ -9,61 +9,68 @@ use penstock_wire::{
 use serde_json::{Value, json};
 
 use super::{
-    BASE, documents, missing,
-    options::{Options, list},
-    place::Last,
+    conventions::{BASE_PATH, as_list, missing_parameter},
+    documents,
+    options::Options,
+    path::TrailingId,
 };
 use crate::{
-    Api, Shared,
-    accept::Stored,
-    links::Links,
-    page::whole,
-    problem::{Problem, Result},
+    http::{
+        base_url::BaseUrl,
+        problem::{Problem, Result},
+        response::JsonResponse,
+    },
+    ingest::writes::AcceptedWrites,
+    native::links::document_url,
+    state::{Api, ApiState},
 };
 
 /// More ids than this would make a link too long for API Gateway, so the job's id stands for them.
-const IDS_IN_A_LINK: usize = 100;
+const MAX_IDS_IN_LINK: usize = 100;
 
-/// The body of a 202.
-pub(super) fn accepted(links: &Links, Stored { job, receipts, .. }: &Stored) -> Value {
-    let base = format!("{}{BASE}/document_receipts", links.base);
+/// Returns the body of the 202 that answers an asynchronous write.
+pub(super) fn render_accepted(
+    base: &BaseUrl,
+    AcceptedWrites { job, receipts, .. }: &AcceptedWrites,
+) -> Value {
+    let base = format!("{}{BASE_PATH}/document_receipts", base.0);
     let ids = match receipts.len() {
-        1..=IDS_IN_A_LINK => receipts.iter().map(|receipt| receipt.id.to_string()).collect(),
+        1..=MAX_IDS_IN_LINK => receipts.iter().map(|receipt| receipt.id.to_string()).collect(),
         _ => vec![job.id.to_string()],
     };
-    let show = |receipt: &ReceiptRecord| {
+    let render = |receipt: &ReceiptRecord| {
         json!({
             "id": receipt.id,
             "external_id": receipt.document,
             "link": format!("{base}/{}.json", receipt.id),
             "status": receipt.status,
-            "errors": errors(receipt),
+            "errors": error_messages(receipt),
         })
     };
     json!({
-        "document_receipts": receipts.iter().map(show).collect::<Value>(),
+        "document_receipts": receipts.iter().map(render).collect::<Value>(),
         "batch_link": format!("{base}.json?ids={}", ids.join("%2C")),
     })
 }
 
-pub(super) async fn one(
-    api: Shared,
+pub(super) async fn get(
+    api: ApiState,
     caller: Extension<Caller>,
-    links: Links,
-    Extension(Last(id)): Extension<Last>,
+    base: BaseUrl,
+    Extension(TrailingId(id)): Extension<TrailingId>,
 ) -> Result<Json<Value>> {
-    let found = find(&api, &caller, &[&id]).await?;
-    Ok(Json(polled(&api, &caller, &links, found).await?[0].take()))
+    let found = find_all(&api, &caller, &[&id]).await?;
+    Ok(Json(render_polled(&api, &caller, &base, found).await?[0].take()))
 }
 
-pub(super) async fn many(
-    api: Shared,
+pub(super) async fn get_many(
+    api: ApiState,
     caller: Extension<Caller>,
-    links: Links,
+    base: BaseUrl,
     options: Options,
-) -> Result<Response> {
-    let ids = options.0.get("ids").ok_or_else(|| Problem::invalid(missing("ids")))?;
-    let ids: Option<Vec<_>> = list(ids).iter().map(Value::as_str).collect();
+) -> Result<JsonResponse<Value>> {
+    let ids = options.0.get("ids").ok_or_else(|| Problem::invalid(missing_parameter("ids")))?;
+    let ids: Option<Vec<_>> = as_list(ids).iter().map(Value::as_str).collect();
     let ids = ids.ok_or(Problem::invalid("ids must be strings"))?;
     let ids = ids.iter().flat_map(|ids| ids.split(',')).map(str::trim).filter(|id| !id.is_empty());
     let ids: Vec<_> = ids.take(REQUEST_DOCUMENTS + 1).collect();
@@ -76,13 +83,17 @@ pub(super) async fn many(
             let first = ReceiptId { job: api.store.job(&caller, job).await?.id, position: 0 };
             api.store.receipts(&caller, first, None, REQUEST_DOCUMENTS).await?
         }
-        None => find(&api, &caller, &ids).await?,
+        None => find_all(&api, &caller, &ids).await?,
     };
-    whole(&polled(&api, &caller, &links, found).await?, "ask for fewer ids")
+    JsonResponse::within_size_limit(
+        &render_polled(&api, &caller, &base, found).await?,
+        "ask for fewer ids",
+    )
 }
 
-/// Clients wait until no receipt is pending, so leaving one out would pass it off as done.
-async fn find(api: &Api, caller: &Caller, ids: &[&str]) -> Result<Vec<ReceiptRecord>> {
+/// Finds every receipt, or fails. Clients wait until none is pending, so they would take a receipt
+/// that was left out for done.
+async fn find_all(api: &Api, caller: &Caller, ids: &[&str]) -> Result<Vec<ReceiptRecord>> {
     let parsed: Vec<_> = ids.iter().filter_map(|id| id.parse().ok()).collect();
     let found = api.store.find_receipts(caller, &parsed).await?;
     let is_found = |n: usize| found.get(n).is_some_and(|receipt| ids[n].parse() == Ok(receipt.id));
@@ -92,42 +103,44 @@ async fn find(api: &Api, caller: &Caller, ids: &[&str]) -> Result<Vec<ReceiptRec
     }
 }
 
-async fn polled(
+/// Renders receipts for a client that polls them. A complete one links to its document.
+async fn render_polled(
     api: &Api,
     caller: &Caller,
-    links: &Links,
+    base: &BaseUrl,
     receipts: Vec<ReceiptRecord>,
 ) -> Result<Value> {
     let engines = api.store.engines_of(caller.organization, &receipts).await?;
-    let link = |receipt: ReceiptRecord| match (engines.get(&receipt.index), &receipt.document) {
-        (Some(engine), Some(id)) => {
-            let (base, kind) = (&links.base, receipt.index);
-            let id = documents::internal_id(kind, id.as_str());
-            Some(format!("{base}{BASE}/engines/{engine}/document_types/{kind}/documents/{id}.json"))
-        }
-        _ => links.receipt(receipt).links.document,
+    let link = |receipt: ReceiptRecord| {
+        let (index, id) = (receipt.index, receipt.document?);
+        // An index that is in no engine has no path in this dialect.
+        let Some(engine) = engines.get(&index) else { return Some(document_url(base, index, &id)) };
+        let (base, id) = (&base.0, documents::internal_id(index, id.as_str()));
+        Some(format!(
+            "{base}{BASE_PATH}/engines/{engine}/document_types/{index}/documents/{id}.json"
+        ))
     };
-    let show = |receipt: ReceiptRecord| {
-        let mut shown = json!({"id": receipt.id, "status": receipt.status});
+    let render = |receipt: ReceiptRecord| {
+        let mut rendered = json!({"id": receipt.id, "status": receipt.status});
         match receipt.status {
             Status::Pending => {}
-            Status::Complete => shown["link"] = link(receipt).into(),
-            Status::Failed => shown["errors"] = errors(&receipt),
+            Status::Complete => rendered["link"] = link(receipt).into(),
+            Status::Failed => rendered["errors"] = error_messages(&receipt),
         }
-        shown
+        rendered
     };
-    Ok(receipts.into_iter().map(show).collect())
+    Ok(receipts.into_iter().map(render).collect())
 }
 
-fn errors(receipt: &ReceiptRecord) -> Value {
-    let word = |error: &WriteError| match error.message.starts_with(&missing("")) {
+fn error_messages(receipt: &ReceiptRecord) -> Value {
+    let message = |error: &WriteError| match error.message.starts_with(&missing_parameter("")) {
         true => error.message.clone(),
-        false => explain(error),
+        false => error_message(error),
     };
-    receipt.errors.iter().map(word).collect()
+    receipt.errors.iter().map(message).collect()
 }
 
-pub(super) fn explain(WriteError { code, field, message }: &WriteError) -> String {
+pub(super) fn error_message(WriteError { code, field, message }: &WriteError) -> String {
     match field.as_ref().filter(|_| *code != FailureCode::InvalidId) {
         Some(field) => format!("Invalid field definition: {field}: {message}"),
         None => message.clone(),

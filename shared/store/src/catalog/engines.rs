@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio_postgres::Row;
 
 use crate::{
-    Caller, Error, OpenIndex, ReceiptRecord, Result, Store, keys,
+    Binding, Caller, Error, OpenIndex, ReceiptRecord, Result, Store, keys,
     statement::{Statement, sql},
 };
 
@@ -40,24 +40,25 @@ pub struct DocumentType {
 pub enum EngineRef {
     Id(EngineId),
     Slug(String),
-    /// The engine of a key that is bound to this.
-    Holding(IndexId),
-}
-
-/// An engine's key is bound to the engine's id in place of an index's. It therefore opens no index
-/// on any route that does not ask the engine.
-fn binding(engine: EngineId) -> IndexId {
-    IndexId(engine.0)
+    /// The engine that has this index as one of its document types.
+    Containing(IndexId),
 }
 
 impl Engine {
-    /// Whether a key that is bound to this has any business here.
-    pub fn holds(&self, bound: IndexId) -> bool {
-        bound == binding(self.id) || self.types.iter().any(|kind| kind.index.id == bound)
+    /// Whether a key with this binding may use the engine, or at least one of its types.
+    pub fn is_visible_to(&self, binding: Binding) -> bool {
+        match binding {
+            Binding::Unrestricted => true,
+            Binding::Index(id) => self.types.iter().any(|one| one.index.id == id),
+            Binding::Engine(id) => id == self.id,
+        }
     }
+}
 
-    pub fn opens(&self, kind: &DocumentType, caller: &Caller) -> bool {
-        caller.index.is_none_or(|bound| bound == kind.index.id || bound == binding(self.id))
+impl DocumentType {
+    /// Whether a key with this binding may use the document type.
+    pub fn is_visible_to(&self, binding: Binding) -> bool {
+        binding.allows_index(self.index.id) || binding == Binding::Engine(self.engine)
     }
 }
 
@@ -83,7 +84,7 @@ impl Store {
         .bind(language)
         .bind(secret.as_str())
         .bind(&hash[..]);
-        let key = keys::insert(organization, &new, Some(binding(id)), &hash);
+        let key = keys::insert(organization, &new, Binding::Engine(id), &hash);
         let (transaction, replies) = self.begin(vec![key, create]).await?;
         let refusal = match replies.concat().len() {
             0 => Error::NotFound("organization"),
@@ -97,7 +98,7 @@ impl Store {
         let (id, slug, bound) = match wanted {
             EngineRef::Id(id) => (Some(id.0), None, None),
             EngineRef::Slug(slug) => (None, Some(slug.as_str()), None),
-            EngineRef::Holding(bound) => (None, None, Some(bound.0)),
+            EngineRef::Containing(index) => (None, None, Some(index.0)),
         };
         let which = select(&format!("(id = $2 OR slug = $3 OR {})", holding("$4")));
         let rows = self.query(which.bind(organization.0).bind(id).bind(slug).bind(bound)).await?;
@@ -114,7 +115,7 @@ impl Store {
         let page =
             select(&format!("($2 IS NULL OR {}) ORDER BY id OFFSET $3 LIMIT $4", holding("$2")))
                 .bind(caller.organization.0)
-                .bind(caller.index.map(|index| index.0))
+                .bind(caller.binding.stored_id())
                 .bind(offset as i64)
                 .bind(limit as i64);
         read(&self.query(page).await?)

@@ -1,11 +1,11 @@
 //! Finds who is calling, counts the request and opens the index it names, in one round trip.
 
 use chrono::{DateTime, Utc};
-use penstock_wire::{IndexId, IndexRef, KeyId, OrganizationId, Scope};
+use penstock_wire::{EngineId, IndexId, IndexRef, KeyId, OrganizationId, Scope};
 use tokio_postgres::Row;
 
 use crate::{
-    OpenIndex, Result, Store, keys,
+    Binding, OpenIndex, Result, Store, keys,
     statement::{Statement, sql},
 };
 
@@ -14,15 +14,14 @@ pub struct Caller {
     pub key: KeyId,
     pub organization: OrganizationId,
     pub scopes: Vec<Scope>,
-    /// The one index that its key may use, if it is bound to one.
-    pub index: Option<IndexId>,
+    pub binding: Binding,
 }
 
-pub enum Credential<'a> {
+pub enum KeyLookup<'a> {
     /// The SHA-256 of a key. The request counts against its rate limit.
-    Key(&'a [u8]),
+    ByHash(&'a [u8]),
     /// The key that a token names. Nothing is counted, since the token may yet prove forged.
-    Signer(KeyId),
+    ById(KeyId),
 }
 
 pub struct Access {
@@ -51,14 +50,16 @@ impl Store {
     /// Nothing is cached, so a key that is revoked fails from the next request on, everywhere.
     pub async fn authenticate(
         &self,
-        credential: Credential<'_>,
+        lookup: KeyLookup<'_>,
         index: Option<&IndexRef>,
     ) -> Result<Option<Access>> {
-        let (hash, signer) = match credential {
-            Credential::Key(hash) => (Some(hash), None),
-            Credential::Signer(id) => (None, Some(id.0)),
+        let (hash, signer) = match lookup {
+            KeyLookup::ByHash(hash) => (Some(hash), None),
+            KeyLookup::ById(id) => (None, Some(id.0)),
         };
-        let statement = sql("SELECT *, clock() AS now FROM find_key($3, $4)
+        let statement = sql("SELECT *, clock() AS now,
+                                    EXISTS (SELECT FROM engines WHERE id = bound_to) AS is_engine
+                             FROM find_key($3, $4)
                              LEFT JOIN LATERAL find_index(caller_id, $1, $2) ON true");
         let statement = bind_name(statement, index).bind(hash).bind(signer);
         let Some(row) = self.query_row(statement).await? else { return Ok(None) };
@@ -68,7 +69,11 @@ impl Store {
                 key: KeyId(row.get("key_id")),
                 organization: OrganizationId(row.get("caller_id")),
                 scopes: keys::scopes(&row),
-                index: row.get::<_, Option<_>>("bound_to").map(IndexId),
+                binding: match row.get("bound_to") {
+                    None => Binding::Unrestricted,
+                    Some(id) if row.get("is_engine") => Binding::Engine(EngineId(id)),
+                    Some(id) => Binding::Index(IndexId(id)),
+                },
             },
             key_hash: row.get("key_hash"),
             allowed_origins: row.get("allowed_origins"),

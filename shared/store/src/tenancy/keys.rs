@@ -5,21 +5,21 @@ use penstock_wire::{IndexId, Key, KeyId, NewKey, OrganizationId, Scope};
 use tokio_postgres::Row;
 
 use crate::{
-    Error, Result, Store,
+    Binding, Error, Result, Store,
     statement::{Statement, sql},
 };
 
 impl Store {
-    /// `index` is `new.index`, looked up.
+    /// Creates a key. Its secret is in the result only. The caller resolves `new.index` to `binding`.
     pub async fn create_key(
         &self,
         organization: OrganizationId,
         new: &NewKey,
-        index: Option<IndexId>,
+        binding: Binding,
     ) -> Result<Key> {
         let secret = key::generate(&new.scopes);
         let hash = key::hash(&secret);
-        let row = self.query_row(insert(organization, new, index, &hash)).await?;
+        let row = self.query_row(insert(organization, new, binding, &hash)).await?;
         Ok(Key { key: Some(secret), ..read(&row.ok_or(Error::NotFound("organization"))?) })
     }
 
@@ -47,7 +47,7 @@ impl Store {
 
     /// For the operator, when an organization has lost its own.
     pub async fn create_admin_key(&self, organization: OrganizationId) -> Result<Key> {
-        self.create_key(organization, &admin(), None).await
+        self.create_key(organization, &admin(), Binding::Unrestricted).await
     }
 }
 
@@ -59,7 +59,7 @@ pub(crate) fn admin() -> NewKey {
 pub(crate) fn insert<'a>(
     organization: OrganizationId,
     new: &'a NewKey,
-    index: Option<IndexId>,
+    binding: Binding,
     hash: &'a [u8],
 ) -> Statement<'a> {
     sql("INSERT INTO api_keys (organization_id, id, name, hash, scopes, index_id,
@@ -72,7 +72,7 @@ pub(crate) fn insert<'a>(
     .bind(new.name.as_str())
     .bind(hash)
     .column(&new.scopes, |scope| scope.name())
-    .bind(index.map(|index| index.0))
+    .bind(binding.stored_id())
     .bind(new.rate_limit_per_minute)
     .bind(new.allowed_origins.clone())
     .bind(new.expires_at)

@@ -2,78 +2,81 @@
 
 mod answer;
 mod filters;
-mod plan;
 mod request;
+mod translate;
 
-use axum::{Extension, response::Response};
+use axum::Extension;
 use penstock_store::{DocumentType, Engine};
 use penstock_wire::{Refusal, limits};
 use serde_json::{Value, json};
 
 use self::{
-    plan::Plan,
-    request::{Asked, Errors, Mode},
+    request::{Mode, OptionErrors, SearchOptions},
+    translate::TypeSearch,
 };
 use super::options::Options;
 use crate::{
-    page::whole,
-    problem::{Problem, Result},
-    searcher::{Prepared, Searcher},
+    http::{
+        problem::{Problem, Result},
+        response::JsonResponse,
+    },
+    search::searcher::{PreparedSearch, Searcher},
 };
 
-type Only = Option<Extension<DocumentType>>;
+/// The document type in the path, on the routes that search only one.
+type TypeInPath = Option<Extension<DocumentType>>;
 
 pub(super) async fn search(
     searcher: Searcher,
     engine: Extension<Engine>,
-    only: Only,
+    in_path: TypeInPath,
     options: Options,
-) -> Result<Response> {
-    run(Mode::Search, searcher, &engine, only, &options).await
+) -> Result<JsonResponse<Value>> {
+    run(Mode::Search, searcher, &engine, in_path, &options).await
 }
 
 pub(super) async fn suggest(
     searcher: Searcher,
     engine: Extension<Engine>,
-    only: Only,
+    in_path: TypeInPath,
     options: Options,
-) -> Result<Response> {
-    run(Mode::Suggest, searcher, &engine, only, &options).await
+) -> Result<JsonResponse<Value>> {
+    run(Mode::Suggest, searcher, &engine, in_path, &options).await
 }
 
+/// As in Swiftype, a mistake in an option is reported under `errors`, inside a 200.
 async fn run(
     mode: Mode,
     mut searcher: Searcher,
     engine: &Engine,
-    only: Only,
+    in_path: TypeInPath,
     options: &Options,
-) -> Result<Response> {
-    let mut errors = Errors::default();
-    let asked = Asked::read(mode, options, engine, &mut errors)?;
-    let open = |kind: &&DocumentType| {
-        engine.opens(kind, &searcher.caller)
-            && only.as_ref().is_none_or(|only| only.index.id == kind.index.id)
-    };
-    let types = asked.choose(engine.types.iter().filter(open).collect(), engine, &mut errors);
+) -> Result<JsonResponse<Value>> {
+    let mut errors = OptionErrors::default();
+    let options = SearchOptions::parse(mode, options, engine, &mut errors)?;
+    let allowed = engine.types.iter().filter(|one| {
+        one.is_visible_to(searcher.caller.binding)
+            && in_path.as_ref().is_none_or(|only| only.index.id == one.index.id)
+    });
+    let types = options.select_types(allowed.collect(), engine, &mut errors);
     if types.len() > limits::SEARCHES {
         let most = limits::SEARCHES;
         return Err(Problem::invalid(format!("name at most {most} types in document_types")));
     }
-    let plans: Vec<_> = types.iter().map(|kind| Plan::new(&asked, kind, &mut errors)).collect();
+    let searches =
+        Vec::from_iter(types.iter().map(|one| TypeSearch::new(&options, one, &mut errors)));
     let mut prepared = Vec::new();
-    for plan in &plans {
-        prepared.push(match plan.finds_nothing {
-            true => Ok(Prepared::Answered(Value::Null)),
-            false => {
-                searcher.prepare(&plan.kind.index, &plan.parameters, plan.filter.clone()).await
-            }
+    for TypeSearch { document_type, parameters, filter, finds_nothing, .. } in &searches {
+        prepared.push(match finds_nothing {
+            true => Ok(PreparedSearch::Answered(Value::Null)),
+            false => searcher.prepare(&document_type.index, parameters, filter.clone()).await,
         });
     }
     let outcomes = searcher.run(prepared).await?;
 
     let (mut records, mut info, mut count) = (json!({}), json!({}), 0);
-    for (plan, outcome) in plans.iter().zip(outcomes) {
-        let slug = &plan.kind.slug;
+    for (search, outcome) in searches.iter().zip(outcomes) {
+        let slug = &search.document_type.slug;
         let found = match outcome {
             Err(problem) if problem.refusal == Refusal::InvalidRequest => {
                 errors.add("search", format!("{slug}: {}", problem.detail));
@@ -81,11 +84,12 @@ async fn run(
             }
             outcome => outcome?,
         };
-        let hits = answer::hits(&searcher.api, plan, &found).await?;
+        let hits = answer::hits(&searcher.api, search.document_type, &found).await?;
         count += hits.len();
         records[slug] = hits.into();
-        info[slug] = answer::info(&asked, plan, &found);
+        info[slug] = answer::info(&options, search, &found);
     }
     let answer = json!({"record_count": count, "records": records, "info": info, "errors": errors});
-    whole(&answer, "lower per_page, or name the fields that you need in fetch_fields")
+    let advice = "lower per_page, or name the fields that you need in fetch_fields";
+    JsonResponse::within_size_limit(&answer, advice)
 }

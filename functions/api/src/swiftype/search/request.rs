@@ -1,4 +1,4 @@
-//! The options of a search that hold for every document type, and the report of what is wrong.
+//! Reads a search's options, and collects the mistakes in them.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -8,118 +8,148 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    problem::{Problem, Result},
+    http::problem::{Problem, Result},
     swiftype::{
+        conventions::as_list,
         fields,
-        options::{Options, Page, list},
-        place::find_type,
+        options::{Options, Page},
+        path::find_type,
     },
 };
 
-const COMMON: [&str; 4] = ["q", "page", "per_page", "document_types"];
-const BY_TYPE: [&str; 6] =
-    ["search_fields", "fetch_fields", "filters", "facets", "sort_field", "sort_direction"];
+/// The options that hold for all document types.
+const COMMON_OPTIONS: [&str; 4] = ["q", "page", "per_page", "document_types"];
 /// Keeps an answer from growing with the number of mistakes.
-const ERRORS: usize = 20;
+const MAX_ERRORS: usize = 20;
 
+/// An option that has a value for each document type. They are translated in this order.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, strum::AsRefStr, strum::EnumIter, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub(super) enum TypeOption {
+    SearchFields,
+    FetchFields,
+    Filters,
+    Facets,
+    SortField,
+    SortDirection,
+}
+
+impl TypeOption {
+    /// Whether the option narrows a search. If such an option is invalid the search finds nothing,
+    /// since to search without it would show what it was meant to hide.
+    pub fn restricts_results(self) -> bool {
+        matches!(self, Self::SearchFields | Self::Filters)
+    }
+}
+
+/// Which route was called. `Suggest` matches prefixes, in `string` fields by default.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Mode {
     Search,
     Suggest,
 }
 
-/// Messages, by the option that they concern.
+/// The `errors` of an answer: messages, by the option that they concern.
 #[derive(Default, Serialize)]
-pub(super) struct Errors(BTreeMap<String, Vec<String>>);
+pub(super) struct OptionErrors(BTreeMap<String, Vec<String>>);
 
-impl Errors {
+impl OptionErrors {
     pub fn add(&mut self, option: &str, message: impl AsRef<str>) {
-        if self.0.len() < ERRORS {
+        if self.0.len() < MAX_ERRORS {
             let messages = self.0.entry(clip(option, 100)).or_default();
-            messages.extend((messages.len() < ERRORS).then(|| clip(message.as_ref(), 300)));
+            messages.extend((messages.len() < MAX_ERRORS).then(|| clip(message.as_ref(), 300)));
         }
     }
 }
 
-pub(super) struct Asked<'a> {
+/// The options of a search or a suggest request.
+pub(super) struct SearchOptions<'a> {
     pub mode: Mode,
     pub query: String,
     pub page: Page,
-    /// Some `filters` or `search_fields` are for no known type, so might have been meant for any.
-    pub stray_condition: bool,
+    /// Some `filters` or `search_fields` name no known type, and so might have been meant for any.
+    pub has_unplaced_restriction: bool,
     types: &'a [Value],
-    by_type: HashMap<(&'static str, IndexId), &'a Value>,
+    by_type: HashMap<(TypeOption, IndexId), &'a Value>,
 }
 
-impl<'a> Asked<'a> {
-    pub fn read(
+impl<'a> SearchOptions<'a> {
+    pub fn parse(
         mode: Mode,
         options: &'a Options,
         engine: &Engine,
-        errors: &mut Errors,
+        errors: &mut OptionErrors,
     ) -> Result<Self> {
         let query = match options.0.get("q") {
             None | Some(Value::Null) => String::new(),
-            Some(query) => fields::text(query).ok_or(Problem::invalid("q must be text"))?,
+            Some(query) => fields::as_text(query).ok_or(Problem::invalid("q must be text"))?,
         };
-        let usual = if mode == Mode::Search { 20 } else { 10 };
+        let default = if mode == Mode::Search { 20 } else { 10 };
         let number = options.page_number().map_err(|e| errors.add("page", e)).unwrap_or(1);
-        let size = options.page_size(usual).map_err(|e| errors.add("per_page", e)).unwrap_or(usual);
+        let size =
+            options.page_size(default).map_err(|e| errors.add("per_page", e)).unwrap_or(default);
 
-        let (mut by_type, mut stray_condition) = (HashMap::new(), false);
+        let (mut by_type, mut has_unplaced_restriction) = (HashMap::new(), false);
         for (name, value) in options.0.iter().filter(|(_, value)| !is_blank(value)) {
-            let Some(option) = BY_TYPE.into_iter().find(|option| option == name) else {
-                if !COMMON.contains(&name.as_str()) {
+            let Ok(option) = name.parse::<TypeOption>() else {
+                if !COMMON_OPTIONS.contains(&name.as_str()) {
                     errors.add(name, "Penstock does not support this option");
                 }
                 continue;
             };
-            let mut stray = |message: String| {
-                errors.add(option, message);
-                stray_condition |= matches!(option, "filters" | "search_fields");
+            let mut report = |message: String| {
+                errors.add(option.as_ref(), message);
+                has_unplaced_restriction |= option.restricts_results();
             };
             if !value.is_object() {
-                stray("expected an object with a key for each document type".to_owned());
+                report("expected an object with a key for each document type".to_owned());
             }
             for (name, value) in value.as_object().into_iter().flatten() {
                 let earlier = find_type(engine, name)
-                    .map(|kind| by_type.insert((option, kind.index.id), value));
+                    .map(|one| by_type.insert((option, one.index.id), value));
                 match earlier {
-                    None => stray(format!("no such document type: {name}")),
-                    Some(Some(_)) => stray(format!("the document type is named twice: {name}")),
+                    None => report(format!("no such document type: {name}")),
+                    Some(Some(_)) => report(format!("the document type is named twice: {name}")),
                     Some(None) => {}
                 }
             }
         }
-        let types = options.0.get("document_types").map(list).unwrap_or_default();
-        Ok(Self { mode, query, page: Page { number, size }, stray_condition, types, by_type })
+        let types = options.0.get("document_types").map(as_list).unwrap_or_default();
+        Ok(Self {
+            mode,
+            query,
+            page: Page { number, size },
+            has_unplaced_restriction,
+            types,
+            by_type,
+        })
     }
 
-    pub fn option(&self, name: &'static str, kind: &DocumentType) -> Option<&'a Value> {
-        self.by_type.get(&(name, kind.index.id)).copied().filter(|value| !is_blank(value))
+    pub fn for_type(&self, name: TypeOption, document_type: &DocumentType) -> Option<&'a Value> {
+        self.by_type.get(&(name, document_type.index.id)).copied().filter(|value| !is_blank(value))
     }
 
-    /// Those of the open types that `document_types` names, or all if it names none.
-    pub fn choose<'t>(
+    /// Returns the `allowed` types that `document_types` names, or all of them if it names none.
+    pub fn select_types<'t>(
         &self,
-        mut open: Vec<&'t DocumentType>,
+        mut allowed: Vec<&'t DocumentType>,
         engine: &Engine,
-        errors: &mut Errors,
+        errors: &mut OptionErrors,
     ) -> Vec<&'t DocumentType> {
         let mut chosen = Vec::new();
         for name in self.types {
             let id = name.as_str().and_then(|name| Some(find_type(engine, name)?.index.id));
-            match id.filter(|id| open.iter().any(|kind| kind.index.id == *id)) {
+            match id.filter(|id| allowed.iter().any(|one| one.index.id == *id)) {
                 Some(id) => chosen.push(id),
                 None => errors.add("document_types", format!("{name} cannot be searched here")),
             }
         }
-        open.retain(|kind| self.types.is_empty() || chosen.contains(&kind.index.id));
-        open
+        allowed.retain(|one| self.types.is_empty() || chosen.contains(&one.index.id));
+        allowed
     }
 }
 
-/// Front ends send options that ask for nothing.
+/// Whether an option asks for nothing. Front ends send such options, and they are no mistake.
 fn is_blank(value: &Value) -> bool {
     match value {
         Value::Null => true,

@@ -1,0 +1,76 @@
+//! Verifies the API key or the scoped token that a request carries.
+
+use chrono::{DateTime, Utc};
+use penstock_domain::{
+    filter::{self, Filter},
+    key,
+};
+use penstock_store::{Access, KeyLookup};
+use penstock_wire::{IndexRef, Refusal, Scope};
+
+use super::token::UnverifiedToken;
+use crate::{
+    http::problem::{Problem, Result},
+    state::Api,
+};
+
+/// A credential that has been verified.
+#[derive(Clone)]
+pub(crate) enum Credential {
+    /// An API key, with what it takes to sign a token: the key's hash and the database's time.
+    Key { hash: Vec<u8>, now: DateTime<Utc> },
+    /// A scoped token. Its searches see only the documents that pass this filter.
+    Token(Filter),
+}
+
+pub(crate) struct Authenticated {
+    pub access: Access,
+    pub credential: Credential,
+}
+
+/// Verifies a key or a token and counts the request against its rate limit. The `index` that the
+/// request's path names is opened in the same round trip to the database.
+pub(crate) async fn authenticate(
+    api: &Api,
+    secret: &str,
+    index: Option<&IndexRef>,
+) -> Result<Authenticated> {
+    if let Some(token) = UnverifiedToken::parse(secret) {
+        return authenticate_token(api, token, index).await;
+    }
+    if !key::is_well_formed(secret) {
+        return Err(unknown_key());
+    }
+    let hash = key::hash(secret);
+    let access = api.store.authenticate(KeyLookup::ByHash(&hash), index).await?;
+    let access = access.ok_or_else(unknown_key)?;
+    Ok(Authenticated { credential: Credential::Key { hash: hash.into(), now: access.now }, access })
+}
+
+async fn authenticate_token(
+    api: &Api,
+    token: UnverifiedToken<'_>,
+    index: Option<&IndexRef>,
+) -> Result<Authenticated> {
+    let claims = &token.claims;
+    let is_valid = |access: &Access| {
+        token.is_signed_by(&access.key_hash)
+            && access.now.timestamp_millis() < claims.expires
+            && Scope::Search.is_granted_by(&access.caller.scopes)
+    };
+    let access = api.store.authenticate(KeyLookup::ById(claims.key), index).await?;
+    let mut access = access.filter(is_valid).ok_or_else(unknown_key)?;
+    // Whoever holds a key can sign any claims with it, so a token gets no more than its key has.
+    access.caller.binding =
+        access.caller.binding.for_token(claims.index).ok_or_else(unknown_key)?;
+    access.caller.scopes = vec![Scope::Search];
+    if let Some(limit) = access.rate_limit {
+        access.rate = api.store.count_request(access.caller.key, limit).await?;
+    }
+    let filter = filter::parse(&claims.filter).map_err(|_| unknown_key())?;
+    Ok(Authenticated { access, credential: Credential::Token(filter) })
+}
+
+fn unknown_key() -> Problem {
+    Problem::new(Refusal::Unauthorized, "the key is unknown, revoked or expired")
+}

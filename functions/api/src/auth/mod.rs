@@ -1,0 +1,5 @@
+//! Who is calling, and what they may use. `routing::guard` applies these rules to each request.
+
+pub(crate) mod credential;
+pub(crate) mod permission;
+pub(crate) mod token;

@@ -1,0 +1,85 @@
+//! Which routes and which indexes a caller may use.
+
+use penstock_store::{Binding, Caller, OpenIndex};
+use penstock_wire::Scope;
+
+use crate::{
+    http::problem::{Problem, Result},
+    state::Api,
+};
+
+/// What a route requires of its caller.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Permission {
+    /// The route takes no API key.
+    Public,
+    Search,
+    Ingest,
+    Admin,
+    /// The route concerns the whole organization, so it needs an admin key that has no binding.
+    UnboundAdmin,
+}
+
+impl Permission {
+    /// The scope that the caller's key must have, or `None` for a public route.
+    pub fn scope(self) -> Option<Scope> {
+        match self {
+            Self::Public => None,
+            Self::Search => Some(Scope::Search),
+            Self::Ingest => Some(Scope::Ingest),
+            Self::Admin | Self::UnboundAdmin => Some(Scope::Admin),
+        }
+    }
+
+    /// Fails with a 403 unless the caller has this permission.
+    pub fn check(self, caller: &Caller) -> Result<()> {
+        if let Some(scope) = self.scope().filter(|scope| !scope.is_granted_by(&caller.scopes)) {
+            return Err(Problem::forbidden(format!("this route needs the {} scope", scope.name())));
+        }
+        if self == Self::UnboundAdmin && caller.binding != Binding::Unrestricted {
+            return Err(Problem::forbidden("this route needs a key that is not bound to an index"));
+        }
+        Ok(())
+    }
+}
+
+/// Opens an index by its slug or id, if the caller may use it. This is for a name in a body or a
+/// query: the guard has already opened the `{index}` in a path.
+pub(crate) async fn open_index(api: &Api, caller: &Caller, name: &str) -> Result<OpenIndex> {
+    let name = name.parse().map_err(|_| Problem::not_found("index"))?;
+    check_index(caller, api.store.open_index(caller.organization, &name).await?)
+}
+
+/// Returns the index if it was found and the caller's binding allows it.
+pub(crate) fn check_index(caller: &Caller, index: Option<OpenIndex>) -> Result<OpenIndex> {
+    let index = index.ok_or_else(|| Problem::not_found("index"))?;
+    if caller.binding.allows_index(index.id) { Ok(index) } else { Err(bound_to_another_index()) }
+}
+
+pub(crate) fn bound_to_another_index() -> Problem {
+    Problem::forbidden("the key is bound to another index")
+}
+
+#[cfg(test)]
+mod tests {
+    use penstock_wire::{EngineId, IndexId, KeyId, OrganizationId};
+
+    use super::{Permission::*, *};
+
+    #[test]
+    fn each_kind_of_key_has_exactly_its_permissions() {
+        let granted = |scope, binding| {
+            let (key, organization) = (KeyId::generate(), OrganizationId::generate());
+            let caller = Caller { key, organization, scopes: vec![scope], binding };
+            let all = [Search, Ingest, Admin, UnboundAdmin].into_iter();
+            all.filter(|permission| permission.check(&caller).is_ok()).collect::<Vec<_>>()
+        };
+        let unrestricted = Binding::Unrestricted;
+        assert_eq!(granted(Scope::Search, unrestricted), [Search]);
+        assert_eq!(granted(Scope::Ingest, unrestricted), [Ingest]);
+        assert_eq!(granted(Scope::Admin, unrestricted), [Search, Ingest, Admin, UnboundAdmin]);
+        for bound in [Binding::Index(IndexId::generate()), Binding::Engine(EngineId::generate())] {
+            assert_eq!(granted(Scope::Admin, bound), [Search, Ingest, Admin]);
+        }
+    }
+}

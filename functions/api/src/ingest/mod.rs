@@ -1,0 +1,8 @@
+//! The ingest service, through which every dialect changes indexes and documents.
+//!
+//! Each call commits to PostgreSQL and then wakes the worker. None calls Typesense.
+
+mod ambiguous_id;
+pub(crate) mod idempotency;
+pub(crate) mod service;
+pub(crate) mod writes;

@@ -1,0 +1,170 @@
+//! Accepts writes to documents: one transaction for a request, then the metrics and a wake-up.
+
+use std::{collections::HashMap, sync::Arc};
+
+use aide::{OperationInput, generate::GenContext, openapi};
+use axum::{
+    extract::{FromRequest, FromRequestParts, Request},
+    http::request::Parts,
+};
+use penstock_domain::{
+    schema::Schema,
+    write::{Operation, Submitted},
+};
+use penstock_store::{Acceptance, Error, JobRecord, NewJob, OpenIndex, ReceiptRecord, Writes};
+use penstock_wire::{Field, ReceiptId, SyncId, WriteError};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{idempotency::IdempotencyKey, service::Ingest};
+use crate::{
+    auth::permission::open_index,
+    http::{
+        body::{self, Payload},
+        extract::{Query, from_guard},
+        problem::{Problem, Result},
+    },
+    state::Api,
+};
+
+/// A request that writes documents to the index in its path. A dialect translates the body into
+/// writes, and passes them to one of the `accept` methods.
+pub(crate) struct WriteRequest {
+    pub ingest: Ingest,
+    pub index: OpenIndex,
+    pub idempotency_key: IdempotencyKey,
+    pub parts: Parts,
+    pub body: Payload,
+}
+
+impl FromRequest<Arc<Api>> for WriteRequest {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self> {
+        let (mut parts, body) = request.into_parts();
+        Ok(Self {
+            ingest: Ingest::from_request_parts(&mut parts, api).await?,
+            index: from_guard(parts.extensions.remove())?,
+            idempotency_key: IdempotencyKey::from_request_parts(&mut parts, api).await?,
+            body: Payload::decode(&parts.headers, body::receive(body).await?)?,
+            parts,
+        })
+    }
+}
+
+impl OperationInput for WriteRequest {
+    fn operation_input(context: &mut GenContext, operation: &mut openapi::Operation) {
+        <(IdempotencyKey, Query<SyncParameter>)>::operation_input(context, operation);
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct SyncParameter {
+    /// The open full sync of which this is a page.
+    #[schemars(with = "Option<SyncId>")]
+    sync: Option<String>,
+}
+
+/// The writes of a dialect whose documents can add fields to their index.
+pub(crate) struct TranslatedWrites<'a> {
+    pub writes: Vec<Submitted<'a>>,
+    /// Why some writes could not be translated, by position. Each fails its own receipt.
+    pub errors: HashMap<usize, WriteError>,
+    /// The fields that the index needs before it can take the writes.
+    pub new_fields: Vec<Field>,
+}
+
+/// A request that is durable, with a receipt for each of its writes.
+pub(crate) struct AcceptedWrites {
+    pub job: JobRecord,
+    pub receipts: Vec<ReceiptRecord>,
+    /// The header to add to the response if the quota is nearly spent.
+    pub quota_warning: Option<[(&'static str, String); 1]>,
+}
+
+impl WriteRequest {
+    /// Makes the writes durable. A retry with the same `Idempotency-Key` gets the first one's job.
+    pub async fn accept(
+        &self,
+        operation: Operation,
+        writes: Vec<Submitted<'_>>,
+    ) -> Result<AcceptedWrites> {
+        self.store(job_kind(operation), Writes::Submitted(writes)).await
+    }
+
+    /// Accepts failed writes again: those with these receipt or document ids, or else the oldest.
+    pub async fn accept_replay(&self, ids: Option<Vec<String>>) -> Result<AcceptedWrites> {
+        self.store("replay", Writes::Replay(ids)).await
+    }
+
+    /// Adds the fields that the writes need, and then accepts them.
+    ///
+    /// If another request adds a conflicting field first, `translate` runs again with the new
+    /// schema, so that only the documents which disagree with it fail.
+    pub async fn accept_adding_fields<'a>(
+        &mut self,
+        operation: Operation,
+        translate: impl Fn(&Schema) -> TranslatedWrites<'a>,
+    ) -> Result<AcceptedWrites> {
+        let Ingest { api, caller } = &self.ingest;
+        loop {
+            let TranslatedWrites { writes, errors, new_fields } =
+                translate(&self.index.live.schema);
+            let writes = Writes::Screened(writes, errors);
+            if new_fields.is_empty() {
+                return self.store(job_kind(operation), writes).await;
+            }
+            let added = api.store.add_fields(&self.index, &new_fields).await;
+            let reopened = open_index(api, caller, &self.index.id.to_string()).await?;
+            let schema_changed = reopened.live.schema != self.index.live.schema;
+            self.index = reopened;
+            match added {
+                Err(Error::NeedsReindex(_) | Error::Invalid(_)) if schema_changed => continue,
+                added => added?,
+            }
+            let accepted = self.store(job_kind(operation), writes).await;
+            // The new fields need the worker even if no write does.
+            if !accepted.as_ref().is_ok_and(|accepted| accepted.job.counts.pending > 0) {
+                api.wake.wake().await;
+            }
+            return accepted;
+        }
+    }
+
+    async fn store(&self, kind: &'static str, writes: Writes<'_>) -> Result<AcceptedWrites> {
+        let Self { ingest: Ingest { api, caller }, index, .. } = self;
+        let idempotency = self.idempotency_key.for_request(Some(index.id), &self.body.0)?;
+        let SyncParameter { sync } = Query::parse(&self.parts.uri)?;
+        let sync = sync.map(|id| id.parse().map_err(|_| Problem::not_found("sync"))).transpose()?;
+        let job = NewJob { index, kind, idempotency, backlog_cap: api.settings.backlog_cap, sync };
+        let accepted = match api.store.accept(&job, writes).await? {
+            Acceptance::New { job, receipts, quota_warning } => {
+                api.metrics.accepted.add((job.counts.total - job.counts.failed) as usize);
+                api.metrics.failed.add(job.counts.failed as usize);
+                let quota_warning = quota_warning.map(|text| [("penstock-quota-warning", text)]);
+                AcceptedWrites { job, receipts, quota_warning }
+            }
+            Acceptance::Repeated(job) => {
+                let first = ReceiptId { job, position: 0 };
+                let receipts = api.store.receipts(caller, first, None, i32::MAX as usize).await?;
+                let job = api.store.job(caller, job).await?;
+                AcceptedWrites { job, receipts, quota_warning: None }
+            }
+        };
+        tracing::Span::current().record("job_id", accepted.job.id.to_string());
+        if accepted.job.counts.pending > 0 {
+            api.wake.wake().await;
+        }
+        Ok(accepted)
+    }
+}
+
+/// The `kind` that a job of such writes shows.
+fn job_kind(operation: Operation) -> &'static str {
+    match operation {
+        Operation::Upsert | Operation::Create => "upsert",
+        Operation::Patch | Operation::PatchOrCreate => "patch",
+        Operation::Delete => "delete",
+        Operation::Reproject => "replay",
+    }
+}

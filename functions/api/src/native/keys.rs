@@ -1,0 +1,135 @@
+//! Creating, listing and revoking API keys, and signing scoped tokens with them.
+
+use axum::{Extension, Json, http::Method, response::NoContent};
+use chrono::{Datelike, TimeDelta};
+use penstock_domain::filter;
+use penstock_store::{Binding, Caller};
+use penstock_typesense::Search;
+use penstock_wire::{Key, KeyId, Keys, NewKey, NewToken, Refusal, Token};
+use serde_json::json;
+
+use super::page::{self, PageQuery};
+use crate::{
+    auth::{
+        credential::Credential,
+        permission::{Permission, open_index},
+        token::Claims,
+    },
+    http::{
+        body::Payload,
+        cors,
+        extract::{PathId, Query},
+        problem::{Problem, Result},
+        response::Created,
+    },
+    routing::route::{BodyKind::Required, Route, tagged},
+    state::ApiState,
+};
+
+const MAX_ORIGINS: usize = 100;
+const DEFAULT_TOKEN_SECONDS: u32 = 3_600;
+const MAX_TOKEN_SECONDS: u32 = 366 * 86_400;
+/// A token holds its filter, and has to fit in a header or a URL.
+const MAX_FILTER_BYTES: usize = 2_000;
+
+pub(super) fn routes() -> Vec<Route> {
+    let key_example = || json!({"name": "Storefront", "scopes": ["search"], "index": "sample"});
+    let routes = [
+        Route::new(Method::POST, "/v1/keys", Permission::UnboundAdmin, create)
+            .operation("createKey", "Create a key")
+            .body::<NewKey>(Required, key_example)
+            .errors(&[Refusal::NotFound]),
+        Route::new(Method::GET, "/v1/keys", Permission::UnboundAdmin, list)
+            .operation("listKeys", "List keys"),
+        Route::new(Method::DELETE, "/v1/keys/{id}", Permission::UnboundAdmin, revoke)
+            .operation("revokeKey", "Revoke a key and its tokens"),
+        Route::new(Method::POST, "/v1/tokens", Permission::Search, create_token)
+            .operation("createToken", "Make a search token that sees part of an index")
+            .body::<NewToken>(Required, || json!({"index": "sample", "filter_by": "price:<100"}))
+            .errors(&[Refusal::NotFound]),
+    ];
+    tagged("Keys", routes)
+}
+
+async fn create(api: ApiState, caller: Extension<Caller>, body: Payload) -> Result<Created<Key>> {
+    let new = validate(body.parse()?).map_err(Problem::invalid)?;
+    let binding = match &new.index {
+        Some(name) => Binding::Index(open_index(&api, &caller, name).await?.id),
+        None => Binding::Unrestricted,
+    };
+    Ok(Created::new((), api.store.create_key(caller.organization, &new, binding).await?))
+}
+
+/// Checks a new key's options, and normalizes its scopes and origins.
+fn validate(mut new: NewKey) -> Result<NewKey, String> {
+    if !(1..=200).contains(&new.name.chars().count()) || new.name.contains(char::is_control) {
+        return Err("name must be 1 to 200 printable characters".to_owned());
+    }
+    new.scopes.sort();
+    new.scopes.dedup();
+    if new.scopes.is_empty() {
+        return Err("scopes must hold at least one of admin, ingest and search".to_owned());
+    }
+    if new.rate_limit_per_minute.is_some_and(|limit| limit < 1) {
+        return Err("rateLimitPerMinute must be at least 1; leave it out for no limit".to_owned());
+    }
+    if new.expires_at.is_some_and(|time| !(1970..=9999).contains(&time.year())) {
+        return Err("expiresAt must be in the years 1970 to 9999".to_owned());
+    }
+    if new.allowed_origins.as_ref().is_some_and(|origins| origins.len() > MAX_ORIGINS) {
+        return Err(format!("allowedOrigins holds at most {MAX_ORIGINS} origins"));
+    }
+    for origin in new.allowed_origins.iter_mut().flatten() {
+        *origin = cors::normalize_origin(origin).ok_or_else(|| {
+            format!("{origin:?} is not an origin such as https://shop.example, with no path or *")
+        })?;
+    }
+    Ok(new)
+}
+
+async fn list(
+    api: ApiState,
+    caller: Extension<Caller>,
+    Query(query): Query<PageQuery>,
+) -> Result<Json<Keys>> {
+    let limit = query.limit()?;
+    let found = api.store.keys(caller.organization, query.cursor()?, limit + 1).await?;
+    let page = page::take(found, limit);
+    Ok(Json(Keys { next: page.cursor(|key| key.id), keys: page.items }))
+}
+
+async fn revoke(
+    api: ApiState,
+    caller: Extension<Caller>,
+    PathId { id }: PathId<KeyId>,
+) -> Result<NoContent> {
+    api.store.revoke_key(caller.organization, id).await?;
+    Ok(NoContent)
+}
+
+async fn create_token(
+    api: ApiState,
+    caller: Extension<Caller>,
+    Extension(credential): Extension<Credential>,
+    body: Payload,
+) -> Result<Created<Token>> {
+    let Credential::Key { hash, now } = credential else {
+        return Err(Problem::forbidden("a token cannot make another token"));
+    };
+    let NewToken { index, filter_by, expires_in } = body.parse()?;
+    let index = open_index(&api, &caller, &index).await?;
+    let seconds @ 1..=MAX_TOKEN_SECONDS = expires_in.unwrap_or(DEFAULT_TOKEN_SECONDS) else {
+        return Err(Problem::invalid(format!("expiresIn must be from 1 to {MAX_TOKEN_SECONDS}")));
+    };
+    if filter_by.len() > MAX_FILTER_BYTES {
+        return Err(Problem::invalid(format!("filter_by is over {MAX_FILTER_BYTES} bytes")));
+    }
+    let filter =
+        filter::parse(&filter_by).map_err(|e| Problem::invalid(format!("filter_by: {e}")))?;
+    Search::check_token_filter(&filter, &index.live.schema)?;
+
+    let expires_at = now + TimeDelta::seconds(seconds.into());
+    let expires = expires_at.timestamp_millis();
+    let claims = Claims { key: caller.key, index: index.id, filter: filter_by, expires };
+    Ok(Created::new((), Token { token: claims.sign(&hash), expires_at }))
+}

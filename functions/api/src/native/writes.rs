@@ -1,0 +1,176 @@
+//! The routes that write documents. Each handler only says what its writes are.
+
+use std::borrow::Cow;
+
+use axum::http::{Method, header};
+use penstock_domain::{
+    batch::{self, InvalidBatch},
+    write::{Operation, Submitted},
+};
+use penstock_wire::DocumentId;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{
+    accepted::{JobAccepted, NativeWrite, WRITE_ERRORS},
+    documents::QueryId,
+};
+use crate::{
+    auth::permission::Permission::Ingest,
+    http::{
+        extract::{PathId, Query},
+        problem::{Problem, Result},
+    },
+    openapi::raw_schemas::{Batch, Deletions, DocumentWrite},
+    routing::route::{BodyKind::*, Route, tagged},
+};
+
+/// A body is JSON Lines if its `Content-Type` holds one of these.
+const JSON_LINES_TYPES: [&str; 4] = ["ndjson", "jsonl", "json-lines", "jsonlines"];
+const AMBIGUOUS_ID_ADVICE: &str =
+    "use `PATCH …/documents?id=…`, `DELETE …/documents?id=…` or `POST …/documents:batch`";
+
+pub(super) fn routes() -> Vec<Route> {
+    let batch_example =
+        || json!({"documents": [{"id": "oar-1", "name": "Ash paddle", "price": 74.5}]});
+    let routes = [
+        Route::new(Method::POST, "/v1/indexes/{index}/documents:batch", Ingest, upsert_many)
+            .operation("upsertDocuments", "Store whole documents")
+            .body::<Batch>(JsonOrLines, batch_example),
+        Route::new(Method::POST, "/v1/indexes/{index}/documents:batchUpdate", Ingest, patch_many)
+            .operation("patchDocuments", "Patch documents")
+            .body::<Batch>(JsonOrLines, || json!({"documents": [{"id": "oar-1", "price": 69}]})),
+        Route::new(Method::POST, "/v1/indexes/{index}/documents:batchDelete", Ingest, delete_many)
+            .operation("deleteDocuments", "Delete documents")
+            .body::<Deletions>(
+                JsonOrLines,
+                || json!({"ids": ["oar-2", {"id": "oar-3", "_version": 7}]}),
+            ),
+        Route::new(Method::PUT, "/v1/indexes/{index}/documents/{id}", Ingest, upsert)
+            .operation("upsertDocument", "Store a whole document")
+            .body::<DocumentWrite>(Required, || json!({"name": "Ash paddle", "price": 74.5})),
+        Route::new(Method::PATCH, "/v1/indexes/{index}/documents/{id}", Ingest, patch)
+            .operation("patchDocument", "Patch a document")
+            .body::<DocumentWrite>(Required, || json!({"price": 69})),
+        Route::new(Method::DELETE, "/v1/indexes/{index}/documents/{id}", Ingest, delete)
+            .operation("deleteDocument", "Delete a document"),
+        Route::new(Method::PATCH, "/v1/indexes/{index}/documents", Ingest, patch_by_query)
+            .operation("patchDocumentByQuery", "Patch a document")
+            .note(QueryId::NOTE)
+            .body::<DocumentWrite>(Required, || json!({"price": 69})),
+        Route::new(Method::DELETE, "/v1/indexes/{index}/documents", Ingest, delete_by_query)
+            .operation("deleteDocumentByQuery", "Delete a document")
+            .note(QueryId::NOTE),
+    ];
+    tagged("Documents", routes.map(|route| route.errors(WRITE_ERRORS)))
+}
+
+/// A document's id that may be invalid. That fails the write's receipt, as it would in a batch.
+#[derive(Deserialize, JsonSchema)]
+#[serde(transparent)]
+struct UncheckedId(#[schemars(with = "DocumentId")] String);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct PatchOptions {
+    /// Apply a patch whose document is not stored to an empty one, instead of failing it.
+    #[serde(default)]
+    create_missing: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct DeleteOptions {
+    /// The source's version of this delete.
+    #[serde(rename = "_version")]
+    version: Option<i64>,
+}
+
+async fn upsert_many(write: NativeWrite) -> Result<JobAccepted> {
+    accept_many(&write, Operation::Upsert).await
+}
+
+async fn patch_many(
+    Query(options): Query<PatchOptions>,
+    write: NativeWrite,
+) -> Result<JobAccepted> {
+    let operation =
+        if options.create_missing { Operation::PatchOrCreate } else { Operation::Patch };
+    accept_many(&write, operation).await
+}
+
+async fn delete_many(write: NativeWrite) -> Result<JobAccepted> {
+    accept_many(&write, Operation::Delete).await
+}
+
+async fn upsert(PathId { id }: PathId<UncheckedId>, write: NativeWrite) -> Result<JobAccepted> {
+    write.request.refuse_ambiguous_id(&id.0, "", AMBIGUOUS_ID_ADVICE).await?;
+    accept_one(&write, Operation::Upsert, &id.0, batch::single(&write.request.body.0)?).await
+}
+
+async fn patch(PathId { id }: PathId<UncheckedId>, write: NativeWrite) -> Result<JobAccepted> {
+    write.request.refuse_ambiguous_id(&id.0, "", AMBIGUOUS_ID_ADVICE).await?;
+    accept_one(&write, Operation::Patch, &id.0, batch::single(&write.request.body.0)?).await
+}
+
+async fn patch_by_query(QueryId { id }: QueryId, write: NativeWrite) -> Result<JobAccepted> {
+    accept_one(&write, Operation::Patch, id.as_str(), batch::single(&write.request.body.0)?).await
+}
+
+async fn delete(
+    PathId { id }: PathId<UncheckedId>,
+    Query(options): Query<DeleteOptions>,
+    write: NativeWrite,
+) -> Result<JobAccepted> {
+    write.request.refuse_ambiguous_id(&id.0, "", AMBIGUOUS_ID_ADVICE).await?;
+    let json = json!({"_version": options.version}).to_string();
+    accept_one(&write, Operation::Delete, &id.0, &json).await
+}
+
+async fn delete_by_query(
+    QueryId { id }: QueryId,
+    Query(options): Query<DeleteOptions>,
+    write: NativeWrite,
+) -> Result<JobAccepted> {
+    let json = json!({"_version": options.version}).to_string();
+    accept_one(&write, Operation::Delete, id.as_str(), &json).await
+}
+
+async fn accept_one(
+    write: &NativeWrite,
+    operation: Operation,
+    id: &str,
+    json: &str,
+) -> Result<JobAccepted> {
+    let submitted = match id.parse::<DocumentId>() {
+        Ok(id) => Submitted { operation, id: Some(id), json: Cow::Borrowed(json) },
+        Err(_) => Submitted { operation, id: None, json: json!({"id": id}).to_string().into() },
+    };
+    Ok(write.respond(write.request.accept(operation, vec![submitted]).await?))
+}
+
+async fn accept_many(write: &NativeWrite, operation: Operation) -> Result<JobAccepted> {
+    let (headers, body) = (&write.request.parts.headers, &write.request.body.0);
+    let content_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let content_type = content_type.unwrap_or_default().to_lowercase();
+    let items = if JSON_LINES_TYPES.iter().any(|name| content_type.contains(name)) {
+        batch::lines(body)?
+    } else if operation == Operation::Delete {
+        batch::ids(body).map_err(suggest_json_lines)?
+    } else {
+        batch::documents(body).map_err(suggest_json_lines)?
+    };
+    let submit = |json| Submitted { operation, id: None, json: Cow::Borrowed(json) };
+    let writes = items.into_iter().map(submit).collect();
+    Ok(write.respond(write.request.accept(operation, writes).await?))
+}
+
+/// Adds advice to the error that JSON Lines cause when they are sent as JSON.
+fn suggest_json_lines(error: InvalidBatch) -> Problem {
+    let unexpected_key = error.to_string().starts_with("unknown field");
+    let mut problem = Problem::from(error);
+    if unexpected_key {
+        problem.detail += "; JSON Lines needs `Content-Type: application/x-ndjson`";
+    }
+    problem
+}

@@ -1,0 +1,50 @@
+//! Assembles the dialects into one router. A new dialect is added to [`DIALECTS`] and nowhere else.
+
+use std::sync::Arc;
+
+use axum::{Router, middleware::from_fn};
+use lambda_http::Context;
+use serde::Serialize;
+use serde_json::Value;
+
+pub use crate::http::gateway::Event;
+use crate::{
+    http::{cors, gateway, problem::Problem, request_log},
+    native::Native,
+    openapi::document,
+    routing::{dialect::Dialect, mount::mount},
+    state::Api,
+    swiftype::Swiftype,
+    typesense::Typesense,
+};
+
+const DIALECTS: [&dyn Dialect; 3] = [&Native, &Typesense, &Swiftype];
+
+/// Builds the router for all of the API's routes.
+pub fn router(api: Api) -> Router {
+    let api = Arc::new(api);
+    let not_found = Router::new()
+        .fallback(async || Problem::not_found("route"))
+        .layer(from_fn(cors::preflight));
+    let dialects = DIALECTS.into_iter().map(|dialect| mount(dialect, &api));
+    dialects.fold(not_found, Router::merge).layer(from_fn(request_log::log)).with_state(api)
+}
+
+/// Routes one event of API Gateway, and returns the reply to give to Lambda.
+pub async fn handle_event(router: Router, event: Event, context: Context) -> impl Serialize {
+    let document_paths = DIALECTS.map(|dialect| dialect.document_paths()).concat();
+    gateway::handle_event(router, &document_paths, event, context).await
+}
+
+/// Generates the content of docs/openapi.json. Only tests call this: the server embeds the file.
+#[doc(hidden)]
+pub fn openapi() -> Value {
+    document::generate(&DIALECTS)
+}
+
+/// Lists the method and path of every route, so that a test can tell when it has left one out.
+#[doc(hidden)]
+pub fn route_list() -> Vec<String> {
+    let routes = DIALECTS.iter().flat_map(|dialect| dialect.routes());
+    routes.map(|route| format!("{} {}", route.method, route.path)).collect()
+}

@@ -1,0 +1,83 @@
+//! Multi-search: several searches in one request, each naming its own index.
+
+use std::collections::HashMap;
+
+use penstock_store::OpenIndex;
+use penstock_wire::limits;
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
+
+use super::{
+    parameters::{self, Parameters},
+    searcher::{PreparedSearch, Searcher},
+};
+use crate::{
+    auth::permission::open_index,
+    http::problem::{Problem, Result},
+};
+
+/// How a multi-search treats its query, for the OpenAPI description of its routes.
+pub(crate) const NOTE: &str = "A `filter_by` in the query holds beside each search's own, and other \
+                               parameters there override. Each search fails alone, in the 200.";
+
+/// An example of the body, for the OpenAPI description.
+pub(crate) fn example() -> Value {
+    json!({"searches": [{"collection": "sample", "q": "kettle"}]})
+}
+
+/// The body of a multi-search.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct MultiSearch {
+    searches: Vec<Box<RawValue>>,
+    #[serde(default)]
+    union: bool,
+}
+
+impl Searcher {
+    /// Runs a multi-search and returns `{"results": […]}`, where a search that fails has its error.
+    ///
+    /// The `common` parameters apply to every search, as in Typesense: their `filter_by` holds
+    /// beside a search's own, and the others override.
+    pub async fn multi_search(
+        mut self,
+        mut common: Parameters,
+        body: MultiSearch,
+    ) -> Result<Value> {
+        if body.union {
+            return Err(Problem::invalid("union: Penstock does not allow this parameter"));
+        }
+        if body.searches.len() > limits::SEARCHES {
+            return Err(Problem::invalid(format!("a request takes {} searches", limits::SEARCHES)));
+        }
+        common.retain(|_, value| value != "");
+        self.common_filter = common.remove("filter_by");
+        let (mut prepared, mut opened) = (Vec::new(), HashMap::new());
+        for search in &body.searches {
+            let parameters = parameters::with_overrides(parameters::from_json(search)?, &common);
+            prepared.push(self.open_and_prepare(parameters, &mut opened).await);
+        }
+        let error = |error: Problem| json!({"code": error.refusal.status(), "error": error.detail});
+        let results = self.run(prepared).await?.into_iter().map(|one| one.unwrap_or_else(error));
+        Ok(json!({"results": results.collect::<Vec<_>>()}))
+    }
+
+    async fn open_and_prepare(
+        &mut self,
+        mut parameters: Parameters,
+        opened: &mut HashMap<String, OpenIndex>,
+    ) -> Result<PreparedSearch> {
+        let name = match [parameters.remove("collection"), parameters.remove("index")] {
+            [Some(Value::String(name)), None] | [None, Some(Value::String(name))] => name,
+            [Some(Value::String(name)), Some(same)] if same == name => name,
+            _ => {
+                let rule = "each search names one index, in `index` or `collection`";
+                return Err(Problem::invalid(rule));
+            }
+        };
+        if !opened.contains_key(&name) {
+            opened.insert(name.clone(), open_index(&self.api, &self.caller, &name).await?);
+        }
+        self.prepare(&opened[&name], &parameters, None).await
+    }
+}
