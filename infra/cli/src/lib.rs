@@ -91,11 +91,13 @@ fn with_options<T: Args>(command: clap::Command) -> clap::Command {
     fn add(command: clap::Command, option: &Arg) -> clap::Command {
         // A global option reaches subcommands by itself, but clap forbids a required one to be global.
         match option.is_global_set() || !command.has_subcommands() {
-            true => command.arg(option.clone().display_order(None)),
+            true => command.arg(option.clone()),
             false => command.mut_subcommands(|subcommand| add(subcommand, option)),
         }
     }
-    T::augment_args(clap::Command::new("options")).get_arguments().fold(command, add)
+    T::augment_args(clap::Command::new("").next_display_order(100))
+        .get_arguments()
+        .fold(command, add)
 }
 
 /// Reads options that `with_options` added, which are with the innermost subcommand.

@@ -16,7 +16,7 @@ use serde::Serialize;
 #[derive(Args)]
 pub(crate) struct OutputOptions {
     /// Print JSON
-    #[arg(long, global = true)]
+    #[arg(long, global = true, display_order = 99)]
     pub json: bool,
 }
 

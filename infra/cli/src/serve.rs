@@ -14,8 +14,10 @@ use penstock_worker::{Worker, WorkerSettings};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
-    sync::{Notify, watch},
+    sync::Notify,
+    task::JoinSet,
 };
+use tokio_util::sync::CancellationToken;
 
 use crate::services::{Database, TypesenseCluster};
 
@@ -98,41 +100,46 @@ impl Server {
         );
         let api =
             Api { store, typesense, embeddings, wake: wake.clone(), metrics, settings: self.api };
-        let stop = stop_signal()?;
-
-        let mut stopping = stop.clone();
-        let serving = async {
-            let Some(listener) = listener else { return Ok(()) };
+        let (stop, mut tasks) = (cancel_on_signal()?, JoinSet::new());
+        if let Some(listener) = listener {
             tracing::info!(address = %listener.local_addr()?, "listening");
             let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-            axum::serve(listener, penstock_api::router(api))
-                .with_graceful_shutdown(async move { drop(stopping.wait_for(|stop| *stop).await) })
-                .await
-        };
-        let working = async {
-            if role != Role::Api {
-                worker.run(wake, stop).await;
-            }
-        };
-        Ok(tokio::join!(serving, working).0?)
+            let server = axum::serve(listener, penstock_api::router(api));
+            tasks
+                .spawn(server.with_graceful_shutdown(stop.clone().cancelled_owned()).into_future());
+        }
+        if role != Role::Api {
+            tasks.spawn(async move {
+                let (flag, stopped) = tokio::sync::watch::channel(false);
+                let raise_flag = async {
+                    stop.cancelled().await;
+                    flag.send_replace(true);
+                };
+                tokio::join!(worker.run(wake, stopped), raise_flag);
+                Ok(())
+            });
+        }
+        Ok(tasks.join_all().await.into_iter().collect::<Result<(), _>>()?)
     }
 }
 
-/// Turns true at the first signal. A second one ends the process at once, which loses nothing.
-fn stop_signal() -> Result<watch::Receiver<bool>> {
+/// Gives a token that the first signal cancels. A second ends the process at once, which is safe.
+fn cancel_on_signal() -> Result<CancellationToken> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    let (stop, stopped) = watch::channel(false);
+    let token = CancellationToken::new();
+    let stop = token.clone();
     tokio::spawn(async move {
         loop {
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
             }
-            if stop.send_replace(true) {
+            if stop.is_cancelled() {
                 std::process::exit(130);
             }
+            stop.cancel();
         }
     });
-    Ok(stopped)
+    Ok(token)
 }

@@ -12,4 +12,4 @@ mod task;
 pub use error::Error;
 pub use orphans::Orphan;
 pub use run::Operator;
-pub use task::{Answer, Backlog, Task};
+pub use task::{Answer, Task};

@@ -7,7 +7,7 @@ use penstock_typesense::Typesense;
 use crate::{
     error::Error,
     orphans,
-    task::{Answer, Backlog, Task},
+    task::{Answer, Task},
 };
 
 /// The connections that tasks run on.
@@ -66,15 +66,7 @@ impl Operator<'_> {
             Task::TopUp { id, writes, note } => {
                 Answer::ToppedUp(store.top_up(id, writes, note.as_deref()).await?)
             }
-            Task::Backlog {} => {
-                let backlog = store.backlog().await?;
-                Answer::Backlog(Backlog {
-                    writes: backlog.writes,
-                    lag_seconds: backlog.oldest_seconds,
-                    embedding_wait_seconds: backlog.embedding_wait_seconds,
-                    held_audits: backlog.held_audits,
-                })
-            }
+            Task::Backlog {} => Answer::Backlog(store.backlog().await?),
             Task::ReindexAll {} => Answer::ReindexStarted { indexes: store.rebuild_all().await? },
             Task::ListOrphans {} => {
                 Answer::Orphans { orphans: orphans::list(store, typesense?).await? }

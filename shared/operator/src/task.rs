@@ -1,5 +1,6 @@
 //! The tasks and their answers. Their JSON is the interface that docs/operations.md lists.
 
+use penstock_runtime::metrics::Backlog;
 use penstock_store::{NewOrganization, Organization, Plan};
 use penstock_wire::{CollectionId, LedgerEntry, OrganizationId};
 use serde::{Deserialize, Serialize};
@@ -46,16 +47,4 @@ pub enum Answer {
     ReindexStarted { indexes: usize },
     Orphans { orphans: Vec<Orphan> },
     OrphansRemoved { removed: Vec<Orphan> },
-}
-
-/// How far behind the worker is, over all organizations.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Backlog {
-    #[serde(rename = "backlog")]
-    pub writes: i64,
-    /// The age of the oldest write that is not waiting for an embedding.
-    pub lag_seconds: f64,
-    pub embedding_wait_seconds: f64,
-    pub held_audits: i64,
 }

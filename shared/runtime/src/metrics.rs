@@ -22,10 +22,13 @@ pub struct Metrics {
 }
 
 /// The pending work in the whole database, whichever process accepted it.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Backlog {
+    #[serde(rename = "backlog")]
     pub writes: i64,
     /// The age of the oldest write, leaving out those that wait for an embedding.
+    #[serde(rename = "lagSeconds")]
     pub oldest_seconds: f64,
     /// The age of the oldest write that waits for an embedding.
     pub embedding_wait_seconds: f64,

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
-use penstock_operator::Backlog;
-use penstock_runtime::settings::seconds;
+use penstock_runtime::{metrics::Backlog, settings::seconds};
 
 #[derive(Args)]
 pub(crate) struct Thresholds {
@@ -24,7 +23,7 @@ pub(crate) struct Thresholds {
 impl Thresholds {
     pub fn allow(&self, backlog: &Backlog) -> bool {
         let embedding_wait = backlog.embedding_wait_seconds;
-        let is_timely = backlog.lag_seconds <= self.max_lag.as_secs_f64()
+        let is_timely = backlog.oldest_seconds <= self.max_lag.as_secs_f64()
             && self.max_embedding_wait.is_none_or(|most| embedding_wait <= most.as_secs_f64());
         !self.check || (is_timely && backlog.held_audits == 0)
     }

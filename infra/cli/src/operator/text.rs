@@ -1,7 +1,8 @@
 //! The answers of the operator's commands, as they are printed without `--json`.
 
 use penstock_domain::plural::count;
-use penstock_operator::{Answer, Backlog, Orphan};
+use penstock_operator::{Answer, Orphan};
+use penstock_runtime::metrics::Backlog;
 use penstock_store::{Organization, Plan};
 
 pub(super) fn lines(answer: &Answer) -> Vec<String> {
@@ -61,7 +62,8 @@ fn describe_plan(plan: &Plan) -> String {
 }
 
 fn describe_backlog(backlog: &Backlog) -> String {
-    let Backlog { writes, lag_seconds: lag, embedding_wait_seconds: wait, held_audits } = *backlog;
+    let Backlog { writes, oldest_seconds: lag, embedding_wait_seconds: wait, held_audits } =
+        *backlog;
     let oldest = lag.max(wait);
     let mut text =
         format!("{writes} writes are not yet searchable; the oldest is {oldest:.0} s old.");

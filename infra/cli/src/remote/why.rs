@@ -23,49 +23,35 @@ pub(crate) struct Why {
     index: String,
 }
 
-/// Why a document is, or is not, in search. docs/cli.md lists these.
-#[derive(Clone, Copy, PartialEq, Serialize)]
+/// Why a document is, or is not, in search. It is displayed as the rest of a sentence about the id.
+#[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 enum Verdict {
+    #[strum(to_string = "is searchable. If a search misses it, check the words and filter.")]
     Searchable,
+    #[strum(to_string = "is searchable, but its latest write was refused. Mend that and send it \
+        again.")]
     Outdated,
+    #[strum(to_string = "is stored, and its latest write is waiting for the worker.")]
     Pending,
+    #[strum(to_string = "is stored, but could not be indexed. Mend it and send it again, or run \
+        `penstock failures --replay`.")]
     Rejected,
+    #[strum(to_string = "is stored and was indexed, but Typesense does not return it now. \
+        `penstock audit` repairs that.")]
     Missing,
+    #[strum(to_string = "is stored and was indexed, but no search could confirm it.")]
     Unconfirmed,
+    #[strum(to_string = "is not stored: its write was refused. Mend it and send it again.")]
     Refused,
+    #[strum(to_string = "was deleted, but Typesense has not taken the delete. Run `penstock \
+        failures --replay`.")]
     DeleteRejected,
+    #[strum(to_string = "was deleted.")]
     Deleted,
+    #[strum(to_string = "is not stored: it was never sent, or was deleted long ago. Ids are \
+        case-sensitive.")]
     Unknown,
-}
-
-impl Verdict {
-    fn explain(self) -> &'static str {
-        match self {
-            Self::Searchable => "is searchable. If a search misses it, check the words and filter.",
-            Self::Outdated => {
-                "is searchable, but its latest write was refused. Mend that and send it again."
-            }
-            Self::Pending => "is stored, and its latest write is waiting for the worker.",
-            Self::Rejected => {
-                "is stored, but could not be indexed. Mend it and send it again, or run \
-                 `penstock failures --replay`."
-            }
-            Self::Missing => {
-                "is stored and was indexed, but Typesense does not return it now. `penstock audit` \
-                 repairs that."
-            }
-            Self::Unconfirmed => "is stored and was indexed, but no search could confirm it.",
-            Self::Refused => "is not stored: its write was refused. Mend it and send it again.",
-            Self::DeleteRejected => {
-                "was deleted, but Typesense has not taken the delete. Run `penstock failures --replay`."
-            }
-            Self::Deleted => "was deleted.",
-            Self::Unknown => {
-                "is not stored: it was never sent, or was deleted long ago. Ids are case-sensitive."
-            }
-        }
-    }
 }
 
 /// All that is known about one document. It is also the output of `--json`.
@@ -163,7 +149,7 @@ async fn is_in_search(client: &Client, index: &Index, id: &DocumentId) -> Result
 
 impl Diagnosis {
     fn show(&self, index: &Index) -> Result<()> {
-        output::line(format_args!("{:?} {}", self.id.as_str(), self.verdict.explain()))?;
+        output::line(format_args!("{:?} {}", self.id.as_str(), self.verdict))?;
         let in_search = match (self.in_search, self.verdict) {
             (None, _) => "unknown",
             (Some(false), _) => "no",

@@ -119,8 +119,7 @@ impl<'a> Inference<'a> {
             || (is_json && names::is_reference(name))
     }
 
-    /// The decimal mark that goes with the file's format: a point in JSON, and where commas
-    /// separate cells.
+    /// The decimal mark that goes with the format: a point, in JSON and comma-separated tables.
     fn usual_decimal(&self) -> Option<Decimal> {
         self.source.table().is_none_or(|table| table.delimiter == b',').then_some(Decimal::Point)
     }

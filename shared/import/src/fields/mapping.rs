@@ -193,8 +193,7 @@ pub(crate) fn write_document(id: &DocumentId, values: &Values) -> String {
     out + "}"
 }
 
-/// Whether the file has a key such as `brand.name`. The server refuses that beside a declared
-/// object `brand`.
+/// Whether the file has a key such as `brand.name`, which rules out an object field `brand`.
 fn has_dotted_children(profile: &FileProfile, name: &str) -> bool {
     profile.columns.keys().any(|key| key.split_once('.').is_some_and(|(head, _)| head == name))
 }

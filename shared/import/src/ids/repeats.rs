@@ -85,8 +85,8 @@ pub(crate) fn refuse_losses(records: &RecordsById, source: &Source, mode: WriteM
     let Some((_, example)) = example else { return Ok(()) };
     bail!(
         "{} would lose values to a later record with the same id: {example}. Pass --repeats \
-             group to make lists of the values that differ, as for a shop's variants, --repeats \
-             merge to keep each field's last value, or --repeats last to keep the last record alone",
+         group to make lists of the values that differ, as for a shop's variants, --repeats \
+         merge to keep each field's last value, or --repeats last to keep the last record alone",
         count(affected, "document")
     )
 }

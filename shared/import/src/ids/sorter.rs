@@ -1,7 +1,8 @@
 //! An external merge sort, which brings records with one key together however large the file is.
 //!
 //! Items are sorted in runs of a few MiB, which go to one temporary file and are merged on reading.
-//! The crates `extsort` and `ext-sort` give their result only once, and keep a file open for each run.
+//! The crates for this (`extsort`, `ext-sort`, `grenad`) hold a whole item of every run in memory
+//! while they merge, and one record may have 8 MiB. This holds only a key.
 
 use std::{
     cmp::Reverse,
@@ -81,8 +82,7 @@ pub(crate) struct Sorted {
 }
 
 impl Sorted {
-    /// Gives the items in the order of their keys' bytes, and those with one key as they were
-    /// added.
+    /// Gives the items in the byte order of their keys. The sort is stable.
     pub(crate) fn items(&self) -> Result<impl Iterator<Item = Result<Item>>> {
         let mut merge = Merge::default();
         if let Some(file) = &self.file {
@@ -97,7 +97,7 @@ impl Sorted {
         Ok(iter::from_fn(move || merge.next_item().context(TEMPORARY_FILE_ERROR).transpose()))
     }
 
-    /// Calls `visit` with the first item of a key, and a later one, for each such later item.
+    /// Visits each item whose key an earlier one has, after the first item with that key.
     pub(crate) fn for_each_repeat(&self, mut visit: impl FnMut(&Item, &Item)) -> Result<()> {
         let mut first: Option<Item> = None;
         for item in self.items()? {

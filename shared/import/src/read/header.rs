@@ -1,4 +1,4 @@
-//! Which row names a table's columns, and what their fields are called.
+//! Finds which row names a table's columns, and what their fields are called.
 
 use std::collections::HashMap;
 
@@ -16,7 +16,7 @@ pub(crate) fn find(rows: &[Row], id_field: &str) -> Option<usize> {
     let named = |row: &Row| row.filled().count() + usize::from(row.cells[0].is_empty());
     let first_full_row =
         rows.iter().position(|row| named(row) >= usual_width).unwrap_or(rows.len() - 1);
-    // Titles and export details are narrower than the table. Below the first first_full_row row there is only
+    // Titles and export details are narrower than the table. Below the first full row there is only
     // data, where `id` may well be a value.
     let with_id = (0..=first_full_row).rev().filter(|at| column_of(&rows[*at], id_field).is_some());
     with_id
@@ -65,8 +65,7 @@ pub(crate) fn field_names(header: &Row, declared: &[Field]) -> Result<Vec<String
     Ok(names)
 }
 
-/// Makes a name that a filter can spell: `Unit Price ($)` gives `unit_price`, and `unitPrice`
-/// stays.
+/// Makes a name that filters can spell, such as `unit_price` of `Unit Price ($)`.
 fn field_name(cell: &str, position: usize) -> String {
     let words = cell.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
     let name = words.filter(|word| !matches!(*word, "" | "-")).collect::<Vec<_>>().join("_");

@@ -8,8 +8,7 @@ use std::{
 
 use anyhow::{Result, bail};
 use penstock_domain::json;
-use penstock_wire::clip;
-use penstock_wire::{FailureCode, WriteError};
+use penstock_wire::{FailureCode, WriteError, clip};
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 

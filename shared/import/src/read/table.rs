@@ -1,10 +1,9 @@
-//! CSV and its relatives: finding the delimiter and the header, then candidate rows as records.
+//! Reads CSV and its relatives: finds the delimiter and the header, and gives each row as a record.
 
 use std::{borrow::Cow, collections::HashSet, iter};
 
 use anyhow::{Result, bail, ensure};
-use penstock_wire::Field;
-use penstock_wire::clip;
+use penstock_wire::{Field, clip};
 
 use super::{
     escapes::Escapes,
@@ -29,8 +28,7 @@ pub(crate) struct Table {
     header: Row,
     id_column: Option<usize>,
     escapes: Escapes,
-    /// The most cells that a row may have. It is one more than the header's if rows end with a
-    /// delimiter.
+    /// The most cells that a row may have, allowing for a delimiter at the end of each.
     max_cells: usize,
 }
 
@@ -93,10 +91,8 @@ impl Table {
         let renamed = header.cells.iter().zip(&names).filter(|(cell, name)| cell != name);
         let renamed: Vec<_> = renamed.map(|(cell, name)| format!("{cell:?} as {name}")).collect();
         if !renamed.is_empty() {
-            notes.push(format!(
-                "columns are read under other names: {}",
-                clip(&renamed.join(", "), 300)
-            ));
+            let renamed = clip(&renamed.join(", "), 300);
+            notes.push(format!("columns are read under other names: {renamed}"));
         }
         let escapes = Escapes::detect(&header, &rows, delimiter);
         Ok(Self { delimiter, notes, names, header, id_column, escapes, max_cells })
@@ -128,19 +124,15 @@ impl Table {
         if !id_name.is_some_and(|name| row.filled().any(|cell| cell.eq_ignore_ascii_case(name))) {
             return Ok(row.cells == self.header.cells);
         }
-        let names = |row: &Row| {
-            Vec::from_iter(
-                row.cells[..row.filled_width()].iter().map(|cell| header::normalized(cell)),
-            )
+        let names = |row: &Row| -> Vec<_> {
+            row.cells[..row.filled_width()].iter().map(|cell| header::normalized(cell)).collect()
         };
         let (first, other) = (names(&self.header), names(row));
         let known: HashSet<_> = first.iter().collect();
         let shared = row.filled().filter(|cell| known.contains(&header::normalized(cell))).count();
         if first != other && shared >= 2 && shared * 2 > other.len() {
-            bail!(
-                "line {} is a second header with other columns: import each part alone",
-                row.line
-            );
+            let line = row.line;
+            bail!("line {line} is a second header with other columns: import each part alone");
         }
         Ok(first == other)
     }
@@ -164,11 +156,8 @@ impl Table {
             return Err(invalid_record(mismatch()));
         }
         if cells > self.max_cells || row.filled_width() > columns {
-            let delimiter = char::from(self.delimiter);
-            return Err(invalid_record(format!(
-                "{}; put a cell with {delimiter:?} in quotes",
-                mismatch()
-            )));
+            let advice = format!("put a cell with {:?} in quotes", char::from(self.delimiter));
+            return Err(invalid_record(format!("{}; {advice}", mismatch())));
         }
         let filled = row.filled().count();
         if is_total(row) && (filled < columns || self.id_column == Some(0)) {

@@ -6,8 +6,7 @@ use anyhow::{Result, anyhow};
 
 use super::decode::Malformed;
 
-/// The most of one record that is ever held in memory. It leaves room for the indentation of a
-/// document of 1 MiB.
+/// The most of one record that is held in memory: a document of 1 MiB, with room for indentation.
 pub(crate) const MAX_RECORD_BYTES: usize = 8 << 20;
 
 pub(crate) struct TextReader<'a> {
@@ -53,8 +52,7 @@ impl<'a> TextReader<'a> {
         self.reader.consume(count);
     }
 
-    /// Consumes the bytes before the first that `stop` accepts, appends them to `into`, and gives
-    /// that byte.
+    /// Consumes bytes, appending them to `into`, up to the first that `stop` accepts, and gives it.
     pub(crate) fn take_until(
         &mut self,
         mut into: Option<&mut Vec<u8>>,

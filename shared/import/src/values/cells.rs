@@ -201,7 +201,7 @@ impl CellStats {
         Kind::String
     }
 
-    /// Says how the cells were taken in a field of this kind, wherever that took a choice.
+    /// Gives a note on each choice that was made in reading the cells as this kind.
     pub(crate) fn notes(&self, name: &str, kind: Kind, decimal: Decimal) -> Vec<String> {
         let note = |Occurrences { line, example, .. }: &Occurrences, read_as: &str| {
             format!("{name}: {example:?} on line {line} is read as {read_as}")

@@ -17,8 +17,7 @@ const POSTGRES: Syntax =
 const PYTHON: Syntax =
     Syntax { separator: ',', quotes: &['\'', '"'], reserved: &['[', ']'], nulls: &["None", "nan"] };
 
-/// Splits a cell into items. A cell in braces that is not a flat array, such as `{{1,2},{3,4}}`,
-/// gives `None`.
+/// Splits a cell into items, or gives `None` for a nested array such as `{{1,2},{3,4}}`.
 pub(crate) fn items(cell: &str, separator: char) -> Option<Vec<String>> {
     let within = |open, close| cell.strip_prefix(open)?.strip_suffix(close);
     if let Some(inner) = within('{', '}') {
@@ -30,7 +29,7 @@ pub(crate) fn items(cell: &str, separator: char) -> Option<Vec<String>> {
 
 /// A character other than a comma that the cell's items may well be separated by.
 pub(crate) fn other_separator(cell: &str) -> Option<char> {
-    // `&amp;` ends with a semicolon.
+    // The semicolon of an HTML entity, such as `&amp;`, separates nothing.
     let separates = |c: &char| cell.contains(*c) && !(*c == ';' && cell.contains('&'));
     let is_bare = !cell.starts_with(['[', '{']);
     ['|', ';', '\n'].into_iter().find(|c| is_bare && separates(c))

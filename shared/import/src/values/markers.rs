@@ -14,7 +14,7 @@ pub(crate) fn unguard(cell: &str) -> Unguarded<'_> {
         return Unguarded { text, is_text: true };
     }
     match cell.strip_prefix('\'') {
-        // Two digits may be a year, as in `'98`.
+        // It takes three digits, since two may be a year, as in `'98`.
         Some(text) if text.len() > 2 && text.bytes().all(|byte| byte.is_ascii_digit()) => {
             Unguarded { text, is_text: true }
         }

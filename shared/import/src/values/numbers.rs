@@ -1,4 +1,4 @@
-//! Numbers as people write them in cells. Their digits are moved, never parsed and printed again.
+//! Reads numbers as people write them in cells. Digits are copied as text, so none is ever rounded.
 
 use penstock_wire::Kind;
 
@@ -38,7 +38,7 @@ pub(crate) fn to_json(cell: &str, decimal: Decimal) -> Option<String> {
         number.extend([".", Some(fraction).filter(|digits| is_digits(digits))?]);
     }
     if let Some(exponent) = exponent {
-        // `12E345` is a part number or a colour.
+        // An exponent needs a sign or a fraction before it, since `12E345` may be a part number.
         let digits = exponent.strip_prefix(['+', '-']).or(fraction.and(Some(exponent)))?;
         number.extend(["e", is_digits(digits).then_some(exponent)?]);
     }
@@ -100,7 +100,7 @@ pub(crate) fn split_currency(cell: &str) -> Option<Price> {
     let (sign, unsigned) = cell.strip_prefix('-').map_or(("", cell), |rest| ("-", rest));
     CURRENCIES.into_iter().find_map(|currency| {
         let amount = unsigned.strip_prefix(currency).or_else(|| unsigned.strip_suffix(currency))?;
-        // `CAD120` is a part number.
+        // A currency in letters needs a space, since `CAD120` may be a part number.
         let is_apart = currency.chars().count() == 1 || amount.trim() != amount;
         is_apart.then(|| Price { currency, amount: format!("{sign}{}", amount.trim()) })
     })

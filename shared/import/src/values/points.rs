@@ -7,8 +7,7 @@ use penstock_domain::json;
 use super::{markers, numbers};
 use crate::options::Decimal;
 
-/// Reads a point from a JSON object. One with neither coordinate, such as `{"lat": null, "lng":
-/// null}`, gives `null`.
+/// Reads a point from a JSON object. One whose coordinates are both missing gives `null`.
 pub(crate) fn from_object(object: &str) -> Option<String> {
     let [latitude, longitude] = coordinates(object)?;
     let is_missing = |value: &str| markers::is_missing(value.trim_matches('"'));
@@ -18,8 +17,8 @@ pub(crate) fn from_object(object: &str) -> Option<String> {
     }
 }
 
-/// The latitude and longitude, valid or not, of `{"lat": 48.85, "lng": 2.35}` or a GeoJSON point.
-/// An object with any other key is no point, because that key would be lost.
+/// Gives the latitude and longitude, valid or not, of `{"lat": 48.85, "lng": 2.35}` or a GeoJSON
+/// point. An object with any other key is not a point, because that key would be lost.
 pub(crate) fn coordinates(object: &str) -> Option<[&str; 2]> {
     let entries = json::entries(object).ok().filter(|entries| entries.len() == 2)?;
     let value = |names: &[&str]| {

@@ -136,7 +136,7 @@ fn read_file(arguments: &Arguments, existing: Option<&Index>) -> Result<Document
     let (path, declared) = (&arguments.file, declared_fields(arguments, existing)?);
     let bar = progress_bar("Reading {wide_bar} {bytes} of {total_bytes}, {eta} left")?;
     let on_progress = move |Progress { bytes_read, file_bytes }| {
-        bar.update(|state| state.set_len(file_bytes));
+        bar.set_length(file_bytes);
         bar.set_position(bytes_read);
     };
     let name = if path == "-" { "standard input".into() } else { path.to_string_lossy() };
@@ -155,7 +155,7 @@ fn declared_fields(arguments: &Arguments, existing: Option<&Index>) -> Result<De
         let field = fields.iter_mut().find(|field| field.is_same_as(given)).with_context(|| {
             format!(
                 "{} exists and does not have the field {} as it is given here; --field never \
-                     changes an index that exists, and `penstock reindex` does",
+                 changes an index that exists, and `penstock reindex` does",
                 index.slug, given.name
             )
         })?;

@@ -34,7 +34,7 @@ pub(super) async fn apply(
     let Ok(outcome) = tokio::time::timeout(timeout, reindex(widening, client, index)).await else {
         bail!(
             "nothing was sent, since the reindex that makes {names} a float is still under \
-                 way; run the import again once `penstock status` shows that it has ended"
+             way; run the import again once `penstock status` shows that it has ended"
         );
     };
     match outcome {
