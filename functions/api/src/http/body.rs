@@ -8,6 +8,7 @@ use axum::{
     extract::{FromRequest, Request},
     http::{HeaderMap, header},
 };
+use encoding_rs::{Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use penstock_domain::batch::InvalidBatch;
@@ -23,8 +24,6 @@ const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
 /// The most that is parsed into a tree, which takes many times the memory of its text. Batches of
 /// documents stay text, and may be larger.
 const MAX_PARSED_BYTES: usize = limits::REQUEST_BYTES;
-/// Windows tools start a file with a byte order mark, which is not valid JSON.
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// A request's whole body, decompressed and without a byte order mark.
 pub(crate) struct Payload(pub Bytes);
@@ -49,7 +48,9 @@ impl Payload {
             Some(b"gzip" | b"x-gzip") => inflate(&received)?,
             Some(_) => return Err(Problem::invalid("Content-Encoding must be gzip, or absent")),
         };
-        Ok(Self(bytes.slice_ref(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes))))
+        // Windows tools start a file with a byte order mark, which is not valid JSON.
+        let mark = Encoding::for_bom(&bytes).filter(|(encoding, _)| *encoding == UTF_8);
+        Ok(Self(bytes.slice(mark.map_or(0, |(_, length)| length)..)))
     }
 
     /// Parses the body as a JSON object. An empty body counts as `{}`.

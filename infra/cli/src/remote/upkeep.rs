@@ -83,9 +83,8 @@ impl Reindex {
             request.fields = changes.then(|| merged(kept, given.fields()));
             Ok(client.reindex(slug, &request).await?)
         };
-        self.selection
-            .run(options, if self.dry_run { Mode::DryRun } else { Mode::Real }, start)
-            .await
+        let mode = if self.dry_run { Mode::DryRun } else { Mode::Real };
+        self.selection.run(options, mode, start).await
     }
 }
 
