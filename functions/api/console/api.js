@@ -1,23 +1,24 @@
 // Calls to the API. The key is kept for this tab only.
 
-const STORED = "penstock-key";
-const PATIENCE_MS = 30_000;
+const KEY_STORAGE_NAME = "penstock-key";
+const REQUEST_TIMEOUT_MS = 30_000;
 
 export const session = {
-  key: () => sessionStorage.getItem(STORED),
-  start: (key) => sessionStorage.setItem(STORED, key),
-  end: () => sessionStorage.removeItem(STORED),
+  key: () => sessionStorage.getItem(KEY_STORAGE_NAME),
+  start: (key) => sessionStorage.setItem(KEY_STORAGE_NAME, key),
+  end: () => sessionStorage.removeItem(KEY_STORAGE_NAME),
 };
 
-export class Refused extends Error {
+/** A failed call. Its `status` is 0 if no answer came. */
+export class ApiError extends Error {
   constructor(status, problem, retryAfter = 0) {
     super(problem?.detail ?? `the server answered ${status}`);
     Object.assign(this, { status, problem, retryAfter });
   }
 }
 
-/** An integer past 2^53 keeps its digits, where the browser allows. */
-function exact(_, value, context) {
+/** A JSON reviver that keeps the digits of an integer past 2^53, where the browser allows. */
+function keepLargeIntegers(_, value, context) {
   const rounded = Number.isInteger(value) && !Number.isSafeInteger(value);
   return rounded && context?.source ? JSON.rawJSON(context.source) : value;
 }
@@ -34,18 +35,18 @@ async function call(path, options, key = session.key()) {
       ...options,
       headers: { authorization: `Bearer ${key}` },
       cache: "no-store",
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
     });
     text = await response.text();
   } catch {
-    throw new Refused(0, { detail: "Penstock cannot be reached" });
+    throw new ApiError(0, { detail: "Penstock cannot be reached" });
   }
   // A gateway's own error page is not JSON.
   const body = response.headers.get("content-type")?.includes("json")
-    ? JSON.parse(text, exact)
+    ? JSON.parse(text, keepLargeIntegers)
     : null;
   if (response.ok) return body;
-  throw new Refused(response.status, body, Number(response.headers.get("retry-after")) || 0);
+  throw new ApiError(response.status, body, Number(response.headers.get("retry-after")) || 0);
 }
 
 export const get = (path, parameters = {}) => call(path + queryString(parameters));
@@ -53,7 +54,7 @@ export const get = (path, parameters = {}) => call(path + queryString(parameters
 export const post = (path, body) => call(path, { method: "POST", body: JSON.stringify(body) });
 
 /** Throws unless this is an admin key for a whole organization. */
-export const check = (key) => call("usage", {}, key);
+export const checkAdminKey = (key) => call("usage", {}, key);
 
 export async function allIndexes() {
   const indexes = [];
@@ -66,8 +67,8 @@ export async function allIndexes() {
   return indexes;
 }
 
-/** A job, or null once it has expired. */
-export async function jobIfKept(id) {
+/** Fetches a job. The result is null if there is no id, or the job has expired. */
+export async function jobOrNull(id) {
   try {
     return id ? await get(`jobs/${id}`) : null;
   } catch (error) {

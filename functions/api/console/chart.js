@@ -1,4 +1,4 @@
-// The throughput chart. The pointer or the arrow keys read out one bar.
+// The throughput chart. The pointer or the arrow keys select a bar, whose counts are then shown.
 
 import { get } from "./api.js";
 import { h } from "./dom.js";
@@ -13,8 +13,8 @@ const RANGES = new Map([
 
 let minutes = 15;
 let bars = [];
-/** The start of the bar that is being read out. */
-let chosen = null;
+/** The start time of the selected bar, or null. */
+let selected = null;
 
 export const loadThroughput = (index) => get("throughput", { index: index?.id, minutes });
 
@@ -22,24 +22,27 @@ export function setRange(value) {
   minutes = Number(value);
 }
 
-export function pointAt(event, plot) {
+/** Selects the bar under the pointer. Returns whether the selection changed. */
+export function selectBarAtPointer(event, plot) {
   const box = plot?.querySelector("svg").getBoundingClientRect();
   const at = box && bars[Math.floor(((event.clientX - box.left) / box.width) * bars.length)]?.at;
-  const changed = chosen !== (at ?? null);
-  chosen = at ?? null;
+  const changed = selected !== (at ?? null);
+  selected = at ?? null;
   return changed;
 }
 
-export function stepBy(key) {
-  const place = bars.findIndex((bar) => bar.at === chosen);
+/** Moves the selection for an arrow key, Home or End. Returns whether the key was one of those. */
+export function selectBarByKey(key) {
+  const position = bars.findIndex((bar) => bar.at === selected);
   const last = bars.length - 1;
-  const next = { ArrowLeft: place - 1, ArrowRight: place + 1, Home: 0, End: last }[key];
+  const next = { ArrowLeft: position - 1, ArrowRight: position + 1, Home: 0, End: last }[key];
   if (next === undefined) return false;
-  chosen = bars[place < 0 && key !== "Home" ? last : Math.min(Math.max(next, 0), last)].at;
+  selected = bars[position < 0 && key !== "Home" ? last : Math.min(Math.max(next, 0), last)].at;
   return true;
 }
 
-function gather(points, seconds) {
+/** Sums the points into bars that each cover this many seconds. */
+function toBars(points, seconds) {
   const start = (point) => Date.parse(point.at) - (Date.parse(point.at) % (seconds * 1000));
   return [...Map.groupBy(points, start)].map(([at, group]) => ({
     at,
@@ -48,13 +51,13 @@ function gather(points, seconds) {
   }));
 }
 
-/** The least round number that is at least `value` and has a whole half. */
-function ceiling(value) {
+/** Returns the least round number that is at least `value` and has a whole half. */
+function axisMaximum(value) {
   const unit = 10 ** Math.floor(Math.log10(Math.max(value, 10)));
   return [1, 2, 3, 4, 6, 8, 10].map((n) => n * unit).find((top) => top >= value);
 }
 
-function clock(time, second) {
+function formatTime(time, second) {
   return new Date(time).toLocaleTimeString("en-GB", { hour: "2-digit", minute: "2-digit", second });
 }
 
@@ -62,12 +65,13 @@ function describe({ complete, failed }) {
   return `${count(complete, "write")} made searchable${failed ? `, ${number(failed)} rejected` : ""}`;
 }
 
-function draw(bar, place, top) {
-  // A small count still has to show.
+function drawBar(bar, position, top) {
+  // A bar has a minimum height, so that a small count is still visible.
   const [good, bad] = [bar.complete, bar.failed].map((n) => n && Math.max((100 * n) / top, 1.5));
-  const rect = (tone, y, height) => h(`rect.${tone}`, { x: place + 0.14, width: 0.72, y, height });
+  const rect = (tone, y, height) =>
+    h(`rect.${tone}`, { x: position + 0.14, width: 0.72, y, height });
   return h(
-    bar.at === chosen ? "g.chosen" : "g",
+    bar.at === selected ? "g.chosen" : "g",
     rect("lane", 0, 100),
     rect("complete", 100 - good, good),
     rect("failed", 100 - good - bad, bad),
@@ -76,15 +80,15 @@ function draw(bar, place, top) {
 
 export function chart({ stepSeconds, points }) {
   const seconds = points.length > 120 ? 60 : stepSeconds;
-  bars = gather(points, seconds);
-  const top = ceiling(Math.max(...bars.map((bar) => bar.complete + bar.failed)));
+  bars = toBars(points, seconds);
+  const top = axisMaximum(Math.max(...bars.map((bar) => bar.complete + bar.failed)));
   const sum = (name) => bars.reduce((total, bar) => total + bar[name], 0);
   const total = describe({ complete: sum("complete"), failed: sum("failed") });
-  const reading = bars.find((bar) => bar.at === chosen);
+  const reading = bars.find((bar) => bar.at === selected);
   const range = ([value, text]) =>
     h("button", { "data-action": "range", value, "aria-pressed": `${value === minutes}` }, text);
   const ticks = [0, 0.2, 0.4, 0.6, 0.8].map((part) =>
-    clock(bars[Math.round(part * bars.length)].at),
+    formatTime(bars[Math.round(part * bars.length)].at),
   );
   return card(
     "Throughput",
@@ -93,7 +97,7 @@ export function chart({ stepSeconds, points }) {
         "p.faint.reading",
         { "aria-live": reading ? "polite" : "off" },
         reading
-          ? `${clock(reading.at, "2-digit")} · ${describe(reading)}`
+          ? `${formatTime(reading.at, "2-digit")} · ${describe(reading)}`
           : `${total} · ${seconds} s a bar`,
       ),
       h("div.choices", { role: "group", "aria-label": "Period" }, [...RANGES].map(range)),
@@ -109,7 +113,7 @@ export function chart({ stepSeconds, points }) {
         "svg",
         { viewBox: `0 0 ${bars.length} 100`, preserveAspectRatio: "none" },
         h("path", { d: [0, 50, 100].map((y) => `M0 ${y}H${bars.length}`).join("") }),
-        bars.map((bar, place) => draw(bar, place, top)),
+        bars.map((bar, position) => drawBar(bar, position, top)),
       ),
       h(
         "div.ticks",

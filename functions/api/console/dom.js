@@ -1,22 +1,22 @@
 // Building and updating the page. Strings only ever become text nodes or attribute values.
 
-const SVG = new Set(["svg", "g", "rect", "path"]);
+const SVG_TAGS = new Set(["svg", "g", "rect", "path"]);
 
-const present = (value) => value !== false && value !== null && value !== undefined;
+const isPresent = (value) => value !== false && value !== null && value !== undefined;
 
-/** `h("td.number", {title}, child, [more])`. Null and false are left out. */
+/** Builds an element: `h("td.number", {title}, child, [more])`. Null and false are skipped. */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
-  const element = SVG.has(tag)
+  const element = SVG_TAGS.has(tag)
     ? document.createElementNS("http://www.w3.org/2000/svg", tag)
     : document.createElement(tag);
   if (classes.length > 0) element.setAttribute("class", classes.join(" "));
   if (rest[0]?.constructor === Object) {
     for (const [name, value] of Object.entries(rest.shift())) {
-      if (present(value)) element.setAttribute(name, value === true ? "" : value);
+      if (isPresent(value)) element.setAttribute(name, value === true ? "" : value);
     }
   }
-  element.append(...rest.flat(Infinity).filter(present));
+  element.append(...rest.flat(Infinity).filter(isPresent));
   return element;
 }
 
@@ -27,13 +27,13 @@ const identity = (node) => `${node.nodeName} ${node.dataset?.key ?? ""}`;
  * focus nor selection nor typing. A node with a `data-key` is only ever reused for the same key.
  */
 export function patch(parent, wanted) {
-  const spare = Map.groupBy(parent.childNodes, identity);
-  const pairs = wanted.map((node) => [spare.get(identity(node))?.shift(), node]);
-  for (const node of [...spare.values()].flat()) node.remove();
-  pairs.forEach(([kept, node], place) => {
+  const reusable = Map.groupBy(parent.childNodes, identity);
+  const pairs = wanted.map((node) => [reusable.get(identity(node))?.shift(), node]);
+  for (const node of [...reusable.values()].flat()) node.remove();
+  pairs.forEach(([kept, node], position) => {
     if (kept && !kept.isEqualNode(node)) update(kept, node);
-    const there = parent.childNodes[place] ?? null;
-    if (there !== (kept ?? node)) parent.insertBefore(kept ?? node, there);
+    const occupant = parent.childNodes[position] ?? null;
+    if (occupant !== (kept ?? node)) parent.insertBefore(kept ?? node, occupant);
   });
 }
 

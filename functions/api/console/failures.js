@@ -5,8 +5,9 @@ import { h } from "./dom.js";
 import { address, ago, clip, count, number } from "./format.js";
 import { card, cursorPager, documentLink, empty, reasons } from "./parts.js";
 
-const REQUEST_DOCUMENTS = 5000;
-const WAIT_SECONDS = 5;
+/** The most failures that one request replays. */
+const MAX_REPLAYED = 5000;
+const REPLAY_WAIT_SECONDS = 5;
 
 export const failures = {
   title: "Failures",
@@ -15,14 +16,14 @@ export const failures = {
     get(`indexes/${index.id}/failures`, { limit: 25, cursor: query.cursor }),
   render(page, data) {
     const { index } = page;
-    const all = index.failures > REQUEST_DOCUMENTS ? "Replay the oldest" : "Replay all";
+    const all = index.failures > MAX_REPLAYED ? "Replay the oldest" : "Replay all";
     const aside = data.failures.length > 0 && [
       h("p.faint.reading", "A replay sends the same write again, so mend its cause first"),
       h("button.button.primary", { "data-action": "replay" }, all),
     ];
     const list = h(
       "ul.rows",
-      data.failures.map((failure) => row(index, failure, true)),
+      data.failures.map((failure) => row(index, failure, { withPayload: true })),
     );
     return [
       card(
@@ -50,7 +51,7 @@ export function latestFailures(index, list) {
   );
 }
 
-function row(index, failure, withPayload) {
+function row(index, failure, { withPayload = false } = {}) {
   const { id, documentId, errors, payload, replayable, failedAt } = failure;
   const button = { "data-action": "replay", value: id, "aria-label": `Replay ${documentId}` };
   return h(
@@ -75,10 +76,10 @@ function row(index, failure, withPayload) {
 /** Replays one failure, or without an id the oldest. Returns what to tell the user. */
 export async function replay(index, id) {
   const accepted = await post(`indexes/${index.id}/failures:replay`, id ? { ids: [id] } : {});
-  const { counts } = await get(`jobs/${accepted.jobId}`, { wait: WAIT_SECONDS });
+  const { counts } = await get(`jobs/${accepted.jobId}`, { wait: REPLAY_WAIT_SECONDS });
   if (counts.total === 0) return "There was nothing that could be replayed";
-  const fates = { complete: "went through", failed: "failed again", pending: "still pending" };
-  const told = Object.entries(fates).filter(([name]) => counts[name] > 0);
-  const parts = told.map(([name, words]) => `${number(counts[name])} ${words}`);
+  const labels = { complete: "went through", failed: "failed again", pending: "still pending" };
+  const nonZero = Object.entries(labels).filter(([name]) => counts[name] > 0);
+  const parts = nonZero.map(([name, words]) => `${number(counts[name])} ${words}`);
   return `Replayed ${count(counts.total, "write")}: ${parts.join(", ")}`;
 }

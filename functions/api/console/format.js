@@ -37,7 +37,7 @@ export function clip(text, length) {
   return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
 }
 
-/** The address of one of an index's tabs. */
+/** Returns the address of one of an index's tabs. */
 export function address(index, tab = "activity", parameters = {}) {
   return `#/${index.slug}/${tab}${queryString(parameters)}`;
 }

@@ -1,21 +1,21 @@
-// What surrounds every page: the sidebar, or the sign-in form in its place.
+// The frame around every page: the sidebar, or the sign-in form in its place.
 
 import { h } from "./dom.js";
 import { address, sentence, short } from "./format.js";
 import { health } from "./parts.js";
 
-const THEME = "penstock-theme";
+const THEME_STORAGE_NAME = "penstock-theme";
 const root = document.documentElement;
 
 export function restoreTheme() {
-  root.dataset.theme = localStorage.getItem(THEME) ?? "";
+  root.dataset.theme = localStorage.getItem(THEME_STORAGE_NAME) ?? "";
 }
 
-/** Switching back to what the system prefers follows the system again. */
+/** Toggles the theme. If that makes it the system's, the page follows the system again. */
 export function switchTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   const next = (root.dataset.theme || system) === "dark" ? "light" : "dark";
-  localStorage.setItem(THEME, next === system ? "" : next);
+  localStorage.setItem(THEME_STORAGE_NAME, next === system ? "" : next);
   restoreTheme();
 }
 

@@ -1,6 +1,6 @@
-// One index: what stands above its tabs, and the tabs themselves.
+// The page of one index: its header and its tabs.
 
-import { get, jobIfKept } from "./api.js";
+import { get, jobOrNull } from "./api.js";
 import { chart, loadThroughput } from "./chart.js";
 import { h } from "./dom.js";
 import { failures, latestFailures } from "./failures.js";
@@ -18,12 +18,12 @@ const activity = {
       loadThroughput(index),
       get(`indexes/${index.id}/jobs`, { limit: 6 }),
       index.failures > 0 ? get(`indexes/${index.id}/failures`, { limit: 2 }) : { failures: [] },
-      jobIfKept(index.reindexJobId),
+      jobOrNull(index.reindexJobId),
     ]);
     return { throughput, jobs: recent.jobs, failures: failed.failures, reindex };
   },
   render: ({ index }, data) => [
-    data.reindex && reindexing(data.reindex),
+    data.reindex && reindexCard(data.reindex),
     chart(data.throughput),
     h(
       "div.columns",
@@ -62,9 +62,13 @@ const fields = {
   },
 };
 
+/**
+ * The tabs, by their names in an address. A view has `load` and `render`, and may have a `form`.
+ * One that is `live` is loaded again at each refresh.
+ */
 export const TABS = new Map(Object.entries({ activity, jobs, failures, search, lookup, fields }));
 
-export function indexHead({ index, tab }) {
+export function indexHeader({ index, tab }) {
   const link = ([name, { title }]) =>
     h(
       "a",
@@ -93,7 +97,7 @@ export function indexHead({ index, tab }) {
   ];
 }
 
-function reindexing({ progress, createdAt }) {
+function reindexCard({ progress, createdAt }) {
   const { done, total, misfits } = progress;
   const note = [`${stage(progress)} · started `, ago(createdAt)];
   if (misfits > 0) note.push(h("span.bad", ` · ${number(misfits)} do not fit`));

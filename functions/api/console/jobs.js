@@ -16,7 +16,7 @@ import {
   table,
 } from "./parts.js";
 
-const PAGE = 25;
+const PAGE_SIZE = 25;
 const STAGES = new Map([
   ["copy", "Copying documents"],
   ["compare", "Comparing"],
@@ -32,18 +32,15 @@ export const jobs = {
   title: "Jobs",
   live: true,
   async load({ index, query: { job: id, cursor } }) {
-    if (!id) return get(`indexes/${index.id}/jobs`, { limit: PAGE, cursor });
+    if (!id) return get(`indexes/${index.id}/jobs`, { limit: PAGE_SIZE, cursor });
     const job = await get(`jobs/${encodeURIComponent(id)}`);
-    // Failures would be lost among thousands of writes that went well.
-    const only = job.counts.failed > 0 ? "failed" : null;
-    return {
-      job,
-      only,
-      ...(await get(`jobs/${job.jobId}/receipts`, { limit: PAGE, cursor, status: only })),
-    };
+    // If any write failed, list only those. They would be hard to find among thousands of others.
+    const statusFilter = job.counts.failed > 0 ? "failed" : null;
+    const parameters = { limit: PAGE_SIZE, cursor, status: statusFilter };
+    return { job, statusFilter, ...(await get(`jobs/${job.jobId}/receipts`, parameters)) };
   },
   render(page, data) {
-    if (data.job) return oneJob(page.index, data);
+    if (data.job) return jobDetails(page.index, data);
     return [
       card(
         "Jobs",
@@ -79,13 +76,13 @@ function outcome(job) {
   }
   if (job.error) return h("span.bad", sentence(job.error.message));
   const { missing, outdated, stray } = job.progress ?? {};
-  const tally = Object.entries({ ...job.results, missing, outdated, stray }).filter(
+  const counts = Object.entries({ ...job.results, missing, outdated, stray }).filter(
     ([, n]) => n > 0,
   );
-  const parts = tally.map(([name, n]) => `${number(n)} ${name}`);
+  const parts = counts.map(([name, n]) => `${number(n)} ${name}`);
   if (parts.length === 0 && failed === 0) parts.push(count(total, "document"));
   if (failed > 0) parts.push(h("span.bad", `${number(failed)} failed`));
-  return parts.map((part, place) => [place > 0 && ", ", part]);
+  return parts.map((part, position) => [position > 0 && ", ", part]);
 }
 
 export function jobTable(index, list) {
@@ -98,7 +95,7 @@ export function jobTable(index, list) {
   ]);
 }
 
-function oneJob(index, { job, only, receipts, next }) {
+function jobDetails(index, { job, statusFilter, receipts, next }) {
   const result = (receipt) =>
     receipt.errors.length > 0 ? reasons(receipt.errors) : receipt.result;
   const columns = [
@@ -110,7 +107,7 @@ function oneJob(index, { job, only, receipts, next }) {
     card("Job", h("code.faint", job.jobId), jobTable(index, [job])),
     receipts.length > 0 &&
       card(
-        only ? "Failed receipts" : "Receipts",
+        statusFilter ? "Failed receipts" : "Receipts",
         null,
         table(receipts, (receipt) => receipt.id, columns),
       ),

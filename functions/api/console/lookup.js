@@ -1,6 +1,6 @@
-// Why one document is, or is not, in search.
+// The tab that explains why one document is, or is not, in search.
 
-import { get, jobIfKept, post } from "./api.js";
+import { get, jobOrNull, post } from "./api.js";
 import { h } from "./dom.js";
 import { ago, count, duration } from "./format.js";
 import { jobLink } from "./jobs.js";
@@ -13,7 +13,7 @@ export const lookup = {
   async load({ index, query: { id } }) {
     if (!id) return {};
     const [stored, searched] = await Promise.all([storedState(index, id), searchFor(index, id)]);
-    return { stored, searched, job: await jobIfKept(stored.jobId) };
+    return { stored, searched, job: await jobOrNull(stored.jobId) };
   },
   form: ({ query }) =>
     h(
@@ -46,7 +46,7 @@ export const lookup = {
       .filter(([, fact]) => fact)
       .map(([name, fact]) => [h("dt", name), h("dd", fact)]);
     return [
-      notice(...verdict(stored, searched)),
+      notice(...diagnosis(stored, searched)),
       h(
         "div.columns.even",
         card("State", null, h("dl.pairs.inset", pairs)),
@@ -74,10 +74,11 @@ async function searchFor(index, id) {
   );
 }
 
-function verdict({ document, status: state, errors, jobId }, { found, error }) {
-  const mend = "Mend it and send it again.";
+/** Returns the tone, the title and the text of the notice that sums up a document's state. */
+function diagnosis({ document, status: state, errors, jobId }, { found, error }) {
+  const advice = "Mend it and send it again.";
   if (!document) {
-    if (errors.length > 0) return ["bad", "Its write was refused", mend];
+    if (errors.length > 0) return ["bad", "Its write was refused", advice];
     if (jobId) return ["warn", "It was deleted", "Send it again to bring it back."];
     return [
       "warn",
@@ -97,6 +98,6 @@ function verdict({ document, status: state, errors, jobId }, { found, error }) {
       "It was indexed. “penstock audit” repairs this.",
     ];
   if (errors.length > 0)
-    return ["warn", "An older version is searchable", `Its latest write was refused. ${mend}`];
+    return ["warn", "An older version is searchable", `Its latest write was refused. ${advice}`];
   return ["good", "It is searchable", "If a search misses it, check the words and the filter."];
 }

@@ -1,33 +1,34 @@
-// The state, the refresh loop and every event. Pages only load data and describe themselves.
+// The state, the refresh loop and every event. Views only load data and render it.
 
-import { allIndexes, check, session } from "./api.js";
-import { pointAt, setRange, stepBy } from "./chart.js";
+import { allIndexes, checkAdminKey, session } from "./api.js";
+import { selectBarAtPointer, setRange, selectBarByKey } from "./chart.js";
 import { h, patch } from "./dom.js";
 import { replay } from "./failures.js";
 import { address, sentence } from "./format.js";
 import { frame, restoreTheme, signIn, switchTheme } from "./frame.js";
-import { TABS, indexHead } from "./index.js";
+import { TABS, indexHeader } from "./index.js";
 import { overview } from "./overview.js";
 import { empty, notice } from "./parts.js";
 
 const REFRESH_SECONDS = 3;
-const TYPING_MS = 150;
+const TYPING_DELAY_MS = 150;
 const TOAST_MS = 8000;
 
-const fresh = () => ({ indexes: null, loaded: null, error: null });
-let state = fresh();
-/** Rises with each refresh, so that a slow answer never replaces a newer one. */
-let turn = 0;
+const initialState = () => ({ indexes: null, loaded: null, error: null });
+let state = initialState();
+/** Counts refreshes, so that a slow answer never replaces a newer one. */
+let latestRefresh = 0;
 let replaying = false;
 const timers = {};
 
-function later(name, milliseconds, work) {
+/** Runs `work` after a delay, in place of any that is waiting under the same name. */
+function schedule(name, milliseconds, work) {
   clearTimeout(timers[name]);
   timers[name] = setTimeout(work, milliseconds);
 }
 
-/** What the address names: `#/SLUG/TAB?QUERY`. */
-function current() {
+/** Returns the page that the address names: `#/SLUG/TAB?QUERY`. */
+function currentPage() {
   const [, path, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/);
   const [slug, named] = path.split("/");
   const tab = TABS.has(named) ? named : "activity";
@@ -42,11 +43,11 @@ function content(page) {
   const error = state.error && h("div", { role: "alert" }, notice("bad", sentence(state.error)));
   if (!state.indexes) return error ?? empty("Loading…");
   if (!view) return [error, empty(`There is no index named “${slug}”.`)];
-  // A search keeps its last results up until the next arrive.
+  // A view's last data stays on screen until new data arrives, so that a search does not flicker.
   const { loaded } = state;
   const usable = loaded?.view === view && loaded.slug === slug;
   return [
-    index ? indexHead(page) : view.head(page),
+    index ? indexHeader(page) : view.head(page),
     view.form && h("div", { "data-key": slug }, view.form(page)),
     error,
     usable ? view.render(page, loaded.data) : !error && empty("Loading…"),
@@ -54,7 +55,7 @@ function content(page) {
 }
 
 function render() {
-  const page = current();
+  const page = currentPage();
   const app = document.getElementById("app");
   if (!session.key()) {
     document.title = "Penstock";
@@ -68,41 +69,41 @@ function render() {
 
 async function refresh() {
   if (!session.key()) return;
-  const mine = ++turn;
+  const thisRefresh = ++latestRefresh;
   const { hash } = location;
-  const stillWanted = () => mine === turn;
+  const isLatest = () => thisRefresh === latestRefresh;
   const listing = allIndexes().then(
-    (indexes) => stillWanted() && Object.assign(state, { indexes }),
+    (indexes) => isLatest() && Object.assign(state, { indexes }),
   );
   const loading = async () => {
-    if (!current().view) await listing;
-    const page = current();
+    if (!currentPage().view) await listing;
+    const page = currentPage();
     if (!page.view || (!page.view.live && state.loaded?.hash === hash)) return;
     const data = await page.view.load(page);
-    if (stillWanted()) state.loaded = { view: page.view, slug: page.slug, hash, data };
+    if (isLatest()) state.loaded = { view: page.view, slug: page.slug, hash, data };
   };
   const results = await Promise.allSettled([listing, loading()]);
-  if (!stillWanted()) return;
+  if (!isLatest()) return;
   const error = results.find((result) => result.status === "rejected")?.reason;
   if (error?.status === 401) return signOut(error.message);
   if (error && state.loaded?.hash !== hash) state.loaded = null;
   state.error = error?.message ?? null;
   const pause = Math.max(REFRESH_SECONDS, error?.retryAfter ?? 0);
-  later("refresh", pause * 1000, () => document.hidden || refresh());
+  schedule("refresh", pause * 1000, () => document.hidden || refresh());
   render();
 }
 
 function signOut(error = null) {
-  turn++;
+  latestRefresh++;
   session.end();
-  state = { ...fresh(), error };
+  state = { ...initialState(), error };
   render();
 }
 
 function toast(text) {
   const element = document.getElementById("toast");
   element.textContent = text;
-  later("toast", TOAST_MS, () => element.replaceChildren());
+  schedule("toast", TOAST_MS, () => element.replaceChildren());
 }
 
 function navigate() {
@@ -112,23 +113,23 @@ function navigate() {
   return refresh();
 }
 
-async function submit(form, remember) {
+async function submit(form, { addToHistory }) {
   const values = Object.fromEntries(new FormData(form));
   if (session.key()) {
-    const { index, tab } = current();
+    const { index, tab } = currentPage();
     const to = address(index, tab, values);
-    history[remember && to !== location.hash ? "pushState" : "replaceState"](null, "", to);
+    history[addToHistory && to !== location.hash ? "pushState" : "replaceState"](null, "", to);
     return navigate();
   }
   const key = values.key.trim();
-  // Anything else cannot go in a header.
+  // Only printable ASCII can go in a header.
   if (!/^[!-~]+$/.test(key)) return signOut("that is not a key");
   try {
-    await check(key);
+    await checkAdminKey(key);
   } catch (error) {
-    const weak = error.status === 403;
+    const forbidden = error.status === 403;
     return signOut(
-      weak ? "the console needs an admin key that is not bound to an index" : error.message,
+      forbidden ? "the console needs an admin key that is not bound to an index" : error.message,
     );
   }
   session.start(key);
@@ -147,10 +148,11 @@ const ACTIONS = {
     if (replaying) return;
     replaying = true;
     toast("Replaying…");
-    toast(await replay(current().index, button.value).catch((error) => sentence(error.message)));
+    const { index } = currentPage();
+    toast(await replay(index, button.value).catch((error) => sentence(error.message)));
     replaying = false;
     await refresh();
-    // The button has gone with its failure.
+    // The button that had the focus may have been removed with its failure.
     if (document.activeElement === document.body)
       document.querySelector("main").focus({ preventScroll: true });
   },
@@ -163,26 +165,26 @@ addEventListener("click", ({ target }) => {
 addEventListener("submit", (event) => {
   event.preventDefault();
   clearTimeout(timers.typing);
-  submit(event.target, true);
+  submit(event.target, { addToHistory: true });
 });
 addEventListener("input", ({ target: { form } }) => {
-  if ("instant" in form.dataset)
-    later("typing", TYPING_MS, () => form.isConnected && submit(form, false));
+  const submitIfShown = () => form.isConnected && submit(form, { addToHistory: false });
+  if ("instant" in form.dataset) schedule("typing", TYPING_DELAY_MS, submitIfShown);
 });
 addEventListener(
   "pointermove",
-  (event) => pointAt(event, event.target.closest?.(".chart")) && render(),
+  (event) => selectBarAtPointer(event, event.target.closest?.(".chart")) && render(),
 );
 addEventListener("keydown", (event) => {
   const { target, key } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input")) return;
-  const { index } = current();
-  if (target.matches(".chart") && stepBy(key)) {
+  const { index } = currentPage();
+  if (target.matches(".chart") && selectBarByKey(key)) {
     event.preventDefault();
     render();
   } else if (key === "/" && index) {
     event.preventDefault();
-    if (current().tab !== "search") history.pushState(null, "", address(index, "search"));
+    if (currentPage().tab !== "search") history.pushState(null, "", address(index, "search"));
     navigate();
     document.querySelector("input").focus();
   }

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { address, clip, count, duration, number, sentence } from "./format.js";
 
-const LATE_SECONDS = 60;
+const LAG_WARNING_SECONDS = 60;
 
 export function card(title, aside, ...body) {
   return h("section.card", { "data-key": title }, h("header", h("h2", title), aside), body);
@@ -22,7 +22,7 @@ export function notice(tone, title, text) {
   );
 }
 
-/** A column is `[title, cell of a row, classes]`. Class `wide` hides it on a narrow screen. */
+/** Renders a table. A column is `[title, cell, classes]`, and class `wide` hides it on phones. */
 export function table(rows, key, columns) {
   const head = columns.map(([title, , classes = ""]) => h(`th${classes}`, { scope: "col" }, title));
   const cells = (row) => columns.map(([, cell, classes = ""]) => h(`td${classes}`, cell(row)));
@@ -54,7 +54,7 @@ export function pager(...links) {
   return shown.length > 0 && h("nav.pager", { "aria-label": "Pages" }, shown);
 }
 
-/** Links to the start of a list and to its next page. */
+/** Renders links to the start of a list and to its next page. */
 export function cursorPager({ index, tab, query }, next, [first, later]) {
   return pager(
     query.cursor && [first, address(index, tab)],
@@ -62,18 +62,18 @@ export function cursorPager({ index, tab, query }, next, [first, later]) {
   );
 }
 
-/** The tone and the words for how an index is doing. */
+/** Returns the tone (a CSS class) and the label of an index's state. */
 export function health(index) {
   if (!index.available) return ["bad", "Rebuilding"];
   if (index.auditHeld) return ["bad", "Audit held"];
   if (index.lastError) return ["bad", "Retrying"];
-  if (index.lagSeconds > LATE_SECONDS) return ["warn", "Behind"];
+  if (index.lagSeconds > LAG_WARNING_SECONDS) return ["warn", "Behind"];
   if (index.reindexJobId) return ["busy", "Reindexing"];
   if (index.connectors.some((connector) => connector.silent)) return ["warn", "Connector silent"];
   return index.backlog > 0 ? ["busy", "Indexing"] : ["good", "Up to date"];
 }
 
-/** The headline figures of these indexes together. */
+/** Renders the headline figures of these indexes together. */
 export function figures(indexes) {
   const sum = (name) => indexes.reduce((total, index) => total + index[name], 0);
   const lag = indexes.reduce((most, index) => Math.max(most, index.lagSeconds), 0);
@@ -89,7 +89,7 @@ export function figures(indexes) {
       "Lag",
       duration(lag),
       "age of the oldest such write",
-      lag > LATE_SECONDS ? "warn" : "plain",
+      lag > LAG_WARNING_SECONDS ? "warn" : "plain",
     ),
     figure(
       "Failures",

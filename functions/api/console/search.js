@@ -1,13 +1,14 @@
-// The search box.
+// The tab that searches an index.
 
 import { post } from "./api.js";
 import { h } from "./dom.js";
 import { address, clip, count } from "./format.js";
 import { card, documentLink, empty, json, pager } from "./parts.js";
 
-const PAGE = 10;
+const PAGE_SIZE = 10;
 const FIELDS_SHOWN = 6;
-// A snippet is HTML with only these escapes. Its tags are noncharacters, so it is never parsed.
+// A snippet is HTML with only these escapes. Unicode noncharacters serve as its highlight tags, so
+// it can be split as text and is never parsed as HTML.
 const ESCAPES = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'" };
 const [OPEN, CLOSE] = ["\uFDD0", "\uFDD1"];
 
@@ -20,7 +21,7 @@ export const search = {
       q: query.q,
       filter_by: query.filter,
       page: pageOf(query),
-      per_page: PAGE,
+      per_page: PAGE_SIZE,
       highlight_start_tag: OPEN,
       highlight_end_tag: CLOSE,
     }),
@@ -34,15 +35,16 @@ export const search = {
     ),
   render({ index, query }, answer) {
     const page = pageOf(query);
-    const turn = (by) => address(index, "search", { ...query, page: page + by });
+    const pageAddress = (by) => address(index, "search", { ...query, page: page + by });
     const note = h(
       "span.faint",
       `${count(answer.found, "document")} in ${answer.search_time_ms} ms`,
     );
+    const hasMore = page * PAGE_SIZE < answer.found;
     const hits = answer.hits.map((one) => hit(index, one));
     return [
       card("Results", note, hits.length > 0 ? h("ul.rows", hits) : empty("Nothing matches.")),
-      pager(page > 1 && ["Previous", turn(-1)], page * PAGE < answer.found && ["Next", turn(1)]),
+      pager(page > 1 && ["Previous", pageAddress(-1)], hasMore && ["Next", pageAddress(1)]),
     ];
   },
 };
@@ -52,10 +54,10 @@ export function input(name, query, label, placeholder) {
   return h("input", { name, value: query[name] ?? "", "aria-label": label, placeholder, ...plain });
 }
 
-function marked(snippet) {
+function highlighted(snippet) {
   const text = snippet.replace(/&(?:amp|lt|gt|quot|#39);/g, (escape) => ESCAPES[escape]);
   const parts = clip(text, 1000).split(new RegExp(`${OPEN}(.*?)${CLOSE}`, "s"));
-  return parts.map((part, place) => (place % 2 === 1 ? h("mark", part) : part));
+  return parts.map((part, position) => (position % 2 === 1 ? h("mark", part) : part));
 }
 
 function hit(index, { document, highlights = [] }) {
@@ -65,11 +67,11 @@ function hit(index, { document, highlights = [] }) {
   const declared = index.fields
     .map((field) => field.name)
     .filter((name) => Object.hasOwn(document, name));
-  const shown = declared.filter((name, place) => place < FIELDS_SHOWN || snippets.has(name));
+  const shown = declared.filter((name, position) => position < FIELDS_SHOWN || snippets.has(name));
   const text = (value) => clip(typeof value === "string" ? value : JSON.stringify(value), 200);
   const pair = (name) => [
     h("dt", name),
-    h("dd", snippets.get(name) ? marked(snippets.get(name)) : text(document[name])),
+    h("dd", snippets.get(name) ? highlighted(snippets.get(name)) : text(document[name])),
   ];
   return h(
     "li.hit",

@@ -3,10 +3,7 @@
 use penstock_store::{Binding, Caller, OpenIndex};
 use penstock_wire::Scope;
 
-use crate::{
-    http::problem::{Problem, Result},
-    state::Api,
-};
+use crate::http::problem::{Problem, Result};
 
 /// What a route requires of its caller.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,13 +38,6 @@ impl Permission {
         }
         Ok(())
     }
-}
-
-/// Opens an index by its slug or id, if the caller may use it. This is for a name in a body or a
-/// query: the guard has already opened the `{index}` in a path.
-pub(crate) async fn open_index(api: &Api, caller: &Caller, name: &str) -> Result<OpenIndex> {
-    let name = name.parse().map_err(|_| Problem::not_found("index"))?;
-    check_index(caller, api.store.open_index(caller.organization, &name).await?)
 }
 
 /// Returns the index if it was found and the caller's binding allows it.

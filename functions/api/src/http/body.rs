@@ -44,6 +44,7 @@ impl Payload {
     pub fn decode(headers: &HeaderMap, received: Bytes) -> Result<Self> {
         let encoding = headers.get(header::CONTENT_ENCODING);
         let bytes = match encoding.map(|name| name.as_bytes().to_ascii_lowercase()).as_deref() {
+            _ if received.is_empty() => received,
             None | Some(b"identity") => received,
             Some(b"gzip" | b"x-gzip") => inflate(&received)?,
             Some(_) => return Err(Problem::invalid("Content-Encoding must be gzip, or absent")),
@@ -144,6 +145,7 @@ mod tests {
         for empty in ["", " \n", "\u{feff}"] {
             assert_eq!(parse("identity", empty.as_bytes()).ok(), Some(json!({})));
         }
+        assert_eq!(parse("gzip", b"").ok(), Some(json!({})));
         assert!(parse("identity", b" [1]").is_err());
     }
 }

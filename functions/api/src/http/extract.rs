@@ -1,12 +1,13 @@
 //! Extractors for paths and queries, which reject with a [`Problem`] and describe their parameters
 //! in the OpenAPI document.
 
+use std::ops::Deref;
+
 use aide::{OperationInput, generate::GenContext, openapi::Operation, operation::ParamLocation};
 use axum::{
     extract::FromRequestParts,
     http::{HeaderMap, Uri, header, request::Parts},
 };
-use penstock_wire::Refusal;
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
@@ -15,6 +16,14 @@ use crate::openapi::parameters;
 
 /// The query's parameters, as the fields of `T`. A handler may take several of these.
 pub(crate) struct Query<T>(pub T);
+
+impl<T> Deref for Query<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
 
 impl<T: DeserializeOwned> Query<T> {
     pub fn parse(uri: &Uri) -> Result<T> {
@@ -62,9 +71,4 @@ impl<T: JsonSchema> OperationInput for PathId<T> {
 pub(crate) fn authorization<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
     let (sent, credential) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     sent.eq_ignore_ascii_case(scheme).then(|| credential.trim())
-}
-
-/// Unwraps a value that the route's guard should have put in the request's extensions.
-pub(crate) fn from_guard<T>(extension: Option<T>) -> Result<T> {
-    extension.ok_or_else(|| Problem::new(Refusal::Internal, "the route has no guard, or no index"))
 }

@@ -41,6 +41,10 @@ impl Problem {
         Self::new(Refusal::Forbidden, detail)
     }
 
+    pub fn internal(detail: &str) -> Self {
+        Self::new(Refusal::Internal, detail)
+    }
+
     pub fn unavailable(detail: impl ToString) -> Self {
         Self::new(Refusal::Unavailable, detail).retry_after(2)
     }
@@ -151,7 +155,7 @@ impl From<penstock_store::Error> for Problem {
             }
             LeaseLost | RunChanged | Statement(_) | Corrupt(_) => {
                 tracing::error!(%error, "a request failed");
-                return Self::new(Refusal::Internal, "the cause is in the server's log");
+                return Self::internal("the cause is in the server's log");
             }
         };
         Self::new(refusal, error)

@@ -7,7 +7,7 @@ use penstock_store::Spellings;
 use penstock_wire::{DocumentId, clip};
 use percent_encoding::percent_encode_byte;
 
-use super::writes::WriteRequest;
+use super::request::WriteRequest;
 use crate::http::{
     gateway::target::PathEncoding,
     problem::{Problem, Result},
@@ -25,7 +25,7 @@ impl WriteRequest {
             Some(PathEncoding::Decoded) => vec![std::array::from_fn(|_| id.to_string())],
             Some(PathEncoding::DecodedTwice) => id.as_str().chars().map(spellings).collect(),
         };
-        match self.ingest.api.store.lookalike_id(self.index.id, &id, &parts, suffix).await? {
+        match self.cx.api.store.lookalike_id(self.index.id, &id, &parts, suffix).await? {
             None => Ok(()),
             Some(other) => Err(Problem::invalid(format!(
                 "{advice}: API Gateway delivers the same path for the id {:?} and the stored id {:?}",

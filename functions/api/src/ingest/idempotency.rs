@@ -17,7 +17,7 @@ use crate::{
     openapi::parameters,
 };
 
-/// A request's `Idempotency-Key`, if it has one, with the method and URI that go into a fingerprint.
+/// A request's `Idempotency-Key`, if it has one, with the method and URI for its fingerprint.
 pub(crate) struct IdempotencyKey {
     key: Option<HeaderValue>,
     method: Method,

@@ -2,7 +2,8 @@
 //!
 //! Each call commits to PostgreSQL and then wakes the worker. None calls Typesense.
 
+pub(crate) mod accept;
 mod ambiguous_id;
 pub(crate) mod idempotency;
-pub(crate) mod service;
-pub(crate) mod writes;
+pub(crate) mod indexes;
+pub(crate) mod request;

@@ -2,30 +2,16 @@
 
 use std::sync::Arc;
 
-use aide::{OperationInput, generate::GenContext, openapi::Operation, operation::ParamLocation};
+use aide::openapi::Operation;
 use axum::{
     extract::{FromRequest, FromRequestParts, Request},
-    http::{HeaderMap, header},
+    http::HeaderMap,
 };
 use penstock_store::JobRecord;
 use penstock_wire::{Accepted, Refusal, Status};
-use serde_json::json;
 
 use super::links;
-use crate::{
-    http::{
-        base_url::BaseUrl,
-        extract::Query,
-        problem::{Problem, Result},
-        response::JsonResponse,
-    },
-    ingest::{
-        idempotency::IdempotencyKey,
-        writes::{AcceptedWrites, SyncParameter, WriteRequest},
-    },
-    openapi::parameters,
-    state::Api,
-};
+use crate::{ingest::accept::SyncParameter, openapi::parameters, prelude::*};
 
 /// The errors that any route which writes documents may give.
 pub(super) const WRITE_ERRORS: &[Refusal] =

@@ -2,22 +2,16 @@
 //!
 //! The console's links are all relative, so it also works under a gateway's path prefix.
 
-use axum::{
-    http::{Method, Uri, header},
-    response::{IntoResponse, Redirect, Response},
-};
+use axum::{http::Uri, response::Redirect};
 
-use crate::{
-    auth::permission::Permission::Public,
-    http::problem::{Problem, Result},
-    routing::route::Route,
-};
+use crate::prelude::*;
 
 /// The console holds an admin key and shows text that anyone may have written. With no Trusted
 /// Types policy allowed, the browser refuses every way of turning a string into markup or script.
-const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
-     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
-     require-trusted-types-for 'script'; trusted-types 'none'";
+const CONTENT_SECURITY_POLICY: &str = "\
+    default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
 
 struct File {
     name: &'static str,

@@ -1,30 +1,16 @@
 //! Reading stored documents, from PostgreSQL.
 
-use aide::{OperationInput, generate::GenContext, openapi::Operation};
-use axum::{
-    Extension, Json,
-    extract::FromRequestParts,
-    http::{Method, request::Parts},
-};
-use penstock_store::{Lookup, OpenIndex};
+use aide::openapi::Operation;
+use axum::extract::FromRequestParts;
+use penstock_store::Lookup;
 use penstock_wire::{DocumentId, DocumentState, Documents, Refusal};
 use percent_encoding::percent_decode_str;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
 use super::page::{PageQuery, encode_cursor};
-use crate::{
-    auth::permission::Permission::Ingest,
-    http::{
-        extract::{PathId, Query},
-        problem::{Problem, Result},
-    },
-    routing::route::{Route, tagged},
-    state::ApiState,
-};
+use crate::prelude::*;
 
 pub(super) fn routes() -> Vec<Route> {
-    let routes = [
+    vec![
         Route::new(Method::GET, "/v1/indexes/{index}/documents/{id}", Ingest, get)
             .operation("getDocument", "Get a stored document")
             .errors(&[Refusal::DocumentNotFound]),
@@ -34,24 +20,23 @@ pub(super) fn routes() -> Vec<Route> {
             .errors(&[Refusal::DocumentNotFound]),
         Route::new(Method::GET, "/v1/indexes/{index}/documents", Ingest, list)
             .operation("listDocuments", "List stored documents by id"),
-    ];
-    tagged("Documents", routes)
+    ]
 }
 
 async fn get(
-    api: ApiState,
-    index: Extension<OpenIndex>,
-    PathId { id }: PathId<DocumentId>,
+    cx: Context,
+    index: PathIndex,
+    path: PathId<DocumentId>,
 ) -> Result<Json<DocumentState>> {
-    get_by_query(api, index, QueryId { id }).await
+    get_by_query(cx, index, QueryId { id: path.id }).await
 }
 
 async fn get_by_query(
-    api: ApiState,
-    index: Extension<OpenIndex>,
-    QueryId { id }: QueryId,
+    cx: Context,
+    index: PathIndex,
+    query: QueryId,
 ) -> Result<Json<DocumentState>> {
-    match api.store.document(index.id, &id).await? {
+    match cx.api.store.document(index.id, &query.id).await? {
         Lookup::Found(state) => Ok(Json(state)),
         Lookup::Absent { deleted_by, errors } => {
             let problem = Problem::new(Refusal::DocumentNotFound, "no such document");
@@ -60,14 +45,10 @@ async fn get_by_query(
     }
 }
 
-async fn list(
-    api: ApiState,
-    index: Extension<OpenIndex>,
-    Query(query): Query<PageQuery>,
-) -> Result<Json<Documents>> {
+async fn list(cx: Context, index: PathIndex, query: Query<PageQuery>) -> Result<Json<Documents>> {
     let after = query.cursor::<DocumentId>()?;
     let after = after.as_ref().map_or("", DocumentId::as_str);
-    let (found, more) = api.store.documents(index.id, after, query.limit()?).await?;
+    let (found, more) = cx.api.store.documents(index.id, after, query.limit()?).await?;
     let next = found.last().filter(|_| more).map(|(id, _)| encode_cursor(id));
     Ok(Json(Documents { documents: found.into_iter().map(|(_, body)| body).collect(), next }))
 }

@@ -1,29 +1,15 @@
 //! Creating, listing and revoking API keys, and signing scoped tokens with them.
 
-use axum::{Extension, Json, http::Method, response::NoContent};
 use chrono::{Datelike, TimeDelta};
 use penstock_domain::filter;
-use penstock_store::{Binding, Caller};
 use penstock_typesense::Search;
 use penstock_wire::{Key, KeyId, Keys, NewKey, NewToken, Refusal, Token};
-use serde_json::json;
 
 use super::page::{self, PageQuery};
 use crate::{
-    auth::{
-        credential::Credential,
-        permission::{Permission, open_index},
-        token::Claims,
-    },
-    http::{
-        body::Payload,
-        cors,
-        extract::{PathId, Query},
-        problem::{Problem, Result},
-        response::Created,
-    },
-    routing::route::{BodyKind::Required, Route, tagged},
-    state::ApiState,
+    auth::{credential::Credential, token::Claims},
+    http::cors,
+    prelude::*,
 };
 
 const MAX_ORIGINS: usize = 100;
@@ -34,30 +20,28 @@ const MAX_FILTER_BYTES: usize = 2_000;
 
 pub(super) fn routes() -> Vec<Route> {
     let key_example = || json!({"name": "Storefront", "scopes": ["search"], "index": "sample"});
-    let routes = [
-        Route::new(Method::POST, "/v1/keys", Permission::UnboundAdmin, create)
+    vec![
+        Route::new(Method::POST, "/v1/keys", UnboundAdmin, create)
             .operation("createKey", "Create a key")
             .body::<NewKey>(Required, key_example)
             .errors(&[Refusal::NotFound]),
-        Route::new(Method::GET, "/v1/keys", Permission::UnboundAdmin, list)
-            .operation("listKeys", "List keys"),
-        Route::new(Method::DELETE, "/v1/keys/{id}", Permission::UnboundAdmin, revoke)
+        Route::new(Method::GET, "/v1/keys", UnboundAdmin, list).operation("listKeys", "List keys"),
+        Route::new(Method::DELETE, "/v1/keys/{id}", UnboundAdmin, revoke)
             .operation("revokeKey", "Revoke a key and its tokens"),
-        Route::new(Method::POST, "/v1/tokens", Permission::Search, create_token)
+        Route::new(Method::POST, "/v1/tokens", Search, create_token)
             .operation("createToken", "Make a search token that sees part of an index")
             .body::<NewToken>(Required, || json!({"index": "sample", "filter_by": "price:<100"}))
             .errors(&[Refusal::NotFound]),
-    ];
-    tagged("Keys", routes)
+    ]
 }
 
-async fn create(api: ApiState, caller: Extension<Caller>, body: Payload) -> Result<Created<Key>> {
+async fn create(cx: Context, body: Payload) -> Result<Created<Key>> {
     let new = validate(body.parse()?).map_err(Problem::invalid)?;
     let binding = match &new.index {
-        Some(name) => Binding::Index(open_index(&api, &caller, name).await?.id),
+        Some(name) => Binding::Index(cx.open_index(name).await?.id),
         None => Binding::Unrestricted,
     };
-    Ok(Created::new((), api.store.create_key(caller.organization, &new, binding).await?))
+    Ok(Created::new((), cx.api.store.create_key(cx.caller.organization, &new, binding).await?))
 }
 
 /// Checks a new key's options, and normalizes its scopes and origins.
@@ -87,37 +71,24 @@ fn validate(mut new: NewKey) -> Result<NewKey, String> {
     Ok(new)
 }
 
-async fn list(
-    api: ApiState,
-    caller: Extension<Caller>,
-    Query(query): Query<PageQuery>,
-) -> Result<Json<Keys>> {
+async fn list(cx: Context, query: Query<PageQuery>) -> Result<Json<Keys>> {
     let limit = query.limit()?;
-    let found = api.store.keys(caller.organization, query.cursor()?, limit + 1).await?;
+    let found = cx.api.store.keys(cx.caller.organization, query.cursor()?, limit + 1).await?;
     let page = page::take(found, limit);
     Ok(Json(Keys { next: page.cursor(|key| key.id), keys: page.items }))
 }
 
-async fn revoke(
-    api: ApiState,
-    caller: Extension<Caller>,
-    PathId { id }: PathId<KeyId>,
-) -> Result<NoContent> {
-    api.store.revoke_key(caller.organization, id).await?;
+async fn revoke(cx: Context, path: PathId<KeyId>) -> Result<NoContent> {
+    cx.api.store.revoke_key(cx.caller.organization, path.id).await?;
     Ok(NoContent)
 }
 
-async fn create_token(
-    api: ApiState,
-    caller: Extension<Caller>,
-    Extension(credential): Extension<Credential>,
-    body: Payload,
-) -> Result<Created<Token>> {
-    let Credential::Key { hash, now } = credential else {
+async fn create_token(cx: Context, body: Payload) -> Result<Created<Token>> {
+    let Credential::Key { hash, now } = &cx.credential else {
         return Err(Problem::forbidden("a token cannot make another token"));
     };
     let NewToken { index, filter_by, expires_in } = body.parse()?;
-    let index = open_index(&api, &caller, &index).await?;
+    let index = cx.open_index(&index).await?;
     let seconds @ 1..=MAX_TOKEN_SECONDS = expires_in.unwrap_or(DEFAULT_TOKEN_SECONDS) else {
         return Err(Problem::invalid(format!("expiresIn must be from 1 to {MAX_TOKEN_SECONDS}")));
     };
@@ -128,8 +99,8 @@ async fn create_token(
         filter::parse(&filter_by).map_err(|e| Problem::invalid(format!("filter_by: {e}")))?;
     Search::check_token_filter(&filter, &index.live.schema)?;
 
-    let expires_at = now + TimeDelta::seconds(seconds.into());
+    let expires_at = *now + TimeDelta::seconds(seconds.into());
     let expires = expires_at.timestamp_millis();
-    let claims = Claims { key: caller.key, index: index.id, filter: filter_by, expires };
-    Ok(Created::new((), Token { token: claims.sign(&hash), expires_at }))
+    let claims = Claims { key: cx.caller.key, index: index.id, filter: filter_by, expires };
+    Ok(Created::new((), Token { token: claims.sign(hash), expires_at }))
 }

@@ -5,7 +5,7 @@ use penstock_wire::{DocumentId, IndexId, Job, JobLinks, Receipt, ReceiptLinks, R
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::page;
-use crate::http::base_url::BaseUrl;
+use crate::prelude::*;
 
 pub(super) fn job(BaseUrl(base): &BaseUrl, job: JobRecord) -> Job {
     let this = format!("{base}/v1/jobs/{}", job.id);

@@ -17,16 +17,10 @@ mod search;
 mod writes;
 
 use async_trait::async_trait;
-use axum::{body::Body, http::request::Parts};
+use axum::body::Body;
 use penstock_wire::Refusal;
 
-use crate::{
-    http::{
-        extract::authorization,
-        problem::{ErrorFormat, Problem, Result},
-    },
-    routing::{dialect::Dialect, route::Route},
-};
+use crate::prelude::*;
 
 pub(crate) struct Native;
 
@@ -34,18 +28,19 @@ pub(crate) struct Native;
 impl Dialect for Native {
     fn routes(&self) -> Vec<Route> {
         let groups = [
-            indexes::routes(),
-            writes::routes(),
-            documents::routes(),
-            jobs::routes(),
-            failures::routes(),
-            search::routes(),
-            connectors::routes(),
-            keys::routes(),
-            monitoring::routes(),
-            console::routes(),
+            ("Indexes", indexes::routes()),
+            ("Documents", writes::routes()),
+            ("Documents", documents::routes()),
+            ("Jobs", jobs::routes()),
+            ("Jobs", failures::routes()),
+            ("Search", search::routes()),
+            ("Connectors", connectors::routes()),
+            ("Keys", keys::routes()),
+            ("Monitoring", monitoring::routes()),
+            ("Console", console::routes()),
         ];
-        groups.into_iter().flatten().collect()
+        let tag_all = |(tag, routes): (_, Vec<Route>)| routes.into_iter().map(move |r| r.tag(tag));
+        groups.into_iter().flat_map(tag_all).collect()
     }
 
     async fn find_key(&self, parts: &Parts, _: &mut Body) -> Result<String> {

@@ -1,31 +1,18 @@
 //! An organization's usage and throughput, and the operator's health check and metrics.
 
-use axum::{
-    Extension, Json,
-    http::{HeaderMap, Method},
-};
+use axum::http::HeaderMap;
 use penstock_domain::key;
-use penstock_store::{Binding, Caller};
 use penstock_wire::{Ledger, Refusal, Throughput, Usage};
-use schemars::JsonSchema;
 use secrecy::ExposeSecret;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::page::{self, PageQuery};
-use crate::{
-    auth::permission::{Permission::*, open_index},
-    http::{
-        extract::{Query, authorization},
-        problem::{Problem, Result},
-    },
-    routing::route::{Route, tagged},
-    state::ApiState,
-};
+use crate::prelude::*;
 
 const DEFAULT_MINUTES: i32 = 15;
 
 pub(super) fn routes() -> Vec<Route> {
-    let routes = [
+    vec![
         Route::new(Method::GET, "/v1/usage", UnboundAdmin, usage)
             .operation("getUsage", "Get usage against the plan"),
         Route::new(Method::GET, "/v1/usage/ledger", UnboundAdmin, ledger)
@@ -37,21 +24,16 @@ pub(super) fn routes() -> Vec<Route> {
             .operation("getHealth", "Check that writes can be accepted")
             .errors(&[Refusal::Unavailable]),
         Route::new(Method::GET, "/metrics", Public, metrics),
-    ];
-    tagged("Monitoring", routes)
+    ]
 }
 
-async fn usage(api: ApiState, caller: Extension<Caller>) -> Result<Json<Usage>> {
-    Ok(Json(api.store.usage(caller.organization, api.settings.backlog_cap).await?))
+async fn usage(cx: Context) -> Result<Json<Usage>> {
+    Ok(Json(cx.api.store.usage(cx.caller.organization, cx.api.settings.backlog_cap).await?))
 }
 
-async fn ledger(
-    api: ApiState,
-    caller: Extension<Caller>,
-    Query(query): Query<PageQuery>,
-) -> Result<Json<Ledger>> {
+async fn ledger(cx: Context, query: Query<PageQuery>) -> Result<Json<Ledger>> {
     let limit = query.limit()?;
-    let found = api.store.ledger(caller.organization, query.cursor()?, limit + 1).await?;
+    let found = cx.api.store.ledger(cx.caller.organization, query.cursor()?, limit + 1).await?;
     let page = page::take(found, limit);
     Ok(Json(Ledger { next: page.cursor(|entry| entry.number), entries: page.items }))
 }
@@ -65,19 +47,15 @@ struct ThroughputQuery {
     minutes: Option<i32>,
 }
 
-async fn throughput(
-    api: ApiState,
-    caller: Extension<Caller>,
-    Query(query): Query<ThroughputQuery>,
-) -> Result<Json<Throughput>> {
+async fn throughput(cx: Context, query: Query<ThroughputQuery>) -> Result<Json<Throughput>> {
     let minutes @ 1..=60 = query.minutes.unwrap_or(DEFAULT_MINUTES) else {
         return Err(Problem::invalid("minutes must be from 1 to 60"));
     };
-    let indexes = match query.index {
-        Some(name) => Binding::Index(open_index(&api, &caller, &name).await?.id),
-        None => caller.binding,
+    let indexes = match &query.index {
+        Some(name) => Binding::Index(cx.open_index(name).await?.id),
+        None => cx.caller.binding,
     };
-    Ok(Json(api.store.throughput(caller.organization, indexes, minutes).await?))
+    Ok(Json(cx.api.store.throughput(cx.caller.organization, indexes, minutes).await?))
 }
 
 #[derive(Serialize, JsonSchema)]

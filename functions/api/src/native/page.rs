@@ -4,10 +4,9 @@ use std::str::FromStr;
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use penstock_wire::limits;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::http::problem::{Problem, Result};
+use crate::prelude::*;
 
 /// The query parameters of a list.
 #[derive(Deserialize, JsonSchema)]

@@ -1,54 +1,41 @@
 //! Penstock's own search routes. They take Typesense's parameters, and escape highlights as HTML.
 
-use axum::{
-    Extension,
-    http::{Method, Uri},
-};
-use penstock_store::OpenIndex;
+use axum::http::Uri;
+use penstock_typesense::Highlights;
 use penstock_wire::Refusal;
-use serde_json::{json, value::RawValue};
+use serde_json::value::RawValue;
 
 use crate::{
-    auth::permission::Permission,
-    http::{body::Payload, extract::Query, problem::Result, response::JsonResponse},
-    openapi::raw_schemas::{Search, SearchResult, SearchResults, Searches},
-    routing::route::{BodyKind::*, InputCheck, Route, tagged},
-    search::{
-        multi, parameters,
-        searcher::{SIZE_ADVICE, Searcher},
-    },
+    openapi::raw_schemas::{SearchResult, SearchResults},
+    prelude::*,
+    search::{multi, parameters},
 };
 
 pub(super) fn routes() -> Vec<Route> {
-    let routes = [
-        Route::new(Method::POST, "/v1/indexes/{index}/search", Permission::Search, search)
+    let example = || json!({"q": "kettle", "filter_by": "price:<100"});
+    vec![
+        Route::new(Method::POST, "/v1/indexes/{index}/search", Search, search)
             .operation("search", "Search an index")
-            .body::<Search>(Optional, || json!({"q": "kettle", "filter_by": "price:<100"}))
+            .body::<raw_schemas::Search>(Optional, example)
             .errors(&[Refusal::QuotaExceeded]),
-        Route::new(Method::POST, "/v1/multi_search", Permission::Search, multi_search)
+        Route::new(Method::POST, "/v1/multi_search", Search, multi_search)
             .operation("multiSearch", "Run several searches")
             .note(multi::NOTE)
             .input_check(InputCheck::AnyQuery)
-            .body::<Searches>(Required, multi::example),
-    ];
-    tagged("Search", routes)
+            .body::<raw_schemas::Searches>(Required, multi::example),
+    ]
 }
 
 async fn search(
-    searcher: Searcher,
-    index: Extension<OpenIndex>,
+    cx: Context,
+    index: PathIndex,
     body: Payload,
 ) -> Result<JsonResponse<SearchResult>> {
     let parameters = parameters::from_json(&body.parse::<Box<RawValue>>()?)?;
-    JsonResponse::within_size_limit(&searcher.search(&index, &parameters).await?, SIZE_ADVICE)
+    Searcher::new(cx, Highlights::Escaped).search(&index, &parameters).await
 }
 
-async fn multi_search(
-    searcher: Searcher,
-    uri: Uri,
-    body: Payload,
-) -> Result<JsonResponse<SearchResults>> {
+async fn multi_search(cx: Context, uri: Uri, body: Payload) -> Result<JsonResponse<SearchResults>> {
     let common = parameters::from_query(Query::parse(&uri)?)?;
-    let answer = searcher.multi_search(common, body.parse()?).await?;
-    JsonResponse::within_size_limit(&answer, SIZE_ADVICE)
+    Searcher::new(cx, Highlights::Escaped).multi_search(common, body.parse()?).await
 }

@@ -2,34 +2,23 @@
 
 use std::borrow::Cow;
 
-use axum::http::{Method, header};
 use penstock_domain::{
     batch::{self, InvalidBatch},
     write::{Operation, Submitted},
 };
 use penstock_wire::DocumentId;
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
 
 use super::{
     accepted::{JobAccepted, NativeWrite, WRITE_ERRORS},
     documents::QueryId,
 };
 use crate::{
-    auth::permission::Permission::Ingest,
-    http::{
-        extract::{PathId, Query},
-        problem::{Problem, Result},
-    },
     openapi::raw_schemas::{Batch, Deletions, DocumentWrite},
-    routing::route::{BodyKind::*, Route, tagged},
+    prelude::*,
 };
 
 /// A body is JSON Lines if its `Content-Type` holds one of these.
 const JSON_LINES_TYPES: [&str; 4] = ["ndjson", "jsonl", "json-lines", "jsonlines"];
-const AMBIGUOUS_ID_ADVICE: &str =
-    "use `PATCH …/documents?id=…`, `DELETE …/documents?id=…` or `POST …/documents:batch`";
 
 pub(super) fn routes() -> Vec<Route> {
     let batch_example =
@@ -63,13 +52,22 @@ pub(super) fn routes() -> Vec<Route> {
             .operation("deleteDocumentByQuery", "Delete a document")
             .note(QueryId::NOTE),
     ];
-    tagged("Documents", routes.map(|route| route.errors(WRITE_ERRORS)))
+    routes.map(|route| route.errors(WRITE_ERRORS)).into()
 }
 
 /// A document's id that may be invalid. That fails the write's receipt, as it would in a batch.
 #[derive(Deserialize, JsonSchema)]
 #[serde(transparent)]
 struct UncheckedId(#[schemars(with = "DocumentId")] String);
+
+impl UncheckedId {
+    /// Returns the id, unless API Gateway may have changed another document's id into it.
+    async fn unambiguous(&self, write: &NativeWrite) -> Result<&str> {
+        let advice =
+            "use `PATCH …/documents?id=…`, `DELETE …/documents?id=…` or `POST …/documents:batch`";
+        write.request.refuse_ambiguous_id(&self.0, "", advice).await.map(|()| &*self.0)
+    }
+}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -79,7 +77,8 @@ struct PatchOptions {
     create_missing: bool,
 }
 
-#[derive(Deserialize, JsonSchema)]
+/// The query of a delete, which is also the JSON of its write.
+#[derive(serde::Serialize, Deserialize, JsonSchema)]
 struct DeleteOptions {
     /// The source's version of this delete.
     #[serde(rename = "_version")]
@@ -90,10 +89,7 @@ async fn upsert_many(write: NativeWrite) -> Result<JobAccepted> {
     accept_many(&write, Operation::Upsert).await
 }
 
-async fn patch_many(
-    Query(options): Query<PatchOptions>,
-    write: NativeWrite,
-) -> Result<JobAccepted> {
+async fn patch_many(options: Query<PatchOptions>, write: NativeWrite) -> Result<JobAccepted> {
     let operation =
         if options.create_missing { Operation::PatchOrCreate } else { Operation::Patch };
     accept_many(&write, operation).await
@@ -103,37 +99,36 @@ async fn delete_many(write: NativeWrite) -> Result<JobAccepted> {
     accept_many(&write, Operation::Delete).await
 }
 
-async fn upsert(PathId { id }: PathId<UncheckedId>, write: NativeWrite) -> Result<JobAccepted> {
-    write.request.refuse_ambiguous_id(&id.0, "", AMBIGUOUS_ID_ADVICE).await?;
-    accept_one(&write, Operation::Upsert, &id.0, batch::single(&write.request.body.0)?).await
+async fn upsert(path: PathId<UncheckedId>, write: NativeWrite) -> Result<JobAccepted> {
+    let id = path.id.unambiguous(&write).await?;
+    accept_one(&write, Operation::Upsert, id, batch::single(&write.request.body.0)?).await
 }
 
-async fn patch(PathId { id }: PathId<UncheckedId>, write: NativeWrite) -> Result<JobAccepted> {
-    write.request.refuse_ambiguous_id(&id.0, "", AMBIGUOUS_ID_ADVICE).await?;
-    accept_one(&write, Operation::Patch, &id.0, batch::single(&write.request.body.0)?).await
+async fn patch(path: PathId<UncheckedId>, write: NativeWrite) -> Result<JobAccepted> {
+    let id = path.id.unambiguous(&write).await?;
+    accept_one(&write, Operation::Patch, id, batch::single(&write.request.body.0)?).await
 }
 
-async fn patch_by_query(QueryId { id }: QueryId, write: NativeWrite) -> Result<JobAccepted> {
-    accept_one(&write, Operation::Patch, id.as_str(), batch::single(&write.request.body.0)?).await
+async fn patch_by_query(query: QueryId, write: NativeWrite) -> Result<JobAccepted> {
+    let patch = batch::single(&write.request.body.0)?;
+    accept_one(&write, Operation::Patch, query.id.as_str(), patch).await
 }
 
 async fn delete(
-    PathId { id }: PathId<UncheckedId>,
-    Query(options): Query<DeleteOptions>,
+    path: PathId<UncheckedId>,
+    options: Query<DeleteOptions>,
     write: NativeWrite,
 ) -> Result<JobAccepted> {
-    write.request.refuse_ambiguous_id(&id.0, "", AMBIGUOUS_ID_ADVICE).await?;
-    let json = json!({"_version": options.version}).to_string();
-    accept_one(&write, Operation::Delete, &id.0, &json).await
+    let id = path.id.unambiguous(&write).await?;
+    accept_one(&write, Operation::Delete, id, &json!(options.0).to_string()).await
 }
 
 async fn delete_by_query(
-    QueryId { id }: QueryId,
-    Query(options): Query<DeleteOptions>,
+    query: QueryId,
+    options: Query<DeleteOptions>,
     write: NativeWrite,
 ) -> Result<JobAccepted> {
-    let json = json!({"_version": options.version}).to_string();
-    accept_one(&write, Operation::Delete, id.as_str(), &json).await
+    accept_one(&write, Operation::Delete, query.id.as_str(), &json!(options.0).to_string()).await
 }
 
 async fn accept_one(

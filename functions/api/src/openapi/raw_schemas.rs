@@ -106,6 +106,13 @@ raw_schemas! {
     }
 }
 
+/// The search parameters as a query holds them, which is as text.
+pub(crate) fn search_query(_: &mut SchemaGenerator) -> Schema {
+    let text = |name| (name, json!({"type": "string"}));
+    let properties = Value::from_iter(penstock_typesense::search_parameters().map(text));
+    json_schema!({"properties": properties})
+}
+
 fn any_object() -> Value {
     json!({"type": "object", "additionalProperties": true})
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use axum::{Router, body::Body, extract::RawPathParams, http::request::Parts};
-use penstock_store::Caller;
 use serde_json::{Map, Value, json};
 
 use super::route::Route;
 use crate::{
+    auth::context::Context,
     http::problem::{ErrorFormat, Result},
     state::Api,
 };
@@ -26,13 +26,7 @@ pub(crate) trait Dialect: Sync {
 
     /// Runs after authorization, to look up what the path names and add it to the request's
     /// extensions. An `{index}` needs no code here: the guard has opened it already.
-    async fn resolve_path(
-        &self,
-        _: &Api,
-        _: &Caller,
-        _: &RawPathParams,
-        _: &mut Parts,
-    ) -> Result<()> {
+    async fn resolve_path(&self, _: &Context, _: &RawPathParams, _: &mut Parts) -> Result<()> {
         Ok(())
     }
 

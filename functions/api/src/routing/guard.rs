@@ -15,6 +15,7 @@ use penstock_wire::Refusal;
 use super::dialect::Dialect;
 use crate::{
     auth::{
+        context::Context,
         credential::{self, Authenticated},
         permission::{self, Permission},
     },
@@ -33,8 +34,8 @@ pub(super) struct Guard {
     pub permission: Permission,
 }
 
-/// Runs the handler if the caller may use the route. The request's extensions then hold the
-/// `Caller`, its `Credential`, and an `OpenIndex` if the path has an `{index}`.
+/// Runs the handler if the caller may use the route. The request's extensions then hold a
+/// `Context`, and an `OpenIndex` if the path has an `{index}`.
 pub(super) async fn authorize(
     State(guard): State<Guard>,
     request: Request,
@@ -81,9 +82,9 @@ async fn check(
     if index_name.is_some() {
         parts.extensions.insert(permission::check_index(&caller, index)?);
     }
-    dialect.resolve_path(&api, &caller, &path, parts).await?;
-    parts.extensions.insert(caller);
-    parts.extensions.insert(credential);
+    let cx = Context { api, caller, credential };
+    dialect.resolve_path(&cx, &path, parts).await?;
+    parts.extensions.insert(cx);
     Ok(())
 }
 

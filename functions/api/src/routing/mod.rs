@@ -1,4 +1,4 @@
-//! How dialects and their routes are declared, and the middleware that each route is mounted behind.
+//! How dialects and their routes are declared, and the middleware in front of each route.
 
 pub(crate) mod dialect;
 mod guard;

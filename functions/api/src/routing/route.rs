@@ -118,17 +118,17 @@ impl Route {
         Self { body: Some(RequestBody { kind, schema, example }), ..self }
     }
 
-    /// Declares the errors beyond those that its permission, path, body and `Idempotency-Key` imply.
+    /// Declares the errors that its permission, path, body and `Idempotency-Key` do not imply.
     pub fn errors(self, errors: &'static [Refusal]) -> Self {
         Self { errors, ..self }
+    }
+
+    /// Lists the route under a heading of the OpenAPI document.
+    pub fn tag(self, tag: &'static str) -> Self {
+        Self { tag, ..self }
     }
 
     pub fn input_check(self, input_check: InputCheck) -> Self {
         Self { input_check, ..self }
     }
-}
-
-/// Lists routes under one heading of the OpenAPI document.
-pub(crate) fn tagged(tag: &'static str, routes: impl IntoIterator<Item = Route>) -> Vec<Route> {
-    routes.into_iter().map(|route| Route { tag, ..route }).collect()
 }

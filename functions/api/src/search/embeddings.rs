@@ -8,11 +8,11 @@ use std::{
 use futures_util::future::join_all;
 use penstock_embeddings::{Error, Model};
 use penstock_typesense::QueryText;
-use penstock_wire::{OrganizationId, Refusal};
+use penstock_wire::Refusal;
 
 use crate::{
+    auth::context::Context,
     http::problem::{Problem, Result},
-    state::Api,
 };
 
 /// How long the provider has. With the search itself, a request stays under API Gateway's 30 s.
@@ -20,13 +20,12 @@ const EMBED_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Embeds queries with one call for each model. If a call fails, only that model's queries do.
 pub(super) async fn embed_queries(
-    api: &Api,
-    organization: OrganizationId,
+    cx: &Context,
     queries: BTreeSet<QueryText>,
 ) -> HashMap<QueryText, Result<Vec<f32>>> {
     let queries = Vec::from_iter(queries);
     let by_model = queries.chunk_by(|a, b| (&a.model, a.dimensions) == (&b.model, b.dimensions));
-    let calls = by_model.map(|group| async move { (group, embed(api, organization, group).await) });
+    let calls = by_model.map(|group| async move { (group, embed(cx, group).await) });
     let mut vectors = HashMap::new();
     for (group, answer) in join_all(calls).await {
         let group = group.iter().cloned();
@@ -39,11 +38,8 @@ pub(super) async fn embed_queries(
 }
 
 /// Embeds one or more queries of one model, and counts them against the organization's plan.
-async fn embed(
-    api: &Api,
-    organization: OrganizationId,
-    queries: &[QueryText],
-) -> Result<Vec<Vec<f32>>> {
+async fn embed(cx: &Context, queries: &[QueryText]) -> Result<Vec<Vec<f32>>> {
+    let (api, organization) = (&cx.api, cx.caller.organization);
     let model = Model { name: &queries[0].model, dimensions: queries[0].dimensions };
     let texts: Vec<_> = queries.iter().map(|query| query.text.as_str()).collect();
     if api.store.reserve_embeddings(organization, texts.len(), texts.len()).await? == 0 {

@@ -9,16 +9,20 @@ use serde_json::{Value, json, value::RawValue};
 
 use super::{
     parameters::{self, Parameters},
-    searcher::{PreparedSearch, Searcher},
+    searcher::{PreparedSearch, SIZE_ADVICE, Searcher},
 };
 use crate::{
-    auth::permission::open_index,
-    http::problem::{Problem, Result},
+    http::{
+        problem::{Problem, Result},
+        response::JsonResponse,
+    },
+    openapi::raw_schemas::SearchResults,
 };
 
 /// How a multi-search treats its query, for the OpenAPI description of its routes.
-pub(crate) const NOTE: &str = "A `filter_by` in the query holds beside each search's own, and other \
-                               parameters there override. Each search fails alone, in the 200.";
+pub(crate) const NOTE: &str = "\
+    A `filter_by` in the query holds beside each search's own, and other parameters there \
+    override. Each search fails alone, in the 200.";
 
 /// An example of the body, for the OpenAPI description.
 pub(crate) fn example() -> Value {
@@ -35,7 +39,7 @@ pub(crate) struct MultiSearch {
 }
 
 impl Searcher {
-    /// Runs a multi-search and returns `{"results": […]}`, where a search that fails has its error.
+    /// Runs a multi-search and answers `{"results": […]}`, with an error for each that fails.
     ///
     /// The `common` parameters apply to every search, as in Typesense: their `filter_by` holds
     /// beside a search's own, and the others override.
@@ -43,7 +47,7 @@ impl Searcher {
         mut self,
         mut common: Parameters,
         body: MultiSearch,
-    ) -> Result<Value> {
+    ) -> Result<JsonResponse<SearchResults>> {
         if body.union {
             return Err(Problem::invalid("union: Penstock does not allow this parameter"));
         }
@@ -59,7 +63,7 @@ impl Searcher {
         }
         let error = |error: Problem| json!({"code": error.refusal.status(), "error": error.detail});
         let results = self.run(prepared).await?.into_iter().map(|one| one.unwrap_or_else(error));
-        Ok(json!({"results": results.collect::<Vec<_>>()}))
+        JsonResponse::within_size_limit(&json!({"results": Value::from_iter(results)}), SIZE_ADVICE)
     }
 
     async fn open_and_prepare(
@@ -76,7 +80,7 @@ impl Searcher {
             }
         };
         if !opened.contains_key(&name) {
-            opened.insert(name.clone(), open_index(&self.api, &self.caller, &name).await?);
+            opened.insert(name.clone(), self.cx.open_index(&name).await?);
         }
         self.prepare(&opened[&name], &parameters, None).await
     }

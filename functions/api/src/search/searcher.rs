@@ -2,25 +2,23 @@
 
 use std::{
     collections::{HashMap, hash_map::Entry},
-    sync::Arc,
     time::{Duration, Instant},
 };
 
-use aide::OperationInput;
-use axum::{extract::FromRequestParts, http::request::Parts};
 use penstock_domain::filter::Filter;
-use penstock_store::{Caller, Health, OpenIndex};
+use penstock_store::{Health, OpenIndex};
 use penstock_typesense::{Error, Highlights, LeafTypes, Search, SearchRequest, Target};
 use penstock_wire::CollectionId;
 use serde_json::Value;
 
 use super::{embeddings, parameters::Parameters};
 use crate::{
-    auth::credential::Credential,
+    auth::{context::Context, credential::Credential},
     http::{
-        extract::from_guard,
         problem::{Problem, Result},
+        response::JsonResponse,
     },
+    openapi::raw_schemas::SearchResult,
     state::Api,
 };
 
@@ -28,19 +26,16 @@ const SEARCH_TIMEOUT: Duration = Duration::from_secs(10);
 /// The time for all that a request looks up in Typesense before it searches, such as field types.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(8);
 
-/// What to tell a caller whose answer is too large, if it sent Typesense's parameters.
-pub(crate) const SIZE_ADVICE: &str =
+/// What to tell a caller whose answer is too large.
+pub(super) const SIZE_ADVICE: &str =
     "lower per_page, or name the fields that you need in include_fields";
 
 /// The search service, acting for one request's caller.
 pub(crate) struct Searcher {
-    pub api: Arc<Api>,
-    pub caller: Caller,
-    /// Whether the text in highlights is escaped as HTML. It is, unless a dialect changes this.
-    pub highlights: Highlights,
+    pub cx: Context,
+    highlights: Highlights,
     /// A multi-search's `filter_by`, which holds beside each search's own.
     pub(super) common_filter: Option<Value>,
-    token_filter: Option<Filter>,
     /// The types that Typesense has detected inside objects, fetched once for each collection.
     leaf_types: HashMap<CollectionId, LeafTypes>,
     lookup_deadline: Option<Instant>,
@@ -56,32 +51,22 @@ pub(crate) enum PreparedSearch {
     Answered(Value),
 }
 
-impl OperationInput for Searcher {}
-
-impl FromRequestParts<Arc<Api>> for Searcher {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self> {
-        Ok(Self {
-            api: api.clone(),
-            caller: from_guard(parts.extensions.remove())?,
-            highlights: Highlights::Escaped,
-            common_filter: None,
-            token_filter: match from_guard(parts.extensions.remove())? {
-                Credential::Token(filter) => Some(filter),
-                Credential::Key { .. } => None,
-            },
-            leaf_types: HashMap::new(),
-            lookup_deadline: None,
-        })
-    }
-}
-
 impl Searcher {
-    /// Prepares and runs a single search.
-    pub async fn search(mut self, index: &OpenIndex, parameters: &Parameters) -> Result<Value> {
+    /// `highlights` says whether the text in them is escaped as HTML.
+    pub fn new(cx: Context, highlights: Highlights) -> Self {
+        let leaf_types = HashMap::new();
+        Self { cx, highlights, common_filter: None, leaf_types, lookup_deadline: None }
+    }
+
+    /// Prepares and runs a single search, and returns Typesense's answer as a response.
+    pub async fn search(
+        mut self,
+        index: &OpenIndex,
+        parameters: &Parameters,
+    ) -> Result<JsonResponse<SearchResult>> {
         let prepared = self.prepare(index, parameters, None).await;
-        self.run(vec![prepared]).await?.swap_remove(0)
+        let answer = self.run(vec![prepared]).await?.swap_remove(0)?;
+        JsonResponse::within_size_limit(&answer, SIZE_ADVICE)
     }
 
     /// Checks a search and translates it for the index's live collection. `exact_filter` narrows it
@@ -93,7 +78,11 @@ impl Searcher {
         exact_filter: Option<Filter>,
     ) -> Result<PreparedSearch> {
         let (live, schema) = (&index.live, &index.live.searchable());
-        let restriction = self.token_filter.iter().cloned().chain(exact_filter).reduce(Filter::and);
+        let token_filter = match &self.cx.credential {
+            Credential::Token(filter) => Some(filter.clone()),
+            Credential::Key { .. } => None,
+        };
+        let restriction = token_filter.into_iter().chain(exact_filter).reduce(Filter::and);
         let (tenant, layout) = (index.organization, live.layout);
         let request = SearchRequest {
             target: Target { collection: live.id, tenant, schema, layout },
@@ -109,13 +98,13 @@ impl Searcher {
             return if live.health == Health::New { Ok(answer) } else { Err(being_rebuilt()) };
         }
 
-        let typesense = &self.api.typesense;
+        let typesense = &self.cx.api.typesense;
         let deadline = *self.lookup_deadline.get_or_insert(Instant::now() + LOOKUP_TIMEOUT);
         if request.needs_leaf_types()
             && let Entry::Vacant(entry) = self.leaf_types.entry(live.id)
         {
             let types = typesense.leaf_types(live.id, deadline).await;
-            entry.insert(audit_if_missing(&self.api, index, types).await?);
+            entry.insert(audit_if_missing(&self.cx.api, index, types).await?);
         }
         let search = Search::new(&request, self.leaf_types.get(&live.id))?;
         typesense.ensure_supported(&search, deadline).await?;
@@ -130,14 +119,14 @@ impl Searcher {
         self.add_vectors(&mut searches).await;
         let mut answers = match Vec::from_iter(for_typesense(&searches)).as_slice() {
             [] => Vec::new(),
-            batch => self.api.typesense.search(batch, Instant::now() + SEARCH_TIMEOUT).await?,
+            batch => self.cx.api.typesense.search(batch, Instant::now() + SEARCH_TIMEOUT).await?,
         }
         .into_iter();
         let mut outcomes = Vec::new();
         for search in searches {
             outcomes.push(match search {
                 Ok(PreparedSearch::ForTypesense { index, .. }) => match answers.next() {
-                    Some(answer) => audit_if_missing(&self.api, &index, answer).await,
+                    Some(answer) => audit_if_missing(&self.cx.api, &index, answer).await,
                     None => Err(Problem::unavailable("no answer came")),
                 },
                 Ok(PreparedSearch::Answered(answer)) => Ok(answer),
@@ -150,7 +139,7 @@ impl Searcher {
     /// Gives each semantic search the vector of its query, or fails it.
     async fn add_vectors(&self, searches: &mut [Result<PreparedSearch>]) {
         let queries = for_typesense(searches).filter_map(Search::query_text).cloned().collect();
-        let vectors = embeddings::embed_queries(&self.api, self.caller.organization, queries).await;
+        let vectors = embeddings::embed_queries(&self.cx, queries).await;
         for prepared in searches {
             let Ok(PreparedSearch::ForTypesense { search, .. }) = prepared else { continue };
             match search.query_text().and_then(|query| vectors.get(query)) {

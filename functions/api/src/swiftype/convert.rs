@@ -16,7 +16,7 @@ use super::{
     conventions::{as_list, missing_parameter},
     fields::{self, SwiftypeType},
 };
-use crate::ingest::writes::TranslatedWrites;
+use crate::ingest::accept::TranslatedWrites;
 
 /// The names that no field may have, since documents and hits are returned flat, with these keys.
 const RESERVED_NAMES: [&str; 5] =
@@ -24,7 +24,7 @@ const RESERVED_NAMES: [&str; 5] =
 /// How much of a text is copied to its sort field. More would hardly change an order.
 const SORT_KEY_CHARACTERS: usize = 100;
 
-type Result<T> = std::result::Result<T, WriteError>;
+type Result<T, E = WriteError> = std::result::Result<T, E>;
 type Body = Map<String, Value>;
 
 /// A document as it was sent. Its parts stay text until its id is known, so that any failure can
@@ -162,9 +162,7 @@ fn to_stored(values: Body, known: &[Field]) -> Result<Body> {
         let (field, field_type) = fields::find(known, &name)
             .ok_or_else(|| error(FailureCode::InvalidKey, "the document type has no such field"))?;
         let items = as_list(&value).iter().filter(|item| !item.is_null());
-        let items = items
-            .map(|item| field_type.to_stored(item))
-            .collect::<std::result::Result<Vec<_>, _>>();
+        let items: Result<Vec<_>, _> = items.map(|item| field_type.to_stored(item)).collect();
         let mut items = items.map_err(|reason| error(FailureCode::InvalidType, &reason))?;
 
         let sort_key = fields::sort_key(&name);

@@ -1,23 +1,18 @@
 //! The places where Swiftype's clients put a key.
 
-use axum::{body::Body, http::request::Parts};
+use axum::body::Body;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use penstock_domain::batch::InvalidBatch;
 use penstock_wire::Refusal;
-use serde::Deserialize;
 use url::form_urlencoded;
 
-use crate::http::{
-    body::{self, Payload},
-    extract::authorization,
-    problem::{Problem, Result},
-};
+use crate::{http::body, prelude::*};
 
 /// The parameters, in a query or a body, that hold a key.
 pub(super) const KEY_PARAMETERS: [&str; 2] = ["auth_token", "engine_key"];
 
-/// Looks in the `Authorization` header and the query. Only if the key is in neither does it read the
-/// body, which it then puts back.
+/// Looks in the `Authorization` header and the query. Only if the key is in neither does it read
+/// the body, which it then puts back.
 pub(super) async fn find_key(parts: &Parts, body: &mut Body) -> Result<String> {
     let bearer = authorization(&parts.headers, "bearer").map(str::to_owned);
     if let Some(key) = bearer.or_else(|| in_basic_auth(parts)).or_else(|| in_query(parts)) {

@@ -1,32 +1,26 @@
 //! Documents as Swiftype shows them, read from PostgreSQL.
 
-use axum::{Extension, Json};
 use chrono::{DateTime, Utc};
 use penstock_domain::schema::Schema;
 use penstock_store::{DocumentType, Lookup};
 use penstock_wire::{DocumentId, IndexId};
-use serde_json::{Map, Value, json};
+use serde_json::Map;
 
-use super::{conventions::timestamp, fields, options::Options, path::TrailingId};
-use crate::{
-    http::{
-        problem::{Problem, Result},
-        response::JsonResponse,
-    },
-    state::{Api, ApiState},
+use super::{
+    conventions::timestamp,
+    fields,
+    options::Options,
+    path::{PathEnd, PathType, TrailingId},
 };
+use crate::prelude::*;
 
 const DEFAULT_PER_PAGE: usize = 20;
 
 /// Finds a document by its internal id, or else by its external one.
-pub(super) async fn get(
-    api: ApiState,
-    document_type: Extension<DocumentType>,
-    Extension(TrailingId(name)): Extension<TrailingId>,
-) -> Result<Json<Value>> {
-    for id in [parse_internal_id(document_type.index.id, &name), name.parse().ok()].iter().flatten()
-    {
-        if let Some(document) = read(&api, &document_type, id).await? {
+pub(super) async fn get(cx: Context, doc_type: PathType, end: PathEnd) -> Result<Json<Value>> {
+    let TrailingId(name) = end.0;
+    for id in [parse_internal_id(doc_type.index.id, &name), name.parse().ok()].iter().flatten() {
+        if let Some(document) = read(&cx.api, &doc_type, id).await? {
             return Ok(Json(document));
         }
     }
@@ -34,44 +28,40 @@ pub(super) async fn get(
 }
 
 pub(super) async fn list(
-    api: ApiState,
-    document_type: Extension<DocumentType>,
+    cx: Context,
+    doc_type: PathType,
     options: Options,
 ) -> Result<JsonResponse<Value>> {
     let page = options.page(DEFAULT_PER_PAGE)?;
-    let found = api.store.numbered_page(document_type.index.id, page.offset(), page.size).await?;
-    let rendered = found.iter().map(|(body, updated_at)| render(&document_type, body, *updated_at));
+    let found = cx.api.store.numbered_page(doc_type.index.id, page.offset(), page.size).await?;
+    let rendered = found.iter().map(|(body, updated_at)| render(&doc_type, body, *updated_at));
     JsonResponse::within_size_limit(&rendered.collect(), "lower per_page")
 }
 
 pub(super) async fn read(
     api: &Api,
-    document_type: &DocumentType,
+    doc_type: &DocumentType,
     id: &DocumentId,
 ) -> Result<Option<Value>> {
-    let Lookup::Found(state) = api.store.document(document_type.index.id, id).await? else {
+    let Lookup::Found(state) = api.store.document(doc_type.index.id, id).await? else {
         return Ok(None);
     };
     let body = serde_json::from_str(state.document.get()).map_err(penstock_store::Error::from)?;
-    Ok(Some(render(document_type, &body, state.updated_at)))
+    Ok(Some(render(doc_type, &body, state.updated_at)))
 }
 
-pub(super) fn render(
-    document_type: &DocumentType,
-    body: &Value,
-    updated_at: DateTime<Utc>,
-) -> Value {
+pub(super) fn render(doc_type: &DocumentType, body: &Value, updated_at: DateTime<Utc>) -> Value {
     let external_id = body["id"].as_str().unwrap_or_default();
-    let id = internal_id(document_type.index.id, external_id);
+    let id = internal_id(doc_type.index.id, external_id);
     let mut document = json!({
         "external_id": external_id,
-        "engine_id": document_type.engine,
-        "document_type_id": document_type.index.id,
+        "engine_id": doc_type.engine,
+        "document_type_id": doc_type.index.id,
         "id": id,
         "_id": id,
         "updated_at": timestamp(updated_at),
     });
-    for (name, value) in render_fields(&document_type.index.live.schema, body) {
+    for (name, value) in render_fields(&doc_type.index.live.schema, body) {
         document[name] = value;
     }
     document
@@ -80,23 +70,19 @@ pub(super) fn render(
 /// Returns a stored document's fields as they were sent, without sort fields and list markers.
 pub(super) fn render_fields(schema: &Schema, body: &Value) -> Map<String, Value> {
     let stored = body.as_object().into_iter().flatten();
+    let render = |name: &str, value: &Value| {
+        let Some((field, kind)) = fields::find(schema.fields(), name) else { return value.clone() };
+        match value {
+            Value::Null => Value::Null,
+            Value::Array(items) if field.field_type.list => match &items[..] {
+                [one] if body.get(fields::list_marker(name)).is_none() => kind.render(one),
+                all => all.iter().map(|item| kind.render(item)).collect(),
+            },
+            one => kind.render(one),
+        }
+    };
     let own = stored.filter(|(name, _)| *name != "id" && !name.starts_with('_'));
-    own.map(|(name, value)| {
-        let rendered = match (fields::find(schema.fields(), name), value) {
-            (None, _) | (_, Value::Null) => value.clone(),
-            (Some((field, field_type)), Value::Array(items)) if field.field_type.list => {
-                match &items[..] {
-                    [one] if body.get(fields::list_marker(name)).is_none() => {
-                        field_type.render(one)
-                    }
-                    all => all.iter().map(|item| field_type.render(item)).collect(),
-                }
-            }
-            (Some((_, field_type)), one) => field_type.render(one),
-        };
-        (name.clone(), rendered)
-    })
-    .collect()
+    own.map(|(name, value)| (name.clone(), render(name, value))).collect()
 }
 
 /// Returns the `id` that Swiftype gives a document beside the caller's `external_id`.

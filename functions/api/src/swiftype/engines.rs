@@ -1,46 +1,33 @@
 //! The routes for engines and their document types.
 
-use axum::{Extension, Json, response::NoContent};
-use penstock_store::{Binding, Caller, DocumentType, Engine, EngineRef};
+use penstock_store::{DocumentType, Engine, EngineRef};
 use penstock_wire::{Refusal, Scope, Slug};
-use serde_json::{Map, Value, json};
+use serde_json::Map;
 
 use super::{
     conventions::{missing_parameter, slug, timestamp},
     fields,
     options::Options,
+    path::{PathEngine, PathType},
 };
-use crate::{
-    http::problem::{Problem, Result},
-    ingest::{idempotency::IdempotencyKey, service::Ingest},
-    state::ApiState,
-};
+use crate::prelude::*;
 
 const DEFAULT_PER_PAGE: usize = 100;
 /// An index's slug is at most 64 bytes, and holds both its engine's slug and its type's.
 const MAX_ENGINE_SLUG: usize = 48;
 
-pub(super) async fn list(
-    api: ApiState,
-    caller: Extension<Caller>,
-    options: Options,
-) -> Result<Json<Value>> {
+pub(super) async fn list(cx: Context, options: Options) -> Result<Json<Value>> {
     let page = options.page(DEFAULT_PER_PAGE)?;
-    let engines = api.store.engines(&caller, page.offset(), page.size).await?;
-    Ok(Json(engines.iter().map(|engine| render_engine(engine, &caller)).collect()))
+    let engines = cx.api.store.engines(&cx.caller, page.offset(), page.size).await?;
+    Ok(Json(engines.iter().map(|engine| render_engine(engine, &cx.caller)).collect()))
 }
 
-pub(super) async fn create(
-    api: ApiState,
-    caller: Extension<Caller>,
-    options: Options,
-) -> Result<Json<Value>> {
+pub(super) async fn create(cx: Context, options: Options) -> Result<Json<Value>> {
     let name = read_name(&options, "engine")?;
     let slug = slug(name);
     if slug.len() > MAX_ENGINE_SLUG {
-        return Err(Problem::invalid(format!(
-            "an engine's slug is {MAX_ENGINE_SLUG} letters at most"
-        )));
+        let rule = format!("an engine's slug is {MAX_ENGINE_SLUG} letters at most");
+        return Err(Problem::invalid(rule));
     }
     let language = match &options.0["engine"]["language"] {
         Value::Null => None,
@@ -49,35 +36,33 @@ pub(super) async fn create(
         }
         _ => return Err(Problem::invalid("language must be a code such as en")),
     };
-    let id = api.store.create_engine(caller.organization, &slug, name, language).await?;
-    Ok(Json(render_engine(
-        &api.store.engine(caller.organization, &EngineRef::Id(id)).await?,
-        &caller,
-    )))
+    let id = cx.api.store.create_engine(cx.caller.organization, &slug, name, language).await?;
+    let engine = cx.api.store.engine(cx.caller.organization, &EngineRef::Id(id)).await?;
+    Ok(Json(render_engine(&engine, &cx.caller)))
 }
 
-pub(super) async fn get(caller: Extension<Caller>, engine: Extension<Engine>) -> Json<Value> {
-    Json(render_engine(&engine, &caller))
+pub(super) async fn get(cx: Context, engine: PathEngine) -> Json<Value> {
+    Json(render_engine(&engine, &cx.caller))
 }
 
-pub(super) async fn delete(ingest: Ingest, engine: Extension<Engine>) -> Result<NoContent> {
-    ingest.apply(ingest.api.store.delete_engine(&engine)).await?;
+pub(super) async fn delete(cx: Context, engine: PathEngine) -> Result<NoContent> {
+    ingest::indexes::apply(&cx, cx.api.store.delete_engine(&engine)).await?;
     Ok(NoContent)
 }
 
 pub(super) async fn list_types(
-    caller: Extension<Caller>,
-    engine: Extension<Engine>,
+    cx: Context,
+    engine: PathEngine,
     options: Options,
 ) -> Result<Json<Value>> {
     let page = options.page(DEFAULT_PER_PAGE)?;
-    let types = engine.types.iter().filter(|one| one.is_visible_to(caller.binding));
+    let types = engine.types.iter().filter(|one| one.is_visible_to(cx.caller.binding));
     Ok(Json(types.skip(page.offset()).take(page.size).map(render_type).collect()))
 }
 
 pub(super) async fn create_type(
-    ingest: Ingest,
-    engine: Extension<Engine>,
+    cx: Context,
+    engine: PathEngine,
     options: Options,
 ) -> Result<Json<Value>> {
     let name = read_name(&options, "document_type")?;
@@ -86,7 +71,8 @@ pub(super) async fn create_type(
     let invalid =
         |reason: &str| Problem::invalid(format!("its index would be {index}, but {reason}"));
     let index = index.parse::<Slug>().map_err(|error| invalid(&error.to_string()))?;
-    match ingest.apply(ingest.api.store.create_document_type(&engine, &index, &slug, name)).await {
+    let create = cx.api.store.create_document_type(&engine, &index, &slug, name);
+    match ingest::indexes::apply(&cx, create).await {
         Err(problem) if problem.refusal == Refusal::IndexExists => {
             Err(invalid("that name has already been taken"))
         }
@@ -94,19 +80,12 @@ pub(super) async fn create_type(
     }
 }
 
-pub(super) async fn get_type(document_type: Extension<DocumentType>) -> Json<Value> {
-    Json(render_type(&document_type))
+pub(super) async fn get_type(doc_type: PathType) -> Json<Value> {
+    Json(render_type(&doc_type))
 }
 
-pub(super) async fn delete_type(
-    ingest: Ingest,
-    document_type: Extension<DocumentType>,
-    key: IdempotencyKey,
-) -> Result<NoContent> {
-    ingest
-        .delete_index(&document_type.index, key.for_request(Some(document_type.index.id), &[])?)
-        .await?;
-    Ok(NoContent)
+pub(super) async fn delete_type(request: WriteRequest) -> Result<NoContent> {
+    ingest::indexes::delete(&request).await.map(|()| NoContent)
 }
 
 /// Reads and checks the name in a body such as `{"engine": {"name": …}}`.
@@ -138,21 +117,21 @@ fn render_engine(engine: &Engine, caller: &Caller) -> Value {
     })
 }
 
-fn render_type(document_type: &DocumentType) -> Value {
-    let typed = fields::typed(document_type.index.live.schema.fields());
+fn render_type(doc_type: &DocumentType) -> Value {
+    let typed = fields::typed(doc_type.index.live.schema.fields());
     let mut mapping: Map<_, _> =
-        typed.map(|(field, of_type)| (field.name.clone(), of_type.to_string().into())).collect();
+        typed.map(|(field, kind)| (field.name.clone(), kind.to_string().into())).collect();
     if !mapping.is_empty() {
         mapping.insert("external_id".into(), "enum".into());
         mapping.entry("updated_at").or_insert("date".into());
     }
     json!({
-        "id": document_type.index.id,
-        "name": document_type.name,
-        "slug": document_type.slug,
-        "engine_id": document_type.engine,
-        "updated_at": timestamp(document_type.created_at),
-        "document_count": document_type.documents,
+        "id": doc_type.index.id,
+        "name": doc_type.name,
+        "slug": doc_type.slug,
+        "engine_id": doc_type.engine,
+        "updated_at": timestamp(doc_type.created_at),
+        "document_count": doc_type.documents,
         "field_mapping": mapping,
     })
 }

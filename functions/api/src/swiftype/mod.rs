@@ -22,21 +22,14 @@ use axum::{
     Router,
     body::Body,
     extract::RawPathParams,
-    http::{HeaderValue, header, request::Parts},
+    http::HeaderValue,
     middleware::{from_fn, map_response},
-    response::Response,
     routing::any,
 };
-use penstock_store::Caller;
-use serde_json::json;
 
 use crate::{
-    http::{
-        body, cors,
-        problem::{ErrorFormat, Problem, Result},
-    },
-    routing::{dialect::Dialect, route::Route},
-    state::Api,
+    http::{body, cors},
+    prelude::*,
 };
 
 pub(crate) struct Swiftype;
@@ -57,12 +50,11 @@ impl Dialect for Swiftype {
 
     async fn resolve_path(
         &self,
-        api: &Api,
-        caller: &Caller,
+        cx: &Context,
         path: &RawPathParams,
         parts: &mut Parts,
     ) -> Result<()> {
-        path::resolve(api, caller, path, parts).await
+        path::resolve(cx, path, parts).await
     }
 
     fn extend_router(&self, router: Router<Arc<Api>>) -> Router<Arc<Api>> {

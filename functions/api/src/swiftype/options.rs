@@ -2,17 +2,13 @@
 
 use std::ops::RangeInclusive;
 
-use aide::OperationInput;
 use axum::extract::{FromRequest, Request};
 use penstock_wire::clip;
-use serde_json::{Map, Value, json};
+use serde_json::Map;
 use url::form_urlencoded;
 
 use super::{conventions::as_list, credentials::KEY_PARAMETERS};
-use crate::http::{
-    body::Payload,
-    problem::{Problem, Result},
-};
+use crate::prelude::*;
 
 /// The most parts that a name in a query may have, as in `filters[type][field][values][0]`.
 const MAX_DEPTH: usize = 5;

@@ -1,30 +1,24 @@
 //! Looks up the engine and the document type that a path names, if the caller may use them.
 
-use axum::{
-    extract::{MatchedPath, RawPathParams},
-    http::request::Parts,
-};
-use penstock_store::{Binding, Caller, DocumentType, Engine, EngineRef};
+use axum::extract::{MatchedPath, RawPathParams};
+use penstock_store::{DocumentType, Engine, EngineRef};
 
 use super::conventions::slug;
-use crate::{
-    auth::permission::bound_to_another_index,
-    http::problem::{Problem, Result},
-    state::Api,
-};
+use crate::{auth::permission::bound_to_another_index, prelude::*};
 
 /// The `{id}` at the end of a path, without `.json`.
 #[derive(Clone)]
 pub(super) struct TrailingId(pub String);
 
+/// The extractors for what [`resolve`] finds.
+pub(super) type PathEngine = Extension<Engine>;
+pub(super) type PathType = Extension<DocumentType>;
+pub(super) type PathEnd = Extension<TrailingId>;
+
 /// Adds to the request's extensions whichever of these the path names: an `Engine`, a
 /// `DocumentType` with its `OpenIndex`, and a `TrailingId`.
-pub(super) async fn resolve(
-    api: &Api,
-    caller: &Caller,
-    path: &RawPathParams,
-    parts: &mut Parts,
-) -> Result<()> {
+pub(super) async fn resolve(cx: &Context, path: &RawPathParams, parts: &mut Parts) -> Result<()> {
+    let Context { api, caller, .. } = cx;
     let parameter = |wanted| {
         let (_, value) = path.iter().find(|(name, _)| *name == wanted)?;
         Some(value.strip_suffix(".json").unwrap_or(value))
@@ -50,12 +44,12 @@ pub(super) async fn resolve(
         return Err(bound_to_another_index());
     }
     if let Some(name) = parameter("type") {
-        let document_type = find_type(&engine, name).ok_or(Problem::not_found("document type"))?;
-        if !document_type.is_visible_to(caller.binding) {
+        let doc_type = find_type(&engine, name).ok_or(Problem::not_found("document type"))?;
+        if !doc_type.is_visible_to(caller.binding) {
             return Err(bound_to_another_index());
         }
-        parts.extensions.insert(document_type.index.clone());
-        parts.extensions.insert(document_type.clone());
+        parts.extensions.insert(doc_type.index.clone());
+        parts.extensions.insert(doc_type.clone());
     }
     parts.extensions.insert(engine);
     Ok(())

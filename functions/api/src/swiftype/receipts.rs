@@ -1,38 +1,25 @@
 //! Receipts in Swiftype's form. They have exactly its keys, since its clients' tests compare them.
 
-use axum::{Extension, Json};
 use penstock_domain::batch::InvalidBatch;
-use penstock_store::{Caller, ReceiptRecord};
+use penstock_store::ReceiptRecord;
 use penstock_wire::{
     FailureCode, JobId, ReceiptId, Status, WriteError, clip, limits::REQUEST_DOCUMENTS,
 };
-use serde_json::{Value, json};
 
 use super::{
     conventions::{BASE_PATH, as_list, missing_parameter},
     documents,
     options::Options,
-    path::TrailingId,
+    path::{PathEnd, TrailingId},
 };
-use crate::{
-    http::{
-        base_url::BaseUrl,
-        problem::{Problem, Result},
-        response::JsonResponse,
-    },
-    ingest::writes::AcceptedWrites,
-    native::links::document_url,
-    state::{Api, ApiState},
-};
+use crate::{native::links::document_url, prelude::*};
 
 /// More ids than this would make a link too long for API Gateway, so the job's id stands for them.
 const MAX_IDS_IN_LINK: usize = 100;
 
 /// Returns the body of the 202 that answers an asynchronous write.
-pub(super) fn render_accepted(
-    base: &BaseUrl,
-    AcceptedWrites { job, receipts, .. }: &AcceptedWrites,
-) -> Value {
+pub(super) fn render_accepted(base: &BaseUrl, accepted: &AcceptedWrites) -> Value {
+    let AcceptedWrites { job, receipts, .. } = accepted;
     let base = format!("{}{BASE_PATH}/document_receipts", base.0);
     let ids = match receipts.len() {
         1..=MAX_IDS_IN_LINK => receipts.iter().map(|receipt| receipt.id.to_string()).collect(),
@@ -53,19 +40,14 @@ pub(super) fn render_accepted(
     })
 }
 
-pub(super) async fn get(
-    api: ApiState,
-    caller: Extension<Caller>,
-    base: BaseUrl,
-    Extension(TrailingId(id)): Extension<TrailingId>,
-) -> Result<Json<Value>> {
-    let found = find_all(&api, &caller, &[&id]).await?;
-    Ok(Json(render_polled(&api, &caller, &base, found).await?[0].take()))
+pub(super) async fn get(cx: Context, base: BaseUrl, end: PathEnd) -> Result<Json<Value>> {
+    let TrailingId(id) = end.0;
+    let found = find_all(&cx, &[&id]).await?;
+    Ok(Json(render_polled(&cx, &base, found).await?[0].take()))
 }
 
 pub(super) async fn get_many(
-    api: ApiState,
-    caller: Extension<Caller>,
+    cx: Context,
     base: BaseUrl,
     options: Options,
 ) -> Result<JsonResponse<Value>> {
@@ -80,22 +62,19 @@ pub(super) async fn get_many(
     let job = ids.first().filter(|_| ids.len() == 1).and_then(|id| id.parse::<JobId>().ok());
     let found = match job {
         Some(job) => {
-            let first = ReceiptId { job: api.store.job(&caller, job).await?.id, position: 0 };
-            api.store.receipts(&caller, first, None, REQUEST_DOCUMENTS).await?
+            let first = ReceiptId { job: cx.api.store.job(&cx.caller, job).await?.id, position: 0 };
+            cx.api.store.receipts(&cx.caller, first, None, REQUEST_DOCUMENTS).await?
         }
-        None => find_all(&api, &caller, &ids).await?,
+        None => find_all(&cx, &ids).await?,
     };
-    JsonResponse::within_size_limit(
-        &render_polled(&api, &caller, &base, found).await?,
-        "ask for fewer ids",
-    )
+    JsonResponse::within_size_limit(&render_polled(&cx, &base, found).await?, "ask for fewer ids")
 }
 
 /// Finds every receipt, or fails. Clients wait until none is pending, so they would take a receipt
 /// that was left out for done.
-async fn find_all(api: &Api, caller: &Caller, ids: &[&str]) -> Result<Vec<ReceiptRecord>> {
+async fn find_all(cx: &Context, ids: &[&str]) -> Result<Vec<ReceiptRecord>> {
     let parsed: Vec<_> = ids.iter().filter_map(|id| id.parse().ok()).collect();
-    let found = api.store.find_receipts(caller, &parsed).await?;
+    let found = cx.api.store.find_receipts(&cx.caller, &parsed).await?;
     let is_found = |n: usize| found.get(n).is_some_and(|receipt| ids[n].parse() == Ok(receipt.id));
     match (0..ids.len()).find(|n| !is_found(*n)) {
         Some(n) => Err(Problem::not_found(&format!("receipt: {}", clip(ids[n], 60)))),
@@ -105,20 +84,18 @@ async fn find_all(api: &Api, caller: &Caller, ids: &[&str]) -> Result<Vec<Receip
 
 /// Renders receipts for a client that polls them. A complete one links to its document.
 async fn render_polled(
-    api: &Api,
-    caller: &Caller,
+    cx: &Context,
     base: &BaseUrl,
     receipts: Vec<ReceiptRecord>,
 ) -> Result<Value> {
-    let engines = api.store.engines_of(caller.organization, &receipts).await?;
+    let engines = cx.api.store.engines_of(cx.caller.organization, &receipts).await?;
     let link = |receipt: ReceiptRecord| {
         let (index, id) = (receipt.index, receipt.document?);
         // An index that is in no engine has no path in this dialect.
         let Some(engine) = engines.get(&index) else { return Some(document_url(base, index, &id)) };
-        let (base, id) = (&base.0, documents::internal_id(index, id.as_str()));
-        Some(format!(
-            "{base}{BASE_PATH}/engines/{engine}/document_types/{index}/documents/{id}.json"
-        ))
+        let id = documents::internal_id(index, id.as_str());
+        let path = format!("engines/{engine}/document_types/{index}/documents/{id}.json");
+        Some(format!("{}{BASE_PATH}/{path}", base.0))
     };
     let render = |receipt: ReceiptRecord| {
         let mut rendered = json!({"id": receipt.id, "status": receipt.status});
@@ -140,6 +117,7 @@ fn error_messages(receipt: &ReceiptRecord) -> Value {
     receipt.errors.iter().map(message).collect()
 }
 
+/// Words a write's error as Swiftype does.
 pub(super) fn error_message(WriteError { code, field, message }: &WriteError) -> String {
     match field.as_ref().filter(|_| *code != FailureCode::InvalidId) {
         Some(field) => format!("Invalid field definition: {field}: {message}"),

@@ -1,12 +1,7 @@
 //! Swiftype's routes, and who may call each. Swiftype documents them, so OpenAPI leaves them out.
 
-use axum::http::Method;
-
 use super::{conventions::BASE_PATH, documents, engines, receipts, search, writes};
-use crate::{
-    auth::permission::Permission::*,
-    routing::route::{InputCheck, Route},
-};
+use crate::prelude::*;
 
 #[rustfmt::skip]
 pub(super) fn routes() -> Vec<Route> {
@@ -32,7 +27,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new(M::POST, documents("/create_or_update"), Ingest, writes::upsert),
         Route::new(M::POST, documents("/bulk_create"), Ingest, writes::bulk_create),
         Route::new(M::POST, documents("/bulk_create_or_update"), Ingest, writes::bulk_upsert),
-        Route::new(M::POST, documents("/bulk_create_or_update_verbose"), Ingest, writes::bulk_verbose),
+        Route::new(M::POST, documents("/bulk_create_or_update_verbose"), Ingest, writes::verbose),
         Route::new(M::POST, documents("/async_bulk_create_or_update"), Ingest, writes::bulk_async),
         Route::new(M::PUT, documents("/bulk_update"), Ingest, writes::bulk_update),
         Route::new(M::POST, documents("/bulk_destroy"), Ingest, writes::bulk_destroy),
@@ -46,13 +41,15 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new(M::GET, format!("{receipts}/{{id}}"), Ingest, receipts::get),
     ];
     for parent in [engine, one_type, &format!("{BASE_PATH}/public/engines")] {
+        let under = |rest| format!("{parent}{rest}");
         for method in [M::GET, M::POST] {
-            routes.push(Route::new(method.clone(), format!("{parent}/search"), Search, search::search));
-            routes.push(Route::new(method, format!("{parent}/suggest"), Search, search::suggest));
+            routes.push(Route::new(method.clone(), under("/search"), Search, search::search));
+            routes.push(Route::new(method, under("/suggest"), Search, search::suggest));
         }
     }
     // Any path may end in `.json`. A parameter at the end captures that, and `path` strips it.
     let fixed_ends = routes.iter().filter(|route| !route.path.ends_with('}')).cloned();
-    routes.extend(Vec::from_iter(fixed_ends.map(|route| Route { path: route.path + ".json", ..route })));
+    let with_suffix = fixed_ends.map(|route| Route { path: route.path + ".json", ..route });
+    routes.extend(Vec::from_iter(with_suffix));
     routes.into_iter().map(|route| route.input_check(InputCheck::Off)).collect()
 }

@@ -1,27 +1,20 @@
 //! The routes that write documents. Each answers as soon as its writes are durable.
 
-use axum::{
-    Extension, Json,
-    http::StatusCode,
-    response::{IntoResponse, Response},
-};
 use penstock_domain::{
     batch::{self, InvalidBatch},
     write::Operation::{self, Create, Delete, Patch, Upsert},
 };
 use penstock_store::{DocumentType, ReceiptRecord};
 use penstock_wire::{FailureCode, Status, WriteResult};
-use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::value::RawValue;
 
-use super::{conventions::missing_parameter, convert, documents, path::TrailingId, receipts};
-use crate::{
-    http::{
-        base_url::BaseUrl,
-        problem::{Problem, Result},
-    },
-    ingest::writes::{AcceptedWrites, WriteRequest},
+use super::{
+    conventions::missing_parameter,
+    convert, documents,
+    path::{PathEnd, PathType, TrailingId},
+    receipts,
 };
+use crate::prelude::*;
 
 /// The body of any write. Each route requires one of its members.
 #[derive(Deserialize)]
@@ -32,38 +25,31 @@ struct Body<'a> {
     fields: Option<&'a RawValue>,
 }
 
-pub(super) async fn create(
-    of_type: Extension<DocumentType>,
-    request: WriteRequest,
-) -> Result<Response> {
+pub(super) async fn create(doc_type: PathType, request: WriteRequest) -> Result<Response> {
     let body = request.body.0.clone();
-    write_one(of_type.0, request, Create, required(parse(&body)?.document, "document")?).await
+    write_one(doc_type.0, request, Create, required(parse(&body)?.document, "document")?).await
 }
 
-pub(super) async fn upsert(
-    of_type: Extension<DocumentType>,
-    request: WriteRequest,
-) -> Result<Response> {
+pub(super) async fn upsert(doc_type: PathType, request: WriteRequest) -> Result<Response> {
     let body = request.body.0.clone();
-    write_one(of_type.0, request, Upsert, required(parse(&body)?.document, "document")?).await
+    write_one(doc_type.0, request, Upsert, required(parse(&body)?.document, "document")?).await
 }
 
 pub(super) async fn update_fields(
-    of_type: Extension<DocumentType>,
-    Extension(TrailingId(path)): Extension<TrailingId>,
+    doc_type: PathType,
+    end: PathEnd,
     request: WriteRequest,
 ) -> Result<Response> {
+    let TrailingId(path) = end.0;
     let id = path.strip_suffix("/update_fields").ok_or(Problem::not_found("route"))?;
     request.refuse_ambiguous_id(id, "/update_fields", "use bulk_update").await?;
     let fields = required(parse(&request.body.0)?.fields, "fields")?;
     let patch = format!(r#"{{"external_id":{},"fields":{fields}}}"#, json!(id));
-    write_one(of_type.0, request, Patch, &patch).await
+    write_one(doc_type.0, request, Patch, &patch).await
 }
 
-pub(super) async fn destroy(
-    Extension(TrailingId(id)): Extension<TrailingId>,
-    mut request: WriteRequest,
-) -> Result<Response> {
+pub(super) async fn destroy(end: PathEnd, mut request: WriteRequest) -> Result<Response> {
+    let TrailingId(id) = end.0;
     let suffix = if request.parts.uri.path().ends_with(".json") { ".json" } else { "" };
     request.refuse_ambiguous_id(&id, suffix, "use bulk_destroy").await?;
     let accepted = accept(&mut request, Delete, &[&json!(id).to_string()]).await?;
@@ -83,7 +69,8 @@ pub(super) async fn bulk_update(request: WriteRequest) -> Result<Response> {
     write_many(request, Patch, succeeded).await
 }
 
-pub(super) async fn bulk_verbose(request: WriteRequest) -> Result<Response> {
+/// A bulk upsert that answers with each failure's message in place of `false`.
+pub(super) async fn verbose(request: WriteRequest) -> Result<Response> {
     write_many(request, Upsert, |receipt| {
         check_receipt(receipt).map_or_else(|problem| json!(problem.detail), |()| json!(true))
     })
@@ -102,7 +89,7 @@ pub(super) async fn bulk_async(base: BaseUrl, mut request: WriteRequest) -> Resu
 
 /// Writes one document, and answers with it as it is stored, or with its error.
 async fn write_one(
-    mut document_type: DocumentType,
+    mut doc_type: DocumentType,
     mut request: WriteRequest,
     operation: Operation,
     document: &str,
@@ -112,10 +99,10 @@ async fn write_one(
     let id = accepted.receipts.first().and_then(|receipt| receipt.document.as_ref());
     let id = id.ok_or(Problem::not_found("document"))?;
     // The write may have added fields.
-    document_type.index = request.index;
+    doc_type.index = request.index;
     // Another request may have deleted the document already. This one has succeeded all the same.
-    let only_id = || documents::render(&document_type, &json!({"id": id}), accepted.job.created_at);
-    let stored = documents::read(&request.ingest.api, &document_type, id).await?;
+    let only_id = || documents::render(&doc_type, &json!({"id": id}), accepted.job.created_at);
+    let stored = documents::read(&request.cx.api, &doc_type, id).await?;
     Ok((accepted.quota_warning, Json(stored.unwrap_or_else(only_id))).into_response())
 }
 

@@ -1,13 +1,9 @@
 //! The places where Typesense's clients put a key.
 
-use axum::http::request::Parts;
 use penstock_wire::Refusal;
 use url::form_urlencoded;
 
-use crate::http::{
-    extract::authorization,
-    problem::{Problem, Result},
-};
+use crate::prelude::*;
 
 /// The name of the header, or of the query parameter, that holds the key.
 pub(super) const KEY_NAME: &str = "x-typesense-api-key";

@@ -5,16 +5,9 @@ mod credentials;
 mod search;
 
 use async_trait::async_trait;
-use axum::{body::Body, http::request::Parts};
-use serde_json::json;
+use axum::body::Body;
 
-use crate::{
-    http::problem::{ErrorFormat, Result},
-    routing::{
-        dialect::{Dialect, DialectDescription},
-        route::Route,
-    },
-};
+use crate::{prelude::*, routing::dialect::DialectDescription};
 
 pub(crate) struct Typesense;
 
@@ -37,12 +30,10 @@ impl Dialect for Typesense {
 
     fn description(&self) -> DialectDescription {
         let header = json!({"type": "apiKey", "in": "header", "name": credentials::KEY_NAME});
-        let bearer = DialectDescription::default().security_schemes;
+        let mut security_schemes = DialectDescription::default().security_schemes;
+        security_schemes.shift_insert(0, "typesenseKey".to_owned(), header);
         DialectDescription {
-            security_schemes: [("typesenseKey".to_owned(), header)]
-                .into_iter()
-                .chain(bearer)
-                .collect(),
+            security_schemes,
             error_media_type: "application/json",
             error_name_prefix: "typesense_",
         }

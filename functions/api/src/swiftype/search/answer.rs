@@ -1,15 +1,13 @@
 //! Typesense's answer for one document type, in Swiftype's form.
 
 use penstock_store::DocumentType;
-use serde_json::{Map, Value, json};
 
 use super::{
     request::{Mode, SearchOptions},
     translate::TypeSearch,
 };
 use crate::{
-    http::problem::Result,
-    state::Api,
+    prelude::*,
     swiftype::{
         conventions::{as_list, timestamp},
         documents,
@@ -17,12 +15,8 @@ use crate::{
     },
 };
 
-pub(super) async fn hits(
-    api: &Api,
-    document_type: &DocumentType,
-    found: &Value,
-) -> Result<Vec<Value>> {
-    let (index, hits) = (&document_type.index, as_list(&found["hits"]));
+pub(super) async fn hits(api: &Api, doc_type: &DocumentType, found: &Value) -> Result<Vec<Value>> {
+    let (index, hits) = (&doc_type.index, as_list(&found["hits"]));
     let ids: Vec<_> = hits.iter().map(|hit| hit["document"]["id"].as_str().unwrap_or("")).collect();
     // The time is not in the document itself, where it would make every write a change.
     let times = api.store.updated_at(index.id, &ids).await?;
@@ -33,11 +27,11 @@ pub(super) async fn hits(
             "updated_at": times.get(id).copied().map(timestamp),
             "_score": hit["text_match"].as_f64().unwrap_or(1.0),
             "_type": index.id,
-            "_index": document_type.engine,
+            "_index": doc_type.engine,
             "_version": null,
             "_explanation": null,
             "sort": null,
-            "highlight": as_list(&hit["highlights"]).iter().filter_map(highlight).collect::<Map<_, _>>(),
+            "highlight": Value::from_iter(as_list(&hit["highlights"]).iter().filter_map(highlight)),
         });
         for (name, value) in documents::render_fields(&index.live.schema, &hit["document"]) {
             rendered[name] = value;

@@ -5,58 +5,49 @@ mod filters;
 mod request;
 mod translate;
 
-use axum::Extension;
-use penstock_store::{DocumentType, Engine};
+use penstock_store::Engine;
+use penstock_typesense::Highlights;
 use penstock_wire::{Refusal, limits};
-use serde_json::{Value, json};
 
 use self::{
     request::{Mode, OptionErrors, SearchOptions},
     translate::TypeSearch,
 };
-use super::options::Options;
-use crate::{
-    http::{
-        problem::{Problem, Result},
-        response::JsonResponse,
-    },
-    search::searcher::{PreparedSearch, Searcher},
+use super::{
+    options::Options,
+    path::{PathEngine, PathType},
 };
+use crate::{prelude::*, search::searcher::PreparedSearch};
 
-/// The document type in the path, on the routes that search only one.
-type TypeInPath = Option<Extension<DocumentType>>;
+/// The document type in the path, which the routes for a whole engine do not have.
+type MaybeType = Option<PathType>;
+type Answer = Result<JsonResponse<Value>>;
 
 pub(super) async fn search(
-    searcher: Searcher,
-    engine: Extension<Engine>,
-    in_path: TypeInPath,
-    options: Options,
-) -> Result<JsonResponse<Value>> {
-    run(Mode::Search, searcher, &engine, in_path, &options).await
+    cx: Context,
+    engine: PathEngine,
+    only: MaybeType,
+    sent: Options,
+) -> Answer {
+    run(Mode::Search, cx, &engine, only, &sent).await
 }
 
 pub(super) async fn suggest(
-    searcher: Searcher,
-    engine: Extension<Engine>,
-    in_path: TypeInPath,
-    options: Options,
-) -> Result<JsonResponse<Value>> {
-    run(Mode::Suggest, searcher, &engine, in_path, &options).await
+    cx: Context,
+    engine: PathEngine,
+    only: MaybeType,
+    sent: Options,
+) -> Answer {
+    run(Mode::Suggest, cx, &engine, only, &sent).await
 }
 
 /// As in Swiftype, a mistake in an option is reported under `errors`, inside a 200.
-async fn run(
-    mode: Mode,
-    mut searcher: Searcher,
-    engine: &Engine,
-    in_path: TypeInPath,
-    options: &Options,
-) -> Result<JsonResponse<Value>> {
+async fn run(mode: Mode, cx: Context, engine: &Engine, only: MaybeType, sent: &Options) -> Answer {
     let mut errors = OptionErrors::default();
-    let options = SearchOptions::parse(mode, options, engine, &mut errors)?;
+    let options = SearchOptions::parse(mode, sent, engine, &mut errors)?;
     let allowed = engine.types.iter().filter(|one| {
-        one.is_visible_to(searcher.caller.binding)
-            && in_path.as_ref().is_none_or(|only| only.index.id == one.index.id)
+        one.is_visible_to(cx.caller.binding)
+            && only.as_ref().is_none_or(|only| only.index.id == one.index.id)
     });
     let types = options.select_types(allowed.collect(), engine, &mut errors);
     if types.len() > limits::SEARCHES {
@@ -65,18 +56,18 @@ async fn run(
     }
     let searches =
         Vec::from_iter(types.iter().map(|one| TypeSearch::new(&options, one, &mut errors)));
-    let mut prepared = Vec::new();
-    for TypeSearch { document_type, parameters, filter, finds_nothing, .. } in &searches {
+    let (mut searcher, mut prepared) = (Searcher::new(cx, Highlights::Escaped), Vec::new());
+    for TypeSearch { doc_type, parameters, filter, finds_nothing, .. } in &searches {
         prepared.push(match finds_nothing {
             true => Ok(PreparedSearch::Answered(Value::Null)),
-            false => searcher.prepare(&document_type.index, parameters, filter.clone()).await,
+            false => searcher.prepare(&doc_type.index, parameters, filter.clone()).await,
         });
     }
     let outcomes = searcher.run(prepared).await?;
 
     let (mut records, mut info, mut count) = (json!({}), json!({}), 0);
     for (search, outcome) in searches.iter().zip(outcomes) {
-        let slug = &search.document_type.slug;
+        let slug = &search.doc_type.slug;
         let found = match outcome {
             Err(problem) if problem.refusal == Refusal::InvalidRequest => {
                 errors.add("search", format!("{slug}: {}", problem.detail));
@@ -84,7 +75,7 @@ async fn run(
             }
             outcome => outcome?,
         };
-        let hits = answer::hits(&searcher.api, search.document_type, &found).await?;
+        let hits = answer::hits(&searcher.cx.api, search.doc_type, &found).await?;
         count += hits.len();
         records[slug] = hits.into();
         info[slug] = answer::info(&options, search, &found);

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use penstock_store::{DocumentType, Engine};
 use penstock_wire::{IndexId, clip};
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::{
-    http::problem::{Problem, Result},
+    prelude::*,
     swiftype::{
         conventions::as_list,
         fields,
@@ -67,8 +66,8 @@ pub(super) struct SearchOptions<'a> {
     pub mode: Mode,
     pub query: String,
     pub page: Page,
-    /// Some `filters` or `search_fields` name no known type, and so might have been meant for any.
-    pub has_unplaced_restriction: bool,
+    /// Whether some `filters` or `search_fields` name no known type, and so may be meant for any.
+    pub bad_restriction: bool,
     types: &'a [Value],
     by_type: HashMap<(TypeOption, IndexId), &'a Value>,
 }
@@ -89,7 +88,7 @@ impl<'a> SearchOptions<'a> {
         let size =
             options.page_size(default).map_err(|e| errors.add("per_page", e)).unwrap_or(default);
 
-        let (mut by_type, mut has_unplaced_restriction) = (HashMap::new(), false);
+        let (mut by_type, mut bad_restriction) = (HashMap::new(), false);
         for (name, value) in options.0.iter().filter(|(_, value)| !is_blank(value)) {
             let Ok(option) = name.parse::<TypeOption>() else {
                 if !COMMON_OPTIONS.contains(&name.as_str()) {
@@ -99,7 +98,7 @@ impl<'a> SearchOptions<'a> {
             };
             let mut report = |message: String| {
                 errors.add(option.as_ref(), message);
-                has_unplaced_restriction |= option.restricts_results();
+                bad_restriction |= option.restricts_results();
             };
             if !value.is_object() {
                 report("expected an object with a key for each document type".to_owned());
@@ -115,18 +114,12 @@ impl<'a> SearchOptions<'a> {
             }
         }
         let types = options.0.get("document_types").map(as_list).unwrap_or_default();
-        Ok(Self {
-            mode,
-            query,
-            page: Page { number, size },
-            has_unplaced_restriction,
-            types,
-            by_type,
-        })
+        Ok(Self { mode, query, page: Page { number, size }, bad_restriction, types, by_type })
     }
 
-    pub fn for_type(&self, name: TypeOption, document_type: &DocumentType) -> Option<&'a Value> {
-        self.by_type.get(&(name, document_type.index.id)).copied().filter(|value| !is_blank(value))
+    /// Returns an option's value for one document type, unless it is blank.
+    pub fn for_type(&self, name: TypeOption, doc_type: &DocumentType) -> Option<&'a Value> {
+        self.by_type.get(&(name, doc_type.index.id)).copied().filter(|value| !is_blank(value))
     }
 
     /// Returns the `allowed` types that `document_types` names, or all of them if it names none.

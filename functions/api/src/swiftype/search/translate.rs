@@ -29,7 +29,7 @@ const ALWAYS_FETCHED: [&str; 3] = ["id", "external_id", "updated_at"];
 
 /// The search of one document type.
 pub(super) struct TypeSearch<'a> {
-    pub document_type: &'a DocumentType,
+    pub doc_type: &'a DocumentType,
     pub parameters: Parameters,
     pub filter: Option<Filter>,
     pub facets: Vec<(&'a str, SwiftypeType)>,
@@ -42,21 +42,21 @@ pub(super) struct TypeSearch<'a> {
 impl<'a> TypeSearch<'a> {
     pub fn new(
         options: &SearchOptions,
-        document_type: &'a DocumentType,
+        doc_type: &'a DocumentType,
         errors: &mut OptionErrors,
     ) -> Self {
         let mut search = Self {
-            document_type,
+            doc_type,
             parameters: Parameters::new(),
             filter: None,
             facets: Vec::new(),
-            finds_nothing: options.has_unplaced_restriction,
-            searchable: document_type.index.live.searchable(),
+            finds_nothing: options.bad_restriction,
+            searchable: doc_type.index.live.searchable(),
         };
         search.set("page", options.page.number);
         search.set("per_page", options.page.size);
         for option in TypeOption::iter() {
-            let value = options.for_type(option, document_type).unwrap_or(&Value::Null);
+            let value = options.for_type(option, doc_type).unwrap_or(&Value::Null);
             let outcome = match option {
                 TypeOption::SearchFields => search.set_query(options, value),
                 TypeOption::FetchFields => search.set_fetch_fields(value),
@@ -66,7 +66,7 @@ impl<'a> TypeSearch<'a> {
                 TypeOption::SortDirection => search.set_sort_direction(value),
             };
             if let Err(reason) = outcome {
-                errors.add(option.as_ref(), format!("{}: {reason}", document_type.slug));
+                errors.add(option.as_ref(), format!("{}: {reason}", doc_type.slug));
                 search.finds_nothing |= option.restricts_results();
             }
         }
@@ -78,7 +78,7 @@ impl<'a> TypeSearch<'a> {
     }
 
     fn fields(&self) -> &'a [Field] {
-        self.document_type.index.live.schema.fields()
+        self.doc_type.index.live.schema.fields()
     }
 
     fn field(&self, name: &str) -> Result<(&'a Field, SwiftypeType), String> {
@@ -179,7 +179,7 @@ impl<'a> TypeSearch<'a> {
         };
         let ((field, kind), first) = (self.field(name)?, fields::sort_key(name));
         let is_number = !matches!(field.field_type.kind, Kind::String | Kind::Geopoint);
-        let key = match self.document_type.index.live.schema.field(&first) {
+        let key = match self.doc_type.index.live.schema.field(&first) {
             Some(_) => &first,
             None if !field.field_type.list && field.sort.unwrap_or(is_number) => name,
             None => return Err(format!("{name} is of type {kind}, which has no order")),

@@ -1,62 +1,24 @@
 //! Accepts writes to documents: one transaction for a request, then the metrics and a wake-up.
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
 
-use aide::{OperationInput, generate::GenContext, openapi};
-use axum::{
-    extract::{FromRequest, FromRequestParts, Request},
-    http::request::Parts,
-};
 use penstock_domain::{
     schema::Schema,
     write::{Operation, Submitted},
 };
-use penstock_store::{Acceptance, Error, JobRecord, NewJob, OpenIndex, ReceiptRecord, Writes};
+use penstock_store::{Acceptance, Error, JobRecord, NewJob, ReceiptRecord, Writes};
 use penstock_wire::{Field, ReceiptId, SyncId, WriteError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{idempotency::IdempotencyKey, service::Ingest};
+use super::request::WriteRequest;
 use crate::{
-    auth::permission::open_index,
+    auth::context::Context,
     http::{
-        body::{self, Payload},
-        extract::{Query, from_guard},
+        extract::Query,
         problem::{Problem, Result},
     },
-    state::Api,
 };
-
-/// A request that writes documents to the index in its path. A dialect translates the body into
-/// writes, and passes them to one of the `accept` methods.
-pub(crate) struct WriteRequest {
-    pub ingest: Ingest,
-    pub index: OpenIndex,
-    pub idempotency_key: IdempotencyKey,
-    pub parts: Parts,
-    pub body: Payload,
-}
-
-impl FromRequest<Arc<Api>> for WriteRequest {
-    type Rejection = Problem;
-
-    async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self> {
-        let (mut parts, body) = request.into_parts();
-        Ok(Self {
-            ingest: Ingest::from_request_parts(&mut parts, api).await?,
-            index: from_guard(parts.extensions.remove())?,
-            idempotency_key: IdempotencyKey::from_request_parts(&mut parts, api).await?,
-            body: Payload::decode(&parts.headers, body::receive(body).await?)?,
-            parts,
-        })
-    }
-}
-
-impl OperationInput for WriteRequest {
-    fn operation_input(context: &mut GenContext, operation: &mut openapi::Operation) {
-        <(IdempotencyKey, Query<SyncParameter>)>::operation_input(context, operation);
-    }
-}
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct SyncParameter {
@@ -106,7 +68,7 @@ impl WriteRequest {
         operation: Operation,
         translate: impl Fn(&Schema) -> TranslatedWrites<'a>,
     ) -> Result<AcceptedWrites> {
-        let Ingest { api, caller } = &self.ingest;
+        let api = &self.cx.api;
         loop {
             let TranslatedWrites { writes, errors, new_fields } =
                 translate(&self.index.live.schema);
@@ -115,7 +77,7 @@ impl WriteRequest {
                 return self.store(job_kind(operation), writes).await;
             }
             let added = api.store.add_fields(&self.index, &new_fields).await;
-            let reopened = open_index(api, caller, &self.index.id.to_string()).await?;
+            let reopened = self.cx.open_index(&self.index.id.to_string()).await?;
             let schema_changed = reopened.live.schema != self.index.live.schema;
             self.index = reopened;
             match added {
@@ -132,8 +94,8 @@ impl WriteRequest {
     }
 
     async fn store(&self, kind: &'static str, writes: Writes<'_>) -> Result<AcceptedWrites> {
-        let Self { ingest: Ingest { api, caller }, index, .. } = self;
-        let idempotency = self.idempotency_key.for_request(Some(index.id), &self.body.0)?;
+        let Self { cx: Context { api, caller, .. }, index, .. } = self;
+        let idempotency = self.idempotency()?;
         let SyncParameter { sync } = Query::parse(&self.parts.uri)?;
         let sync = sync.map(|id| id.parse().map_err(|_| Problem::not_found("sync"))).transpose()?;
         let job = NewJob { index, kind, idempotency, backlog_cap: api.settings.backlog_cap, sync };

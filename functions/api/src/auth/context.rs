@@ -1,0 +1,40 @@
+//! What a handler knows about a request that has passed its guard.
+
+use std::sync::Arc;
+
+use aide::OperationInput;
+use axum::{extract::FromRequestParts, http::request::Parts};
+use penstock_store::{Caller, OpenIndex};
+
+use super::{credential::Credential, permission::check_index};
+use crate::{
+    http::problem::{Problem, Result},
+    state::Api,
+};
+
+/// The API's state, and the caller for whom a request acts.
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub api: Arc<Api>,
+    pub caller: Caller,
+    pub credential: Credential,
+}
+
+impl Context {
+    /// Opens an index by its slug or id, if the caller may use it. This is for a name in a body or
+    /// a query: the guard has already opened the `{index}` in a path.
+    pub async fn open_index(&self, name: &str) -> Result<OpenIndex> {
+        let name = name.parse().map_err(|_| Problem::not_found("index"))?;
+        check_index(&self.caller, self.api.store.open_index(self.caller.organization, &name).await?)
+    }
+}
+
+impl OperationInput for Context {}
+
+impl<S: Sync> FromRequestParts<S> for Context {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        parts.extensions.get().cloned().ok_or_else(|| Problem::internal("the route has no guard"))
+    }
+}

@@ -1,0 +1,87 @@
+//! Changes to whole indexes: creating, extending and deleting them, and starting their jobs.
+
+use penstock_domain::schema::Schema;
+use penstock_store::{Idempotency, JobRecord, OpenIndex, Result as StoreResult};
+use penstock_wire::{Audit, Commit, Field, IndexId, JobId, NewIndex, Reindex, SyncId};
+
+use super::request::WriteRequest;
+use crate::{
+    auth::context::Context,
+    http::problem::{Problem, Result},
+};
+
+pub(crate) async fn create(
+    cx: &Context,
+    new: NewIndex,
+    key: Option<Idempotency<'_>>,
+) -> Result<IndexId> {
+    let schema = Schema::new(new.fields).map_err(Problem::invalid)?;
+    check_embedding_models(cx, schema.fields())?;
+    apply(cx, cx.api.store.create_index(cx.caller.organization, &new.slug, &schema, key)).await
+}
+
+pub(crate) async fn add_fields(cx: &Context, index: &OpenIndex, fields: &[Field]) -> Result<()> {
+    apply(cx, cx.api.store.add_fields(index, fields)).await
+}
+
+pub(crate) async fn delete(request: &WriteRequest) -> Result<()> {
+    let WriteRequest { cx, index, idempotency_key, .. } = request;
+    let key = idempotency_key.for_request(Some(index.id), &[])?;
+    apply(cx, cx.api.store.delete_index_once(index, key)).await
+}
+
+pub(crate) async fn reindex(request: &WriteRequest, options: Reindex) -> Result<JobRecord> {
+    let WriteRequest { cx, index, .. } = request;
+    check_embedding_models(cx, options.fields.as_deref().unwrap_or_default())?;
+    start_job(cx, cx.api.store.reindex(index, request.idempotency()?, options)).await
+}
+
+pub(crate) async fn audit(request: &WriteRequest, options: Audit) -> Result<JobRecord> {
+    let WriteRequest { cx, index, .. } = request;
+    start_job(cx, cx.api.store.audit(index, request.idempotency()?, options)).await
+}
+
+/// Starts the job that deletes the documents which a full sync did not send.
+pub(crate) async fn commit_sync(
+    request: &WriteRequest,
+    id: SyncId,
+    options: Commit,
+) -> Result<JobRecord> {
+    let WriteRequest { cx, index, .. } = request;
+    start_job(cx, cx.api.store.commit_sync(index, request.idempotency()?, id, options.force)).await
+}
+
+pub(crate) async fn cancel_job(cx: &Context, job: JobId) -> Result<JobRecord> {
+    apply(cx, cx.api.store.cancel(&cx.caller, job)).await?;
+    Ok(cx.api.store.job(&cx.caller, job).await?)
+}
+
+/// Runs a call to the store that leaves work for the worker, and wakes the worker if it succeeds.
+pub(crate) async fn apply<T>(
+    cx: &Context,
+    call: impl Future<Output = StoreResult<T>>,
+) -> Result<T> {
+    let outcome = call.await?;
+    cx.api.wake.wake().await;
+    Ok(outcome)
+}
+
+async fn start_job(
+    cx: &Context,
+    call: impl Future<Output = StoreResult<JobId>>,
+) -> Result<JobRecord> {
+    let job = apply(cx, call).await?;
+    tracing::Span::current().record("job_id", job.to_string());
+    Ok(cx.api.store.job(&cx.caller, job).await?)
+}
+
+/// Refuses a field whose model the provider does not offer. Its writes would be accepted, and never
+/// become searchable.
+fn check_embedding_models(cx: &Context, fields: &[Field]) -> Result<()> {
+    for field in fields {
+        let Some(embed) = &field.embed else { continue };
+        let offered = cx.api.embeddings.ensure_offered(&embed.model);
+        offered.map_err(|error| Problem::invalid(format!("field {:?}: {error}", field.name)))?;
+    }
+    Ok(())
+}

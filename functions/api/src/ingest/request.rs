@@ -1,0 +1,57 @@
+//! The extractor for a request that changes the index in its path.
+
+use aide::{OperationInput, generate::GenContext, openapi::Operation};
+use axum::{
+    extract::{FromRequest, FromRequestParts, Request},
+    http::request::Parts,
+};
+use penstock_store::{Idempotency, OpenIndex};
+
+use super::idempotency::IdempotencyKey;
+use crate::{
+    auth::context::Context,
+    http::{
+        body::{self, Payload},
+        problem::{Problem, Result},
+    },
+};
+
+/// A request that changes one index or its documents. A dialect translates the body, and passes
+/// the result to an `accept` method or to a function of `ingest::indexes`.
+pub(crate) struct WriteRequest {
+    pub cx: Context,
+    pub index: OpenIndex,
+    pub idempotency_key: IdempotencyKey,
+    pub parts: Parts,
+    pub body: Payload,
+}
+
+impl WriteRequest {
+    pub(super) fn idempotency(&self) -> Result<Option<Idempotency<'_>>> {
+        self.idempotency_key.for_request(Some(self.index.id), &self.body.0)
+    }
+}
+
+impl<S: Send + Sync> FromRequest<S> for WriteRequest {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        let (mut parts, body) = request.into_parts();
+        Ok(Self {
+            cx: Context::from_request_parts(&mut parts, state).await?,
+            index: parts
+                .extensions
+                .remove()
+                .ok_or_else(|| Problem::internal("no index is open"))?,
+            idempotency_key: IdempotencyKey::from_request_parts(&mut parts, state).await?,
+            body: Payload::decode(&parts.headers, body::receive(body).await?)?,
+            parts,
+        })
+    }
+}
+
+impl OperationInput for WriteRequest {
+    fn operation_input(context: &mut GenContext, operation: &mut Operation) {
+        IdempotencyKey::operation_input(context, operation);
+    }
+}
