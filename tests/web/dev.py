@@ -72,8 +72,9 @@ class Tenant:
             address.username, address.hostname, port=address.port, password=address.password
         ) as database:
             database.run(
-                "UPDATE leases SET available_at = :until, token = NULL, locked_by = NULL"
-                " WHERE index_id = :index",
+                "WITH paused AS (UPDATE leases SET token = NULL, locked_by = NULL,"
+                " available_at = :until WHERE index_id = :index)"
+                " UPDATE schedule SET in_line = false, due_at = :until WHERE index_id = :index",
                 until="2999-01-01" if held else "2000-01-01",
                 index=self.call("GET", f"indexes/{slug}")["id"].removeprefix("idx_"),
             )

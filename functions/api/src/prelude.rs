@@ -6,7 +6,10 @@ pub(crate) use axum::{
     http::{Method, StatusCode, header, request::Parts},
     response::{IntoResponse, NoContent, Response},
 };
-pub(crate) use penstock_store::{Binding, Caller, OpenIndex};
+pub(crate) use penstock_store::{
+    catalog::OpenIndex,
+    tenancy::{Binding, Caller},
+};
 pub(crate) use schemars::JsonSchema;
 pub(crate) use serde::Deserialize;
 pub(crate) use serde_json::{Value, json};

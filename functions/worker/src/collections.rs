@@ -1,74 +1,78 @@
-//! Keeps collections and aliases in Typesense as PostgreSQL says that they are.
+//! Makes the collections and aliases in Typesense match what PostgreSQL says.
 
 use std::time::Instant;
 
-use penstock_store::{Collection, Health, Lease, OpenIndex};
-use penstock_typesense::Error;
+use penstock_domain::collection::{Collection, Health};
+use penstock_store::catalog::OpenIndex;
+use penstock_typesense::Error as TypesenseError;
+use penstock_wire::IndexRef;
 
 use crate::{
-    Worker,
-    turn::{Interruption, Step, target},
+    context::{Turn, TurnError, TurnResult},
+    worker::Worker,
 };
 
-impl Worker {
-    /// Makes the collection if it is new, and tells it of fields that have been added.
-    pub(crate) async fn prepare(
-        &self,
-        lease: &Lease,
-        collection: &Collection,
-        deadline: Instant,
-    ) -> Step {
-        let target = target(lease, collection);
-        match (collection.health, collection.unapplied) {
-            (Health::New, _) => self.typesense.create_collection(target, deadline).await?,
-            (Health::Ready, 1..) => {}
-            _ => return Ok(()),
-        }
-        if collection.unapplied > 0 {
-            self.typesense.add_missing_fields(target, deadline).await?;
-        }
-        if collection.health == Health::New && collection.id == lease.index.live.id {
-            self.assert_alias(&lease.index, deadline).await?;
-        }
-        Ok(self.store.mark_ready(lease, collection).await?)
+/// Creates a collection if it is new, and adds the fields that it lacks.
+pub(crate) async fn prepare(turn: Turn<'_>, collection: &Collection) -> TurnResult {
+    let (Turn { worker, lease, deadline }, target) = (turn, turn.target(collection));
+    match (collection.health, collection.unapplied_fields) {
+        (Health::New, _) => worker.typesense.create_collection(target, deadline).await?,
+        (Health::Ready, 1..) => {}
+        _ => return Ok(()),
     }
-
-    /// A field that the live collection cannot take in place arrives by a rebuild.
-    pub(crate) async fn prepare_live(&self, lease: &Lease, deadline: Instant) -> Step {
-        let live = &lease.index.live;
-        match self.prepare(lease, live, deadline).await {
-            Err(Interruption::Typesense(Error::Refused(reason)))
-                if live.health == Health::Ready =>
-            {
-                tracing::warn!(reason, "a field cannot be added in place");
-                Ok(self.store.condemn(&lease.index, false).await?)
-            }
-            outcome => outcome,
-        }
+    if collection.unapplied_fields > 0 {
+        worker.typesense.add_missing_fields(target, deadline).await?;
     }
+    if collection.health == Health::New && collection.id == lease.index.live.id {
+        update_alias(worker, &lease.index, deadline).await?;
+    }
+    Ok(worker.store.catalog.mark_collection_ready(lease, collection).await?)
+}
 
-    /// A read may miss a collection that is still loading, but a write waits its turn behind it.
-    pub(crate) async fn confirm_loss(&self, lease: &Lease, deadline: Instant) -> Step {
-        match self.typesense.probe(target(lease, &lease.index.live), deadline).await {
-            Err(Error::NotFound) => {
-                tracing::error!("Typesense has lost the collection, so it will be rebuilt");
-                Ok(self.store.condemn(&lease.index, true).await?)
-            }
-            Err(error) => Err(error.into()),
-            Ok(()) => Err(Error::Outage("it missed the collection for a moment".into()).into()),
+/// Prepares the live collection. If Typesense refuses to add a field to it, a rebuild will.
+pub(crate) async fn prepare_live(turn: Turn<'_>) -> TurnResult {
+    match prepare(turn, turn.live()).await {
+        Err(TurnError::Typesense(TypesenseError::Refused(reason)))
+            if turn.live().health == Health::Ready =>
+        {
+            tracing::warn!(reason, "a field cannot be added in place");
+            Ok(turn.store().catalog.mark_live_collection(turn.lease, Health::Flawed).await?)
+        }
+        outcome => outcome,
+    }
+}
+
+/// Marks the live collection as lost, after a call has missed it, if a probe misses it too. A read
+/// can miss a collection that Typesense is still loading, but a write waits until it is loaded.
+pub(crate) async fn confirm_loss(turn: Turn<'_>) -> TurnResult {
+    match turn.probe(turn.live()).await {
+        Err(TypesenseError::NotFound) => {
+            tracing::error!("Typesense has lost the collection, so it will be rebuilt");
+            Ok(turn.store().catalog.mark_live_collection(turn.lease, Health::Lost).await?)
+        }
+        Err(error) => Err(error.into()),
+        Ok(()) => {
+            Err(TypesenseError::Outage("it missed the collection for a moment".into()).into())
         }
     }
+}
 
-    /// Makes the alias agree with PostgreSQL. A deleted index and its successor share the alias but
-    /// not a lease, so whoever moves it checks afterwards that the truth has not moved too.
-    pub(crate) async fn assert_alias(&self, index: &OpenIndex, deadline: Instant) -> Step {
-        let mut written = None;
-        loop {
-            let live = self.store.live_collection(index.organization, &index.slug).await?;
-            if written.replace(live) == Some(live) {
-                return Ok(());
-            }
-            self.typesense.point_alias(&index.alias, live, deadline).await?;
+/// Points an index's alias at the live collection of whichever index has that slug now, or removes it.
+///
+/// A deleted index and its successor share the alias but not a lease. So after moving the alias,
+/// this checks that the right answer has not changed meanwhile.
+pub(crate) async fn update_alias(
+    worker: &Worker,
+    index: &OpenIndex,
+    deadline: Instant,
+) -> TurnResult {
+    let (by_slug, mut written) = (IndexRef::Slug(index.slug.clone()), None);
+    loop {
+        let owner = worker.store.catalog.open_index(index.organization, &by_slug).await?;
+        let live = owner.map(|owner| owner.live.id);
+        if written.replace(live) == Some(live) {
+            return Ok(());
         }
+        worker.typesense.point_alias(&index.alias, live, deadline).await?;
     }
 }

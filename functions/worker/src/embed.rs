@@ -1,4 +1,5 @@
-//! One turn at one queue of texts: a few calls to the provider side by side, with no index held.
+//! One turn at one queue of texts: a few concurrent calls to the embeddings provider. No index's
+//! lease is held meanwhile.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -7,19 +8,22 @@ use std::{
 
 use futures_util::future::join_all;
 use penstock_domain::{embed::VectorKey, retry};
-use penstock_embeddings::{Error, Model};
-use penstock_store::{QueuedText, Result, TextLease, TextOutcome, TextRelease};
+use penstock_embeddings::{Error as EmbeddingsError, Model};
+use penstock_store::{
+    Result,
+    vectors::{QueuedText, TextLease, TextOutcome, TextRelease},
+};
 use penstock_wire::CollectionId;
 
-use crate::Worker;
+use crate::worker::Worker;
 
-const CALLS_A_TURN: usize = 4;
+const CALLS_PER_TURN: usize = 4;
 /// Bounds one answer to about 2 MB.
-const NUMBERS_A_CALL: usize = 100_000;
-/// Texts that no collection needs any more are only counted off.
-const OBSOLETE_A_TURN: usize = 2_500;
-/// Any model takes this, so a call that fails with it fails through no fault of a text.
-const PROBE: &str = "test";
+const NUMBERS_PER_CALL: usize = 100_000;
+/// Texts that no collection needs any more are only deleted, so a turn can take many.
+const OBSOLETE_TEXTS_PER_TURN: usize = 2_500;
+/// Any model takes this text. If a call with it fails, the provider is at fault, and not a text.
+const PROBE_TEXT: &str = "test";
 
 /// How often a queue looks again whether its organization's plan has room.
 const QUOTA_PAUSE: Duration = Duration::from_secs(30);
@@ -28,32 +32,32 @@ type Call<'a> = Vec<&'a QueuedText>;
 type Outcomes = HashMap<VectorKey, TextOutcome>;
 
 impl Worker {
-    /// False when no text needs a worker now.
+    /// Takes one turn at the queue of texts that is next in line. Returns false if none is due.
     pub async fn embed_turn(&self) -> Result<bool> {
         self.embed_until(None, Instant::now() + self.settings.import_timeout).await
     }
 
-    /// A probe may run past `deadline`, by half as long again.
+    /// Takes a turn at any queue, or `only` at one collection's. A probe may run past `deadline`, by half as long again.
     pub(crate) async fn embed_until(
         &self,
         only: Option<CollectionId>,
         deadline: Instant,
     ) -> Result<bool> {
-        let Some(lease) = self.store.claim_texts(only, self.settings.lease()).await? else {
+        let Some(lease) = self.store.vectors.claim_texts(only, self.settings.lease()).await? else {
             return Ok(false);
         };
-        let most = self.embeddings.batch_size.min(NUMBERS_A_CALL / lease.dimensions).max(1);
-        let rows = if lease.obsolete { OBSOLETE_A_TURN } else { CALLS_A_TURN * most };
-        let texts = self.store.read_texts(&lease, rows).await?;
-        let mut calls = calls(&texts, lease.call_limit.unwrap_or(most).min(most));
+        let most = self.embeddings.batch_size.min(NUMBERS_PER_CALL / lease.dimensions).max(1);
+        let rows = if lease.obsolete { OBSOLETE_TEXTS_PER_TURN } else { CALLS_PER_TURN * most };
+        let texts = self.store.vectors.read_texts(&lease, rows).await?;
+        let mut calls = group_into_calls(&texts, lease.call_limit.unwrap_or(most).min(most));
 
         let (outcomes, mut release) = match self.fit_to_plan(&lease, &mut calls).await? {
-            true => self.ask(&lease, &calls, deadline).await?,
+            true => self.call_provider(&lease, &calls, deadline).await?,
             false => (Outcomes::new(), over_quota(&lease)),
         };
         release.call_limit = release.call_limit.filter(|texts| *texts < most);
-        self.store.settle_texts(&lease, &texts, &outcomes, &release).await?;
-        let (index_id, model) = (lease.index, &lease.model);
+        self.store.vectors.settle_texts(&lease, &texts, &outcomes, &release).await?;
+        let (index_id, model) = (lease.index_id, &lease.model);
         match release.error {
             Some(error) => tracing::warn!(%index_id, model, error, "some texts have to wait"),
             None => tracing::info!(%index_id, model, texts = outcomes.len(), "embedded a batch"),
@@ -68,7 +72,8 @@ impl Worker {
         if wanted == 0 {
             return Ok(true);
         }
-        let mut room = self.store.reserve_embeddings(lease.organization, wanted, 1).await?;
+        let mut room =
+            self.store.tenancy.reserve_embeddings(lease.organization_id, wanted, 1).await?;
         calls.retain_mut(|call| {
             call.truncate(room);
             room -= call.len();
@@ -77,9 +82,10 @@ impl Worker {
         Ok(!calls.is_empty())
     }
 
-    /// Calls are halved while they fail, so that a bad text ends up alone and a slow provider gets
-    /// what it can finish. They grow again as they pass, and double while they are quick.
-    async fn ask(
+    /// Makes the calls, and sizes the next turn's. Calls are halved while they fail, so that a bad
+    /// text ends up alone and a slow provider gets what it can finish.
+    /// They grow again as they pass, and double while they are quick.
+    async fn call_provider(
         &self,
         lease: &TextLease,
         calls: &[Call<'_>],
@@ -87,24 +93,29 @@ impl Worker {
     ) -> Result<(Outcomes, TextRelease)> {
         let model = Model { name: &lease.model, dimensions: lease.dimensions };
         let started = Instant::now();
-        let patience = deadline.saturating_duration_since(started).min(self.embeddings.timeout);
+        let timeout = deadline.saturating_duration_since(started).min(self.embeddings.timeout);
         let answers = join_all(calls.iter().map(|call| async move {
             let texts: Vec<_> = call.iter().filter_map(|text| text.text.as_deref()).collect();
             self.embeddings.embed(model, &texts, deadline).await
         }))
         .await;
-        let quick = started.elapsed() < patience / 3;
-        let unpaid = |answer: &Result<_, Error>| answer.as_ref().is_err_and(|e| !e.was_embedded());
-        let failed = calls.iter().zip(&answers).filter(|(_, answer)| unpaid(answer));
+        let quick = started.elapsed() < timeout / 3;
+        let is_not_billed =
+            |answer: &Result<_, EmbeddingsError>| answer.as_ref().is_err_and(|e| !e.was_embedded());
+        let failed = calls.iter().zip(&answers).filter(|(_, answer)| is_not_billed(answer));
         let failed = failed.map(|(call, _)| call.len()).sum();
-        self.store.refund_embeddings(lease.organization, failed).await?;
+        self.store.tenancy.refund_embeddings(lease.organization_id, failed).await?;
 
         let errors = answers.iter().filter_map(|answer| answer.as_ref().err());
-        let (suspect, outages): (Vec<_>, Vec<_>) = errors.partition(|error| may_be_a_text(error));
+        let (suspect, outages): (Vec<_>, Vec<_>) =
+            errors.partition(|error| may_be_caused_by_a_text(error));
         let mut outage = outages.into_iter().max_by_key(|error| error.retry_after()).cloned();
         if outage.is_none() && !suspect.is_empty() {
-            let probe = self.embeddings.embed(model, &[PROBE], Instant::now() + patience / 2).await;
-            outage = probe.err().filter(|error| !matches!(error, Error::WrongDimensions { .. }));
+            let probe =
+                self.embeddings.embed(model, &[PROBE_TEXT], Instant::now() + timeout / 2).await;
+            outage = probe
+                .err()
+                .filter(|error| !matches!(error, EmbeddingsError::WrongDimensions { .. }));
         }
 
         let mut outcomes = Outcomes::new();
@@ -118,12 +129,12 @@ impl Worker {
                 (Ok(vectors), _) => {
                     outcomes.extend(keys.zip(vectors.into_iter().map(TextOutcome::Vector)));
                 }
-                (Err(error @ Error::WrongDimensions { .. }), _) => {
+                (Err(error @ EmbeddingsError::WrongDimensions { .. }), _) => {
                     outcomes.extend(keys.map(|key| (key, TextOutcome::Refused(error.to_string()))));
                 }
                 (Err(error), [text]) if outage.is_none() => {
-                    outcomes.insert(text.key, blame(text, &error));
-                    if matches!(error, Error::CallFailed(_)) {
+                    outcomes.insert(text.key, outcome_of_lone_failure(text, &error));
+                    if matches!(error, EmbeddingsError::CallFailed(_)) {
                         release.error = Some(error.to_string());
                     }
                 }
@@ -137,7 +148,7 @@ impl Worker {
             release.outages = lease.outages.saturating_add(1);
             let backoff = retry::outage_backoff(release.outages);
             release.pause = backoff.max(error.retry_after().unwrap_or_default());
-            release.asked_for = error.retry_after().is_some();
+            release.pause_whole_model = error.retry_after().is_some();
             release.error = Some(error.to_string());
         }
         Ok((outcomes, release))
@@ -154,8 +165,8 @@ fn over_quota(lease: &TextLease) -> TextRelease {
     }
 }
 
-/// Each distinct text once. One that has broken a call before goes alone.
-fn calls(texts: &[QueuedText], size: usize) -> Vec<Call<'_>> {
+/// Groups the distinct texts into calls of up to `size`. One that has made a call fail goes alone.
+fn group_into_calls(texts: &[QueuedText], size: usize) -> Vec<Call<'_>> {
     let mut seen = HashSet::new();
     let mut calls = Vec::<Call>::new();
     for text in texts.iter().filter(|text| text.text.is_some() && seen.insert(text.key)) {
@@ -165,22 +176,27 @@ fn calls(texts: &[QueuedText], size: usize) -> Vec<Call<'_>> {
             None => calls.push(vec![text]),
         }
     }
-    calls.truncate(CALLS_A_TURN);
+    calls.truncate(CALLS_PER_TURN);
     calls
 }
 
-fn may_be_a_text(error: &Error) -> bool {
-    matches!(error, Error::Refused(_) | Error::CallFailed(_) | Error::WrongDimensions { .. })
+fn may_be_caused_by_a_text(error: &EmbeddingsError) -> bool {
+    matches!(
+        error,
+        EmbeddingsError::Refused(_)
+            | EmbeddingsError::CallFailed(_)
+            | EmbeddingsError::WrongDimensions { .. }
+    )
 }
 
-/// For a text that failed alone while the provider served the probe.
-fn blame(text: &QueuedText, error: &Error) -> TextOutcome {
+/// The outcome of a text whose call failed with it alone in it, while the provider served the probe.
+fn outcome_of_lone_failure(text: &QueuedText, error: &EmbeddingsError) -> TextOutcome {
     let attempts = text.attempts + 1;
     match error {
-        Error::CallFailed(_) if attempts < retry::MAX_ATTEMPTS => {
-            TextOutcome::Again(retry::row_backoff(attempts))
+        EmbeddingsError::CallFailed(_) if attempts < retry::MAX_ATTEMPTS => {
+            TextOutcome::Retry(retry::attempt_backoff(attempts))
         }
-        Error::CallFailed(_) => {
+        EmbeddingsError::CallFailed(_) => {
             TextOutcome::Refused(format!("gave up after {attempts} attempts: {error}"))
         }
         _ => TextOutcome::Refused(error.to_string()),

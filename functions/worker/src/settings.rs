@@ -1,3 +1,5 @@
+//! The worker's settings.
+
 use std::time::Duration;
 
 use clap::{Args, value_parser};
@@ -32,7 +34,7 @@ pub struct WorkerSettings {
 }
 
 impl WorkerSettings {
-    /// The longest that a turn takes: its imports, a probe if they fail, and settling.
+    /// How long a lease lasts. It is the longest that a turn takes: its imports, a probe if they fail, and settling.
     pub fn lease(&self) -> Duration {
         2 * self.import_timeout
     }

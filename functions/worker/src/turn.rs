@@ -1,156 +1,99 @@
-//! One turn at one index: claim it, do what it needs most, and give it back.
+//! One turn at one index: claim its lease, do what it needs most, and release the lease.
 
 use std::time::{Duration, Instant};
 
-use penstock_domain::{retry, schema::Schema};
-use penstock_store::{Batch, Collection, Error, Health, Lease, Release};
-use penstock_typesense::Target;
+use penstock_domain::{queue::Action, retry};
+use penstock_store::{Error as StoreError, Result, queue::Release};
+use penstock_typesense::Error as TypesenseError;
 use tracing::Instrument;
 
-use crate::{Worker, project::Projection, vectors};
+use crate::{
+    collections,
+    context::{Turn, TurnEnd, TurnError, TurnResult},
+    runs::step,
+    worker::Worker,
+    write,
+};
 
-/// Bounds a turn's memory, and keeps an import well inside its timeout.
-const BATCH_BYTES: usize = 4 * 1024 * 1024;
-
-/// Why a turn ended early.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Interruption {
-    #[error(transparent)]
-    Store(#[from] Error),
-    /// With no documents in flight.
-    #[error(transparent)]
-    Typesense(#[from] penstock_typesense::Error),
-}
-
-pub(crate) type Step<T = ()> = Result<T, Interruption>;
+/// How often an index whose collection is lost looks whether its rebuild can go on.
+const REBUILD_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 impl Worker {
-    /// One batch of writes, or one step of a run. False when no index needs a worker now.
-    pub async fn turn(&self) -> Result<bool, Error> {
-        self.take_turn(false).await
-    }
-
-    /// With `stream`, a bulk load may keep the turn for several batches.
-    pub(crate) async fn take_turn(&self, stream: bool) -> Result<bool, Error> {
+    /// Takes one turn at the index that is next in line. Returns false if none is due.
+    pub async fn turn(&self) -> Result<bool> {
         // Taken before the claim, so that however long this process stalls, it sends nothing
-        // once its lease may have run out.
+        // once its lease may have expired.
         let deadline = Instant::now() + self.settings.import_timeout;
-        let Some(lease) = self.store.claim(&self.name, self.settings.lease()).await? else {
+        let Some(lease) = self.store.queue.claim(&self.name, self.settings.lease()).await? else {
             return Ok(false);
         };
         let span = tracing::info_span!("turn", index_id = %lease.index.id);
-        match self.use_lease(&lease, deadline, stream).instrument(span).await {
-            Err(Error::LeaseLost) => tracing::warn!(index_id = %lease.index.id, "lost the lease"),
-            other => other?,
+        match take(Turn { worker: self, lease: &lease, deadline }).instrument(span).await {
+            Err(StoreError::LeaseLost) => {
+                tracing::warn!(index_id = %lease.index.id, "lost the lease")
+            }
+            outcome => outcome?,
         }
         Ok(true)
     }
+}
 
-    async fn use_lease(&self, lease: &Lease, deadline: Instant, stream: bool) -> Result<(), Error> {
-        let mut outcome = match (&lease.run, lease.index.live.health) {
-            _ if lease.deleted => self.remove_index(lease, deadline).await,
-            (_, Health::Lost | Health::Flawed) if !lease.building => self.rebuild(lease).await,
-            (Some(run), _) => self.step(lease, run, deadline).await,
-            // Its writes cannot be searchable before its rebuild, which is waiting for something.
-            (None, Health::Lost) => {
-                let pause = Duration::from_secs(1);
-                return self.store.give_back(lease, Release { pause, ..as_found(lease) }).await;
-            }
-            (None, _) => match self.write(lease, deadline, stream).await {
-                Ok(release) => return self.store.give_back(lease, release).await,
-                Err(interruption) => Err(interruption),
-            },
-        };
-        if let Err(Interruption::Typesense(penstock_typesense::Error::NotFound)) = outcome {
-            outcome = self.rebuild_if_lost(lease, deadline).await;
-        }
-        match outcome {
-            Ok(()) => Ok(()),
-            Err(Interruption::Store(Error::RunChanged)) => {
-                self.store.give_back(lease, Release::default()).await
-            }
-            Err(Interruption::Store(error)) => Err(error),
-            Err(Interruption::Typesense(error)) => {
-                self.store.give_back(lease, outage(lease, &error)).await
-            }
-        }
+/// After an error of the database, the lease is left to expire, as if the worker had died.
+async fn take(turn: Turn<'_>) -> Result<()> {
+    let action = turn.lease.status.next_action();
+    let mut outcome = perform(turn, action).await;
+    if let Err(TurnError::Typesense(TypesenseError::NotFound)) = outcome {
+        outcome = collections::confirm_loss(turn).await.map(|()| TurnEnd::Served);
     }
+    let end = match outcome {
+        Ok(end) => end,
+        Err(TurnError::Store(StoreError::RunChanged)) => TurnEnd::NothingSent,
+        Err(TurnError::Store(error)) => return Err(error),
+        Err(TurnError::Typesense(error)) => TurnEnd::Outage(error),
+    };
 
-    /// What was sent may have landed after the new holder's repairs.
-    pub(crate) async fn repair_if_lease_lost<T>(
-        &self,
-        lease: &Lease,
-        sent: &Batch,
-        outcome: Result<T, Error>,
-    ) -> Result<T, Error> {
-        if let Err(Error::LeaseLost) = outcome {
-            let ids: Vec<_> = sent.documents.keys().collect();
-            self.store.queue_repairs(lease.index.id, &ids).await?;
-        }
-        outcome
-    }
-
-    async fn rebuild_if_lost(&self, lease: &Lease, deadline: Instant) -> Step {
-        self.confirm_loss(lease, deadline).await?;
-        self.rebuild(lease).await
-    }
-
-    async fn rebuild(&self, lease: &Lease) -> Step {
-        self.store.rebuild(&lease.index).await?;
-        Ok(self.store.give_back(lease, Release::default()).await?)
-    }
-
-    /// In rows and in bytes of stored text. A document is copied to be given its vectors, which come
-    /// on top.
-    pub(crate) fn batch_size(&self, lease: &Lease, schema: &Schema) -> (usize, usize) {
-        let rows = lease.row_limit.unwrap_or(usize::MAX).min(self.settings.batch_size.into());
-        let bytes = if schema.embeds() { BATCH_BYTES / 2 } else { BATCH_BYTES };
-        (rows.min(vectors::rows_within(bytes, schema)), bytes)
-    }
-
-    /// How a batch of writes leaves the lease.
-    pub(crate) fn release(&self, lease: &Lease, projection: &Projection) -> Release {
-        Release {
-            row_limit: self.row_limit(lease, projection),
-            ..projection.outage.as_ref().map(|error| outage(lease, error)).unwrap_or_default()
+    let stepped_run = matches!(action, Action::Step(_));
+    let mut release = Release { outages: turn.lease.outages, stepped_run, ..Release::default() };
+    match end {
+        TurnEnd::IndexRemoved => return Ok(()),
+        TurnEnd::NothingSent => {}
+        TurnEnd::Served => release.outages = 0,
+        TurnEnd::AwaitingRebuild => release.pause = REBUILD_POLL_INTERVAL,
+        TurnEnd::Outage(error) => {
+            release.outages = release.outages.saturating_add(1);
+            tracing::warn!(%error, outages = release.outages, "backing off");
+            release.pause = retry::outage_backoff(release.outages);
+            release.error = Some(error.to_string());
         }
     }
+    turn.store().queue.release(turn.lease, &release).await
+}
 
-    /// Halves the batch while requests fail as a whole, and doubles it again as they pass.
-    pub(crate) fn row_limit(&self, lease: &Lease, projection: &Projection) -> Option<usize> {
-        // A reindex shares the limit, and live writes that pass say nothing of its culprit.
-        let may_grow = !projection.verdicts.is_empty() && lease.building == lease.run.is_some();
-        let row_limit = match (projection.failed_together, &projection.outage) {
-            (Some(documents), _) => Some(documents / 2),
-            (None, None) if may_grow => lease.row_limit.map(|rows| 2 * rows),
-            (None, _) => lease.row_limit,
-        };
-        row_limit.filter(|rows| *rows < self.settings.batch_size.into())
+async fn perform(turn: Turn<'_>, action: Action<'_>) -> TurnResult<TurnEnd> {
+    match action {
+        Action::Write => write::send_writes(turn).await,
+        Action::Step(run) => step::take_step(turn, run).await,
+        Action::AwaitRebuild => Ok(TurnEnd::AwaitingRebuild),
+        Action::StartRebuild => {
+            turn.store().runs.start_rebuild(&turn.lease.index).await?;
+            Ok(TurnEnd::NothingSent)
+        }
+        Action::RemoveIndex => remove_index(turn).await,
     }
 }
 
-pub(crate) fn target<'a>(lease: &Lease, collection: &'a Collection) -> Target<'a> {
-    let tenant = lease.index.organization;
-    Target {
-        collection: collection.id,
-        tenant,
-        schema: &collection.schema,
-        layout: collection.layout,
+/// Removes a bounded part of a deleted index. PostgreSQL goes first, so that pending receipts get
+/// their answer even while Typesense is down.
+async fn remove_index(turn: Turn<'_>) -> TurnResult<TurnEnd> {
+    let Turn { worker, lease, deadline } = turn;
+    if worker.store.maintenance.empty_deleted_index(lease).await? {
+        return Ok(TurnEnd::NothingSent);
     }
-}
-
-/// For a turn that asked nothing of Typesense, and so has learnt nothing about it.
-pub(crate) fn as_found(lease: &Lease) -> Release {
-    Release { outages: lease.outages, row_limit: lease.row_limit, ..Release::default() }
-}
-
-pub(crate) fn outage(lease: &Lease, error: &penstock_typesense::Error) -> Release {
-    let outages = lease.outages.saturating_add(1);
-    tracing::warn!(%error, outages, "backing off");
-    Release {
-        pause: retry::outage_backoff(outages),
-        outages,
-        row_limit: lease.row_limit,
-        error: Some(error.to_string()),
+    collections::update_alias(worker, &lease.index, deadline).await?;
+    for collection in worker.store.catalog.collections(lease.index.id).await? {
+        worker.typesense.drop_collection(collection, deadline).await?;
     }
+    worker.store.maintenance.remove_index(lease).await?;
+    tracing::info!("removed the index");
+    Ok(TurnEnd::IndexRemoved)
 }

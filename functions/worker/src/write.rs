@@ -1,116 +1,63 @@
-//! A turn's writes: read a batch, import it, settle it. No transaction is open in between.
+//! A turn that sends an index's pending writes and repairs to its live collection.
 
-use std::{
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
-    time::Instant,
-};
+use std::time::Instant;
 
-use penstock_store::{Half, Lease, Release};
+use penstock_domain::queue::{BatchSize, Half};
+use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Worker,
-    turn::{Interruption, Step, as_found, target},
+    collections,
+    context::{Turn, TurnEnd, TurnError, TurnResult},
+    send::{self, Destination, Sent},
 };
 
-struct Written {
-    release: Release,
-    /// All went well, and nothing else waits for a turn.
-    go_on: bool,
+pub(crate) async fn send_writes(turn: Turn<'_>) -> TurnResult<TurnEnd> {
+    collections::prepare_live(turn).await?;
+    let is_bulk_load = turn.lease.backlog > turn.slice_size() as i64;
+    let is_building = turn.lease.status.building_run().is_some();
+    if !is_bulk_load || is_building || turn.live().batch_limit.is_some() {
+        return Ok(send_one_batch(turn, None)
+            .await?
+            .map_or(TurnEnd::NothingSent, |_| TurnEnd::Served));
+    }
+    // A bulk load goes as two streams of batches, each with half of the ids, so that Typesense works
+    // on one while the other is read or settled.
+    let stop = CancellationToken::new();
+    match tokio::join!(stream(turn, Half::Even, &stop), stream(turn, Half::Odd, &stop)) {
+        (Err(error @ TurnError::Store(_)), _) | (_, Err(error)) | (Err(error), _) => Err(error),
+        (Ok(TurnEnd::NothingSent), Ok(end)) | (Ok(end), Ok(_)) => Ok(end),
+    }
 }
 
-impl Worker {
-    /// A bulk load goes as two streams of batches, each with half of the ids, so that Typesense
-    /// works on one while the other is read or settled. They stop as soon as anyone else waits.
-    pub(crate) async fn write(
-        &self,
-        lease: &Lease,
-        deadline: Instant,
-        stream: bool,
-    ) -> Step<Release> {
-        self.prepare_live(lease, deadline).await?;
-        let is_bulk = lease.backlog > self.settings.batch_size.into();
-        if !(stream && is_bulk) || lease.building || lease.row_limit.is_some() {
-            let written = self.write_batch(lease, None, deadline).await?;
-            return Ok(written.map_or_else(|| as_found(lease), |written| written.release));
-        }
-        let stop = AtomicBool::new(false);
-        let stream = |half| self.stream(lease, half, deadline, &stop);
-        match tokio::join!(stream(Half::Even), stream(Half::Odd)) {
-            // It may have left ids in flight, so the lease must run out and not be given back.
-            (Err(error @ Interruption::Store(_)), _) | (_, Err(error)) | (Err(error), _) => {
-                Err(error)
-            }
-            (Ok(even), Ok(odd)) => {
-                let trouble = |end: &Release| (end.outages, end.row_limit.is_some());
-                let worse = even.into_iter().chain(odd).max_by_key(trouble);
-                Ok(worse.unwrap_or_else(|| as_found(lease)))
-            }
+/// Sends batches until either stream runs out of work or meets trouble, anyone else waits for a
+/// turn, or a quarter of the turn's time is gone. So the last import still has most of its time.
+async fn stream(turn: Turn<'_>, half: Half, stop: &CancellationToken) -> TurnResult<TurnEnd> {
+    let _stops_the_other_stream = stop.drop_guard_ref();
+    let last_start = turn.deadline - turn.worker.settings.import_timeout * 3 / 4;
+    let mut end = TurnEnd::NothingSent;
+    while let Some(sent) = send_one_batch(turn, Some(half)).await? {
+        end = TurnEnd::Served;
+        if !sent.whole
+            || sent.settled.others_are_waiting
+            || stop.is_cancelled()
+            || Instant::now() > last_start
+        {
+            break;
         }
     }
+    Ok(end)
+}
 
-    /// Returns how its last batch would leave the lease, if it had any.
-    async fn stream(
-        &self,
-        lease: &Lease,
-        half: Half,
-        deadline: Instant,
-        stop: &AtomicBool,
-    ) -> Step<Option<Release>> {
-        // The last import still gets most of its time.
-        let until = deadline - self.settings.import_timeout * 3 / 4;
-        let mut last = None;
-        loop {
-            let written = self.write_batch(lease, Some(half), deadline).await;
-            if !matches!(written, Ok(Some(Written { go_on: true, .. }))) || Instant::now() > until {
-                stop.store(true, Relaxed);
-            }
-            last = written?.map(|written| written.release).or(last);
-            if stop.load(Relaxed) {
-                return Ok(last);
-            }
-        }
+/// Returns `None` if nothing was due.
+async fn send_one_batch(turn: Turn<'_>, half: Option<Half>) -> TurnResult<Option<Sent>> {
+    let mut size = turn.batch_size(turn.live());
+    // A reindex has to send each of these documents again, and must gain on them to reach its switch.
+    if half.is_some() || turn.lease.status.building_run().is_some() {
+        size = BatchSize { tasks: size.tasks.div_ceil(2), bytes: size.bytes / 2 };
     }
-
-    /// Nothing if no row is due.
-    async fn write_batch(
-        &self,
-        lease: &Lease,
-        half: Option<Half>,
-        deadline: Instant,
-    ) -> Step<Option<Written>> {
-        let (rows, bytes) = self.batch_size(lease, &lease.index.live.schema);
-        // A reindex has to copy each of these again, and must gain on them to reach its switch.
-        let share = if lease.building || half.is_some() { 2 } else { 1 };
-        let batch =
-            self.store.read_batch(lease, half, (rows.div_ceil(share), bytes / share)).await?;
-        if batch.rows.is_empty() {
-            return Ok(None);
-        }
-
-        let started = Instant::now();
-        let projection =
-            self.project(lease, target(lease, &lease.index.live), &batch, deadline).await?;
-        let settled =
-            self.store.settle(lease, &batch, &projection.verdicts, projection.unknown).await;
-        let settled = self.repair_if_lease_lost(lease, &batch, settled).await?;
-        if projection.any_waits() {
-            self.texts_queued.notify_one();
-        }
-        self.metrics.projected.add(settled.projected);
-        self.metrics.failed.add(settled.failed);
-        tracing::info!(
-            projected = settled.projected,
-            failed = settled.failed,
-            import_ms = started.elapsed().as_millis() as u64,
-            job_ids = batch.job_ids(),
-            "settled a batch"
-        );
-
-        if let Some(missing @ penstock_typesense::Error::NotFound) = projection.outage {
-            return Err(missing.into());
-        }
-        let went_well = projection.verdicts.len() == batch.documents.len();
-        let go_on = went_well && !settled.others_wait;
-        Ok(Some(Written { release: self.release(lease, &projection), go_on }))
+    let batch = turn.store().queue.read_batch(turn.lease, turn.live().id, half, size).await?;
+    if batch.tasks.is_empty() {
+        return Ok(None);
     }
+    send::send_batch(turn, turn.live(), &batch, Destination::Live).await.map(Some)
 }

@@ -91,6 +91,7 @@ def test_wake_ups_during_a_backoff_share_one_delayed_message(aws: Deployment) ->
     aws.write(1)
     aws.messages()
     aws.sql("UPDATE leases SET available_at = now() + interval '50 seconds'")
+    aws.sql("UPDATE schedule SET due_at = now() + interval '50 seconds'")
     for _ in range(5):
         aws.worker.invoke(sample("wake-up"))
     assert aws.waiting() == 1

@@ -110,12 +110,7 @@ impl Server {
         }
         if role != Role::Api {
             tasks.spawn(async move {
-                let (flag, stopped) = tokio::sync::watch::channel(false);
-                let raise_flag = async {
-                    stop.cancelled().await;
-                    flag.send_replace(true);
-                };
-                tokio::join!(worker.run(wake, stopped), raise_flag);
+                worker.run(wake, stop).await;
                 Ok(())
             });
         }

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use penstock_wire::{DocumentId, FailureCode, WriteError, limits};
 
 use crate::{
-    plan::{Outcome, Plan, Row},
+    plan::{Outcome, PlannedDocument, PlannedWrite, WritePlan},
     write::Submitted,
 };
 
@@ -43,13 +43,14 @@ pub struct FreeStorage {
 
 impl FreeStorage {
     /// What the request takes if all of it is kept. `submitted` gives the payloads that count.
-    pub fn of(plan: &Plan, submitted: &[Submitted]) -> Self {
+    pub fn of(plan: &WritePlan, submitted: &[Submitted]) -> Self {
         let row = |id: Option<&DocumentId>| ROW_BYTES + id.map_or(0, |id| id.as_str().len());
-        let tombstones = plan.rows.iter().filter(|row| is_new_tombstone(row));
+        let tombstones = plan.documents.iter().filter(|row| is_new_tombstone(row));
         let mut bytes: usize = tombstones.map(|tombstone| row(Some(&tombstone.id))).sum();
-        for (position, (id, outcome)) in plan.outcomes.iter().enumerate() {
-            if let Outcome::Failed { errors, open, .. } = outcome {
-                let payload = submitted.get(position).filter(|_| *open).and_then(payload);
+        for (position, PlannedWrite { id, outcome }) in plan.writes.iter().enumerate() {
+            if let Outcome::Failed { errors, superseded, .. } = outcome {
+                let payload =
+                    submitted.get(position).filter(|_| !superseded).and_then(replay_payload);
                 bytes += row(id.as_ref()) + payload.map_or(0, str::len);
                 // The first error is part of a row's usual size.
                 bytes += errors.iter().skip(1).map(|error| error.message.len()).sum::<usize>();
@@ -60,18 +61,20 @@ impl FreeStorage {
 }
 
 /// The text that a failure of this write keeps for its replay. An oversized write keeps none.
-pub fn payload<'a>(write: &'a Submitted) -> Option<&'a str> {
+pub fn replay_payload<'a>(write: &'a Submitted) -> Option<&'a str> {
     Some(&*write.json).filter(|json| json.len() <= limits::DOCUMENT_BYTES)
 }
 
 /// Cuts down a request that takes more than the `remaining` bytes: first its failures lose their
-/// payloads, and then its new tombstones fail. `None` if it must be refused as a whole, which a
-/// request that changes a document never is.
-pub fn cut_down(plan: &mut Plan, remaining: i64) -> Option<FreeStorage> {
-    let bare =
-        |plan: &Plan| FreeStorage { payloads: Payloads::Dropped, ..FreeStorage::of(plan, &[]) };
+/// payloads, and then its new tombstones fail. Returns `None` if it must be refused as a whole.
+/// A request that changes a document is never refused for this.
+pub fn cut_down(plan: &mut WritePlan, remaining: i64) -> Option<FreeStorage> {
+    let bare = |plan: &WritePlan| FreeStorage {
+        payloads: Payloads::Dropped,
+        ..FreeStorage::of(plan, &[])
+    };
     if bare(plan).bytes > remaining {
-        if !plan.rows.iter().any(|row| row.changed_by.is_some()) {
+        if !plan.documents.iter().any(|row| row.changed_by.is_some()) {
             return None;
         }
         fail_new_tombstones(plan);
@@ -79,17 +82,17 @@ pub fn cut_down(plan: &mut Plan, remaining: i64) -> Option<FreeStorage> {
     Some(bare(plan))
 }
 
-fn is_new_tombstone(row: &Row) -> bool {
+fn is_new_tombstone(row: &PlannedDocument) -> bool {
     row.is_new && row.changed_by.is_none()
 }
 
-fn fail_new_tombstones(plan: &mut Plan) {
+fn fail_new_tombstones(plan: &mut WritePlan) {
     let refused: HashSet<_> =
-        plan.rows.extract_if(.., |row| is_new_tombstone(row)).map(|row| row.id).collect();
-    for (id, outcome) in &mut plan.outcomes {
+        plan.documents.extract_if(.., |row| is_new_tombstone(row)).map(|row| row.id).collect();
+    for PlannedWrite { id, outcome } in &mut plan.writes {
         if outcome.result().is_some() && id.as_ref().is_some_and(|id| refused.contains(id)) {
             let error = WriteError::new(FailureCode::QuotaExceeded, ALLOWANCE_SPENT).at("_version");
-            *outcome = Outcome::Failed { errors: vec![error], open: true, version: None };
+            *outcome = Outcome::Failed { errors: vec![error], superseded: false, version: None };
         }
     }
 }
@@ -115,7 +118,7 @@ mod tests {
     }
 
     /// Against an index that holds only the document `held`.
-    fn planned(submitted: &[Submitted]) -> Plan {
+    fn planned(submitted: &[Submitted]) -> WritePlan {
         let schema = Schema::default();
         let writes = submitted.iter().map(|write| Write::read(write, &schema)).collect();
         let held = Stored { hash: Some([1; 16]), ..Stored::default() };
@@ -136,7 +139,7 @@ mod tests {
         let submitted = deletes(&[r#"{"id":"new","_version":1}"#, "true"]);
         let mut plan = planned(&submitted);
         let bare = FreeStorage { bytes: 515, payloads: Payloads::Dropped };
-        assert_eq!((cut_down(&mut plan, 515), plan.rows.len()), (Some(bare), 1));
+        assert_eq!((cut_down(&mut plan, 515), plan.documents.len()), (Some(bare), 1));
         assert_eq!(cut_down(&mut plan, 514), None);
     }
 
@@ -144,8 +147,9 @@ mod tests {
     fn a_delete_of_what_exists_passes_with_nothing_left() {
         let mut plan = planned(&deletes(&[r#"{"id":"new","_version":1}"#, r#""held""#]));
         assert!(cut_down(&mut plan, 0).is_some());
-        let stored: Vec<_> = plan.rows.iter().map(|row| row.id.as_str()).collect();
-        let succeeded: Vec<_> = plan.outcomes.iter().map(|(_, o)| o.result().is_some()).collect();
+        let stored: Vec<_> = plan.documents.iter().map(|row| row.id.as_str()).collect();
+        let succeeded: Vec<_> =
+            plan.writes.iter().map(|it| it.outcome.result().is_some()).collect();
         assert_eq!((stored, succeeded), (vec!["held"], vec![false, true]));
     }
 }

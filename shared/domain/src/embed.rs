@@ -8,6 +8,14 @@ use crate::json::Entry;
 /// The key under which a generated vector is cached.
 pub type VectorKey = [u8; 32];
 
+/// The text that one field of one document is embedded from.
+#[derive(Debug, Clone)]
+pub struct EmbeddingInput {
+    pub field: String,
+    pub key: VectorKey,
+    pub text: String,
+}
+
 /// A field that declares `embed`.
 #[derive(Debug, Clone, Copy)]
 pub struct Embedded<'a> {

@@ -1,8 +1,10 @@
-//! Penstock's rules, with no I/O: what a document, a schema and a write are, and what a
-//! request does to the stored state.
+//! Penstock's rules, with no I/O: what a document, a schema and a write are, what a request does
+//! to the stored state, and what the worker does next.
 
 pub mod allowance;
 pub mod batch;
+pub mod collection;
+pub mod connector;
 pub mod document;
 pub mod embed;
 pub mod filter;
@@ -11,8 +13,11 @@ pub mod key;
 pub mod layout;
 pub mod plan;
 pub mod plural;
+pub mod queue;
 pub mod retry;
+pub mod run;
 pub mod schema;
+pub mod schema_change;
 mod validate;
 pub mod write;
 

@@ -10,29 +10,65 @@ use crate::{
     write::{Change, Operation, Write},
 };
 
-/// A document as the request found it. The default is an id never seen.
-#[derive(Debug, Default)]
+/// A document's stored state, as the request found it. The default is that of an id never seen.
+#[derive(Debug, Clone, Default)]
 pub struct Stored {
-    /// Absent once deleted.
+    /// `None` if the document is deleted.
     pub hash: Option<ContentHash>,
-    /// Read only for patches.
+    /// The body is read only if the request patches the document.
     pub body: Option<String>,
+    /// The highest source version that has been applied.
     pub version: Option<i64>,
-    /// Typesense may not hold this state: its write is pending, or failed.
+    /// Typesense may not hold this state, because its write is pending or was rejected.
     pub unprojected: bool,
+}
+
+/// What a request does: the outcome of each write, and the documents to store.
+#[derive(Debug, Default)]
+pub struct WritePlan {
+    /// One for each write, in order.
+    pub writes: Vec<PlannedWrite>,
+    /// In the order of their ids.
+    pub documents: Vec<PlannedDocument>,
+    /// The documents whose earlier refused writes must never be replayed, each up to a source version.
+    /// A refused write with a higher version is still the newer one, although it arrived first.
+    pub supersedes: Vec<(DocumentId, i64)>,
+    /// The number of documents created, less the number deleted.
+    pub growth: i64,
+}
+
+#[derive(Debug)]
+pub struct PlannedWrite {
+    /// `None` if the write has no usable id.
+    pub id: Option<DocumentId>,
+    pub outcome: Outcome,
 }
 
 #[derive(Debug)]
 pub enum Outcome {
-    /// The worker has to project the document before the receipt is complete.
+    /// The receipt is pending until the worker has sent the document.
     Queued(WriteResult),
+    /// The write changes nothing, and Typesense already holds the stored state.
     Complete(WriteResult),
-    /// `open` is false when a later write in the same request has taken this one's place.
     Failed {
         errors: Vec<WriteError>,
-        open: bool,
+        /// A later write in the same request has taken its place, so there is nothing to replay.
+        superseded: bool,
         version: Option<i64>,
     },
+}
+
+/// A document's new stored state.
+#[derive(Debug)]
+pub struct PlannedDocument {
+    pub id: DocumentId,
+    /// `None` if it is deleted.
+    pub document: Option<Document>,
+    pub version: Option<i64>,
+    /// The position of the write that gave it this content. `None` if only the version has moved.
+    pub changed_by: Option<usize>,
+    /// Nothing is stored under this id yet, not even a delete.
+    pub is_new: bool,
 }
 
 impl Outcome {
@@ -44,39 +80,40 @@ impl Outcome {
     }
 }
 
-/// A document to store.
-#[derive(Debug)]
-pub struct Row {
-    pub id: DocumentId,
-    pub document: Option<Document>,
-    pub version: Option<i64>,
-    /// The position of the write that gave it this content, unless only the version moved.
-    pub changed_by: Option<usize>,
-    /// The id has no row yet, not even one for a delete.
-    pub is_new: bool,
-}
+impl WritePlan {
+    /// The position and the document of each write that goes to the outbox.
+    pub fn queued(&self) -> impl Iterator<Item = (usize, &DocumentId)> {
+        let queued = self
+            .writes
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| matches!(it.outcome, Outcome::Queued(_)));
+        queued.filter_map(|(position, write)| Some((position, write.id.as_ref()?)))
+    }
 
-#[derive(Debug, Default)]
-pub struct Plan {
-    /// One for each write, in order.
-    pub outcomes: Vec<(Option<DocumentId>, Outcome)>,
-    pub rows: Vec<Row>,
-    /// Documents whose earlier failures must never be replayed, since newer writes now exist.
-    /// Each has a version: a failure above it is still the newer, although it arrived first.
-    pub supersedes: Vec<(DocumentId, i64)>,
-    /// Documents created, less documents deleted.
-    pub growth: i64,
-}
+    /// How many writes count against the quota: those that create or update a document.
+    pub fn paid_writes(&self) -> usize {
+        let results = self.writes.iter().filter_map(|write| write.outcome.result());
+        results
+            .filter(|result| matches!(result, WriteResult::Created | WriteResult::Updated))
+            .count()
+    }
 
-impl Plan {
-    /// Sends even the writes that change nothing to the worker. It is for a collection that may not
-    /// hold the stored state, where none of them can be called searchable yet.
+    /// Queues even the writes that change nothing. This is for a collection that may not hold the
+    /// stored state, where none of them can be called searchable yet.
     pub fn queue_every_write(&mut self) {
-        for (_, outcome) in &mut self.outcomes {
-            if let Outcome::Complete(result) = *outcome {
-                *outcome = Outcome::Queued(result);
+        for write in &mut self.writes {
+            if let Outcome::Complete(result) = write.outcome {
+                write.outcome = Outcome::Queued(result);
             }
         }
+    }
+
+    /// Supersedes every earlier refused write of its documents. This is for a replay, which has taken
+    /// all of those, and leaves new ones if they fail again.
+    pub fn supersede_all_failures(&mut self) {
+        let ids = self.writes.iter().filter_map(|write| write.id.clone());
+        self.supersedes = ids.map(|id| (id, i64::MAX)).collect();
     }
 }
 
@@ -84,19 +121,21 @@ impl Plan {
 #[error("the documents that this request patches add up to more than 32 MiB; send fewer at a time")]
 pub struct TooMuchToPatch;
 
+/// Applies writes, in order, to the `stored` states of their documents.
 pub fn plan(
     schema: &Schema,
     writes: Vec<Write>,
     stored: HashMap<DocumentId, Stored>,
-) -> Result<Plan, TooMuchToPatch> {
+) -> Result<WritePlan, TooMuchToPatch> {
     let mut states: HashMap<_, _> = stored.into_iter().map(|(id, s)| (id, State::new(s))).collect();
-    let mut plan = Plan::default();
+    let mut plan = WritePlan::default();
     let mut patched_bytes = 0;
 
     for (position, Write { operation, id, version, change }) in writes.into_iter().enumerate() {
         let Some(id) = id else {
             let errors = change.err().unwrap_or_default();
-            plan.outcomes.push((None, Outcome::Failed { errors, open: true, version }));
+            let outcome = Outcome::Failed { errors, superseded: false, version };
+            plan.writes.push(PlannedWrite { id: None, outcome });
             continue;
         };
         let state = states.entry(id.clone()).or_default();
@@ -106,7 +145,7 @@ pub fn plan(
                 return Err(TooMuchToPatch);
             }
         }
-        let stale = version.zip(state.now.version).is_some_and(|(sent, held)| sent < held);
+        let stale = version.zip(state.now.version).is_some_and(|(sent, stored)| sent < stored);
         let result = match change {
             Ok(_) if stale => Ok(WriteResult::Stale),
             Ok(_) if operation == Operation::Create && state.now.hash.is_some() => {
@@ -131,10 +170,10 @@ pub fn plan(
         if replaces && !stale {
             let up_to = version.unwrap_or(i64::MAX);
             state.supersedes = state.supersedes.max(Some(up_to));
-            state.failures.retain(|earlier| match &mut plan.outcomes[*earlier] {
-                (_, Outcome::Failed { open, version, .. }) => {
-                    *open = *version > Some(up_to);
-                    *open
+            state.failures.retain(|earlier| match &mut plan.writes[*earlier].outcome {
+                Outcome::Failed { superseded, version, .. } => {
+                    *superseded = *version <= Some(up_to);
+                    !*superseded
                 }
                 _ => false,
             });
@@ -144,10 +183,10 @@ pub fn plan(
             Ok(result) => Outcome::Complete(result),
             Err(errors) => {
                 state.failures.push(position);
-                Outcome::Failed { errors, open: true, version }
+                Outcome::Failed { errors, superseded: false, version }
             }
         };
-        plan.outcomes.push((Some(id), outcome));
+        plan.writes.push(PlannedWrite { id: Some(id), outcome });
     }
 
     for (id, state) in states {
@@ -156,7 +195,7 @@ pub fn plan(
         if state.dirty {
             let Stored { hash, body, version, .. } = state.now;
             let document = hash.zip(body).map(|(hash, body)| Document { body, hash });
-            plan.rows.push(Row {
+            plan.documents.push(PlannedDocument {
                 id,
                 document,
                 version,
@@ -165,20 +204,22 @@ pub fn plan(
             });
         }
     }
-    // Neighbouring ids share index pages.
-    plan.rows.sort_unstable_by(|a, b| a.id.cmp(&b.id));
+    // Neighbouring ids share pages of the primary key.
+    plan.documents.sort_unstable_by(|a, b| a.id.cmp(&b.id));
     Ok(plan)
 }
 
-/// One document, part of the way through the request.
+/// One document's state, part of the way through the request.
 #[derive(Default)]
 struct State {
     now: Stored,
     has_row: bool,
     existed: bool,
+    /// It has to be stored.
     dirty: bool,
     changed_by: Option<usize>,
     supersedes: Option<i64>,
+    /// The positions of its failed writes that no later one has superseded.
     failures: Vec<usize>,
 }
 
@@ -228,3 +269,6 @@ impl State {
         Ok(result)
     }
 }
+
+#[cfg(test)]
+mod tests;

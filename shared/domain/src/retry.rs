@@ -1,9 +1,9 @@
-//! When to try again.
+//! How long to wait before trying again, and when to give up.
 
 use std::time::Duration;
 
-/// A write whose own line keeps failing, or a run whose step does, is given up at this many
-/// attempts, after 2 to 3 minutes.
+/// A document that keeps failing by itself, or a run whose step does, is given up after this many
+/// attempts, which take 2 to 3 minutes.
 pub const MAX_ATTEMPTS: i16 = 10;
 
 /// The pauses before each pass over documents whose import may still land late. Each is counted
@@ -17,8 +17,8 @@ pub const REPAIR_PAUSES: [Duration; 6] = [
     Duration::from_secs(600),
 ];
 
-/// The pause after a write's own line, or a run's step, has failed `attempts` times.
-pub fn row_backoff(attempts: i16) -> Duration {
+/// The pause after a document, or a run's step, has failed `attempts` times.
+pub fn attempt_backoff(attempts: i16) -> Duration {
     jittered(attempts.into(), Duration::from_secs(60))
 }
 

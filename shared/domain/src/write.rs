@@ -12,7 +12,8 @@ use crate::{
     schema::Schema,
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Operation {
     Upsert,
     /// An upsert that fails if the document exists. Its failures cannot be replayed.
@@ -70,6 +71,21 @@ impl<'a> Write<'a> {
     pub fn refused(submitted: &Submitted, error: WriteError) -> Self {
         let (operation, id) = (submitted.operation, submitted.id.clone());
         Self { operation, id, version: None, change: Err(vec![error]) }
+    }
+
+    /// A delete that Penstock makes itself. It has no source version.
+    pub fn delete(id: &DocumentId) -> Self {
+        Self {
+            operation: Operation::Delete,
+            id: Some(id.clone()),
+            version: None,
+            change: Ok(Change::Delete),
+        }
+    }
+
+    /// A write that changes nothing, and sends the document's stored state to Typesense again.
+    pub fn reproject(id: &DocumentId) -> Self {
+        Self { operation: Operation::Reproject, change: Ok(Change::Reproject), ..Self::delete(id) }
     }
 
     pub fn id(&self) -> Option<&DocumentId> {

@@ -27,7 +27,8 @@ pub(crate) async fn list(store: &Store, typesense: &Typesense) -> Result<Vec<Orp
     let deadline = Instant::now() + TYPESENSE_TIMEOUT;
     let sizes = typesense.collection_sizes(deadline).await?;
     let aliases = typesense.aliases(deadline).await?;
-    let mut unknown = store.unknown_collections(&Vec::from_iter(sizes.keys().copied())).await?;
+    let mut unknown =
+        store.catalog.unknown_collections(&Vec::from_iter(sizes.keys().copied())).await?;
     unknown.sort_unstable();
     let orphan = |name| Orphan {
         name,

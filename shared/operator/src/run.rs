@@ -34,40 +34,43 @@ impl Operator<'_> {
                 return Err(Error::Invalid("an organization needs a name"));
             }
             Task::CreateOrganization { name, plan } => {
-                let organization = store.create_organization_on(&name, plan.as_deref()).await?;
+                let organization =
+                    store.tenancy.create_organization(&name, plan.as_deref()).await?;
                 tracing::info!(organization_id = %organization.id, "created an organization");
                 Answer::OrganizationCreated(organization)
             }
             Task::ListOrganizations {} => {
-                Answer::Organizations { organizations: store.organizations().await? }
+                Answer::Organizations { organizations: store.tenancy.organizations().await? }
             }
             Task::DeleteOrganization { id } => {
-                store.delete_organization(id).await?;
+                store.tenancy.delete_organization(id).await?;
                 tracing::info!(organization_id = %id, "deleted an organization");
                 Answer::OrganizationDeleted { deleted: id }
             }
             Task::NewKey { id } => {
-                let admin_key = store.create_admin_key(id).await?.key.unwrap_or_default();
+                let admin_key = store.tenancy.create_admin_key(id).await?.key.unwrap_or_default();
                 Answer::KeyCreated { id, admin_key }
             }
             Task::SetPlan { plan } => {
-                store.set_plan(&plan).await?;
+                store.tenancy.set_plan(&plan).await?;
                 Answer::PlanSet(plan)
             }
-            Task::ListPlans {} => Answer::Plans { plans: store.plans().await? },
+            Task::ListPlans {} => Answer::Plans { plans: store.tenancy.plans().await? },
             Task::DeletePlan { name } => {
-                store.delete_plan(&name).await?;
+                store.tenancy.delete_plan(&name).await?;
                 Answer::PlanDeleted { deleted: name }
             }
             Task::AssignPlan { id, plan } => {
-                store.assign_plan(id, plan.as_deref()).await?;
+                store.tenancy.assign_plan(id, plan.as_deref()).await?;
                 Answer::PlanAssigned { id, plan }
             }
             Task::TopUp { id, writes, note } => {
-                Answer::ToppedUp(store.top_up(id, writes, note.as_deref()).await?)
+                Answer::ToppedUp(store.tenancy.top_up(id, writes, note.as_deref()).await?)
             }
-            Task::Backlog {} => Answer::Backlog(store.backlog().await?),
-            Task::ReindexAll {} => Answer::ReindexStarted { indexes: store.rebuild_all().await? },
+            Task::Backlog {} => Answer::Backlog(store.queue.backlog().await?),
+            Task::ReindexAll {} => {
+                Answer::ReindexStarted { indexes: store.maintenance.rebuild_all().await? }
+            }
             Task::ListOrphans {} => {
                 Answer::Orphans { orphans: orphans::list(store, typesense?).await? }
             }

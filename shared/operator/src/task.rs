@@ -1,7 +1,7 @@
 //! The tasks and their answers. Their JSON is the interface that docs/operations.md lists.
 
 use penstock_runtime::metrics::Backlog;
-use penstock_store::{NewOrganization, Organization, Plan};
+use penstock_store::tenancy::{NewOrganization, Organization, Plan};
 use penstock_wire::{CollectionId, LedgerEntry, OrganizationId};
 use serde::{Deserialize, Serialize};
 

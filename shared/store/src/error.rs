@@ -1,12 +1,14 @@
+//! Why a call to the store can fail.
+
+use penstock_domain::{plan::TooMuchToPatch, schema_change::CannotAddFields};
 use penstock_runtime::error_chain;
 use penstock_wire::{JobId, SyncId};
-use tokio_postgres::error::SqlState;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// Worth trying again. If it came from a commit, the commit may have happened.
+    /// The call is worth trying again. If it was a commit, the commit may have happened.
     #[error("PostgreSQL is unavailable: {0}")]
     Unavailable(String),
     #[error("{0}")]
@@ -42,11 +44,27 @@ pub enum Error {
     #[error("{0}")]
     BacklogFull(String),
     #[error(transparent)]
-    TooMuchToPatch(#[from] penstock_domain::plan::TooMuchToPatch),
+    TooMuchToPatch(#[from] TooMuchToPatch),
     #[error("PostgreSQL refused a statement: {0}")]
     Statement(String),
-    #[error("stored JSON cannot be read: {0}")]
-    Corrupt(#[from] serde_json::Error),
+    #[error("stored data cannot be read: {0}")]
+    Corrupt(String),
+}
+
+impl Error {
+    pub(crate) fn corrupt(reason: impl ToString) -> Self {
+        Self::Corrupt(reason.to_string())
+    }
+
+    pub(crate) fn invalid(reason: impl ToString) -> Self {
+        Self::Invalid(reason.to_string())
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::corrupt(error)
+    }
 }
 
 impl From<tokio_postgres::Error> for Error {
@@ -57,6 +75,7 @@ impl From<tokio_postgres::Error> for Error {
         // The detail is left out, because it quotes the row and would put documents in the log.
         let text = format!("{} ({})", refusal.message(), refusal.code().code());
         match refusal.code().code() {
+            // Codes that start with PS are raised by Penstock's own SQL functions.
             "PS001" => Self::LeaseLost,
             "PS002" => Self::QuotaExceeded(refusal.message().to_owned()),
             "PS003" => Self::BacklogFull(refusal.message().to_owned()),
@@ -65,8 +84,19 @@ impl From<tokio_postgres::Error> for Error {
             code if ["08", "25", "28", "40", "53", "57", "58"].contains(&&code[..2]) => {
                 Self::Unavailable(text)
             }
-            _ if *refusal.code() == SqlState::LOCK_NOT_AVAILABLE => Self::Unavailable(text),
+            // A lock that is not available. Or a missing function, table or column: a newer
+            // release has migrated, and the check of the next connection will say so.
+            "55P03" | "42883" | "42P01" | "42703" => Self::Unavailable(text),
             _ => Self::Statement(text),
+        }
+    }
+}
+
+impl From<CannotAddFields> for Error {
+    fn from(refusal: CannotAddFields) -> Self {
+        match refusal {
+            CannotAddFields::Invalid(reason) => Self::invalid(reason),
+            CannotAddFields::NeedsReindex(reason) => Self::NeedsReindex(reason),
         }
     }
 }

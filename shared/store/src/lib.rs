@@ -1,73 +1,59 @@
-//! All of Penstock's SQL.
+//! Everything that Penstock keeps in PostgreSQL, and all of its SQL.
 //!
-//! Statements are unnamed and nothing is kept on the session, so connections may pass through
-//! PgBouncer in transaction mode or RDS Proxy. Locks are taken in one order everywhere: idempotency
-//! key, documents, lease, text queue, run, sync, tally, usage, organization.
+//! Nothing is kept in a database session, so connections may pass through PgBouncer in transaction
+//! mode or RDS Proxy. Every transaction takes its locks in the order that docs/architecture.md gives.
 
-mod accept;
-#[path = "tenancy/access.rs"]
-mod access;
-mod allowance;
-mod backlog;
-#[path = "tenancy/binding.rs"]
-mod binding;
-mod claim;
-mod collections;
-mod connect;
-mod connectors;
-mod database_url;
-mod documents;
+pub mod catalog;
+mod db;
 mod error;
-mod failures;
-mod fields;
-mod gate;
-mod idempotency;
-mod indexes;
-mod jobs;
-#[path = "tenancy/keys.rs"]
-mod keys;
-mod layouts;
-mod lookalikes;
-mod migrate;
-mod organizations;
-mod outbox;
-mod plans;
-mod removal;
-mod retention;
-mod run;
-mod session;
-mod settle;
-mod statement;
-#[path = "catalog/engines.rs"]
-mod swiftype;
-mod syncs;
-mod throughput;
-mod usage;
-mod vectors;
+pub mod ingest;
+pub mod maintenance;
+pub mod queue;
+pub mod runs;
+pub mod tenancy;
+pub mod vectors;
 
-pub use accept::{Acceptance, Writes};
-pub use access::{Access, Caller, KeyLookup, Rate};
-pub use binding::Binding;
-pub use claim::{Batch, Current, Half, Lease};
-pub use collections::{Collection, Health};
-pub use documents::Lookup;
 pub use error::{Error, Result};
-pub use gate::NewJob;
-pub use idempotency::Idempotency;
-pub use indexes::OpenIndex;
-pub use jobs::{JobRecord, ReceiptRecord};
-pub use lookalikes::Spellings;
-pub use organizations::{NewOrganization, Organization};
-pub use outbox::OutboxRow;
-pub use plans::Plan;
-pub use run::{Advance, Effect, Fingerprint, Remainder, Run, RunState, Setback, Stage};
-pub use settle::{Release, Settled, Verdict};
-pub use swiftype::{DocumentType, Engine, EngineRef};
-pub use vectors::{Kept, QueuedText, Text, TextLease, TextOutcome, TextRelease};
+use penstock_runtime::{secret::Secret, settings::DatabaseSettings};
 
-/// A pool of connections. Cloning it is cheap.
+/// The database, with its operations grouped by concept. Cloning it is cheap, and shares its pool.
 #[derive(Clone)]
 pub struct Store {
-    pool: deadpool_postgres::Pool,
-    url: penstock_runtime::secret::Secret,
+    pub tenancy: tenancy::Tenancy,
+    pub catalog: catalog::Catalog,
+    pub ingest: ingest::Ingest,
+    pub queue: queue::Queue,
+    pub runs: runs::Runs,
+    pub vectors: vectors::Vectors,
+    pub maintenance: maintenance::Maintenance,
+    db: db::Database,
+}
+
+impl Store {
+    /// Reads the secret that holds the URL, but opens no connection until one is needed.
+    pub async fn new(url: Secret, settings: &DatabaseSettings) -> Result<Self> {
+        let db = db::Database::new(url, settings).await?;
+        let runs = runs::Runs { db: db.clone() };
+        Ok(Self {
+            tenancy: tenancy::Tenancy { db: db.clone() },
+            catalog: catalog::Catalog { db: db.clone() },
+            ingest: ingest::Ingest { db: db.clone() },
+            queue: queue::Queue { db: db.clone() },
+            vectors: vectors::Vectors { db: db.clone() },
+            maintenance: maintenance::Maintenance { db: db.clone(), runs: runs.clone() },
+            runs,
+            db,
+        })
+    }
+
+    /// Applies the migrations that the database lacks, all or none, and returns their names. It is
+    /// safe to run twice at once.
+    pub async fn migrate(url: Secret, settings: &DatabaseSettings) -> Result<Vec<&'static str>> {
+        db::migrate(url, settings).await
+    }
+
+    /// Succeeds if the database answers and has a schema that this code can use.
+    pub async fn ping(&self) -> Result<()> {
+        self.db.ping().await
+    }
 }

@@ -112,10 +112,11 @@ impl Deployment {
         self.send_with_retries(Method::GET, path, &Value::Null, "read").await.expect(200)
     }
 
-    /// How many rows each lane has, for whoever watches a long run.
+    /// How many writes each lane has, and how many repairs there are, for whoever watches a long run.
     pub async fn outbox(&self) -> String {
         let lanes = "SELECT coalesce(string_agg(count || ' ' || lane, ', '), 'nothing')
-                     FROM (SELECT lane, count(*) FROM outbox GROUP BY lane ORDER BY lane) lanes";
+                     FROM (SELECT lane::text, count(*) FROM outbox, unnest(positions) GROUP BY lane
+                           UNION ALL SELECT reason, count(*) FROM repairs GROUP BY reason) lanes";
         connect(&self.postgres.url("postgres")).await.query_one(lanes, &[]).await.unwrap().get(0)
     }
 

@@ -26,7 +26,7 @@ pub async fn drain(deployment: &Deployment) {
     let sql = connect(&deployment.postgres.url("postgres")).await;
     let next = "SELECT extract(epoch FROM min(due_at) - clock())::float8,
                        (SELECT count(token) FROM leases)
-                FROM (SELECT due_at FROM tallies UNION ALL SELECT due_at FROM text_queues) work";
+                FROM (SELECT due_at FROM schedule UNION ALL SELECT due_at FROM text_queues) work";
     let (mut ahead, mut jumped) = (0.0, Instant::now());
     loop {
         let row = sql.query_one(next, &[]).await.unwrap();

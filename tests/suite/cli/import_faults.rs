@@ -45,7 +45,7 @@ async fn the_whole_file_is_accepted_even_if_the_wait_times_out() {
     desk.save("a.csv", catalogue(2_100));
     let ran = desk.run("import a.csv -i shop --timeout 0").await.failed();
     ran.says("2,100 records: 2,100 pending").says("what is pending is safe");
-    assert_eq!(desk.world.count("outbox").await, 2_100);
+    assert_eq!(desk.world.pending_writes("true").await, 2_100);
 }
 
 #[tokio::test]

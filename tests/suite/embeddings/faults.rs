@@ -106,7 +106,7 @@ async fn retry_after_is_kept_by_every_index_of_that_model() {
     provider.heal();
     world.pass(200, 100).await;
     assert_eq!(provider.take_calls().len(), 1);
-    assert!(world.store.next_due().await.unwrap().is_some());
+    assert!(world.store.queue.next_due().await.unwrap().is_some());
     world.pass(100, 100).await;
     for job in &jobs {
         assert_eq!(status(&world, job).await, "complete");

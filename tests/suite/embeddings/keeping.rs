@@ -85,9 +85,9 @@ async fn vectors_are_shared_within_a_tenant_and_go_with_it() {
     let waiting = load(&world, lamps(3..6)).await;
     assert_eq!(status(&world, &waiting).await, "pending");
     provider.take_calls();
-    world.store.delete_organization(world.organization).await.unwrap();
+    world.store.tenancy.delete_organization(world.organization).await.unwrap();
     world.drain().await;
-    world.tidy().await;
+    world.maintain().await;
     assert!(provider.take_calls().is_empty());
     for (table, rows) in [("vectors", 2), ("vector_uses", 2), ("texts", 0), ("text_queues", 1)] {
         assert_eq!(world.count(table).await, rows, "{table}");
@@ -103,7 +103,7 @@ async fn a_vector_is_kept_for_as_long_as_it_is_used_and_a_term_more() {
     load(&world, json!([{"id": "p1", "title": "Renamed"}])).await;
     for kept in [5, 3, 3] {
         world.advance(WEEK).await;
-        world.tidy().await;
+        world.maintain().await;
         world.drain().await;
         assert_eq!(world.count("vectors").await, kept);
     }
@@ -115,7 +115,7 @@ async fn a_vector_is_kept_for_as_long_as_it_is_used_and_a_term_more() {
     world.api.delete("/v1/indexes/shop").await.expect(204);
     world.drain().await;
     for _ in 0..3 {
-        world.tidy().await;
+        world.maintain().await;
         world.advance(WEEK).await;
     }
     assert_eq!((world.count("vectors").await, world.count("vector_uses").await), (0, 0));

@@ -23,8 +23,8 @@ async fn embeddings(world: &World) -> Value {
 
 async fn limit_embeddings(world: &World, limit: i64) {
     let plan = json!({"name": "small", "monthlyEmbeddings": limit});
-    world.store.set_plan(&serde_json::from_value(plan).unwrap()).await.unwrap();
-    world.store.assign_plan(world.organization, Some("small")).await.unwrap();
+    world.store.tenancy.set_plan(&serde_json::from_value(plan).unwrap()).await.unwrap();
+    world.store.tenancy.assign_plan(world.organization, Some("small")).await.unwrap();
 }
 
 #[tokio::test]

@@ -120,7 +120,7 @@ async fn one_drain_takes_a_write_through_the_provider() {
     let drained = world.worker.drain(Instant::now() + Duration::from_secs(600)).await.unwrap();
     assert!(!drained.more);
     assert_eq!(status(&world, &job).await, "complete");
-    assert_eq!(world.store.next_due().await.unwrap(), None);
+    assert_eq!(world.store.queue.next_due().await.unwrap(), None);
 }
 
 #[tokio::test]
@@ -128,7 +128,7 @@ async fn a_dead_workers_texts_are_taken_over() {
     let (world, _provider) = shop().await;
     let job = world.api.upsert("shop", lamps(0..3)).await;
     world.worker.turn().await.unwrap();
-    world.store.claim_texts(None, Duration::from_secs(500)).await.unwrap().unwrap();
+    world.store.vectors.claim_texts(None, Duration::from_secs(500)).await.unwrap().unwrap();
     world.drain().await;
     assert_eq!(status(&world, &job).await, "pending");
     world.pass(501, 501).await;
@@ -170,17 +170,19 @@ async fn a_repair_of_a_waiting_document_waits_too_and_spends_no_pass() {
     provider.go_down();
     let job = load(&world, json!([{"id": "p0", "title": "Renamed"}])).await;
     let shop = serde_json::from_value(index(&world).await["id"].take()).unwrap();
-    world.store.queue_repairs(shop, &[&DocumentId::trusted("p0".to_owned())]).await.unwrap();
+    world
+        .store
+        .queue
+        .repair_after_lost_lease(shop, vec![&DocumentId::trusted("p0".to_owned())])
+        .await
+        .unwrap();
     world.pass(1200, 120).await;
-    assert_eq!(
-        world.count("outbox WHERE lane = 'repair' AND passes = 0 AND attempts = 0").await,
-        1
-    );
+    assert_eq!(world.count("repairs WHERE passes = 0 AND attempts = 0").await, 1);
     assert_eq!(held(&world, "p0").await, vector("small", "Lamp 0"));
 
     provider.heal();
     world.pass(4200, 600).await;
     assert_eq!(status(&world, &job).await, "complete");
     assert_eq!(held(&world, "p0").await, vector("small", "Renamed"));
-    assert_eq!(world.count("outbox").await, 0);
+    assert_eq!(world.count("repairs").await, 0);
 }

@@ -67,13 +67,13 @@ async fn requests_that_make_no_job_of_their_own_record_their_key_too() {
 
         // By now the audit is over and the sync has expired.
         world.pass(7_200, 3_600).await;
-        world.tidy().await;
+        world.maintain().await;
         assert_eq!(keyed(api, path, body.clone()).await.expect(status)[id], made[0]);
         let write = json!({"documents": titled("a", "A")});
         keyed(api, BATCH, write.clone()).await.refused(409, "idempotency_conflict");
 
         world.advance(8 * 86_400).await;
-        world.tidy().await;
+        world.maintain().await;
         keyed(api, BATCH, write).await.expect(202);
         keyed(api, path, body).await.refused(409, "idempotency_conflict");
     }

@@ -27,7 +27,7 @@ async fn a_late_import_is_undone_within_30_seconds() {
         assert_eq!(world.api.searchable("shop").await, titled("a", "New"), "held {held_for} s");
 
         world.pass(1_800, 100).await;
-        assert_eq!(world.count("outbox").await, 0, "the repairs come to an end");
+        assert_eq!(world.count("repairs").await, 0, "the repairs come to an end");
     }
 }
 
@@ -38,7 +38,7 @@ async fn repairs_that_go_unanswered_themselves_do_not_multiply() {
     for _ in 0..6 {
         world.proxy.once(Call::is_import, Fault::Cut);
         world.pass(30, 30).await;
-        assert_eq!(world.count("outbox").await, 8);
+        assert_eq!(world.count("repairs").await, 8);
     }
 }
 
@@ -49,7 +49,7 @@ async fn a_document_whose_import_is_never_answered_is_given_up_for_good() {
     let job = world.api.upsert("shop", titled("a", "Cursed")).await;
     world.pass(1_800, 60).await;
     assert_eq!(statuses(&world, &job).await, ["failed"]);
-    assert_eq!(world.count("outbox").await, 0);
+    assert_eq!(world.count("repairs").await, 0);
 }
 
 #[tokio::test]
@@ -58,18 +58,23 @@ async fn a_repair_that_starts_over_during_its_last_pass_is_kept() {
     world.proxy.once(Call::is_import, Fault::Cut);
     let job = world.api.upsert("shop", titled("a", "A")).await;
     world.pass(540, 60).await;
-    assert_eq!(world.count("outbox WHERE passes = 5").await, 1);
+    assert_eq!(world.count("repairs WHERE passes = 5").await, 1);
 
     world.advance(600).await;
     world.proxy.once(Call::is_import, Fault::Hold(gate.clone()));
     let straggler = async {
         gate.reached().await;
         let index = job["indexId"].as_str().unwrap().parse().unwrap();
-        world.store.queue_repairs(index, &[&"a".parse().unwrap()]).await.unwrap();
+        world
+            .store
+            .queue
+            .repair_after_lost_lease(index, vec![&"a".parse().unwrap()])
+            .await
+            .unwrap();
         gate.open().await;
     };
     tokio::join!(world.drain(), straggler);
-    assert_eq!(world.count("outbox WHERE passes = 0").await, 1);
+    assert_eq!(world.count("repairs WHERE passes = 0").await, 1);
 }
 
 #[tokio::test]
@@ -119,7 +124,7 @@ async fn a_worker_that_wakes_without_its_lease_settles_nothing_and_repairs() {
         world.api.upsert("shop", titled("a", "New")).await;
         // Long enough for all of the new holder's repairs to be over.
         world.pass(3_000, 300).await;
-        assert_eq!(world.count("outbox").await, 0);
+        assert_eq!(world.count("repairs").await, 0);
         gate.open().await;
     });
     stalled.unwrap();

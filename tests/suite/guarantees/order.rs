@@ -51,7 +51,7 @@ async fn a_versioned_delete_outlasts_a_restart_and_retention() {
     world.api.remove("shop", deletes).await;
     world.drain().await;
     world.advance(400 * 86_400).await;
-    world.tidy().await;
+    world.maintain().await;
 
     let restarted =
         Served::start(world.command(&["serve", "--role", "api", "--log-level", "warn"])).await;

@@ -36,9 +36,10 @@ async fn endless_rewriting_levels_off() {
         }
         world.drain().await;
         world.advance(61).await;
-        world.tidy().await;
-        let rows = ["jobs", "outbox", "failures", "documents"].map(|table| world.count(table));
-        assert_eq!(futures_util::future::join_all(rows).await, [0, 0, 0, 98]);
+        world.maintain().await;
+        let rows = ["jobs", "outbox", "failed_receipts", "dead_letters", "documents"]
+            .map(|table| world.count(table));
+        assert_eq!(futures_util::future::join_all(rows).await, [0, 0, 0, 0, 98]);
 
         world.sql.batch_execute("VACUUM").await.unwrap();
         let bytes = "SELECT sum(pg_total_relation_size(relid))::bigint FROM pg_stat_user_tables";
@@ -55,7 +56,7 @@ async fn a_job_expires_only_once_it_is_over() {
     world.proxy.script(|_| Fault::Status(503));
     let pending = world.api.remove("shop", json!(["gone"])).await;
     world.pass(86_400, 43_200).await;
-    world.tidy().await;
+    world.maintain().await;
 
     for link in
         [&done["links"]["self"], &done["links"]["receipts"], &done["receipts"][0]["links"]["self"]]
@@ -93,7 +94,7 @@ async fn deleting_an_organization_reaches_every_table_and_collection() {
     let key = json!({"name": "cms", "scopes": ["ingest"], "rateLimitPerMinute": 9});
     let cms = api.with_key(api.post("/v1/keys", key).await.json["key"].as_str().unwrap());
     cms.post("/v1/indexes/shop/heartbeat", "").await.expect(204);
-    world.store.top_up(world.organization, 5, None).await.unwrap();
+    world.store.tenancy.top_up(world.organization, 5, None).await.unwrap();
     api.post("/v1/indexes/shop/reindex", "").await.expect(202);
     for _ in 0..2 {
         world.worker.turn().await.unwrap();
@@ -110,7 +111,7 @@ async fn deleting_an_organization_reaches_every_table_and_collection() {
     assert!(world.cli(&["org", "delete", &id, "--yes"]).await.status.success());
     api.get("/v1/indexes").await.refused(401, "unauthorized");
     world.drain().await;
-    world.tidy().await;
+    world.maintain().await;
     assert_eq!(filled_tables(&world).await, [""; 0]);
     for name in names {
         world.typesense(Method::GET, &name, "").await.expect(404);

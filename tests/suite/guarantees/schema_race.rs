@@ -73,11 +73,12 @@ async fn a_write_is_held_to_the_schema_that_holds_when_it_is_stored() {
 async fn a_new_field_is_checked_against_what_was_written_during_its_check() {
     let world = shop(&[]).await;
     world.api.upsert("shop", json!([{"id": "z", "title": "Last"}])).await;
-    // Stops the check at its second slice, which only asks for what follows `z`.
+    // Stops the check in its third transaction: it has waited for the writes in progress and read
+    // one slice, and now only asks for what follows `z`.
     let pause = "
-        CREATE SEQUENCE slices;
-        CREATE OR REPLACE FUNCTION walk_in_order() RETURNS void LANGUAGE plpgsql AS $$ BEGIN
-            IF nextval('slices') = 2 THEN PERFORM pg_advisory_xact_lock(7, 7); END IF;
+        CREATE SEQUENCE transactions;
+        CREATE OR REPLACE FUNCTION configure_transaction() RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+            IF nextval('transactions') = 3 THEN PERFORM pg_advisory_xact_lock(7, 7); END IF;
         END $$;
         SELECT pg_advisory_lock(7, 7)";
     let holder = connect(&world.database_url).await;

@@ -13,10 +13,8 @@ use penstock_typesense::Typesense;
 use penstock_wire::OrganizationId;
 use penstock_worker::Worker;
 use reqwest::Method;
-use tokio::{
-    net::TcpListener,
-    sync::{Notify, watch},
-};
+use tokio::{net::TcpListener, sync::Notify};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
     Caller, Proxy, Reply, connect, fresh_database, penstock, secret, set_clock, settings,
@@ -38,7 +36,8 @@ pub struct World {
     typesense_key: String,
     typesense_url: String,
     wake: Arc<Notify>,
-    stop: watch::Sender<bool>,
+    /// Stops a background worker when the world is dropped.
+    stop: DropGuard,
 }
 
 /// Ways for a world to differ from the usual one.
@@ -107,7 +106,7 @@ impl World {
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
         tokio::spawn(axum::serve(listener, router.clone()).into_future());
 
-        let organization = store.create_organization("first").await.unwrap();
+        let organization = store.tenancy.create_organization("first", None).await.unwrap();
         Self {
             api: Caller::new(&url, &organization.admin_key),
             organization: organization.id,
@@ -120,13 +119,15 @@ impl World {
             typesense_key: engine.api_key().to_owned(),
             typesense_url: engine.url(),
             wake,
-            stop: watch::Sender::new(false),
+            stop: CancellationToken::new().drop_guard(),
         }
     }
 
     /// The admin of a new organization.
     pub async fn another_tenant(&self) -> Caller {
-        self.api.with_key(&self.store.create_organization("other").await.unwrap().admin_key)
+        self.api.with_key(
+            &self.store.tenancy.create_organization("other", None).await.unwrap().admin_key,
+        )
     }
 
     /// Takes turns, one at a time, until nothing is due.
@@ -139,14 +140,15 @@ impl World {
         panic!("the worker never runs out of work");
     }
 
-    /// Runs the scheduled chores to their end.
-    pub async fn tidy(&self) {
-        self.worker.tidy(Instant::now() + Duration::from_secs(120)).await.unwrap();
+    /// Runs the scheduled maintenance to its end.
+    pub async fn maintain(&self) {
+        self.worker.maintain(Instant::now() + Duration::from_secs(120)).await.unwrap();
     }
 
     /// Runs the worker in the background, as `penstock serve` does.
     pub fn start_worker(&self) {
-        let (worker, wake, stop) = (self.worker.clone(), self.wake.clone(), self.stop.subscribe());
+        let (worker, wake, stop) =
+            (self.worker.clone(), self.wake.clone(), self.stop.token().clone());
         tokio::spawn(async move { worker.run(wake, stop).await });
     }
 
@@ -178,6 +180,11 @@ impl World {
     /// `rows` is what follows FROM.
     pub async fn count(&self, rows: &str) -> i64 {
         self.sql.query_one(&format!("SELECT count(*) FROM {rows}"), &[]).await.unwrap().get(0)
+    }
+
+    /// How many writes are pending in the outbox rows that meet an SQL condition.
+    pub async fn pending_writes(&self, condition: &str) -> i64 {
+        self.count(&format!("outbox, unnest(positions) WHERE {condition}")).await
     }
 
     /// Calls Typesense itself, past the proxy.

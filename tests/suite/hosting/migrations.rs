@@ -55,3 +55,32 @@ async fn a_database_that_cannot_hold_every_character_is_refused() {
     let error = Store::migrate(secret(&url), &settings(&[])).await.unwrap_err();
     assert!(error.to_string().contains("must be UTF8"), "{error}");
 }
+
+#[tokio::test]
+async fn sql_functions_of_another_build_are_refused_until_migrate_replaces_them() {
+    let world = World::new().await;
+    let other_build =
+        "UPDATE schema_migrations SET functions_checksum = 'other'; DROP FUNCTION authenticate";
+    world.sql.batch_execute(other_build).await.unwrap();
+    // The first request uses a connection from before the change, and the second opens a new one.
+    for _ in 0..2 {
+        world.api.get("/v1/indexes").await.refused(503, "unavailable");
+    }
+    assert!(refusal(&world, &["org", "list"]).await.contains("penstock migrate"));
+    assert!(world.cli(&["migrate"]).await.status.success());
+    world.api.get("/v1/indexes").await.expect(200);
+}
+
+/// Release 2a9b142 takes this class of error for an outage: it answers 503 and connects anew.
+#[tokio::test]
+async fn a_running_instance_of_the_first_release_is_turned_away_before_it_changes_anything() {
+    let world = World::new().await;
+    for first_statement in [
+        "SELECT *, clock() AS now FROM find_key('', NULL) LEFT JOIN LATERAL find_index(caller_id, NULL, 'a') ON true",
+        "SELECT * FROM claim_index('worker', gen_random_uuid(), 20, 5)",
+        "SELECT limit_transaction()",
+    ] {
+        let error = world.sql.batch_execute(first_statement).await.unwrap_err();
+        assert_eq!(error.code(), Some(&tokio_postgres::error::SqlState::CANNOT_CONNECT_NOW));
+    }
+}

@@ -30,7 +30,7 @@ async fn it_is_left_alone_while_postgresql_may_be_behind() {
     world.sql.batch_execute("DELETE FROM documents WHERE id > 'a'").await.unwrap();
     // Before any audit, and after one that is held.
     for _ in 0..2 {
-        world.tidy().await;
+        world.maintain().await;
         audit(&world).await;
         assert_eq!(matching(&world, "size:=s").await, "a b c");
     }
@@ -50,14 +50,14 @@ async fn it_serves_until_the_chores_have_reindexed_it_once() {
     assert_eq!(token.searchable("shop").await, json!([{"id": "b", "size": "45"}]));
 
     audit(&world).await;
-    world.tidy().await;
+    world.maintain().await;
     store(&world, json!([{"id": "c", "size": "4,5"}])).await;
     world.pass(4, 2).await;
     assert_eq!(matching(&world, "size:=45").await, "b");
     assert_eq!(matching(&world, "size:!=4.5").await, "b c");
     assert_eq!(token.searchable("shop").await, json!([{"id": "b", "size": "45"}]));
     world.advance(7 * 3_600).await;
-    world.tidy().await;
+    world.maintain().await;
     assert_eq!(world.count("runs WHERE kind = 'reindex'").await, 1);
 }
 
@@ -68,7 +68,7 @@ async fn a_move_that_would_lose_a_document_is_given_up_and_tried_later() {
     store(&world, json!([{"id": "a", "size": "s", "box": {"depth": 10}}])).await;
     audit(&world).await;
     for _ in 0..2 {
-        world.tidy().await;
+        world.maintain().await;
         world.pass(4, 2).await;
         assert_eq!(world.count("runs WHERE kind = 'reindex'").await, 1);
         assert_eq!(matching(&world, "box.depth:>9").await, "a b");
@@ -76,7 +76,7 @@ async fn a_move_that_would_lose_a_document_is_given_up_and_tried_later() {
 
     store(&world, json!([{"id": "a", "size": "s", "box": {"depth": 10.5}}])).await;
     world.advance(7 * 3_600).await;
-    world.tidy().await;
+    world.maintain().await;
     world.pass(4, 2).await;
     assert_eq!(world.count("collections WHERE state = 'live' AND layout = 2").await, 1);
 }

@@ -103,9 +103,9 @@ async fn deleting_an_organization_removes_its_engines_and_no_others() {
     create_type(&other, "films").await;
     store(&world.api, [titled("b1")]).await;
 
-    world.store.delete_organization(world.organization).await.unwrap();
+    world.store.tenancy.delete_organization(world.organization).await.unwrap();
     world.drain().await;
-    world.tidy().await;
+    world.maintain().await;
     assert_eq!((world.count("engines").await, world.count("document_types").await), (1, 1));
     other.get(&format!("{ENGINE}/document_types/films")).await.expect(200);
 }

@@ -15,10 +15,12 @@ async fn queue_bulk(world: &World, documents: i32) {
                SELECT id, id, n, 'bulk' || n, uuid_send(id), '{{"id":"bulk' || n || '","title":"T"}}'
                FROM indexes, generate_series(1, {documents}) n RETURNING *
            ), queued AS (
-               INSERT INTO outbox (index_id, job_id, position, lane, document_id)
-               SELECT index_id, job_id, position, 'bulk', id FROM made
+               INSERT INTO outbox (index_id, job_id, deferred, first_position, lane, positions, document_ids)
+               SELECT index_id, job_id, false, min(position), 'bulk', array_agg(position), array_agg(id)
+               FROM made GROUP BY index_id, job_id, position / 1000 ORDER BY min(position)
            )
-           UPDATE tallies SET documents = {documents}, backlog = {documents}, due_at = clock()"#
+           UPDATE index_state SET documents = {documents}, backlog = {documents};
+           UPDATE schedule SET due_at = clock()"#
     );
     world.sql.batch_execute(&queue).await.unwrap();
 }
@@ -47,7 +49,7 @@ async fn small_writes_pass_a_bulk_load_and_do_not_starve_it() {
     assert!(batches_until_complete(&world, &world.api, &urgent).await <= 3);
 
     // More small writes than the worker can take.
-    let before = world.count("outbox WHERE lane = 'bulk'").await;
+    let before = world.pending_writes("lane = 'bulk'").await;
     for turn in 0..4 {
         for request in 0..6 {
             let first = 20 * (6 * turn + request);
@@ -55,7 +57,7 @@ async fn small_writes_pass_a_bulk_load_and_do_not_starve_it() {
         }
         world.worker.turn().await.unwrap();
     }
-    assert!(before - world.count("outbox WHERE lane = 'bulk'").await >= 200);
+    assert!(before - world.pending_writes("lane = 'bulk'").await >= 200);
 }
 
 #[tokio::test]
@@ -71,26 +73,69 @@ async fn many_indexes_win_a_tenant_no_more_turns() {
     assert!(batches_until_complete(&world, &other, &job).await <= 6);
 }
 
+/// Adds idle indexes with the slug `crowd`, each in an organization of its own.
+async fn add_crowd(world: &World, indexes: i32) {
+    let crowd = format!(
+        "INSERT INTO organizations (id, short_id, name)
+         SELECT gen_random_uuid(), n, 'crowd' FROM generate_series(1, {indexes}) n;
+         INSERT INTO indexes (id, organization_id, slug)
+         SELECT id, id, 'crowd' FROM organizations WHERE name = 'crowd';
+         CREATE TEMPORARY VIEW crowd AS SELECT id FROM indexes WHERE slug = 'crowd';
+         INSERT INTO collections (id, index_id, version, state, fields, health)
+         SELECT id, id, 1, 'live', '[]', 'ready' FROM crowd;
+         INSERT INTO leases (index_id) SELECT id FROM crowd;
+         INSERT INTO index_state SELECT id, id FROM crowd;
+         INSERT INTO schedule SELECT id, id FROM crowd"
+    );
+    world.sql.batch_execute(&crowd).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_claim_reads_no_more_among_10_000_due_indexes_than_among_1_000() {
+    let mut read = Vec::new();
+    for indexes in [1_000, 10_000] {
+        let world = World::new().await;
+        add_crowd(&world, indexes).await;
+        world
+            .sql
+            .batch_execute("UPDATE schedule SET due_at = clock(); VACUUM ANALYZE")
+            .await
+            .unwrap();
+        let reads_of_claims = async |claims| {
+            let before = world.rows_read().await;
+            for _ in 0..claims {
+                assert!(
+                    world
+                        .store
+                        .queue
+                        .claim("test", Duration::from_secs(600))
+                        .await
+                        .unwrap()
+                        .is_some()
+                );
+            }
+            world.rows_read().await - before
+        };
+        // The first claims also put the due indexes in line, a hundred each.
+        let first = reads_of_claims(5).await;
+        reads_of_claims(100).await;
+        read.push([first, reads_of_claims(20).await]);
+    }
+    assert!(read[1][0] <= read[0][0] * 5 / 4 && read[1][1] < 20 * 40, "{read:?}");
+}
+
 #[tokio::test]
 async fn a_turn_reads_little_among_10_000_indexes_and_a_backlog_that_is_not_due() {
     let world = World::with_shop().await;
-    let crowd = "
-        INSERT INTO organizations (id, short_id, name)
-        SELECT gen_random_uuid(), n, 'crowd' FROM generate_series(1, 10000) n;
-        INSERT INTO indexes (id, organization_id, slug)
-        SELECT id, id, 'crowd' FROM organizations WHERE name = 'crowd';
-        CREATE TEMPORARY VIEW crowd AS SELECT id FROM indexes WHERE slug = 'crowd';
-        INSERT INTO collections (id, index_id, version, state, fields, health)
-        SELECT id, id, 1, 'live', '[]', 'ready' FROM crowd;
-        INSERT INTO leases (index_id) SELECT id FROM crowd;
-        INSERT INTO tallies SELECT id, id, 0, 5, clock() + interval '1 hour' FROM crowd;
-        INSERT INTO outbox (job_id, position, index_id, lane, due_at, document_id)
-        SELECT id, n, id, 'retry'::lane, clock() + interval '1 hour', n
-        FROM crowd, generate_series(1, 5) n
-        UNION ALL SELECT id, n, id, 'retry', clock() + interval '1 hour', n
-        FROM indexes, generate_series(1, 50000) n WHERE slug = 'shop';
+    add_crowd(&world, 10_000).await;
+    let backlog = "
+        UPDATE index_state SET backlog = 5 WHERE index_id IN (SELECT id FROM crowd);
+        UPDATE schedule SET due_at = clock() + interval '1 hour' WHERE index_id IN (SELECT id FROM crowd);
+        INSERT INTO outbox (job_id, deferred, first_position, index_id, lane, due_at, positions, document_ids)
+        SELECT id, true, n, id, 'retry', clock() + interval '1 hour', ARRAY[n], ARRAY[n::text]
+        FROM indexes, generate_series(1, CASE WHEN slug = 'shop' THEN 50000 ELSE 5 END) n;
         ANALYZE";
-    world.sql.batch_execute(crowd).await.unwrap();
+    world.sql.batch_execute(backlog).await.unwrap();
     world.drain().await;
 
     let before = world.rows_read().await;
@@ -111,7 +156,7 @@ async fn a_claim_reads_each_of_an_organizations_text_queues_only_a_few_times() {
         ANALYZE text_queues";
     world.sql.batch_execute(queues).await.unwrap();
     let before = world.rows_read().await;
-    assert!(world.store.claim_texts(None, Duration::from_secs(9)).await.unwrap().is_some());
+    assert!(world.store.vectors.claim_texts(None, Duration::from_secs(9)).await.unwrap().is_some());
     let read = world.rows_read().await - before;
     assert!(read < 20_000, "it read {read} rows");
 }
@@ -136,11 +181,10 @@ async fn a_replay_reads_only_the_failures_that_it_takes() {
     let world = World::new().await;
     world.api.create_products("shop").await;
     world.api.patch("shop", products(0..1)).await;
-    let more = "INSERT INTO failures
-                    (job_id, position, index_id, open, document_id, errors, operation, payload)
-                SELECT job_id, n, index_id, true, n, errors, 'delete', '{}'
-                FROM failures, generate_series(1, 60000) n;
-                ANALYZE failures";
+    let more = "INSERT INTO dead_letters (job_id, position, index_id, document_id, errors, operation, payload)
+                SELECT job_id, n, index_id, n, errors, 'delete', '{}'
+                FROM dead_letters, generate_series(1, 60000) n;
+                ANALYZE dead_letters";
     world.sql.batch_execute(more).await.unwrap();
     let before = world.rows_read().await;
     let job = world.api.post("/v1/indexes/shop/failures:replay", "").await.expect(202);

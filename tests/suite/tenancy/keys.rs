@@ -107,7 +107,7 @@ async fn a_key_may_be_revoked_while_its_request_is_being_counted() {
     let made = world.api.post("/v1/keys", key).await.expect(201);
     let id = made["id"].as_str().unwrap();
     world.api.delete(&format!("/v1/keys/{id}")).await.expect(204);
-    world.store.count_request(id.parse().unwrap(), 5).await.unwrap();
-    world.tidy().await;
+    world.store.tenancy.count_request(id.parse().unwrap(), 5).await.unwrap();
+    world.maintain().await;
     assert_eq!(world.count("rate_buckets").await, 0);
 }

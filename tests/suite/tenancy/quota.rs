@@ -37,7 +37,7 @@ async fn fifty_racing_requests_never_overspend() {
 
     let usage = world.api.get("/v1/usage").await.expect(200);
     assert_eq!([&usage["writes"]["used"], &usage["overage"], &usage["wallet"]], [119, 19, 6]);
-    assert_eq!([world.count("documents").await, world.count("outbox").await], [119, 119]);
+    assert_eq!([world.count("documents").await, world.pending_writes("true").await], [119, 119]);
     let ledger = world.api.get("/v1/usage/ledger").await.expect(200);
     let amounts =
         ledger["entries"].as_array().unwrap().iter().map(|e| e["amount"].as_i64().unwrap());

@@ -93,7 +93,7 @@ async fn no_route_serves_the_wrong_caller() {
     let job = owner.upsert("shop", products(0..9)).await;
     let sync = owner.post("/v1/indexes/shop/syncs", "").await.expect(201);
     let key = owner.post("/v1/keys", json!({"name": "Lamp", "scopes": ["search"]})).await.json;
-    world.store.top_up(world.organization, 5, Some("Lamp")).await.unwrap();
+    world.store.tenancy.top_up(world.organization, 5, Some("Lamp")).await.unwrap();
     world.drain().await;
     owner.create_products("elsewhere").await;
     let bound = new_key(owner, json!({"scopes": ["admin"], "index": "elsewhere"})).await;

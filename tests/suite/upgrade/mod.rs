@@ -81,7 +81,7 @@ impl Upgraded {
         let mut jobs = Vec::new();
         let is_pending = |job: &Value| job["status"] == "pending";
         for _ in 0..60 {
-            self.world.tidy().await;
+            self.world.maintain().await;
             self.world.drain().await;
             let before = std::mem::replace(&mut jobs, self.all_jobs().await);
             if jobs == before && !jobs.iter().any(is_pending) {

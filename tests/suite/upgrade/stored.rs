@@ -118,7 +118,7 @@ async fn stale_writes_lose_to_the_releases_versions_even_once_its_jobs_have_expi
     assert_eq!(write([9, 6, 4]).await, json!(["stale", "stale", "stale"]));
 
     world.advance(8 * 86_400).await;
-    world.tidy().await;
+    world.maintain().await;
     let expired =
         admin.get(&format!("/v1/jobs/{}", fixture.text("/jobs/products-delete/id"))).await;
     assert_eq!(expired.status, 404);

@@ -50,11 +50,11 @@ async fn it_runs_on_a_schedule_and_mends_the_alias() {
     let alias = world.api.get("/v1/indexes/shop").await.json["alias"].take();
     let alias = format!("/aliases/{}", alias.as_str().unwrap());
     world.typesense(Method::DELETE, &alias, "").await.expect(200);
-    world.tidy().await;
+    world.maintain().await;
     assert_eq!(world.count("runs").await, 0);
 
     world.advance(6 * 3600).await;
-    world.tidy().await;
+    world.maintain().await;
     let jobs = world.api.get("/v1/indexes/shop/jobs?limit=1").await.expect(200);
     assert_eq!(findings(&finish(&world, &jobs["jobs"][0]).await), [&json!(1); 3]);
     assert_mirrored(&world).await;
@@ -99,7 +99,7 @@ async fn a_lost_collection_is_unavailable_until_it_is_whole() {
             }
             "a search" => drop(search().await.refused(503, "unavailable").to_owned()),
             "an audit" => job = Some(start(&world, "audit", json!({})).await),
-            _ => world.tidy().await,
+            _ => world.maintain().await,
         }
         assert!(world.worker.turn().await.unwrap(), "it is not noticed by {noticed_by}");
         while world.worker.turn().await.unwrap() {
@@ -205,7 +205,7 @@ async fn a_failure_lasts_as_long_as_the_difference_and_audits_retry_it() {
 
         // The chores expire jobs, and start an audit.
         world.advance(8 * 86_400).await;
-        world.tidy().await;
+        world.maintain().await;
         assert_eq!(failures().await, 1);
         let audit = finish(&world, &start(&world, "audit", json!({})).await).await;
         assert_eq!((&audit["counts"]["failed"], failures().await), (&json!(1), json!(1)));

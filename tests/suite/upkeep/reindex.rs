@@ -37,10 +37,10 @@ async fn writes_after_the_copy_reach_the_new_version() {
     assert_eq!(api.searchable("shop").await, wanted);
     assert_eq!(alias_target(&world).await, new);
 
-    world.tidy().await;
+    world.maintain().await;
     assert!(exists(&world, &old).await, "a search may still be on its way to it");
     world.advance(61).await;
-    world.tidy().await;
+    world.maintain().await;
     assert!(!exists(&world, &old).await);
     assert_eq!(world.count("collections").await, 1);
 }
@@ -95,7 +95,7 @@ async fn it_survives_the_death_of_its_worker_at_any_step() {
         assert_eq!(world.api.job(&job).await["status"], "complete");
         assert_eq!(world.api.searchable("shop").await, products(0..5));
         assert_eq!(alias_target(&world).await, world.collection("live").await);
-        world.sql.batch_execute("DELETE FROM outbox").await.unwrap();
+        world.sql.batch_execute("DELETE FROM repairs").await.unwrap();
     }
 }
 
@@ -165,7 +165,7 @@ async fn it_can_be_cancelled_in_mid_turn_and_leaves_nothing() {
     let cancel_write = format!("{}/cancel", write["links"]["self"].as_str().unwrap());
     world.api.post(&cancel_write, "").await.refused(409, "not_cancellable");
     world.advance(61).await;
-    world.tidy().await;
+    world.maintain().await;
     assert!(!exists(&world, &built).await);
     assert_eq!((world.collection("live").await, found(&world).await), (live, 10));
 }

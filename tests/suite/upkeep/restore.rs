@@ -11,7 +11,7 @@ use crate::harness::{Setup, World, products};
 async fn restored(kept: usize, batch_size: &str) -> World {
     let world = shop(50, batch_size).await;
     let forget = format!(
-        "DELETE FROM documents WHERE id >= 'p{kept:03}'; UPDATE tallies SET documents = {kept}"
+        "DELETE FROM documents WHERE id >= 'p{kept:03}'; UPDATE index_state SET documents = {kept}"
     );
     world.sql.batch_execute(&forget).await.unwrap();
     world
@@ -58,7 +58,7 @@ async fn a_scheduled_audit_is_held_too_and_overwrites_nothing() {
                                         hash = decode(md5('older'), 'hex') WHERE id = 'p000'"#;
     world.sql.batch_execute(older).await.unwrap();
     world.advance(6 * 3600).await;
-    world.tidy().await;
+    world.maintain().await;
     world.drain().await;
     assert_eq!(world.api.searchable("shop").await, products(0..50));
     assert_eq!(alarms(&world).await, [true; 3]);

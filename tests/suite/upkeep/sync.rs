@@ -62,7 +62,7 @@ async fn it_deletes_exactly_what_no_one_has_named_since_it_opened() {
 
     assert_eq!(commit(&world, &sync, false).await.expect(202)["jobId"], job["jobId"]);
     page(&world, &sync, products(0..1)).await.refused(409, "sync_closed");
-    world.tidy().await;
+    world.maintain().await;
     assert_eq!(world.count("sync_ids").await, 0);
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use aide::OperationInput;
 use axum::{extract::FromRequestParts, http::request::Parts};
-use penstock_store::{Caller, OpenIndex};
+use penstock_store::{catalog::OpenIndex, tenancy::Caller};
 
 use super::{credential::Credential, permission::check_index};
 use crate::{
@@ -25,7 +25,10 @@ impl Context {
     /// a query: the guard has already opened the `{index}` in a path.
     pub async fn open_index(&self, name: &str) -> Result<OpenIndex> {
         let name = name.parse().map_err(|_| Problem::not_found("index"))?;
-        check_index(&self.caller, self.api.store.open_index(self.caller.organization, &name).await?)
+        check_index(
+            &self.caller,
+            self.api.store.catalog.open_index(self.caller.organization, &name).await?,
+        )
     }
 }
 

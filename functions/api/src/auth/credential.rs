@@ -5,7 +5,7 @@ use penstock_domain::{
     filter::{self, Filter},
     key,
 };
-use penstock_store::{Access, KeyLookup};
+use penstock_store::tenancy::{Access, KeyLookup};
 use penstock_wire::{IndexRef, Refusal, Scope};
 
 use super::token::UnverifiedToken;
@@ -42,7 +42,7 @@ pub(crate) async fn authenticate(
         return Err(unknown_key());
     }
     let hash = key::hash(secret);
-    let access = api.store.authenticate(KeyLookup::ByHash(&hash), index).await?;
+    let access = api.store.tenancy.authenticate(KeyLookup::ByHash(&hash), index).await?;
     let access = access.ok_or_else(unknown_key)?;
     Ok(Authenticated { credential: Credential::Key { hash: hash.into(), now: access.now }, access })
 }
@@ -58,14 +58,14 @@ async fn authenticate_token(
             && access.now.timestamp_millis() < claims.expires
             && Scope::Search.is_granted_by(&access.caller.scopes)
     };
-    let access = api.store.authenticate(KeyLookup::ById(claims.key), index).await?;
+    let access = api.store.tenancy.authenticate(KeyLookup::ById(claims.key), index).await?;
     let mut access = access.filter(is_valid).ok_or_else(unknown_key)?;
     // Whoever holds a key can sign any claims with it, so a token gets no more than its key has.
     access.caller.binding =
         access.caller.binding.for_token(claims.index).ok_or_else(unknown_key)?;
     access.caller.scopes = vec![Scope::Search];
     if let Some(limit) = access.rate_limit {
-        access.rate = api.store.count_request(access.caller.key, limit).await?;
+        access.rate = api.store.tenancy.count_request(access.caller.key, limit).await?;
     }
     let filter = filter::parse(&claims.filter).map_err(|_| unknown_key())?;
     Ok(Authenticated { access, credential: Credential::Token(filter) })

@@ -1,6 +1,9 @@
 //! Which routes and which indexes a caller may use.
 
-use penstock_store::{Binding, Caller, OpenIndex};
+use penstock_store::{
+    catalog::OpenIndex,
+    tenancy::{Binding, Caller},
+};
 use penstock_wire::Scope;
 
 use crate::http::problem::{Problem, Result};

@@ -6,7 +6,10 @@ use penstock_domain::{
     schema::Schema,
     write::{Operation, Submitted},
 };
-use penstock_store::{Acceptance, Error, JobRecord, NewJob, ReceiptRecord, Writes};
+use penstock_store::{
+    Error,
+    ingest::{Acceptance, JobRecord, NewJob, ReceiptRecord, Writes},
+};
 use penstock_wire::{Field, ReceiptId, SyncId, WriteError};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -76,7 +79,7 @@ impl WriteRequest {
             if new_fields.is_empty() {
                 return self.store(job_kind(operation), writes).await;
             }
-            let added = api.store.add_fields(&self.index, &new_fields).await;
+            let added = api.store.catalog.add_fields(&self.index, &new_fields).await;
             let reopened = self.cx.open_index(&self.index.id.to_string()).await?;
             let schema_changed = reopened.live.schema != self.index.live.schema;
             self.index = reopened;
@@ -98,21 +101,24 @@ impl WriteRequest {
         let idempotency = self.idempotency()?;
         let SyncParameter { sync } = Query::parse(&self.parts.uri)?;
         let sync = sync.map(|id| id.parse().map_err(|_| Problem::not_found("sync"))).transpose()?;
-        let job = NewJob { index, kind, idempotency, backlog_cap: api.settings.backlog_cap, sync };
-        let accepted = match api.store.accept(&job, writes).await? {
-            Acceptance::New { job, receipts, quota_warning } => {
-                api.metrics.accepted.add((job.counts.total - job.counts.failed) as usize);
-                api.metrics.failed.add(job.counts.failed as usize);
-                let quota_warning = quota_warning.map(|text| [("penstock-quota-warning", text)]);
-                AcceptedWrites { job, receipts, quota_warning }
-            }
-            Acceptance::Repeated(job) => {
-                let first = ReceiptId { job, position: 0 };
-                let receipts = api.store.receipts(caller, first, None, i32::MAX as usize).await?;
-                let job = api.store.job(caller, job).await?;
-                AcceptedWrites { job, receipts, quota_warning: None }
-            }
-        };
+        let job = NewJob { index, idempotency, sync };
+        let accepted =
+            match api.store.ingest.accept(&job, kind, writes, api.settings.backlog_cap).await? {
+                Acceptance::New { job, receipts, quota_warning } => {
+                    api.metrics.accepted.add((job.counts.total - job.counts.failed) as usize);
+                    api.metrics.failed.add(job.counts.failed as usize);
+                    let quota_warning =
+                        quota_warning.map(|text| [("penstock-quota-warning", text)]);
+                    AcceptedWrites { job, receipts, quota_warning }
+                }
+                Acceptance::Repeated(job) => {
+                    let first = ReceiptId { job, position: 0 };
+                    let receipts =
+                        api.store.ingest.receipts(caller, first, None, i32::MAX as usize).await?;
+                    let job = api.store.ingest.job(caller, job).await?;
+                    AcceptedWrites { job, receipts, quota_warning: None }
+                }
+            };
         tracing::Span::current().record("job_id", accepted.job.id.to_string());
         if accepted.job.counts.pending > 0 {
             api.wake.wake().await;

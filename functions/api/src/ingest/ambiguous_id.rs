@@ -3,7 +3,7 @@
 //! An HTTP API delivers the path of `page?id=2` as that of `page`, and the path of `a%20b` as that
 //! of `a b`. The event shows no sign of it, so the stored ids are the only evidence.
 
-use penstock_store::Spellings;
+use penstock_store::ingest::Spellings;
 use penstock_wire::{DocumentId, clip};
 use percent_encoding::percent_encode_byte;
 
@@ -25,7 +25,7 @@ impl WriteRequest {
             Some(PathEncoding::Decoded) => vec![std::array::from_fn(|_| id.to_string())],
             Some(PathEncoding::DecodedTwice) => id.as_str().chars().map(spellings).collect(),
         };
-        match self.cx.api.store.lookalike_id(self.index.id, &id, &parts, suffix).await? {
+        match self.cx.api.store.ingest.lookalike_id(self.index.id, &id, &parts, suffix).await? {
             None => Ok(()),
             Some(other) => Err(Problem::invalid(format!(
                 "{advice}: API Gateway delivers the same path for the id {:?} and the stored id {:?}",

@@ -7,7 +7,7 @@ use axum::{
     extract::FromRequestParts,
     http::{HeaderValue, Method, Uri, request::Parts},
 };
-use penstock_store::Idempotency;
+use penstock_store::ingest::Idempotency;
 use penstock_wire::IndexId;
 use serde_json::json;
 use sha2::{Digest, Sha256};

@@ -1,7 +1,11 @@
 //! Changes to whole indexes: creating, extending and deleting them, and starting their jobs.
 
 use penstock_domain::schema::Schema;
-use penstock_store::{Idempotency, JobRecord, OpenIndex, Result as StoreResult};
+use penstock_store::{
+    Result as StoreResult,
+    catalog::OpenIndex,
+    ingest::{Idempotency, JobRecord},
+};
 use penstock_wire::{Audit, Commit, Field, IndexId, JobId, NewIndex, Reindex, SyncId};
 
 use super::request::WriteRequest;
@@ -17,28 +21,29 @@ pub(crate) async fn create(
 ) -> Result<IndexId> {
     let schema = Schema::new(new.fields).map_err(Problem::invalid)?;
     check_embedding_models(cx, schema.fields())?;
-    apply(cx, cx.api.store.create_index(cx.caller.organization, &new.slug, &schema, key)).await
+    apply(cx, cx.api.store.catalog.create_index(cx.caller.organization, &new.slug, &schema, key))
+        .await
 }
 
 pub(crate) async fn add_fields(cx: &Context, index: &OpenIndex, fields: &[Field]) -> Result<()> {
-    apply(cx, cx.api.store.add_fields(index, fields)).await
+    apply(cx, cx.api.store.catalog.add_fields(index, fields)).await
 }
 
 pub(crate) async fn delete(request: &WriteRequest) -> Result<()> {
     let WriteRequest { cx, index, idempotency_key, .. } = request;
     let key = idempotency_key.for_request(Some(index.id), &[])?;
-    apply(cx, cx.api.store.delete_index_once(index, key)).await
+    apply(cx, cx.api.store.catalog.delete_index(index, key)).await
 }
 
 pub(crate) async fn reindex(request: &WriteRequest, options: Reindex) -> Result<JobRecord> {
     let WriteRequest { cx, index, .. } = request;
     check_embedding_models(cx, options.fields.as_deref().unwrap_or_default())?;
-    start_job(cx, cx.api.store.reindex(index, request.idempotency()?, options)).await
+    start_job(cx, cx.api.store.runs.start_reindex(index, request.idempotency()?, options)).await
 }
 
 pub(crate) async fn audit(request: &WriteRequest, options: Audit) -> Result<JobRecord> {
     let WriteRequest { cx, index, .. } = request;
-    start_job(cx, cx.api.store.audit(index, request.idempotency()?, options)).await
+    start_job(cx, cx.api.store.runs.start_audit(index, request.idempotency()?, options)).await
 }
 
 /// Starts the job that deletes the documents which a full sync did not send.
@@ -48,12 +53,12 @@ pub(crate) async fn commit_sync(
     options: Commit,
 ) -> Result<JobRecord> {
     let WriteRequest { cx, index, .. } = request;
-    start_job(cx, cx.api.store.commit_sync(index, request.idempotency()?, id, options.force)).await
+    start_job(cx, cx.api.store.runs.commit_sync(index, request.idempotency()?, id, options)).await
 }
 
 pub(crate) async fn cancel_job(cx: &Context, job: JobId) -> Result<JobRecord> {
-    apply(cx, cx.api.store.cancel(&cx.caller, job)).await?;
-    Ok(cx.api.store.job(&cx.caller, job).await?)
+    apply(cx, cx.api.store.runs.cancel(&cx.caller, job)).await?;
+    Ok(cx.api.store.ingest.job(&cx.caller, job).await?)
 }
 
 /// Runs a call to the store that leaves work for the worker, and wakes the worker if it succeeds.
@@ -72,7 +77,7 @@ async fn start_job(
 ) -> Result<JobRecord> {
     let job = apply(cx, call).await?;
     tracing::Span::current().record("job_id", job.to_string());
-    Ok(cx.api.store.job(&cx.caller, job).await?)
+    Ok(cx.api.store.ingest.job(&cx.caller, job).await?)
 }
 
 /// Refuses a field whose model the provider does not offer. Its writes would be accepted, and never

@@ -5,7 +5,7 @@ use axum::{
     extract::{FromRequest, FromRequestParts, Request},
     http::request::Parts,
 };
-use penstock_store::{Idempotency, OpenIndex};
+use penstock_store::{catalog::OpenIndex, ingest::Idempotency};
 
 use super::idempotency::IdempotencyKey;
 use crate::{

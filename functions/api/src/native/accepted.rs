@@ -7,7 +7,7 @@ use axum::{
     extract::{FromRequest, FromRequestParts, Request},
     http::HeaderMap,
 };
-use penstock_store::JobRecord;
+use penstock_store::ingest::JobRecord;
 use penstock_wire::{Accepted, Refusal, Status};
 
 use super::links;

@@ -28,18 +28,26 @@ pub(super) fn routes() -> Vec<Route> {
 
 async fn open_sync(base: BaseUrl, request: WriteRequest) -> Result<Created<FullSync>> {
     let WriteRequest { cx, index, idempotency_key: key, .. } = request;
-    let sync =
-        cx.api.store.open_sync(&cx.caller, index.id, key.for_opening_sync(index.id)?).await?;
+    let sync = cx
+        .api
+        .store
+        .ingest
+        .open_sync(&cx.caller, index.id, key.for_opening_sync(index.id)?)
+        .await?;
     Ok(Created::new([(header::LOCATION, format!("{}/v1/syncs/{}", base.0, sync.sync_id))], sync))
 }
 
 async fn get_sync(cx: Context, path: PathId<SyncId>) -> Result<Json<FullSync>> {
-    Ok(Json(cx.api.store.sync(&cx.caller, path.id).await?))
+    Ok(Json(cx.api.store.ingest.sync(&cx.caller, path.id).await?))
 }
 
 async fn abandon_sync(cx: Context, path: PathId<SyncId>) -> Result<NoContent> {
     // Reading the sync first is what checks that it belongs to the caller.
-    cx.api.store.abandon_sync(cx.api.store.sync(&cx.caller, path.id).await?.sync_id).await?;
+    cx.api
+        .store
+        .ingest
+        .abandon_sync(cx.api.store.ingest.sync(&cx.caller, path.id).await?.sync_id)
+        .await?;
     Ok(NoContent)
 }
 
@@ -51,13 +59,13 @@ async fn commit_sync(
     parts: Parts,
     body: Payload,
 ) -> Result<JobAccepted> {
-    let sync = cx.api.store.sync(&cx.caller, path.id).await?;
+    let sync = cx.api.store.ingest.sync(&cx.caller, path.id).await?;
     let (index, options) = (cx.open_index(&sync.index_id.to_string()).await?, body.parse()?);
     let request = WriteRequest { cx, index, idempotency_key, parts, body };
     Ok(job_started(&base, ingest::indexes::commit_sync(&request, path.id, options).await?))
 }
 
 async fn heartbeat(cx: Context, index: PathIndex, body: Payload) -> Result<NoContent> {
-    cx.api.store.heartbeat(index.id, cx.caller.key, &body.parse()?).await?;
+    cx.api.store.catalog.heartbeat(index.id, cx.caller.key, &body.parse()?).await?;
     Ok(NoContent)
 }

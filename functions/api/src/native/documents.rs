@@ -2,7 +2,7 @@
 
 use aide::openapi::Operation;
 use axum::extract::FromRequestParts;
-use penstock_store::Lookup;
+use penstock_store::ingest::Lookup;
 use penstock_wire::{DocumentId, DocumentState, Documents, Refusal};
 use percent_encoding::percent_decode_str;
 
@@ -36,7 +36,7 @@ async fn get_by_query(
     index: PathIndex,
     query: QueryId,
 ) -> Result<Json<DocumentState>> {
-    match cx.api.store.document(index.id, &query.id).await? {
+    match cx.api.store.ingest.document(index.id, &query.id).await? {
         Lookup::Found(state) => Ok(Json(state)),
         Lookup::Absent { deleted_by, errors } => {
             let problem = Problem::new(Refusal::DocumentNotFound, "no such document");
@@ -48,9 +48,11 @@ async fn get_by_query(
 async fn list(cx: Context, index: PathIndex, query: Query<PageQuery>) -> Result<Json<Documents>> {
     let after = query.cursor::<DocumentId>()?;
     let after = after.as_ref().map_or("", DocumentId::as_str);
-    let (found, more) = cx.api.store.documents(index.id, after, query.limit()?).await?;
-    let next = found.last().filter(|_| more).map(|(id, _)| encode_cursor(id));
-    Ok(Json(Documents { documents: found.into_iter().map(|(_, body)| body).collect(), next }))
+    let page = cx.api.store.ingest.documents(index.id, after, query.limit()?).await?;
+    Ok(Json(Documents {
+        documents: page.documents,
+        next: page.next_after.as_ref().map(encode_cursor),
+    }))
 }
 
 /// The document that `?id=` names. A gateway leaves a query alone, so any id is safe there.

@@ -23,8 +23,10 @@ pub(super) fn routes() -> Vec<Route> {
 
 async fn list(cx: Context, index: PathIndex, query: Query<PageQuery>) -> Result<Json<Failures>> {
     let limit = query.limit()?;
-    let page =
-        page::take(cx.api.store.failures(index.id, query.cursor()?, limit + 1).await?, limit);
+    let page = page::take(
+        cx.api.store.ingest.failures(index.id, query.cursor()?, limit + 1).await?,
+        limit,
+    );
     Ok(Json(Failures { next: page.cursor(|failure| failure.id), failures: page.items }))
 }
 

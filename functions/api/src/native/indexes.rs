@@ -50,18 +50,21 @@ async fn create(
     body: Payload,
 ) -> Result<Created<Index>> {
     let id = ingest::indexes::create(&cx, body.parse()?, key.for_request(None, &body.0)?).await?;
-    let index = cx.api.store.index(cx.caller.organization, id).await?;
+    let index = cx.api.store.catalog.index(cx.caller.organization, id).await?;
     Ok(Created::new([(header::LOCATION, format!("{}/v1/indexes/{id}", base.0))], index))
 }
 
 async fn list(cx: Context, query: Query<PageQuery>) -> Result<Json<Indexes>> {
     let (from, limit) = (query.cursor::<Slug>()?, query.limit()?);
-    let page = page::take(cx.api.store.indexes(&cx.caller, from.as_ref(), limit + 1).await?, limit);
+    let page = page::take(
+        cx.api.store.catalog.indexes(&cx.caller, from.as_ref(), limit + 1).await?,
+        limit,
+    );
     Ok(Json(Indexes { next: page.cursor(|index| index.slug.clone()), indexes: page.items }))
 }
 
 async fn get(cx: Context, index: PathIndex) -> Result<Json<Index>> {
-    Ok(Json(cx.api.store.index(index.organization, index.id).await?))
+    Ok(Json(cx.api.store.catalog.index(index.organization, index.id).await?))
 }
 
 async fn add_fields(cx: Context, index: PathIndex, body: Payload) -> Result<Json<Index>> {

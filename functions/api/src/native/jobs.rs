@@ -42,7 +42,7 @@ async fn list(
 ) -> Result<Json<Jobs>> {
     // Pages are kept short because each job's counts are worked out as it is read.
     let limit = query.limit()?.min(limits::PAGE_DEFAULT);
-    let found = cx.api.store.jobs(index.id, query.cursor()?, limit + 1).await?;
+    let found = cx.api.store.ingest.jobs(index.id, query.cursor()?, limit + 1).await?;
     let page = page::take(found.into_iter().map(|job| links::job(&base, job)), limit);
     Ok(Json(Jobs { next: page.cursor(|job| job.job_id), jobs: page.items }))
 }
@@ -65,18 +65,18 @@ async fn get(
     let wait = Duration::try_from_secs_f64(wait)
         .map_err(|_| Problem::invalid("wait must be a number of seconds, from 0"))?;
     let started = Instant::now();
-    let job = cx.api.store.job(&cx.caller, path.id).await?;
+    let job = cx.api.store.ingest.job(&cx.caller, path.id).await?;
     if job.status != Status::Pending || wait.is_zero() {
         return Ok(Json(links::job(&base, job)));
     }
     while let Some(left) = wait.checked_sub(started.elapsed()) {
         // The pause grows with the wait, so that the answer comes at most an eighth late.
         tokio::time::sleep((started.elapsed() / 8).min(MAX_POLL_INTERVAL).min(left)).await;
-        if !cx.api.store.is_pending(&job).await? {
+        if !cx.api.store.ingest.is_pending(&job).await? {
             break;
         }
     }
-    Ok(Json(links::job(&base, cx.api.store.job(&cx.caller, path.id).await?)))
+    Ok(Json(links::job(&base, cx.api.store.ingest.job(&cx.caller, path.id).await?)))
 }
 
 async fn cancel(cx: Context, base: BaseUrl, path: PathId<JobId>) -> Result<Json<Job>> {
@@ -100,16 +100,16 @@ async fn list_receipts(
     if from.job != job {
         return Err(Problem::invalid("the cursor belongs to another job"));
     }
-    let found = cx.api.store.receipts(&cx.caller, from, filter.status, limit + 1).await?;
+    let found = cx.api.store.ingest.receipts(&cx.caller, from, filter.status, limit + 1).await?;
     if found.is_empty() {
         // An expired job must give a 404. An empty list would read as "nothing failed".
-        cx.api.store.job(&cx.caller, job).await?;
+        cx.api.store.ingest.job(&cx.caller, job).await?;
     }
     Ok(Json(links::receipts(&base, found, limit)))
 }
 
 async fn get_receipt(cx: Context, base: BaseUrl, path: PathId<ReceiptId>) -> Result<Json<Receipt>> {
-    let found = cx.api.store.find_receipts(&cx.caller, &[path.id]).await?.pop();
+    let found = cx.api.store.ingest.find_receipts(&cx.caller, &[path.id]).await?.pop();
     Ok(Json(links::receipt(&base, found.ok_or(Problem::not_found("receipt"))?)))
 }
 
@@ -126,7 +126,7 @@ async fn look_up_receipts(cx: Context, base: BaseUrl, body: Payload) -> Result<J
         return Err(InvalidBatch::TooMany.into());
     }
     let ids: Vec<_> = ids.iter().filter_map(|id| id.parse().ok()).collect();
-    let found = cx.api.store.find_receipts(&cx.caller, &ids).await?;
+    let found = cx.api.store.ingest.find_receipts(&cx.caller, &ids).await?;
     let page = page::take(found.into_iter().map(|record| links::receipt(&base, record)), ids.len());
     let next = page.next.map(|receipt| receipt.id.to_string());
     Ok(Json(Receipts { receipts: page.items, next }))

@@ -41,7 +41,10 @@ async fn create(cx: Context, body: Payload) -> Result<Created<Key>> {
         Some(name) => Binding::Index(cx.open_index(name).await?.id),
         None => Binding::Unrestricted,
     };
-    Ok(Created::new((), cx.api.store.create_key(cx.caller.organization, &new, binding).await?))
+    Ok(Created::new(
+        (),
+        cx.api.store.tenancy.create_key(cx.caller.organization, &new, binding).await?,
+    ))
 }
 
 /// Checks a new key's options, and normalizes its scopes and origins.
@@ -73,13 +76,14 @@ fn validate(mut new: NewKey) -> Result<NewKey, String> {
 
 async fn list(cx: Context, query: Query<PageQuery>) -> Result<Json<Keys>> {
     let limit = query.limit()?;
-    let found = cx.api.store.keys(cx.caller.organization, query.cursor()?, limit + 1).await?;
+    let found =
+        cx.api.store.tenancy.keys(cx.caller.organization, query.cursor()?, limit + 1).await?;
     let page = page::take(found, limit);
     Ok(Json(Keys { next: page.cursor(|key| key.id), keys: page.items }))
 }
 
 async fn revoke(cx: Context, path: PathId<KeyId>) -> Result<NoContent> {
-    cx.api.store.revoke_key(cx.caller.organization, path.id).await?;
+    cx.api.store.tenancy.revoke_key(cx.caller.organization, path.id).await?;
     Ok(NoContent)
 }
 

@@ -1,6 +1,6 @@
 //! Turns the store's jobs and receipts into the API's, which have absolute links.
 
-use penstock_store::{JobRecord, ReceiptRecord};
+use penstock_store::ingest::{JobRecord, ReceiptRecord};
 use penstock_wire::{DocumentId, IndexId, Job, JobLinks, Receipt, ReceiptLinks, Receipts};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 

@@ -28,12 +28,13 @@ pub(super) fn routes() -> Vec<Route> {
 }
 
 async fn usage(cx: Context) -> Result<Json<Usage>> {
-    Ok(Json(cx.api.store.usage(cx.caller.organization, cx.api.settings.backlog_cap).await?))
+    Ok(Json(cx.api.store.tenancy.usage(cx.caller.organization, cx.api.settings.backlog_cap).await?))
 }
 
 async fn ledger(cx: Context, query: Query<PageQuery>) -> Result<Json<Ledger>> {
     let limit = query.limit()?;
-    let found = cx.api.store.ledger(cx.caller.organization, query.cursor()?, limit + 1).await?;
+    let found =
+        cx.api.store.tenancy.ledger(cx.caller.organization, query.cursor()?, limit + 1).await?;
     let page = page::take(found, limit);
     Ok(Json(Ledger { next: page.cursor(|entry| entry.number), entries: page.items }))
 }
@@ -55,7 +56,7 @@ async fn throughput(cx: Context, query: Query<ThroughputQuery>) -> Result<Json<T
         Some(name) => Binding::Index(cx.open_index(name).await?.id),
         None => cx.caller.binding,
     };
-    Ok(Json(cx.api.store.throughput(cx.caller.organization, indexes, minutes).await?))
+    Ok(Json(cx.api.store.queue.throughput(cx.caller.organization, indexes, minutes).await?))
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -78,5 +79,5 @@ async fn metrics(api: ApiState, headers: HeaderMap) -> Result<String> {
     if authorization(&headers, "bearer").map(key::hash) != Some(key::hash(token)) {
         return Err(Problem::new(Refusal::Unauthorized, "this route takes the metrics token"));
     }
-    Ok(api.metrics.prometheus(api.store.backlog().await?))
+    Ok(api.metrics.prometheus(api.store.queue.backlog().await?))
 }

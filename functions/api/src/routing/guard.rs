@@ -9,7 +9,7 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use penstock_store::{Access, Rate};
+use penstock_store::tenancy::{Access, Rate};
 use penstock_wire::Refusal;
 
 use super::dialect::Dialect;

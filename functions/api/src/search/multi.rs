@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use penstock_store::OpenIndex;
+use penstock_store::catalog::OpenIndex;
 use penstock_wire::limits;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};

@@ -5,8 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
+use penstock_domain::collection::Health;
 use penstock_domain::filter::Filter;
-use penstock_store::{Health, OpenIndex};
+use penstock_store::catalog::OpenIndex;
 use penstock_typesense::{Error, Highlights, LeafTypes, Search, SearchRequest, Target};
 use penstock_wire::CollectionId;
 use serde_json::Value;
@@ -162,7 +163,7 @@ fn for_typesense(searches: &[Result<PreparedSearch>]) -> impl Iterator<Item = &S
 /// the index, which rebuilds it.
 async fn audit_if_missing<T>(api: &Api, index: &OpenIndex, answer: Result<T, Error>) -> Result<T> {
     if let Err(Error::NotFound) = answer {
-        api.store.suspect(index).await?;
+        api.store.runs.suspect_collection_lost(index).await?;
         api.wake.wake().await;
         return Err(being_rebuilt());
     }

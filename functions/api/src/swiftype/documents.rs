@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use penstock_domain::schema::Schema;
-use penstock_store::{DocumentType, Lookup};
+use penstock_store::{catalog::DocumentType, ingest::Lookup};
 use penstock_wire::{DocumentId, IndexId};
 use serde_json::Map;
 
@@ -33,9 +33,15 @@ pub(super) async fn list(
     options: Options,
 ) -> Result<JsonResponse<Value>> {
     let page = options.page(DEFAULT_PER_PAGE)?;
-    let found = cx.api.store.numbered_page(doc_type.index.id, page.offset(), page.size).await?;
-    let rendered = found.iter().map(|(body, updated_at)| render(&doc_type, body, *updated_at));
-    JsonResponse::within_size_limit(&rendered.collect(), "lower per_page")
+    let found =
+        cx.api.store.ingest.numbered_page(doc_type.index.id, page.offset(), page.size).await?;
+    let rendered = found
+        .iter()
+        .map(|it| Ok(render(&doc_type, &serde_json::from_str(&it.body)?, it.updated_at)));
+    JsonResponse::within_size_limit(
+        &rendered.collect::<penstock_store::Result<_>>()?,
+        "lower per_page",
+    )
 }
 
 pub(super) async fn read(
@@ -43,7 +49,7 @@ pub(super) async fn read(
     doc_type: &DocumentType,
     id: &DocumentId,
 ) -> Result<Option<Value>> {
-    let Lookup::Found(state) = api.store.document(doc_type.index.id, id).await? else {
+    let Lookup::Found(state) = api.store.ingest.document(doc_type.index.id, id).await? else {
         return Ok(None);
     };
     let body = serde_json::from_str(state.document.get()).map_err(penstock_store::Error::from)?;

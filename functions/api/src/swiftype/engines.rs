@@ -1,6 +1,6 @@
 //! The routes for engines and their document types.
 
-use penstock_store::{DocumentType, Engine, EngineRef};
+use penstock_store::catalog::{DocumentType, Engine, EngineRef};
 use penstock_wire::{Refusal, Scope, Slug};
 use serde_json::Map;
 
@@ -18,7 +18,7 @@ const MAX_ENGINE_SLUG: usize = 48;
 
 pub(super) async fn list(cx: Context, options: Options) -> Result<Json<Value>> {
     let page = options.page(DEFAULT_PER_PAGE)?;
-    let engines = cx.api.store.engines(&cx.caller, page.offset(), page.size).await?;
+    let engines = cx.api.store.catalog.engines(&cx.caller, page.offset(), page.size).await?;
     Ok(Json(engines.iter().map(|engine| render_engine(engine, &cx.caller)).collect()))
 }
 
@@ -36,8 +36,9 @@ pub(super) async fn create(cx: Context, options: Options) -> Result<Json<Value>>
         }
         _ => return Err(Problem::invalid("language must be a code such as en")),
     };
-    let id = cx.api.store.create_engine(cx.caller.organization, &slug, name, language).await?;
-    let engine = cx.api.store.engine(cx.caller.organization, &EngineRef::Id(id)).await?;
+    let id =
+        cx.api.store.catalog.create_engine(cx.caller.organization, &slug, name, language).await?;
+    let engine = cx.api.store.catalog.engine(cx.caller.organization, &EngineRef::Id(id)).await?;
     Ok(Json(render_engine(&engine, &cx.caller)))
 }
 
@@ -46,7 +47,7 @@ pub(super) async fn get(cx: Context, engine: PathEngine) -> Json<Value> {
 }
 
 pub(super) async fn delete(cx: Context, engine: PathEngine) -> Result<NoContent> {
-    ingest::indexes::apply(&cx, cx.api.store.delete_engine(&engine)).await?;
+    ingest::indexes::apply(&cx, cx.api.store.catalog.delete_engine(&engine)).await?;
     Ok(NoContent)
 }
 
@@ -71,7 +72,7 @@ pub(super) async fn create_type(
     let invalid =
         |reason: &str| Problem::invalid(format!("its index would be {index}, but {reason}"));
     let index = index.parse::<Slug>().map_err(|error| invalid(&error.to_string()))?;
-    let create = cx.api.store.create_document_type(&engine, &index, &slug, name);
+    let create = cx.api.store.catalog.create_document_type(&engine, &index, &slug, name);
     match ingest::indexes::apply(&cx, create).await {
         Err(problem) if problem.refusal == Refusal::IndexExists => {
             Err(invalid("that name has already been taken"))

@@ -1,7 +1,7 @@
 //! Looks up the engine and the document type that a path names, if the caller may use them.
 
 use axum::extract::{MatchedPath, RawPathParams};
-use penstock_store::{DocumentType, Engine, EngineRef};
+use penstock_store::catalog::{DocumentType, Engine, EngineRef};
 
 use super::conventions::slug;
 use crate::{auth::permission::bound_to_another_index, prelude::*};
@@ -39,7 +39,7 @@ pub(super) async fn resolve(cx: &Context, path: &RawPathParams, parts: &mut Part
             return Err(Problem::forbidden(advice));
         }
     };
-    let engine = api.store.engine(caller.organization, &engine).await?;
+    let engine = api.store.catalog.engine(caller.organization, &engine).await?;
     if !engine.is_visible_to(caller.binding) {
         return Err(bound_to_another_index());
     }

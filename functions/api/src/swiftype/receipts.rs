@@ -1,7 +1,7 @@
 //! Receipts in Swiftype's form. They have exactly its keys, since its clients' tests compare them.
 
 use penstock_domain::batch::InvalidBatch;
-use penstock_store::ReceiptRecord;
+use penstock_store::ingest::ReceiptRecord;
 use penstock_wire::{
     FailureCode, JobId, ReceiptId, Status, WriteError, clip, limits::REQUEST_DOCUMENTS,
 };
@@ -62,8 +62,9 @@ pub(super) async fn get_many(
     let job = ids.first().filter(|_| ids.len() == 1).and_then(|id| id.parse::<JobId>().ok());
     let found = match job {
         Some(job) => {
-            let first = ReceiptId { job: cx.api.store.job(&cx.caller, job).await?.id, position: 0 };
-            cx.api.store.receipts(&cx.caller, first, None, REQUEST_DOCUMENTS).await?
+            let first =
+                ReceiptId { job: cx.api.store.ingest.job(&cx.caller, job).await?.id, position: 0 };
+            cx.api.store.ingest.receipts(&cx.caller, first, None, REQUEST_DOCUMENTS).await?
         }
         None => find_all(&cx, &ids).await?,
     };
@@ -74,7 +75,7 @@ pub(super) async fn get_many(
 /// that was left out for done.
 async fn find_all(cx: &Context, ids: &[&str]) -> Result<Vec<ReceiptRecord>> {
     let parsed: Vec<_> = ids.iter().filter_map(|id| id.parse().ok()).collect();
-    let found = cx.api.store.find_receipts(&cx.caller, &parsed).await?;
+    let found = cx.api.store.ingest.find_receipts(&cx.caller, &parsed).await?;
     let is_found = |n: usize| found.get(n).is_some_and(|receipt| ids[n].parse() == Ok(receipt.id));
     match (0..ids.len()).find(|n| !is_found(*n)) {
         Some(n) => Err(Problem::not_found(&format!("receipt: {}", clip(ids[n], 60)))),
@@ -88,7 +89,8 @@ async fn render_polled(
     base: &BaseUrl,
     receipts: Vec<ReceiptRecord>,
 ) -> Result<Value> {
-    let engines = cx.api.store.engines_of(cx.caller.organization, &receipts).await?;
+    let indexes = receipts.iter().map(|receipt| receipt.index).collect();
+    let engines = cx.api.store.catalog.engines_of(cx.caller.organization, indexes).await?;
     let link = |receipt: ReceiptRecord| {
         let (index, id) = (receipt.index, receipt.document?);
         // An index that is in no engine has no path in this dialect.

@@ -4,7 +4,7 @@ use penstock_domain::{
     batch::{self, InvalidBatch},
     write::Operation::{self, Create, Delete, Patch, Upsert},
 };
-use penstock_store::{DocumentType, ReceiptRecord};
+use penstock_store::{catalog::DocumentType, ingest::ReceiptRecord};
 use penstock_wire::{FailureCode, Status, WriteResult};
 use serde_json::value::RawValue;
 

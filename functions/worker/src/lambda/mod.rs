@@ -1,7 +1,7 @@
 //! One invocation of the worker function.
 
 mod event;
-mod hand_on;
+mod follow_up;
 
 use std::{
     sync::Arc,
@@ -9,7 +9,7 @@ use std::{
 };
 
 use event::{Event, Message};
-use hand_on::HandOn;
+use follow_up::FollowUp;
 use lambda_runtime::{Context, Diagnostic, Error, LambdaEvent};
 use penstock_aws::FunctionSettings;
 use penstock_operator::{Operator, Task};
@@ -21,10 +21,10 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use tracing::Instrument;
 
-/// Kept back from the work, to hand it on.
-const TO_HAND_ON: Duration = Duration::from_secs(1);
-/// Kept back from everything, to answer.
-const TO_ANSWER: Duration = Duration::from_millis(500);
+/// The time that is kept back from the work, to send a wake-up for what is left.
+const FOLLOW_UP_TIMEOUT: Duration = Duration::from_secs(1);
+/// The time that is kept back from everything else, to answer Lambda.
+const ANSWER_TIME: Duration = Duration::from_millis(500);
 
 #[derive(clap::Parser)]
 pub struct Settings {
@@ -37,7 +37,7 @@ pub struct Settings {
 pub struct Function {
     settings: Settings,
     metrics: Arc<Metrics>,
-    hand_on: HandOn,
+    follow_up: FollowUp,
     /// Made by the first invocation, so that an operator is told why a secret cannot be read.
     services: OnceCell<Services>,
 }
@@ -50,13 +50,13 @@ struct Services {
 
 impl Function {
     pub fn new(settings: Settings) -> Result<Self, Error> {
-        let hand_on = HandOn::new(settings.function.queue()?);
-        Ok(Self { settings, metrics: Arc::default(), hand_on, services: OnceCell::new() })
+        let follow_up = FollowUp::new(settings.function.queue()?);
+        Ok(Self { settings, metrics: Arc::default(), follow_up, services: OnceCell::new() })
     }
 
     pub async fn invoke(&self, event: LambdaEvent<Value>) -> Result<Value, Diagnostic> {
         let span = tracing::error_span!("invocation", request_id = event.context.request_id);
-        let deadline = Instant::now() + time_left(&event.context).saturating_sub(TO_ANSWER);
+        let deadline = Instant::now() + time_left(&event.context).saturating_sub(ANSWER_TIME);
         let answer = self.answer(event.payload, deadline).instrument(span.clone()).await;
         self.settings.function.publish_metrics(&self.metrics, None);
         answer.map_err(|error| {
@@ -84,7 +84,7 @@ impl Function {
         let work = async {
             let Services { store, worker, .. } = self.services().await?;
             worker.drain(self.end_of_work(deadline)?).await?;
-            self.hand_on.what_is_left(store, hops.unwrap_or(0), TO_HAND_ON).await
+            self.follow_up.send_if_needed(store, hops.unwrap_or(0), FOLLOW_UP_TIMEOUT).await
         };
         if let Err(error) = until(deadline, work).await {
             tracing::error!(%error, "the drain failed");
@@ -110,25 +110,25 @@ impl Function {
     async fn on_schedule(&self, deadline: Instant) -> Result<Value, Error> {
         let Services { store, worker, .. } = self.services().await?;
         // First, so that the age is reported even when the drain never ends.
-        self.settings.function.publish_metrics(&self.metrics, Some(store.backlog().await?));
+        self.settings.function.publish_metrics(&self.metrics, Some(store.queue.backlog().await?));
         let end = self.end_of_work(deadline)?;
-        // A chore may start a step just before its deadline, so it gets the room that a turn gets.
-        let (drained, tidied) =
-            tokio::join!(worker.drain(end), worker.tidy(end - self.settings.worker.lease()));
-        self.hand_on.what_is_left(store, 0, TO_HAND_ON).await?;
-        tidied?;
+        // Maintenance may start a step just before its deadline, so it gets the room that a turn gets.
+        let (drained, maintained) =
+            tokio::join!(worker.drain(end), worker.maintain(end - self.settings.worker.lease()));
+        self.follow_up.send_if_needed(store, 0, FOLLOW_UP_TIMEOUT).await?;
+        maintained?;
         let drained = drained?;
         Ok(json!({"turns": drained.turns, "more": drained.more}))
     }
 
-    /// Without this check, a timeout that is too short would look like endless work.
+    /// When the turns have to end. Without the check here, a timeout that is too short would look like endless work.
     fn end_of_work(&self, deadline: Instant) -> Result<Instant, Error> {
         let turn = self.settings.worker.lease();
-        if Instant::now() + turn + TO_HAND_ON >= deadline {
+        if Instant::now() + turn + FOLLOW_UP_TIMEOUT >= deadline {
             let advice = "raise the function's timeout or lower PENSTOCK_IMPORT_TIMEOUT";
             return Err(format!("there is no time for a turn of {turn:?}: {advice}").into());
         }
-        Ok(deadline - TO_HAND_ON)
+        Ok(deadline - FOLLOW_UP_TIMEOUT)
     }
 
     async fn services(&self) -> Result<&Services, Error> {

@@ -18,7 +18,7 @@ use penstock_runtime::{
     settings::{DatabaseSettings, TypesenseSettings},
 };
 use penstock_stack::{self as stack, Dir};
-use penstock_store::{KeyLookup, Store};
+use penstock_store::{Store, tenancy::KeyLookup};
 use penstock_typesense::Typesense;
 use secrecy::{ExposeSecret, SecretString};
 
@@ -70,7 +70,7 @@ impl Dev {
         let earlier_key = read_earlier_key(&store, &env).await?;
         let key = match &earlier_key {
             Some(key) => key.clone(),
-            None => store.create_organization("dev").await?.admin_key,
+            None => store.tenancy.create_organization("dev", None).await?.admin_key,
         };
         let variables = [
             ("DATABASE_URL", &*database_url),
@@ -120,7 +120,11 @@ async fn read_earlier_key(store: &Store, env: &Path) -> Result<Option<String>> {
     let Some(key) = text.lines().find_map(|line| line.strip_prefix("PENSTOCK_API_KEY=")) else {
         return Ok(None);
     };
-    Ok(store.authenticate(KeyLookup::ByHash(&key::hash(key)), None).await?.map(|_| key.to_owned()))
+    Ok(store
+        .tenancy
+        .authenticate(KeyLookup::ByHash(&key::hash(key)), None)
+        .await?
+        .map(|_| key.to_owned()))
 }
 
 /// Tells the user when a server stops. It is not restarted, so that an outage can be tried out.

@@ -2,7 +2,7 @@
 
 use clap::{Args, Subcommand, builder::NonEmptyStringValueParser, value_parser};
 use penstock_operator::Task;
-use penstock_store::Plan;
+use penstock_store::tenancy::Plan;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {

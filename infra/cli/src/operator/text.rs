@@ -3,7 +3,7 @@
 use penstock_domain::plural::count;
 use penstock_operator::{Answer, Orphan};
 use penstock_runtime::metrics::Backlog;
-use penstock_store::{Organization, Plan};
+use penstock_store::tenancy::{Organization, Plan};
 
 pub(super) fn lines(answer: &Answer) -> Vec<String> {
     let line = match answer {

@@ -136,12 +136,12 @@ impl SimulatedDocument {
         };
         let writes = vec![Write::read(&submitted, schema)];
         let mut plan = plan(schema, writes, HashMap::from([(id.clone(), stored)]))?;
-        if let Some(row) = plan.rows.pop() {
+        if let Some(row) = plan.documents.pop() {
             *self = Self { body: row.document, version: row.version };
         }
-        Ok(match plan.outcomes.pop() {
-            Some((_, Outcome::Failed { errors, .. })) => Err(errors),
-            outcome => Ok(outcome.and_then(|(_, o)| o.result()).unwrap_or(WriteResult::Unknown)),
+        Ok(match plan.writes.pop().map(|write| write.outcome) {
+            Some(Outcome::Failed { errors, .. }) => Err(errors),
+            outcome => Ok(outcome.and_then(|it| it.result()).unwrap_or(WriteResult::Unknown)),
         })
     }
 }

@@ -1,16 +1,19 @@
-//! Swiftype's engines, each a named group of indexes, and the reads that only its routes need.
+//! Swiftype's engines. An engine is a named group of indexes, which Swiftype calls document types.
 
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
 use penstock_domain::{key, schema::Schema};
-use penstock_wire::{EngineId, IndexId, NewKey, OrganizationId, Scope, Slug, limits};
-use serde_json::Value;
-use tokio_postgres::Row;
+use penstock_wire::{EngineId, IndexId, NewKey, OrganizationId, Scope, Slug};
 
+use super::{
+    Catalog, deletion,
+    indexes::{self, OpenIndex},
+};
 use crate::{
-    Binding, Caller, Error, OpenIndex, ReceiptRecord, Result, Store, keys,
-    statement::{Statement, sql},
+    db::{decode_fields, result_row, statements},
+    error::{Error, Result},
+    tenancy::{access::Caller, binding::Binding, keys},
 };
 
 #[derive(Debug, Clone)]
@@ -27,6 +30,7 @@ pub struct Engine {
     pub types: Vec<DocumentType>,
 }
 
+/// One of an engine's indexes.
 #[derive(Debug, Clone)]
 pub struct DocumentType {
     pub engine: EngineId,
@@ -37,6 +41,7 @@ pub struct DocumentType {
     pub created_at: DateTime<Utc>,
 }
 
+/// A way to name an engine.
 pub enum EngineRef {
     Id(EngineId),
     Slug(String),
@@ -62,7 +67,78 @@ impl DocumentType {
     }
 }
 
-impl Store {
+result_row! {
+    /// An engine with one of its types, or with none if it has none.
+    struct EngineRow {
+        engine_id: EngineId,
+        engine_slug: String,
+        engine_name: String,
+        engine_created_at: DateTime<Utc>,
+        language: Option<String>,
+        key: Option<String>,
+        document_type: Option<DocumentType>,
+    }
+}
+
+result_row! {
+    struct Membership { index_id: IndexId, engine_id: EngineId }
+}
+
+decode_fields!(DocumentType {
+    index,
+    engine: engine_id,
+    slug: type_slug,
+    name,
+    documents,
+    created_at
+});
+
+/// The indexes of engines, leaving out deleted ones.
+const TYPES: &str = "document_types d JOIN indexes i ON i.id = d.index_id AND i.deleted_at IS NULL";
+
+statements! {
+    fn insert(
+        id: EngineId, slug: &str, name: &str, language: Option<&str>, key: &str, key_hash: &[u8],
+    ) -> Option<()> = "
+        INSERT INTO engines (id, organization_id, slug, name, language, key_id, key)
+        SELECT {id}, organization_id, {slug}, {name}, {language}, id, {key} FROM api_keys
+        WHERE hash = {key_hash} ON CONFLICT DO NOTHING RETURNING id";
+
+    fn insert_type(index: IndexId, engine: EngineId, slug: &str, name: &str) = "
+        INSERT INTO document_types (index_id, engine_id, slug, name) VALUES ({index}, {engine}, {slug}, {name})";
+
+    /// The engines that a key with this binding may use, or only the one with `slug`.
+    fn list(
+        organization: OrganizationId, binding: Binding, slug: Option<&str>, offset: usize, limit: usize,
+    ) -> Vec<EngineRow> = "
+        SELECT e.id AS engine_id, e.slug AS engine_slug, e.name AS engine_name, e.language,
+               e.created_at AS engine_created_at, CASE WHEN e.key_id IS NOT NULL THEN e.key END AS key, types.*
+        FROM (SELECT * FROM engines
+              WHERE organization_id = {organization} AND ({slug} IS NULL OR slug = {slug})
+                AND ({binding} IS NULL
+                     OR id IN ({binding}, (SELECT engine_id FROM document_types WHERE index_id = {binding})))
+              ORDER BY id OFFSET {offset} LIMIT {limit}) e
+        LEFT JOIN LATERAL (
+            SELECT i.*, d.slug AS type_slug, d.name, s.documents
+            FROM open_indexes i JOIN document_types d USING (index_id) JOIN index_state s USING (index_id)
+            WHERE d.engine_id = e.id AND i.deleted_at IS NULL
+        ) types ON true
+        ORDER BY e.id, types.index_id";
+
+    fn revoke_key(id: EngineId) = "DELETE FROM api_keys WHERE id = (SELECT key_id FROM engines WHERE id = {id})";
+
+    fn delete_if_empty(id: EngineId) =
+        "DELETE FROM engines WHERE id = {id} AND NOT EXISTS (SELECT FROM {TYPES} WHERE engine_id = {id})";
+
+    fn indexes_of(id: EngineId) -> Vec<IndexId> = "SELECT index_id FROM {TYPES} WHERE engine_id = {id}";
+
+    fn memberships(organization: OrganizationId, indexes: Vec<IndexId>) -> Vec<Membership> = "
+        SELECT index_id, engine_id FROM document_types JOIN engines e ON e.id = engine_id
+        WHERE e.organization_id = {organization} AND index_id = ANY ({indexes})";
+}
+
+impl Catalog {
+    /// Creates an engine with a public search key.
     pub async fn create_engine(
         &self,
         organization: OrganizationId,
@@ -73,81 +149,57 @@ impl Store {
         let (id, new) =
             (EngineId::generate(), NewKey::new(format!("engine {slug}"), &[Scope::Search]));
         let secret = key::generate(&new.scopes);
-        let hash = key::hash(&secret);
-        let create = sql("
-            INSERT INTO engines (id, organization_id, slug, name, language, key_id, key)
-            SELECT $1, organization_id, $2, $3, $4, id, $5 FROM api_keys WHERE hash = $6
-            ON CONFLICT DO NOTHING RETURNING true")
-        .bind(id.0)
-        .bind(slug)
-        .bind(name)
-        .bind(language)
-        .bind(secret.as_str())
-        .bind(&hash[..]);
-        let key = keys::insert(organization, &new, Binding::Engine(id), &hash);
-        let (transaction, replies) = self.begin(vec![key, create]).await?;
-        let refusal = match replies.concat().len() {
-            0 => Error::NotFound("organization"),
-            1 => Error::Invalid(format!("the slug {slug} has already been taken")),
-            _ => return transaction.commit(Vec::new()).await.map(|_| id),
+        let key = keys::insert(organization, &new, Binding::Engine(id), &secret);
+        let engine = insert(id, slug, name, language, &secret, &key::hash(&secret));
+        let (transaction, created) = self.db.begin((key, engine)).await?;
+        let refusal = match created {
+            (None, _) => Error::NotFound("organization"),
+            (_, None) => Error::Invalid(format!("the slug {slug} has already been taken")),
+            _ => return transaction.commit(Vec::new()).await.map(|()| id),
         };
-        transaction.refuse(refusal).await
+        transaction.rollback(Err(refusal)).await
     }
 
     pub async fn engine(&self, organization: OrganizationId, wanted: &EngineRef) -> Result<Engine> {
-        let (id, slug, bound) = match wanted {
-            EngineRef::Id(id) => (Some(id.0), None, None),
-            EngineRef::Slug(slug) => (None, Some(slug.as_str()), None),
-            EngineRef::Containing(index) => (None, None, Some(index.0)),
+        let (binding, slug) = match wanted {
+            EngineRef::Id(id) => (Binding::Engine(*id), None),
+            EngineRef::Slug(slug) => (Binding::Unrestricted, Some(slug.as_str())),
+            EngineRef::Containing(index) => (Binding::Index(*index), None),
         };
-        let which = select(&format!("(id = $2 OR slug = $3 OR {})", holding("$4")));
-        let rows = self.query(which.bind(organization.0).bind(id).bind(slug).bind(bound)).await?;
-        read(&rows)?.pop().ok_or(Error::NotFound("engine"))
+        let rows = self.db.query(list(organization, binding, slug, 0, 1)).await?;
+        group(organization, rows).pop().ok_or(Error::NotFound("engine"))
     }
 
-    /// Oldest first.
+    /// A page of the engines that the caller may use, oldest first.
     pub async fn engines(
         &self,
         caller: &Caller,
         offset: usize,
         limit: usize,
     ) -> Result<Vec<Engine>> {
-        let page =
-            select(&format!("($2 IS NULL OR {}) ORDER BY id OFFSET $3 LIMIT $4", holding("$2")))
-                .bind(caller.organization.0)
-                .bind(caller.binding.stored_id())
-                .bind(offset as i64)
-                .bind(limit as i64);
-        read(&self.query(page).await?)
+        let rows =
+            self.db.query(list(caller.organization, caller.binding, None, offset, limit)).await?;
+        Ok(group(caller.organization, rows))
     }
 
-    /// The engine goes last, so that a deletion which is cut short can be asked for again.
+    /// Deletes an engine's key, its indexes and then the engine, so that a deletion which is cut
+    /// short can be asked for again.
     pub async fn delete_engine(&self, engine: &Engine) -> Result<()> {
-        const TYPES: &str = "SELECT index_id FROM document_types JOIN indexes i ON i.id = index_id
-                             WHERE engine_id = $1 AND i.deleted_at IS NULL";
         loop {
-            let step = |statement: String| sql(statement).bind(engine.id.0);
-            let mut replies = self
-                .atomically(vec![
-                    // Whoever creates an index holds this lock too.
-                    sql("SELECT FROM organizations WHERE id = $1 FOR NO KEY UPDATE")
-                        .bind(engine.organization.0),
-                    step("DELETE FROM api_keys WHERE id = (SELECT key_id FROM engines WHERE id = $1)".into()),
-                    step(format!("DELETE FROM engines WHERE id = $1 AND NOT EXISTS ({TYPES})")),
-                    step(TYPES.into()),
-                ])
-                .await?;
-            let left = replies.pop().unwrap_or_default();
+            // Whoever adds a document type holds the organization's lock too.
+            let lock = indexes::lock_organization(engine.organization);
+            let delete = vec![lock, revoke_key(engine.id), delete_if_empty(engine.id)];
+            let ((), left) = self.db.transact((delete, indexes_of(engine.id))).await?;
             if left.is_empty() {
                 return Ok(());
             }
-            for row in left {
-                self.delete_index(IndexId(row.get(0))).await?;
+            for index in left {
+                self.db.transact(deletion::mark_deleted(index)).await?;
             }
         }
     }
 
-    /// Makes its index, with no fields, in the same transaction.
+    /// Adds a document type to an engine, as a new index with no fields.
     pub async fn create_document_type(
         &self,
         engine: &Engine,
@@ -156,122 +208,52 @@ impl Store {
         name: &str,
     ) -> Result<DocumentType> {
         let (id, organization) = (IndexId::generate(), engine.organization);
-        let join = sql("INSERT INTO document_types (index_id, engine_id, slug, name)
-                        SELECT id, $2, $3, $4 FROM indexes WHERE id = $1");
-        let join = join.bind(id.0).bind(engine.id.0).bind(slug).bind(name);
-        let made = self
-            .create_index_with(id, organization, index, &Schema::default(), None, Some(join))
-            .await;
-        // First, so that an engine deleted meanwhile is reported as that and not as a broken reference.
+        let (transaction, ()) = self.db.begin(Vec::new()).await?;
+        let created =
+            match indexes::insert_index(transaction, id, organization, index, &Schema::default())
+                .await
+            {
+                Ok(transaction) => transaction.commit(insert_type(id, engine.id, slug, name)).await,
+                Err(refusal) => Err(refusal),
+            };
+        // This comes first, so that an engine deleted meanwhile is reported as such.
         let engine = self.engine(organization, &EngineRef::Id(engine.id)).await?;
-        made?;
-        let made = engine.types.into_iter().find(|kind| kind.index.id == id);
-        made.ok_or(Error::NotFound("document type"))
+        created?;
+        engine
+            .types
+            .into_iter()
+            .find(|one| one.index.id == id)
+            .ok_or(Error::NotFound("document type"))
     }
 
-    /// The engine of each index that these receipts are for, if it has one.
+    /// The engine of each of these indexes that has one.
     pub async fn engines_of(
         &self,
         organization: OrganizationId,
-        receipts: &[ReceiptRecord],
+        indexes: Vec<IndexId>,
     ) -> Result<HashMap<IndexId, EngineId>> {
-        let find =
-            sql("SELECT index_id, engine_id FROM document_types JOIN engines e ON e.id = engine_id
-                        WHERE e.organization_id = $1 AND index_id = ANY ($2)");
-        let rows = self.query(find.bind(organization.0).column(receipts, |r| r.index.0)).await?;
-        Ok(rows.iter().map(|row| (IndexId(row.get(0)), EngineId(row.get(1)))).collect())
+        let rows = self.db.query(memberships(organization, indexes)).await?;
+        Ok(rows.into_iter().map(|row| (row.index_id, row.engine_id)).collect())
     }
+}
 
-    /// Documents in id order, with when each was last written. A page is whole or refused.
-    pub async fn numbered_page(
-        &self,
-        index: IndexId,
-        offset: usize,
-        limit: usize,
-    ) -> Result<Vec<(Value, DateTime<Utc>)>> {
-        let page = sql("
-            SELECT CASE WHEN sum(octet_length(body)) OVER () <= $4 THEN body END, updated_at
-            FROM (SELECT id, body, updated_at FROM documents
-                  WHERE index_id = $1 AND body IS NOT NULL ORDER BY id OFFSET $2 LIMIT $3) page
-            ORDER BY id")
-        .bind(index.0)
-        .bind(offset as i64)
-        .bind(limit as i64)
-        .bind(limits::RESPONSE_BYTES as i64);
-        let read = |row: &Row| {
-            let too_large =
-                || Error::Invalid("the page is over 2.5 MiB: lower per_page".to_owned());
-            let body = row.get::<_, Option<&str>>(0).ok_or_else(too_large)?;
-            Ok((serde_json::from_str(body)?, row.get(1)))
-        };
-        self.page(page).await?.iter().map(read).collect()
-    }
-
-    pub async fn updated_at(
-        &self,
-        index: IndexId,
-        ids: &[&str],
-    ) -> Result<HashMap<String, DateTime<Utc>>> {
-        if ids.is_empty() {
-            return Ok(HashMap::new());
+/// Gathers each engine's rows, which are next to each other.
+fn group(organization: OrganizationId, rows: Vec<EngineRow>) -> Vec<Engine> {
+    let mut engines = Vec::<Engine>::new();
+    for row in rows {
+        match engines.last_mut().filter(|engine| engine.id == row.engine_id) {
+            Some(engine) => engine.types.extend(row.document_type),
+            None => engines.push(Engine {
+                id: row.engine_id,
+                organization,
+                slug: row.engine_slug,
+                name: row.engine_name,
+                language: row.language,
+                key: row.key,
+                created_at: row.engine_created_at,
+                types: Vec::from_iter(row.document_type),
+            }),
         }
-        let find = sql(
-            "
-            SELECT w.id, d.updated_at FROM unnest($2) AS w (id),
-            LATERAL (SELECT updated_at FROM documents WHERE index_id = $1 AND id = w.id LIMIT 1) d",
-        );
-        let rows = self.query(find.bind(index.0).bind(ids.to_vec())).await?;
-        Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
     }
-}
-
-fn holding(bound: &'static str) -> String {
-    format!("id IN ({bound}, (SELECT engine_id FROM document_types WHERE index_id = {bound}))")
-}
-
-/// A row for each type of the engines of the organization `$1` that meet the condition.
-fn select<'a>(condition: &str) -> Statement<'a> {
-    sql(format!(
-        "SELECT e.id AS engine_id, e.organization_id AS owner, e.slug AS engine_slug, e.language,
-                e.name AS engine_name, e.created_at AS engine_created_at,
-                CASE WHEN e.key_id IS NOT NULL THEN e.key END AS key, types.*
-         FROM (SELECT * FROM engines WHERE organization_id = $1 AND {condition}) e
-         LEFT JOIN LATERAL (
-             SELECT i.*, d.slug AS type_slug, d.name, t.documents
-             FROM open_indexes i
-             JOIN document_types d ON d.index_id = i.index_id
-             JOIN tallies t ON t.index_id = i.index_id
-             WHERE d.engine_id = e.id AND i.deleted_at IS NULL
-         ) types ON true
-         ORDER BY e.id, types.index_id"
-    ))
-}
-
-fn read(rows: &[Row]) -> Result<Vec<Engine>> {
-    let id = |row: &Row| EngineId(row.get("engine_id"));
-    let read_type = |row: &Row| {
-        Ok(DocumentType {
-            engine: id(row),
-            index: OpenIndex::read(row)?,
-            slug: row.get("type_slug"),
-            name: row.get("name"),
-            documents: row.get("documents"),
-            created_at: row.get("created_at"),
-        })
-    };
-    let read_engine = |rows: &[Row]| {
-        let types = rows.iter().filter(|row| row.get::<_, Option<&str>>("type_slug").is_some());
-        let row = &rows[0];
-        Ok(Engine {
-            id: id(row),
-            organization: OrganizationId(row.get("owner")),
-            slug: row.get("engine_slug"),
-            name: row.get("engine_name"),
-            language: row.get("language"),
-            key: row.get("key"),
-            created_at: row.get("engine_created_at"),
-            types: types.map(read_type).collect::<Result<_>>()?,
-        })
-    };
-    rows.chunk_by(|a, b| id(a) == id(b)).map(read_engine).collect()
+    engines
 }

@@ -1,14 +1,18 @@
-//! Finds who is calling, counts the request and opens the index it names, in one round trip.
+//! Finds out who is calling, counts the request and looks up the index that it names, in one round trip.
 
 use chrono::{DateTime, Utc};
-use penstock_wire::{EngineId, IndexId, IndexRef, KeyId, OrganizationId, Scope};
+use penstock_wire::{EngineId, IndexId, IndexRef, KeyId, OrganizationId, Scope, Slug};
 use tokio_postgres::Row;
+use uuid::Uuid;
 
+use super::{Tenancy, binding::Binding};
 use crate::{
-    Binding, OpenIndex, Result, Store, keys,
-    statement::{Statement, sql},
+    catalog::indexes::{OpenIndex, id_or_slug},
+    db::{Decode, One, decode_fields, result_row, statements},
+    error::Result,
 };
 
+/// Who a request is from, and what they may use.
 #[derive(Debug, Clone)]
 pub struct Caller {
     pub key: KeyId,
@@ -17,102 +21,91 @@ pub struct Caller {
     pub binding: Binding,
 }
 
+/// How a request names its key.
 pub enum KeyLookup<'a> {
-    /// The SHA-256 of a key. The request counts against its rate limit.
+    /// By the key's SHA-256. The request counts against its rate limit.
     ByHash(&'a [u8]),
-    /// The key that a token names. Nothing is counted, since the token may yet prove forged.
+    /// By the id in a token. Nothing is counted, since the token may yet prove forged.
     ById(KeyId),
 }
 
+/// A key that exists and has not expired, with all that is needed to authorize its request.
 pub struct Access {
     pub caller: Caller,
     pub key_hash: Vec<u8>,
     pub allowed_origins: Option<Vec<String>>,
     pub rate_limit: Option<i32>,
+    /// Set if the request has been counted.
     pub rate: Option<Rate>,
-    /// Absent if the organization has no such index.
+    /// `None` if the organization has no such index.
     pub index: Option<OpenIndex>,
-    /// By the database's clock, which every instance shares.
+    /// The time by the database's clock, which every instance shares.
     pub now: DateTime<Utc>,
 }
 
-/// A key's last minute, with this request.
+/// The state of a key's rate limit over the last minute, this request included.
 #[derive(Debug, Clone, Copy)]
 pub struct Rate {
     pub limit: i32,
-    /// Negative if this request did not fit.
+    /// Negative if this request is over the limit.
     pub remaining: i32,
     /// Seconds until the oldest requests leave the window.
     pub reset: i32,
 }
 
-impl Store {
-    /// Nothing is cached, so a key that is revoked fails from the next request on, everywhere.
+result_row! {
+    struct BindingRow { bound_to: Uuid, bound_to_engine: bool }
+}
+
+decode_fields!(Rate { remaining, limit: rate_limit, reset });
+decode_fields!(Caller { key: key_id, organization: caller_id, scopes, binding });
+decode_fields!(Access { caller, key_hash, allowed_origins, rate_limit, rate, index, now });
+
+impl Decode for Binding {
+    fn decode(row: &Row, column: &str) -> Result<Option<Self>> {
+        Ok(Some(match BindingRow::decode(row, column)? {
+            None => Self::Unrestricted,
+            Some(BindingRow { bound_to, bound_to_engine: true }) => {
+                Self::Engine(EngineId(bound_to))
+            }
+            Some(BindingRow { bound_to, .. }) => Self::Index(IndexId(bound_to)),
+        }))
+    }
+
+    #[cfg(test)]
+    fn expected(column: &'static str) -> Vec<crate::db::tests::Expected> {
+        BindingRow::expected(column)
+    }
+}
+
+statements! {
+    fn authenticate(
+        hash: Option<&[u8]>, key: Option<KeyId>, index_id: Option<IndexId>, slug: Option<&Slug>,
+    ) -> Option<Access> = "
+        SELECT *, clock() AS now FROM authenticate({hash}, {key})
+        LEFT JOIN LATERAL find_index(caller_id, {index_id}, {slug}) ON true";
+
+    fn count_request(key: KeyId, limit: i32) -> One<Option<Rate>> =
+        "SELECT {limit} AS rate_limit, * FROM count_request({key}, {limit})";
+}
+
+impl Tenancy {
+    /// Finds a key. Nothing is cached, so a revoked key fails from the next request on, everywhere.
     pub async fn authenticate(
         &self,
         lookup: KeyLookup<'_>,
         index: Option<&IndexRef>,
     ) -> Result<Option<Access>> {
-        let (hash, signer) = match lookup {
+        let (hash, key) = match lookup {
             KeyLookup::ByHash(hash) => (Some(hash), None),
-            KeyLookup::ById(id) => (None, Some(id.0)),
+            KeyLookup::ById(key) => (None, Some(key)),
         };
-        let statement = sql("SELECT *, clock() AS now,
-                                    EXISTS (SELECT FROM engines WHERE id = bound_to) AS is_engine
-                             FROM find_key($3, $4)
-                             LEFT JOIN LATERAL find_index(caller_id, $1, $2) ON true");
-        let statement = bind_name(statement, index).bind(hash).bind(signer);
-        let Some(row) = self.query_row(statement).await? else { return Ok(None) };
-        let found = row.get::<_, Option<uuid::Uuid>>("index_id").is_some();
-        Ok(Some(Access {
-            caller: Caller {
-                key: KeyId(row.get("key_id")),
-                organization: OrganizationId(row.get("caller_id")),
-                scopes: keys::scopes(&row),
-                binding: match row.get("bound_to") {
-                    None => Binding::Unrestricted,
-                    Some(id) if row.get("is_engine") => Binding::Engine(EngineId(id)),
-                    Some(id) => Binding::Index(IndexId(id)),
-                },
-            },
-            key_hash: row.get("key_hash"),
-            allowed_origins: row.get("allowed_origins"),
-            rate_limit: row.get("rate_limit"),
-            rate: Rate::read(&row),
-            index: found.then(|| OpenIndex::read(&row)).transpose()?,
-            now: row.get("now"),
-        }))
+        let (index_id, slug) = index.map(id_or_slug).unwrap_or_default();
+        self.db.query(authenticate(hash, key, index_id, slug)).await
     }
 
-    /// For a token, once it has proved genuine.
+    /// Counts a token's request against its key, once the token has been verified.
     pub async fn count_request(&self, key: KeyId, limit: i32) -> Result<Option<Rate>> {
-        let count = sql("SELECT $2 AS rate_limit, * FROM count_request($1, $2)");
-        Ok(self.query_row(count.bind(key.0).bind(limit)).await?.as_ref().and_then(Rate::read))
+        self.db.query(count_request(key, limit)).await
     }
-
-    pub async fn open_index(
-        &self,
-        organization: OrganizationId,
-        index: &IndexRef,
-    ) -> Result<Option<OpenIndex>> {
-        let statement = bind_name(sql("SELECT * FROM find_index($3, $1, $2)"), Some(index))
-            .bind(organization.0);
-        self.query_row(statement).await?.as_ref().map(OpenIndex::read).transpose()
-    }
-}
-
-impl Rate {
-    fn read(row: &Row) -> Option<Self> {
-        let remaining = row.get::<_, Option<_>>("remaining")?;
-        Some(Self { limit: row.get("rate_limit"), remaining, reset: row.get("reset") })
-    }
-}
-
-fn bind_name<'a>(statement: Statement<'a>, index: Option<&'a IndexRef>) -> Statement<'a> {
-    let (id, slug) = match index {
-        Some(IndexRef::Id(id)) => (Some(id.0), None),
-        Some(IndexRef::Slug(slug)) => (None, Some(slug.as_str())),
-        None => (None, None),
-    };
-    statement.bind(id).bind(slug)
 }

@@ -1,83 +1,100 @@
-//! Finds the vectors of a batch.
+//! Finds the stored vectors of a batch's documents.
 
-use penstock_domain::{embed::VectorKey, schema::Schema};
-use penstock_wire::{CollectionId, DocumentId};
+use penstock_domain::{collection::Collection, embed::EmbeddingInput, queue::Batch};
+use penstock_wire::{CollectionId, DocumentId, IndexId, OrganizationId};
 
-use crate::{Batch, Lease, Result, Store, settle::hold, statement::sql};
+use super::Vectors;
+use crate::{
+    catalog::indexes::OpenIndex,
+    db::{input_row, result_row, statements},
+    error::Result,
+    queue::lease::Lease,
+};
 
-/// What one field of one document is embedded from.
-#[derive(Debug, Clone)]
-pub struct Text {
-    pub field: String,
-    pub key: VectorKey,
-    pub text: String,
-}
-
+/// What is stored for one text.
 #[derive(Debug)]
-pub enum Kept {
-    Vector(Vec<f32>),
-    Refusal(String),
-    Nothing,
+pub enum VectorLookup {
+    Found(Vec<f32>),
+    /// The provider has refused the text, for this reason.
+    Refused(String),
+    Missing,
 }
 
-impl Store {
-    /// One answer for each text, in order. From now on these are the vectors that the batch's
-    /// documents use in this collection, and are kept for them.
-    pub async fn vectors(
+input_row! {
+    struct EmbeddedField<'a> { field: &'a str, model: &'a str, dimensions: i32 }
+}
+
+input_row! {
+    #[derive(Clone)]
+    struct VectorUse<'a> { document_id: &'a DocumentId, key: &'a [u8] }
+}
+
+result_row! {
+    struct LookupRow { vector: Option<Vec<u8>>, refusal: Option<String> }
+}
+
+statements! {
+    fn ensure_queues(
+        collection: CollectionId, index: IndexId, organization: OrganizationId, fields: Vec<EmbeddedField>,
+    ) = "
+        INSERT INTO text_queues (collection_id, index_id, organization_id, field, model, dimensions)
+        SELECT {collection}, {index}, {organization}, * FROM {fields} ON CONFLICT DO NOTHING";
+
+    /// Makes `uses` the only vectors that these documents use in the collection.
+    fn replace_uses(collection: CollectionId, ids: Vec<&DocumentId>, uses: Vec<VectorUse>) = "
+        WITH disused AS (
+            DELETE FROM vector_uses WHERE collection_id = {collection} AND document_id = ANY ({ids})
+              AND (document_id, key) NOT IN (SELECT * FROM {uses})
+        )
+        INSERT INTO vector_uses (collection_id, document_id, key)
+        SELECT {collection}, * FROM {uses} ON CONFLICT DO NOTHING";
+
+    /// One row for each use, in their order.
+    fn read(index: IndexId, uses: Vec<VectorUse>) -> Vec<LookupRow> = "
+        SELECT (SELECT vector FROM vectors WHERE key = uses.key),
+               (SELECT max(refusal) FROM texts
+                WHERE index_id = {index} AND document_id = uses.document_id AND key = uses.key) AS refusal
+        FROM {uses}";
+}
+
+impl Vectors {
+    /// Looks up each text's vector, in order. From now on these are the vectors that the batch's
+    /// documents use in this collection, and maintenance keeps them for that.
+    pub async fn look_up(
         &self,
         lease: &Lease,
-        (collection, schema): (CollectionId, &Schema),
+        collection: &Collection,
         batch: &Batch,
-        texts: &[(&DocumentId, Text)],
-    ) -> Result<Vec<Kept>> {
-        let fields: Vec<_> = schema.embedded().collect();
-        let queues = sql("
-            INSERT INTO text_queues (collection_id, index_id, organization_id, field, model, dimensions)
-            SELECT $1, $2, $3, * FROM unnest($4, $5, $6) ON CONFLICT DO NOTHING")
-        .bind(collection.0)
-        .bind(lease.index.id.0)
-        .bind(lease.index.organization.0)
-        .column(&fields, |field| field.name)
-        .column(&fields, |field| field.embed.model.as_str())
-        .column(&fields, |field| field.dimensions as i32);
-        let with_texts = |statement, owner| {
-            (sql(statement).bind(owner))
-                .column(texts, |(id, _)| id.as_str())
-                .column(texts, |(_, text)| &text.key[..])
-        };
-        let disused = with_texts(
-            "DELETE FROM vector_uses WHERE collection_id = $1 AND document_id = ANY ($4)
-               AND (document_id, key) NOT IN (SELECT * FROM unnest($2, $3))",
-            collection.0,
-        );
-        let used = with_texts(
-            "INSERT INTO vector_uses (collection_id, document_id, key)
-             SELECT $1, * FROM unnest($2, $3) ON CONFLICT DO NOTHING",
-            collection.0,
-        );
-        let read = with_texts(
-            "SELECT (SELECT vector FROM vectors WHERE key = t.key),
-                    (SELECT max(refusal) FROM texts
-                     WHERE index_id = $1 AND document_id = t.id AND key = t.key)
-             FROM unnest($2, $3) WITH ORDINALITY AS t (id, key, place) ORDER BY place",
-            lease.index.id.0,
-        );
-        let disused = disused.column(batch.documents.keys(), DocumentId::as_str);
-        let all = vec![hold(lease), sql("SELECT walk_in_order()"), queues, disused, used, read];
-        let rows = self.atomically(all).await?.pop().unwrap_or_default();
-        let kept = rows.iter().map(|row| match (row.get(0), row.get(1)) {
-            (Some(bytes), _) => Kept::Vector(decode(bytes)),
-            (None, Some(reason)) => Kept::Refusal(reason),
-            (None, None) => Kept::Nothing,
+        texts: &[(&DocumentId, EmbeddingInput)],
+    ) -> Result<Vec<VectorLookup>> {
+        let OpenIndex { id: index, organization, .. } = lease.index;
+        let fields = collection.schema.embedded().map(|field| EmbeddedField {
+            field: field.name,
+            model: &field.embed.model,
+            dimensions: field.dimensions as i32,
         });
-        Ok(kept.collect())
+        let uses =
+            texts.iter().map(|(document_id, text)| VectorUse { document_id, key: &text.key });
+        let uses: Vec<_> = uses.collect();
+        let changes = vec![
+            lease.hold(),
+            ensure_queues(collection.id, index, organization, fields.collect()),
+            replace_uses(collection.id, batch.documents.keys().collect(), uses.clone()),
+        ];
+        let ((), rows) = self.db.transact((changes, read(index, uses))).await?;
+        let lookup = |row: LookupRow| match (row.vector, row.refusal) {
+            (Some(bytes), _) => VectorLookup::Found(decode_vector(&bytes)),
+            (None, Some(reason)) => VectorLookup::Refused(reason),
+            (None, None) => VectorLookup::Missing,
+        };
+        Ok(rows.into_iter().map(lookup).collect())
     }
 }
 
-pub(super) fn encode(vector: &[f32]) -> Vec<u8> {
+pub(super) fn encode_vector(vector: &[f32]) -> Vec<u8> {
     vector.iter().flat_map(|number| number.to_le_bytes()).collect()
 }
 
-fn decode(bytes: &[u8]) -> Vec<f32> {
+fn decode_vector(bytes: &[u8]) -> Vec<f32> {
     bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
 }

@@ -1,13 +1,20 @@
-//! Kept vectors, and the texts that wait to become one.
+//! Stored vectors, and the texts that wait to be embedded.
 //!
-//! An index's turn only looks vectors up. A write that lacks one moves to a lane that no batch
-//! reads, and its text joins a queue with a lease of its own, whose turns call the provider.
+//! A turn at an index only looks vectors up. A document that lacks one is set aside, and its text
+//! joins a queue that has a lease of its own. Turns at that queue call the provider.
 
-mod expiry;
-mod lookup;
-mod queue;
-mod waiting;
+pub(crate) mod lookup;
+pub(crate) mod settle;
+pub(crate) mod text_queue;
+pub(crate) mod waiting;
 
-pub use lookup::{Kept, Text};
-pub use queue::{QueuedText, TextLease, TextOutcome, TextRelease};
-pub(crate) use waiting::{TEXT_ERROR, after_batch, after_copy};
+pub use lookup::VectorLookup;
+pub use settle::{TextOutcome, TextRelease};
+pub use text_queue::{QueuedText, TextLease};
+pub use waiting::TextBacklog;
+
+/// The store's operations on vectors and texts.
+#[derive(Clone)]
+pub struct Vectors {
+    pub(crate) db: crate::db::Database,
+}

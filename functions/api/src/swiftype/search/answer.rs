@@ -1,6 +1,6 @@
 //! Typesense's answer for one document type, in Swiftype's form.
 
-use penstock_store::DocumentType;
+use penstock_store::catalog::DocumentType;
 
 use super::{
     request::{Mode, SearchOptions},
@@ -19,7 +19,7 @@ pub(super) async fn hits(api: &Api, doc_type: &DocumentType, found: &Value) -> R
     let (index, hits) = (&doc_type.index, as_list(&found["hits"]));
     let ids: Vec<_> = hits.iter().map(|hit| hit["document"]["id"].as_str().unwrap_or("")).collect();
     // The time is not in the document itself, where it would make every write a change.
-    let times = api.store.updated_at(index.id, &ids).await?;
+    let times = api.store.ingest.updated_at(index.id, &ids).await?;
     let render = |(hit, id): (&Value, &str)| {
         let mut rendered = json!({
             "external_id": id,

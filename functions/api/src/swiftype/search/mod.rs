@@ -5,7 +5,7 @@ mod filters;
 mod request;
 mod translate;
 
-use penstock_store::Engine;
+use penstock_store::catalog::Engine;
 use penstock_typesense::Highlights;
 use penstock_wire::{Refusal, limits};
 

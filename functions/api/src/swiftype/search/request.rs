@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use penstock_store::{DocumentType, Engine};
+use penstock_store::catalog::{DocumentType, Engine};
 use penstock_wire::{IndexId, clip};
 use serde::Serialize;
 

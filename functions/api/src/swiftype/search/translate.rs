@@ -4,7 +4,7 @@
 //! has that field, so it matches no filter, has no facet values and changes no order.
 
 use penstock_domain::{filter::Filter, schema::Schema};
-use penstock_store::DocumentType;
+use penstock_store::catalog::DocumentType;
 use penstock_wire::{Field, Kind, limits};
 use serde_json::Value;
 use strum::IntoEnumIterator;

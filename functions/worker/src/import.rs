@@ -1,0 +1,199 @@
+//! Makes a batch's calls to Typesense, and tells three kinds of failure apart: a document that
+//! Typesense rejects, an error of one document that may pass, and an outage.
+
+use std::time::Instant;
+
+use penstock_domain::{
+    collection::Collection,
+    document::Document,
+    queue::{Batch, BatchReport, Verdict},
+};
+use penstock_typesense::{Error as TypesenseError, ImportResult, Typesense};
+use penstock_wire::DocumentId;
+
+use crate::{context::Turn, vectors::WithVectors};
+
+/// A batch on its way to a collection, with what is known of it so far.
+pub(crate) struct Import<'a> {
+    turn: Turn<'a>,
+    collection: &'a Collection,
+    batch: &'a Batch,
+    pub report: BatchReport<'a>,
+    /// The size of a request that failed as a whole, perhaps because of one document in it.
+    pub failed_together: Option<usize>,
+    pub outage: Option<TypesenseError>,
+}
+
+/// One call to Typesense.
+enum Request<'a, 'b> {
+    Upsert(Vec<(&'a DocumentId, &'b Document)>),
+    Delete(Vec<&'a DocumentId>),
+}
+
+impl<'a> Request<'a, '_> {
+    fn ids(&self) -> Vec<&'a DocumentId> {
+        match self {
+            Self::Upsert(documents) => documents.iter().map(|(id, _)| *id).collect(),
+            Self::Delete(ids) => ids.clone(),
+        }
+    }
+}
+
+impl<'a> Import<'a> {
+    pub fn new(turn: Turn<'a>, collection: &'a Collection, batch: &'a Batch) -> Self {
+        Self {
+            turn,
+            collection,
+            batch,
+            report: BatchReport::default(),
+            failed_together: None,
+            outage: None,
+        }
+    }
+
+    /// Rejects the documents that were accepted under another schema and violate this one. Typesense
+    /// would take some of them, such as an integer that overflows, and index them wrongly.
+    pub fn reject_schema_violations(&mut self) {
+        for (id, document) in &self.batch.documents {
+            if let Some(Err(errors)) =
+                document.content.as_ref().map(|it| it.check(&self.collection.schema))
+            {
+                self.report.verdicts.insert(id, Verdict::Rejected(errors));
+            }
+        }
+    }
+
+    /// Counts every document that has no verdict as projected.
+    pub fn pretend_to_send(&mut self) {
+        for id in self.batch.documents.keys() {
+            self.report.verdicts.entry(id).or_insert(Verdict::Projected);
+        }
+    }
+
+    /// The ids that a call may name: all but those that wait for vectors.
+    pub fn ids_to_record(&self) -> Vec<&'a DocumentId> {
+        let waits = |id| matches!(self.report.verdicts.get(id), Some(Verdict::Waiting(_)));
+        self.batch.documents.keys().filter(|id| !waits(*id)).collect()
+    }
+
+    /// Sends the documents that have no verdict, and stops at the first request that fails.
+    pub async fn send(&mut self, with_vectors: &WithVectors<'_>) {
+        let timeout = self.turn.worker.settings.import_timeout;
+        for (earlier, request) in self.requests(with_vectors).into_iter().enumerate() {
+            // A request that starts at the last moment would time out, and be blamed for it.
+            if earlier > 0 && Instant::now() + timeout / 2 > self.turn.deadline {
+                return;
+            }
+            if let Err(error) = self.call(&request).await {
+                return self.find_cause(&request.ids(), error).await;
+            }
+        }
+    }
+
+    /// Deletes the rejected documents from a collection that is being built. An earlier copy may have
+    /// left an older state there, which a forced switch would bring back.
+    pub async fn delete_rejected(&mut self) {
+        let is_rejected =
+            |id: &&DocumentId| matches!(self.report.verdicts.get(id), Some(Verdict::Rejected(_)));
+        let rejected: Vec<_> = self.batch.documents.keys().filter(is_rejected).collect();
+        let (Turn { worker, deadline, .. }, target) =
+            (self.turn, self.turn.target(self.collection));
+        for ids in Typesense::split_for_delete(&rejected) {
+            if let Err(error) = worker.typesense.delete(target, ids, deadline).await {
+                self.report.verdicts.retain(|id, _| !ids.contains(id));
+                self.report.unanswered |= matches!(error, TypesenseError::Unanswered(_));
+                self.outage = Some(error);
+                continue;
+            }
+            // For a deleted document, that was all that had to be done.
+            let deleted = ids.iter().filter(|id| self.batch.documents[**id].content.is_none());
+            self.report.verdicts.extend(deleted.map(|id| (*id, Verdict::Projected)));
+        }
+    }
+
+    pub fn prefix_errors(&mut self, prefix: &str) {
+        for verdict in self.report.verdicts.values_mut() {
+            let Verdict::Rejected(errors) = verdict else { continue };
+            errors.iter_mut().for_each(|error| error.message.insert_str(0, prefix));
+        }
+    }
+
+    /// A document that has failed before goes last and alone, so that it cannot hold the others up.
+    fn requests<'b>(&self, with_vectors: &'b WithVectors) -> Vec<Request<'a, 'b>>
+    where
+        'a: 'b,
+    {
+        let (mut upserts, mut deletes, mut alone) = (Vec::new(), Vec::new(), Vec::new());
+        for (id, document) in &self.batch.documents {
+            match (with_vectors.get(id).or(document.content.as_ref()), document.attempts) {
+                _ if self.report.verdicts.contains_key(id) => {}
+                (Some(content), 0) => upserts.push((id, content)),
+                (None, 0) => deletes.push(id),
+                (Some(content), _) => alone.push(Request::Upsert(vec![(id, content)])),
+                (None, _) => alone.push(Request::Delete(vec![id])),
+            }
+        }
+        // Typesense's store takes neighbouring keys faster, by 2% of an import's CPU.
+        upserts.sort_unstable_by_key(|(id, _)| *id);
+        let upserts = (!upserts.is_empty()).then_some(Request::Upsert(upserts));
+        let deletes = Typesense::split_for_delete(&deletes)
+            .into_iter()
+            .map(|ids| Request::Delete(ids.into()));
+        upserts.into_iter().chain(deletes).chain(alone).collect()
+    }
+
+    /// Makes one call, and gives a verdict to each document that Typesense answers for.
+    async fn call(&mut self, request: &Request<'a, '_>) -> std::result::Result<(), TypesenseError> {
+        let (Turn { worker, deadline, .. }, target) =
+            (self.turn, self.turn.target(self.collection));
+        let results = match request {
+            Request::Upsert(documents) => {
+                worker.typesense.upsert(target, documents, deadline).await?
+            }
+            Request::Delete(ids) => {
+                worker.typesense.delete(target, ids, deadline).await?;
+                vec![ImportResult::Stored; ids.len()]
+            }
+        };
+        let mut outcome = Ok(());
+        for (id, result) in request.ids().into_iter().zip(results) {
+            let verdict = match result {
+                ImportResult::Stored => Verdict::Projected,
+                ImportResult::Rejected(reason) => Verdict::rejected(&reason),
+                ImportResult::ServerError(reason) => {
+                    Verdict::faulted(&reason, self.batch.documents[id].attempts)
+                }
+                ImportResult::Unanswered => {
+                    outcome = Err(TypesenseError::Unanswered(
+                        "an import drew too few results".to_owned(),
+                    ));
+                    continue;
+                }
+            };
+            self.report.verdicts.insert(id, verdict);
+        }
+        outcome
+    }
+
+    /// Finds out why a whole request has failed, by sending an empty one. If that fails too, Typesense
+    /// is down. If it succeeds, a document is the cause, and is blamed once it fails alone.
+    async fn find_cause(&mut self, ids: &[&'a DocumentId], error: TypesenseError) {
+        self.report.unanswered = matches!(error, TypesenseError::Unanswered(_));
+        if !matches!(error, TypesenseError::Unanswered(_) | TypesenseError::Refused(_)) {
+            self.outage = Some(error);
+            return;
+        }
+        self.outage = self.turn.probe_after_failure(self.collection).await.err();
+        match *ids {
+            [_, _, ..] => self.failed_together = Some(ids.len()),
+            [id] if self.outage.is_none() => {
+                let verdict = match self.report.unanswered {
+                    true => Verdict::faulted(&error.to_string(), self.batch.documents[id].attempts),
+                    false => Verdict::rejected(&error.to_string()),
+                };
+                self.report.verdicts.insert(id, verdict);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! The steps of runs, with a file for each kind. `step.rs` chooses among them.
+
+mod audit;
+mod compare;
+mod refresh;
+mod reindex;
+pub(crate) mod step;
+mod sync;
+mod vector_pacing;
+mod wait;

@@ -1,0 +1,164 @@
+//! The steps of a reindex, which builds a new collection and then makes it the live one.
+
+use penstock_domain::{
+    collection::{Collection, Health},
+    run::{ReindexStage, ReindexState},
+};
+use penstock_store::runs::{BuildProgress, Effect, StepResult};
+use penstock_typesense::Error as TypesenseError;
+use penstock_wire::{CollectionId, FailureCode, JobId, WriteError};
+
+use super::{compare, vector_pacing, wait};
+use crate::{
+    collections,
+    context::{Turn, TurnError, TurnResult},
+    send::{self, Destination},
+};
+
+/// A reindex whose collections keep failing makes no more new ones than this.
+const MOST_RESTARTS: i16 = 3;
+
+pub(super) async fn step(
+    turn: Turn<'_>,
+    job: JobId,
+    state: &mut ReindexState,
+) -> TurnResult<StepResult> {
+    match state.cursor.stage {
+        ReindexStage::Report => return report(turn, state).await,
+        ReindexStage::Wait | ReindexStage::Done => {
+            return wait::for_own_writes(turn, job, &mut state.cursor, ReindexStage::Done).await;
+        }
+        _ => {}
+    }
+    let collection = turn.store().catalog.collection(state.collection).await?;
+    match build(turn, &collection, state).await {
+        // The collection has vanished, or cannot take a field that was added meanwhile.
+        Err(TurnError::Typesense(TypesenseError::NotFound | TypesenseError::Refused(_)))
+            if collection.health != Health::New && state.restarts < MOST_RESTARTS =>
+        {
+            state.cursor.start_pass(ReindexStage::Copy);
+            state.restarts += 1;
+            state.collection = CollectionId::generate();
+            let effect = Effect::Rebuild { retired: collection.id, replacement: state.collection };
+            Ok(StepResult { pause: wait::POLL_INTERVAL, ..effect.into() })
+        }
+        outcome => outcome,
+    }
+}
+
+/// A step before the switch.
+async fn build(
+    turn: Turn<'_>,
+    collection: &Collection,
+    state: &mut ReindexState,
+) -> TurnResult<StepResult> {
+    if !state.dry_run {
+        collections::prepare(turn, collection).await?;
+    }
+    let ReindexState { cursor, findings, .. } = state;
+    let to_send = match cursor.stage {
+        ReindexStage::Copy => return copy(turn, collection, state).await,
+        ReindexStage::Compare => {
+            let differences = compare::find_differences(turn, collection, cursor, findings).await?;
+            if differences.is_none() {
+                cursor.start_pass(ReindexStage::Sweep);
+            }
+            differences.unwrap_or_default()
+        }
+        ReindexStage::Sweep => {
+            let slice = compare::find_strays(turn, collection, cursor).await?;
+            findings.stray += slice.strays.len() as i64;
+            if slice.is_last {
+                cursor.enter(ReindexStage::Switch);
+            }
+            slice.strays
+        }
+        _ => return switch(turn, collection, state).await,
+    };
+    Ok(StepResult::for_each(to_send, Effect::CatchUp))
+}
+
+/// Sends the next slice of stored documents. Those that do not go through become catch-up repairs.
+async fn copy(
+    turn: Turn<'_>,
+    collection: &Collection,
+    state: &mut ReindexState,
+) -> TurnResult<StepResult> {
+    if collection.schema.embeds()
+        && let Some(instead) =
+            vector_pacing::keep_pace(turn, collection, destination(state)).await?
+    {
+        return Ok(instead);
+    }
+    let (queue, size) = (&turn.store().queue, turn.batch_size(collection));
+    let batch =
+        queue.read_batch_to_copy(turn.lease, collection.id, &state.cursor.after, size).await?;
+    match batch.documents.last() {
+        None if state.dry_run => state.cursor.enter(ReindexStage::Switch),
+        None => state.cursor.start_pass(ReindexStage::Compare),
+        Some((last, _)) => {
+            state.cursor.advance(last, batch.documents.len());
+            send::send_batch(turn, collection, &batch, destination(state)).await?;
+        }
+    }
+    Ok(StepResult::default())
+}
+
+/// Sends a batch of catch-up repairs, and switches if none is left.
+///
+/// The lease is held from that batch until the switch is saved, so no write is settled in between.
+async fn switch(
+    turn: Turn<'_>,
+    collection: &Collection,
+    state: &mut ReindexState,
+) -> TurnResult<StepResult> {
+    let size = turn.batch_size(collection);
+    let batch = turn.store().queue.read_batch(turn.lease, collection.id, None, size).await?;
+    if !batch.tasks.is_empty() {
+        let sent = send::send_batch(turn, collection, &batch, destination(state)).await?;
+        if collection.schema.embeds() && sent.whole && collection.batch_limit.is_none() {
+            vector_pacing::wait_for_last_vectors(turn, collection, destination(state)).await?;
+        }
+    }
+    let rejected = match turn.store().runs.build_progress(collection.id).await? {
+        BuildProgress::Behind(due_in) => {
+            return Ok(StepResult::pause(due_in.unwrap_or(wait::POLL_INTERVAL)));
+        }
+        BuildProgress::CaughtUp { rejected } => rejected,
+    };
+
+    state.findings.misfits = rejected;
+    let is_blocked = rejected > 0 && !state.force;
+    if is_blocked || state.dry_run {
+        state.cursor.enter(ReindexStage::Done);
+        let message = format!(
+            "{rejected} of the documents do not fit the schema: mend them, or force the reindex"
+        );
+        let error = is_blocked.then(|| WriteError::new(FailureCode::DocumentsDoNotFit, message));
+        return Ok(StepResult { error, ..Effect::Abandon(collection.id).into() });
+    }
+    // The collection may have vanished since it was last written to.
+    turn.probe(collection).await?;
+    state.cursor.enter(ReindexStage::Report);
+    Ok(Effect::Switch(collection.id).into())
+}
+
+/// Sends a slice of the documents that the new collection has rejected through the outbox, which
+/// gives each a failed receipt under the reindex's job and lists it as a failure.
+async fn report(turn: Turn<'_>, state: &mut ReindexState) -> TurnResult<StepResult> {
+    let (runs, cursor) = (&turn.store().runs, &mut state.cursor);
+    let Some(slice) =
+        runs.select_unlisted_rejections(turn.live().id, &cursor.after, turn.slice_size()).await?
+    else {
+        // This comes last, so that an alias which cannot be moved keeps no document from its failure.
+        collections::update_alias(turn.worker, &turn.lease.index, turn.deadline).await?;
+        cursor.enter(ReindexStage::Wait);
+        return Ok(StepResult::default());
+    };
+    cursor.advance(&slice.last, 0);
+    Ok(StepResult::for_each(slice.selected, Effect::Resend))
+}
+
+fn destination(state: &ReindexState) -> Destination {
+    if state.dry_run { Destination::DryRun } else { Destination::Building }
+}

@@ -1,0 +1,27 @@
+//! The steps of a committed sync, which deletes the documents that no write has named since it opened.
+
+use penstock_domain::run::{SyncStage, SyncState};
+use penstock_store::runs::{Effect, StepResult};
+use penstock_wire::JobId;
+
+use super::wait;
+use crate::context::{Turn, TurnResult};
+
+pub(super) async fn step(
+    turn: Turn<'_>,
+    job: JobId,
+    state: &mut SyncState,
+) -> TurnResult<StepResult> {
+    let cursor = &mut state.cursor;
+    if cursor.stage != SyncStage::Prune {
+        return wait::for_own_writes(turn, job, cursor, SyncStage::Done).await;
+    }
+    let (runs, index) = (&turn.store().runs, turn.lease.index.id);
+    let Some(slice) = runs.select_unsynced(index, job, &cursor.after, turn.slice_size()).await?
+    else {
+        cursor.enter(SyncStage::Wait);
+        return Ok(Effect::FinishSync.into());
+    };
+    cursor.advance(&slice.last, slice.selected.len());
+    Ok(StepResult::for_each(slice.selected, Effect::DeleteUnsynced))
+}

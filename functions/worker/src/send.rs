@@ -1,0 +1,93 @@
+//! Sends a batch to a collection and settles it. Writes, repairs and a reindex's copies all go
+//! through here. No transaction is open while Typesense is called.
+
+use std::time::Instant;
+
+use penstock_domain::{
+    collection::Collection,
+    queue::{Batch, Verdict},
+};
+use penstock_store::{Error as StoreError, queue::Settled};
+
+use crate::{
+    context::{Turn, TurnResult},
+    import::Import,
+    vectors,
+};
+
+/// What a batch's collection is to its index.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Destination {
+    Live,
+    /// A reindex is building it.
+    Building,
+    /// It belongs to a dry run, so documents are only checked against its schema.
+    DryRun,
+}
+
+pub(crate) struct Sent {
+    pub settled: Settled,
+    /// Every document got a verdict.
+    pub whole: bool,
+}
+
+/// Fails with Typesense's error after an outage, once what was learnt before it has been settled.
+pub(crate) async fn send_batch(
+    turn: Turn<'_>,
+    collection: &Collection,
+    batch: &Batch,
+    destination: Destination,
+) -> TurnResult<Sent> {
+    let (Turn { worker, lease, .. }, started) = (turn, Instant::now());
+    let mut import = Import::new(turn, collection, batch);
+    import.reject_schema_violations();
+    if destination == Destination::DryRun {
+        import.pretend_to_send();
+    } else {
+        let with_vectors = vectors::attach(turn, collection, batch, &mut import.report).await?;
+        worker.store.queue.record_in_flight(lease, batch, import.ids_to_record()).await?;
+        import.send(&with_vectors).await;
+    }
+    if destination == Destination::Building {
+        import.delete_rejected().await;
+    }
+    if destination != Destination::Live {
+        import.prefix_errors("in the reindex: ");
+    }
+
+    let Import { report, failed_together, outage, .. } = import;
+    let limit = match (failed_together, &outage) {
+        (Some(documents), _) => Some(documents / 2),
+        (None, None) if !report.verdicts.is_empty() => {
+            collection.batch_limit.map(|limit| 2 * limit)
+        }
+        (None, _) => collection.batch_limit,
+    };
+    let limit = limit.filter(|limit| *limit < turn.slice_size());
+    let settled = worker.store.queue.settle(lease, collection, batch, &report, limit).await;
+    if let Err(StoreError::LeaseLost) = settled {
+        worker
+            .store
+            .queue
+            .repair_after_lost_lease(lease.index.id, batch.documents.keys().collect())
+            .await?;
+    }
+    let settled = settled?;
+
+    if report.verdicts.values().any(|verdict| matches!(verdict, Verdict::Waiting(_))) {
+        worker.texts_queued.notify_one();
+    }
+    if destination == Destination::Live {
+        worker.metrics.projected.add(settled.completed_writes);
+        worker.metrics.failed.add(settled.failed_writes);
+        tracing::info!(
+            projected = settled.completed_writes,
+            failed = settled.failed_writes,
+            import_ms = started.elapsed().as_millis() as u64,
+            job_ids = batch.job_ids(),
+            "settled a batch"
+        );
+    }
+    let whole = report.verdicts.len() == batch.documents.len();
+    outage.map_or(Ok(Sent { settled, whole }), |error| Err(error.into()))
+}

@@ -1,0 +1,124 @@
+//! The state and the stages of each kind of run.
+//!
+//! These are stored as JSON, so a later release may add a field with a default, and may rename none.
+//! Users see the stages' names in a job's progress.
+
+use penstock_wire::{CollectionId, Findings};
+use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
+
+use super::cursor::Cursor;
+
+/// A reindex builds a new collection from PostgreSQL, and then makes it the live one.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ReindexState {
+    #[serde(flatten)]
+    pub cursor: Cursor<ReindexStage>,
+    pub collection: CollectionId,
+    /// Switch even if some documents violate the new schema.
+    pub force: bool,
+    /// Only check the documents against the new schema.
+    pub dry_run: bool,
+    pub findings: Findings,
+    /// How many times it has had to start over with another new collection.
+    #[serde(default)]
+    pub restarts: i16,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum ReindexStage {
+    /// Sends every stored document to the new collection.
+    Copy,
+    /// Looks for each stored document in the new collection.
+    Compare,
+    /// Looks for each of the new collection's documents in PostgreSQL.
+    Sweep,
+    /// Sends what has changed meanwhile, and then makes the new collection live.
+    Switch,
+    /// Queues the documents that the new collection rejected, so that each gets a failed receipt.
+    Report,
+    /// Waits for those writes.
+    Wait,
+    Done,
+}
+
+/// An audit compares the live collection with PostgreSQL, and repairs the differences.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AuditState {
+    #[serde(flatten)]
+    pub cursor: Cursor<AuditStage>,
+    /// Go ahead however many documents it removes.
+    pub force: bool,
+    pub findings: Findings,
+    /// The collection that the cursor and the count below refer to.
+    pub audited: Option<CollectionId>,
+    /// The strays that the survey has counted, less those that the sweep has removed.
+    #[serde(default)]
+    pub surveyed_strays: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum AuditStage {
+    /// Counts the strays, which are documents that only Typesense has, and changes nothing.
+    Survey,
+    /// Looks for each stored document in Typesense.
+    Compare,
+    /// Removes the strays.
+    Sweep,
+    /// Waits for the writes that the audit has queued.
+    Wait,
+    Done,
+}
+
+/// A committed sync deletes the documents that no write has named since it opened.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SyncState {
+    #[serde(flatten)]
+    pub cursor: Cursor<SyncStage>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum SyncStage {
+    /// Deletes those documents.
+    Prune,
+    /// Waits for the deletes to reach Typesense.
+    Wait,
+    Done,
+}
+
+/// A refresh follows the addition of text fields. Typesense indexes the values that it already
+/// holds under those names, but exact filters also need Penstock's digests of them.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RefreshState {
+    #[serde(flatten)]
+    pub cursor: Cursor<RefreshStage>,
+    pub fields: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum RefreshStage {
+    /// Queues the documents that have one of the fields.
+    Refresh,
+    /// Waits for those writes.
+    Wait,
+    Done,
+}
+
+/// Whether an audit has to be forced: it would remove over a fifth of the collection. A single
+/// stray is ordinary drift, however small the collection.
+pub fn audit_removes_too_much(strays: u64, documents: u64) -> bool {
+    strays > 1 && strays * 5 > documents
+}
+
+/// Whether a sync's commit has to be forced: it would delete over a fifth of the index.
+pub fn sync_deletes_too_much(deletes: i64, documents: i64) -> bool {
+    deletes * 5 > documents
+}

@@ -1,0 +1,15 @@
+//! Runs: the long work behind a reindex, an audit, a sync's deletes or a new field.
+//!
+//! A run is a stored state that whoever holds its index's lease takes one bounded step further. Any
+//! worker can take the next step, so a run survives every crash.
+
+mod cursor;
+mod kinds;
+mod state;
+
+pub use cursor::{Cursor, Stage};
+pub use kinds::{
+    AuditStage, AuditState, RefreshStage, RefreshState, ReindexStage, ReindexState, SyncStage,
+    SyncState, audit_removes_too_much, sync_deletes_too_much,
+};
+pub use state::{Run, RunState, Setback};

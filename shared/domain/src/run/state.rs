@@ -1,0 +1,119 @@
+//! A run of any kind, and the questions that every kind has to answer.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use penstock_wire::{CollectionId, FailureCode, Findings, JobId, Progress, WriteError};
+use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
+
+use super::kinds::{
+    AuditStage, AuditState, RefreshStage, RefreshState, ReindexStage, ReindexState, SyncStage,
+    SyncState,
+};
+use crate::retry;
+
+/// A run that has not ended.
+#[derive(Debug, Clone)]
+pub struct Run {
+    pub job: JobId,
+    pub state: RunState,
+    /// When its next step is due.
+    pub due_at: DateTime<Utc>,
+    /// How many times its next step has been started before, and has failed or lost its worker.
+    pub attempts: i16,
+    /// Moves when a request cancels or restarts the run, so that a step under way is not saved.
+    pub revision: i32,
+}
+
+/// What a run has to remember between its steps. The variant's name is its job's kind.
+#[derive(Debug, Clone, Serialize, Deserialize, IntoStaticStr)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum RunState {
+    Reindex(ReindexState),
+    Audit(AuditState),
+    Sync(SyncState),
+    Refresh(RefreshState),
+}
+
+/// What becomes of a run whose step has failed.
+#[derive(Debug)]
+pub enum Setback {
+    /// It takes the same step again after a pause. The index's writes go on meanwhile.
+    Retry { attempts: i16, pause: Duration, reason: String },
+    /// Its job fails with this error.
+    GiveUp(WriteError),
+}
+
+impl RunState {
+    pub fn kind(&self) -> &'static str {
+        self.into()
+    }
+
+    pub fn progress(&self) -> Progress {
+        match self {
+            Self::Reindex(reindex) => reindex.cursor.progress(reindex.findings),
+            Self::Audit(audit) => audit.cursor.progress(audit.findings),
+            Self::Sync(sync) => sync.cursor.progress(Findings::default()),
+            Self::Refresh(refresh) => refresh.cursor.progress(Findings::default()),
+        }
+    }
+
+    pub fn is_done(&self) -> bool {
+        match self {
+            Self::Reindex(reindex) => reindex.cursor.stage == ReindexStage::Done,
+            Self::Audit(audit) => audit.cursor.stage == AuditStage::Done,
+            Self::Sync(sync) => sync.cursor.stage == SyncStage::Done,
+            Self::Refresh(refresh) => refresh.cursor.stage == RefreshStage::Done,
+        }
+    }
+
+    /// The collection that it is building, if it is a reindex that has yet to switch.
+    pub fn building(&self) -> Option<CollectionId> {
+        use ReindexStage::{Compare, Copy, Sweep, Switch};
+        let Self::Reindex(reindex) = self else { return None };
+        matches!(reindex.cursor.stage, Copy | Compare | Sweep | Switch)
+            .then_some(reindex.collection)
+    }
+
+    /// Whether a user may cancel it now.
+    pub fn is_cancellable(&self) -> bool {
+        match self {
+            Self::Reindex(_) => self.building().is_some(),
+            Self::Audit(_) | Self::Sync(_) => true,
+            Self::Refresh(_) => false,
+        }
+    }
+
+    /// Whether its next step needs Typesense, so that the step's success ends an outage.
+    pub fn needs_typesense(&self) -> bool {
+        match self {
+            Self::Reindex(reindex) => reindex.cursor.stage != ReindexStage::Wait,
+            Self::Audit(audit) => audit.cursor.stage != AuditStage::Wait,
+            Self::Sync(_) | Self::Refresh(_) => false,
+        }
+    }
+
+    /// Whether it is queueing documents that look complete and are not. If it gave up now, nothing
+    /// would show that they need attention.
+    pub fn must_finish_stage(&self) -> bool {
+        match self {
+            Self::Reindex(reindex) => reindex.cursor.stage == ReindexStage::Report,
+            Self::Refresh(refresh) => refresh.cursor.stage == RefreshStage::Refresh,
+            Self::Audit(_) | Self::Sync(_) => false,
+        }
+    }
+}
+
+impl Setback {
+    /// The setback of a run whose step has now failed `attempts` times through its own fault.
+    pub fn after(attempts: i16, reason: &str) -> Self {
+        if attempts < retry::MAX_ATTEMPTS {
+            let pause = retry::attempt_backoff(attempts);
+            return Self::Retry { attempts, pause, reason: reason.to_owned() };
+        }
+        let message = format!("it gave up after {attempts} attempts: {reason}");
+        Self::GiveUp(WriteError::new(FailureCode::RetriesExhausted, message))
+    }
+}

@@ -1,0 +1,98 @@
+//! An index's collections: the live one, one that a reindex is building, and retired ones that wait
+//! to be dropped from Typesense.
+
+use penstock_domain::collection::{Collection, Health};
+use penstock_wire::{CollectionId, IndexId};
+
+use super::{Catalog, indexes::OpenIndex};
+use crate::{
+    db::{result_row, statements},
+    error::{Error, Result},
+    queue::lease::Lease,
+};
+
+/// The columns that a [`Collection`] is read from.
+pub(super) const COLLECTION: &str =
+    "id AS collection_id, fields, health, unapplied::bigint, layout, batch_limit";
+
+result_row! {
+    /// A retired collection that can be dropped now.
+    pub struct RetiredCollection {
+        pub retired_id: CollectionId,
+        pub index: OpenIndex,
+    }
+}
+
+statements! {
+    fn find(id: CollectionId) -> Option<Collection> = "SELECT {COLLECTION} FROM collections WHERE id = {id}";
+
+    fn set_ready(id: CollectionId, applied_fields: usize) =
+        "UPDATE collections SET health = 'ready', unapplied = unapplied - {applied_fields} WHERE id = {id}";
+
+    fn set_health(id: CollectionId, health: Health) =
+        "UPDATE collections SET health = {health} WHERE id = {id} AND health <> 'lost'";
+
+    fn list_retired() -> Vec<RetiredCollection> = "
+        SELECT retired.id AS retired_id, i.* FROM collections retired JOIN open_indexes i USING (index_id)
+        WHERE retired.drop_at <= clock() LIMIT 20";
+
+    fn delete(id: CollectionId) = "DELETE FROM collections WHERE id = {id}";
+
+    fn list_of_index(index: IndexId) -> Vec<CollectionId> =
+        "SELECT id FROM collections WHERE index_id = {index}";
+
+    fn list_unknown(ids: Vec<&CollectionId>) -> Vec<CollectionId> =
+        "SELECT unnest({ids}) EXCEPT SELECT id FROM collections";
+
+    fn sample(count: usize) -> Vec<OpenIndex> = "
+        SELECT * FROM open_indexes i
+        WHERE deleted_at IS NULL AND health = 'ready' AND NOT EXISTS (
+            SELECT FROM runs WHERE index_id = i.index_id AND kind = 'audit' AND ended_at IS NULL)
+        ORDER BY random() LIMIT {count}";
+}
+
+impl Catalog {
+    pub async fn collection(&self, id: CollectionId) -> Result<Collection> {
+        self.db.query(find(id)).await?.ok_or(Error::NotFound("collection"))
+    }
+
+    /// Records that Typesense has the collection with the fields that it had when it was read.
+    pub async fn mark_collection_ready(
+        &self,
+        lease: &Lease,
+        collection: &Collection,
+    ) -> Result<()> {
+        let ready = set_ready(collection.id, collection.unapplied_fields);
+        self.db.transact(vec![lease.hold(), ready]).await
+    }
+
+    /// Records that the live collection is lost or flawed, so that the next turn starts a rebuild.
+    pub async fn mark_live_collection(&self, lease: &Lease, health: Health) -> Result<()> {
+        self.db.transact(vec![lease.hold(), set_health(lease.index.live.id, health)]).await
+    }
+
+    /// Some of the retired collections whose grace period has ended.
+    pub async fn retired_collections(&self) -> Result<Vec<RetiredCollection>> {
+        self.db.query(list_retired()).await
+    }
+
+    /// Deletes the row of a collection that has been dropped from Typesense.
+    pub async fn delete_collection(&self, id: CollectionId) -> Result<()> {
+        self.db.query(delete(id)).await
+    }
+
+    /// All of an index's collections, whatever their state.
+    pub async fn collections(&self, index: IndexId) -> Result<Vec<CollectionId>> {
+        self.db.query(list_of_index(index)).await
+    }
+
+    /// Those of these collections that belong to no index.
+    pub async fn unknown_collections(&self, ids: &[CollectionId]) -> Result<Vec<CollectionId>> {
+        self.db.query(list_unknown(ids.iter().collect())).await
+    }
+
+    /// A random few of the indexes whose live collections should exist, and are not being audited.
+    pub async fn sample_indexes(&self, count: usize) -> Result<Vec<OpenIndex>> {
+        self.db.query(sample(count)).await
+    }
+}

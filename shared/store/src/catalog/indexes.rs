@@ -1,0 +1,143 @@
+//! Creating and finding indexes.
+
+use penstock_domain::{collection::Collection, schema::Schema};
+use penstock_wire::{CollectionId, IndexId, IndexRef, OrganizationId, Slug};
+
+use super::Catalog;
+use crate::{
+    db::{Transaction, decode_fields, result_row, statements},
+    error::{Error, Result},
+    ingest::idempotency::{self, Attempt, Idempotency},
+};
+
+/// An index, with all that a request needs in order to write to it or search it.
+#[derive(Debug, Clone)]
+pub struct OpenIndex {
+    pub id: IndexId,
+    pub organization: OrganizationId,
+    pub slug: Slug,
+    /// The alias in Typesense that follows the live collection.
+    pub alias: String,
+    pub live: Collection,
+    /// New fields whose digests some of the live collection's records still lack.
+    pub refreshing: Vec<String>,
+}
+
+decode_fields!(OpenIndex {
+    id: index_id,
+    organization: organization_id,
+    slug,
+    alias,
+    live,
+    refreshing
+});
+decode_fields!(Collection {
+    id: collection_id,
+    schema: fields,
+    health,
+    unapplied_fields: unapplied,
+    layout,
+    batch_limit,
+});
+
+result_row! {
+    struct Creation {
+        created: bool,
+        /// The plan's limit on indexes, if the organization has reached it.
+        reached_limit: Option<i64>,
+    }
+}
+
+statements! {
+    /// Keeps the organization from being deleted, and its number of indexes from changing.
+    pub(super) fn lock_organization(id: OrganizationId) =
+        "SELECT FROM organizations WHERE id = {id} FOR NO KEY UPDATE";
+
+    /// The new index is due at once, so that a worker creates its collection.
+    fn insert(
+        id: IndexId, organization: OrganizationId, slug: &Slug, collection: CollectionId, schema: &Schema,
+    ) -> Option<Creation> = "
+        WITH owner AS (
+            SELECT o.id, CASE WHEN p.indexes <= (
+                       SELECT count(*) FROM indexes
+                       WHERE organization_id = o.id AND deleted_at IS NULL AND slug <> {slug}
+                         AND p.indexes IS NOT NULL
+                   ) THEN p.indexes END AS reached_limit
+            FROM organizations o LEFT JOIN plans p ON p.name = o.plan
+            WHERE o.id = {organization} AND o.deleted_at IS NULL
+        ), new_index AS (
+            INSERT INTO indexes (id, organization_id, slug)
+            SELECT {id}, id, {slug} FROM owner WHERE reached_limit IS NULL
+            ON CONFLICT DO NOTHING RETURNING id, organization_id
+        ), new_collection AS (
+            INSERT INTO collections (id, index_id, version, state, fields)
+            SELECT {collection}, id, 1, 'live', {schema} FROM new_index
+        ), new_state AS (
+            INSERT INTO index_state (index_id, organization_id) SELECT * FROM new_index
+        ), new_lease AS (
+            INSERT INTO leases (index_id) SELECT id FROM new_index
+        ), scheduled AS (
+            INSERT INTO schedule (index_id, organization_id, due_at) SELECT *, clock() FROM new_index
+        )
+        SELECT EXISTS (SELECT FROM new_index) AS created, reached_limit FROM owner";
+
+    fn find(organization: OrganizationId, id: Option<IndexId>, slug: Option<&Slug>) -> Option<OpenIndex> =
+        "SELECT * FROM find_index({organization}, {id}, {slug})";
+}
+
+impl Catalog {
+    pub async fn create_index(
+        &self,
+        organization: OrganizationId,
+        slug: &Slug,
+        schema: &Schema,
+        idempotency: Option<Idempotency<'_>>,
+    ) -> Result<IndexId> {
+        let transaction = match idempotency::begin(&self.db, organization, idempotency).await? {
+            Attempt::First(transaction) => transaction,
+            Attempt::Repeated(id) => return Ok(IndexId(id)),
+        };
+        let id = IndexId::generate();
+        let transaction = insert_index(transaction, id, organization, slug, schema).await?;
+        transaction.commit(idempotency::record(organization, idempotency, id.0)).await?;
+        Ok(id)
+    }
+
+    pub async fn open_index(
+        &self,
+        organization: OrganizationId,
+        index: &IndexRef,
+    ) -> Result<Option<OpenIndex>> {
+        let (id, slug) = id_or_slug(index);
+        self.db.query(find(organization, id, slug)).await
+    }
+}
+
+/// The two arguments by which the SQL function `find_index` takes an index's name.
+pub(crate) fn id_or_slug(index: &IndexRef) -> (Option<IndexId>, Option<&Slug>) {
+    match index {
+        IndexRef::Id(id) => (Some(*id), None),
+        IndexRef::Slug(slug) => (None, Some(slug)),
+    }
+}
+
+/// Creates an index within `transaction`, or rolls that back and says why it cannot.
+pub(super) async fn insert_index(
+    transaction: Transaction,
+    id: IndexId,
+    organization: OrganizationId,
+    slug: &Slug,
+    schema: &Schema,
+) -> Result<Transaction> {
+    let insert = insert(id, organization, slug, CollectionId::generate(), schema);
+    let ((), creation) = transaction.run((lock_organization(organization), insert)).await?;
+    let refusal = match creation {
+        Some(Creation { created: true, .. }) => return Ok(transaction),
+        Some(Creation { reached_limit: Some(limit), .. }) => {
+            Error::QuotaExceeded(format!("the plan allows {limit} indexes"))
+        }
+        Some(_) => Error::IndexExists,
+        None => Error::NotFound("organization"),
+    };
+    transaction.rollback(Err(refusal)).await
+}

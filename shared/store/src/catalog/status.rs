@@ -1,0 +1,96 @@
+//! An index as the API shows it: its schema, its size, and how far behind it is.
+
+use chrono::{DateTime, Utc};
+use penstock_domain::collection::Health;
+use penstock_wire::{Connector, Index, IndexId, JobId, OrganizationId, Slug};
+
+use super::{Catalog, connectors::CONNECTORS, indexes::OpenIndex};
+use crate::{
+    db::{result_row, statements},
+    error::{Error, Result},
+    queue::outbox::OLDEST_WRITES,
+    tenancy::{access::Caller, binding::Binding},
+    vectors::waiting::EMBEDDING_ERROR,
+};
+
+result_row! {
+    struct IndexRow {
+        index: OpenIndex,
+        version: i32,
+        created_at: DateTime<Utc>,
+        documents: i64,
+        backlog: i64,
+        lag_seconds: f64,
+        failures: i64,
+        last_error: Option<String>,
+        audit_held: bool,
+        reindex_job: Option<JobId>,
+        connectors: Vec<Connector>,
+    }
+}
+
+statements! {
+    fn describe(
+        organization: OrganizationId, binding: Binding, from: &str, limit: usize,
+    ) -> Vec<IndexRow> = "
+        SELECT i.*, s.documents, s.backlog, {CONNECTORS} AS connectors,
+               greatest(0, extract(epoch FROM clock() - least(oldest.ready, oldest.waiting)))::float8
+                   AS lag_seconds,
+               (SELECT count(*) FROM failures WHERE index_id = i.index_id) AS failures,
+               coalesce(l.last_error, {EMBEDDING_ERROR}, (
+                   SELECT max('in the ' || kind || ': ' || last_error) FROM runs
+                   WHERE index_id = i.index_id AND ended_at IS NULL)) AS last_error,
+               (SELECT audit_held FROM collections WHERE id = i.collection_id) AS audit_held,
+               (SELECT job_id FROM runs WHERE index_id = i.index_id AND kind = 'reindex'
+                  AND ended_at IS NULL ORDER BY job_id DESC LIMIT 1) AS reindex_job
+        FROM open_indexes i
+        JOIN index_state s ON s.index_id = i.index_id
+        JOIN leases l ON l.index_id = i.index_id,
+        LATERAL ({OLDEST_WRITES}) oldest
+        WHERE i.organization_id = {organization} AND i.deleted_at IS NULL
+          AND ({binding} IS NULL OR i.index_id = {binding}) AND i.slug >= {from}
+        ORDER BY i.slug LIMIT {limit}";
+}
+
+impl Catalog {
+    pub async fn index(&self, organization: OrganizationId, id: IndexId) -> Result<Index> {
+        let found = self.db.query(describe(organization, Binding::Index(id), "", 1)).await?.pop();
+        found.map(Index::from).ok_or(Error::NotFound("index"))
+    }
+
+    /// A page of the indexes that the caller may use, in the order of their slugs.
+    pub async fn indexes(
+        &self,
+        caller: &Caller,
+        from: Option<&Slug>,
+        limit: usize,
+    ) -> Result<Vec<Index>> {
+        let from = from.map_or("", Slug::as_str);
+        let rows =
+            self.db.query(describe(caller.organization, caller.binding, from, limit)).await?;
+        Ok(rows.into_iter().map(Index::from).collect())
+    }
+}
+
+impl From<IndexRow> for Index {
+    fn from(row: IndexRow) -> Self {
+        let OpenIndex { id, slug, alias, live, .. } = row.index;
+        Self {
+            id,
+            slug,
+            alias,
+            fields: live.schema.fields().to_vec(),
+            created_at: row.created_at,
+            documents: row.documents,
+            backlog: row.backlog,
+            lag_seconds: row.lag_seconds,
+            failures: row.failures,
+            last_error: row.last_error,
+            version: row.version,
+            available: live.health != Health::Lost,
+            audit_held: row.audit_held,
+            reindex_job_id: row.reindex_job,
+            connectors: row.connectors,
+        }
+    }
+}

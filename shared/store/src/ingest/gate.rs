@@ -1,0 +1,101 @@
+//! The gate: what every request that makes a job does first. It takes its idempotency key and its
+//! document locks, and then reads what may have changed since it looked its index up.
+
+use std::collections::BTreeSet;
+
+use penstock_domain::schema::Schema;
+use penstock_wire::{CollectionId, DocumentId, IndexId, SyncId};
+use sha2::{Digest, Sha256};
+
+use super::idempotency::{self, Attempt, Idempotency};
+use crate::{
+    catalog::indexes::OpenIndex,
+    db::{Database, Pipeline, Transaction, result_row, statements},
+    error::{Error, Result},
+};
+
+/// A job that a request is about to make.
+pub struct NewJob<'a> {
+    pub index: &'a OpenIndex,
+    pub idempotency: Option<Idempotency<'a>>,
+    /// The full sync that the request is a page of.
+    pub sync: Option<SyncId>,
+}
+
+impl<'a> NewJob<'a> {
+    pub(crate) fn for_run(index: &'a OpenIndex, idempotency: Option<Idempotency<'a>>) -> Self {
+        Self { index, idempotency, sync: None }
+    }
+}
+
+/// Which of an index's document locks to take. Each lock covers a sixteenth of all possible ids.
+pub(crate) enum Stripes {
+    All,
+    Some(Vec<i32>),
+}
+
+impl Stripes {
+    /// The stripes of these ids. Releases that run side by side have to agree on an id's stripe, so
+    /// this rule may never change.
+    pub fn of<'a>(ids: impl Iterator<Item = &'a DocumentId>) -> Self {
+        let mut stripes = BTreeSet::new();
+        for id in ids {
+            stripes.insert(i32::from(Sha256::digest(id.as_str())[0] % 16));
+            if stripes.len() == 16 {
+                return Self::All;
+            }
+        }
+        // Even a request with no usable id has to wait for a deletion of the index.
+        Self::Some(if stripes.is_empty() { vec![0] } else { stripes.into_iter().collect() })
+    }
+}
+
+result_row! {
+    /// What is true of the index for as long as the request holds its locks.
+    pub(crate) struct Gate {
+        pub has_dead_letters: bool,
+        /// The sync that has to be told of every id that is written.
+        pub sync_under_way: Option<SyncId>,
+        /// Whether the sync that the request is a page of is open, if there is such a sync.
+        named_sync_is_open: Option<bool>,
+        /// The index's schema, if it is no longer the one that the request looked up.
+        pub changed_schema: Option<Schema>,
+        /// The live collection may not hold what PostgreSQL says that it does: it is lost, a search
+        /// has missed it, or its audit is held.
+        pub collection_in_doubt: bool,
+    }
+}
+
+statements! {
+    fn enter_gate(
+        index: IndexId, stripes: Option<Vec<i32>>, sync: Option<SyncId>, collection: CollectionId,
+        fields: usize,
+    ) -> Option<Gate> = "SELECT * FROM enter_gate({index}, {stripes}, {sync}, {collection}, {fields})";
+
+    pub(crate) fn lock_all_documents(index: IndexId) = "SELECT lock_documents({index}, NULL)";
+}
+
+/// Begins a job's transaction, and runs `reads` under its locks in the same round trip.
+pub(crate) async fn enter<P: Pipeline>(
+    db: &Database,
+    job: &NewJob<'_>,
+    stripes: Stripes,
+    reads: P,
+) -> Result<Attempt<(Transaction, Gate, P::Output)>> {
+    let OpenIndex { id, organization, live, .. } = job.index;
+    let stripes = if let Stripes::Some(stripes) = stripes { Some(stripes) } else { None };
+    let key = idempotency::take(*organization, job.idempotency);
+    let gate = enter_gate(*id, stripes, job.sync, live.id, live.schema.fields().len());
+    let (transaction, (earlier, gate, read)) = db.begin((key, gate, reads)).await?;
+
+    let refusal = match (gate, earlier.flatten()) {
+        (None, _) => Error::NotFound("index"),
+        (Some(_), Some(earlier)) => return transaction.rollback(earlier.repeated()).await,
+        (Some(gate), None) => match (job.sync, gate.named_sync_is_open) {
+            (Some(_), None) => Error::NotFound("sync"),
+            (Some(_), Some(false)) => Error::SyncClosed,
+            _ => return Ok(Attempt::First((transaction, gate, read))),
+        },
+    };
+    transaction.rollback(Err(refusal)).await
+}

@@ -1,0 +1,187 @@
+//! Jobs. Each request that writes or starts a run is one job.
+
+use chrono::{DateTime, Utc};
+use penstock_domain::{plan::WritePlan, run::RunState};
+use penstock_wire::{
+    Counts, DocumentId, IndexId, JobId, OrganizationId, Progress, Results, Status, WriteError,
+};
+use uuid::Uuid;
+
+use super::{
+    Ingest,
+    gate::NewJob,
+    receipts::{ReceiptRecord, decode_result, encode_result},
+};
+use crate::{
+    db::{Database, One, Statement, result_row, statements},
+    error::{Error, Result},
+    queue::outbox,
+    tenancy::{access::Caller, binding::Binding},
+};
+
+#[derive(Debug)]
+pub struct JobRecord {
+    pub id: JobId,
+    pub index: IndexId,
+    pub kind: String,
+    pub created_at: DateTime<Utc>,
+    pub status: Status,
+    pub counts: Counts,
+    pub results: Results,
+    /// Set for the job of a run.
+    pub progress: Option<Progress>,
+    /// Why its run failed.
+    pub error: Option<WriteError>,
+}
+
+result_row! {
+    struct JobRow {
+        id: JobId,
+        index_id: IndexId,
+        kind: String,
+        created_at: DateTime<Utc>,
+        results: Vec<i16>,
+        pending: i64,
+        failed: i64,
+        run: Option<RunRow>,
+    }
+}
+
+result_row! {
+    struct RunRow {
+        state: RunState,
+        ended: bool,
+        error: Option<WriteError>,
+        /// How many writes the run has queued.
+        queued: i32,
+    }
+}
+
+/// Every job, as a [`JobRow`].
+const JOBS: &str = "
+    SELECT j.id, j.index_id, j.kind, j.created_at, j.results,
+           r.state, r.error, r.queued, r.ended_at IS NOT NULL AS ended,
+           (SELECT coalesce(sum(cardinality(positions)), 0) FROM outbox WHERE job_id = j.id) AS pending,
+           (SELECT count(*) FROM failed_receipts WHERE job_id = j.id) AS failed
+    FROM jobs j LEFT JOIN runs r ON r.job_id = j.id";
+
+statements! {
+    #[expect(clippy::too_many_arguments, reason = "one for each column")]
+    fn insert(
+        id: JobId, organization: OrganizationId, index: IndexId, kind: &str, key: Option<&str>,
+        fingerprint: Option<&[u8]>, documents: Vec<Option<&DocumentId>>, results: Vec<i16>,
+    ) -> One<DateTime<Utc>> = "
+        INSERT INTO jobs
+            (id, organization_id, index_id, kind, idempotency_key, fingerprint, document_ids, results)
+        VALUES ({id}, {organization}, {index}, {kind}, {key}, {fingerprint}, {documents}, {results})
+        RETURNING created_at";
+
+    fn find(organization: OrganizationId, binding: Binding, id: JobId) -> Option<JobRow> = "
+        {JOBS} WHERE j.id = {id} AND j.organization_id = {organization}
+                 AND j.index_id = coalesce({binding}, j.index_id)";
+
+    fn list(index: IndexId, from: Uuid, limit: usize) -> Vec<JobRow> =
+        "{JOBS} WHERE j.index_id = {index} AND j.id <= {from} ORDER BY j.id DESC LIMIT {limit}";
+
+    fn find_unfinished_run(job: JobId) -> Option<()> =
+        "SELECT FROM runs WHERE job_id = {job} AND ended_at IS NULL";
+}
+
+/// Stores a job with the ids and results of its plan, and returns when it was created.
+pub(super) fn insert_job(
+    id: JobId,
+    job: &NewJob,
+    kind: &str,
+    plan: &WritePlan,
+) -> Statement<One<DateTime<Utc>>> {
+    let documents = plan.writes.iter().map(|write| write.id.as_ref()).collect();
+    let results = plan.writes.iter().map(|write| encode_result(write.outcome.result())).collect();
+    let (key, fingerprint) =
+        job.idempotency.as_ref().map(|it| (it.key, &it.fingerprint[..])).unzip();
+    insert(id, job.index.organization, job.index.id, kind, key, fingerprint, documents, results)
+}
+
+pub(crate) async fn find_job(db: &Database, caller: &Caller, id: JobId) -> Result<JobRecord> {
+    let found = db.query(find(caller.organization, caller.binding, id)).await?;
+    found.map(JobRecord::from).ok_or(Error::NotFound("job"))
+}
+
+impl Ingest {
+    pub async fn job(&self, caller: &Caller, id: JobId) -> Result<JobRecord> {
+        find_job(&self.db, caller, id).await
+    }
+
+    /// Whether a job is still pending, which is far cheaper to learn than its counts.
+    pub async fn is_pending(&self, job: &JobRecord) -> Result<bool> {
+        let unfinished = match job.progress {
+            Some(_) => find_unfinished_run(job.id),
+            None => outbox::find_pending(job.id),
+        };
+        Ok(self.db.query(unfinished).await?.is_some())
+    }
+
+    /// A page of an index's jobs, newest first, starting at `from`.
+    pub async fn jobs(
+        &self,
+        index: IndexId,
+        from: Option<JobId>,
+        limit: usize,
+    ) -> Result<Vec<JobRecord>> {
+        let rows =
+            self.db.transact(list(index, from.map_or(Uuid::max(), |job| job.0), limit)).await?;
+        Ok(rows.into_iter().map(JobRecord::from).collect())
+    }
+}
+
+impl JobRecord {
+    /// The job of a request that has just been accepted.
+    pub(super) fn accepted(
+        id: JobId,
+        index: IndexId,
+        kind: &str,
+        created_at: DateTime<Utc>,
+        receipts: &[ReceiptRecord],
+    ) -> Self {
+        let count = |status| receipts.iter().filter(|it| it.status == status).count() as i64;
+        let counts =
+            Counts::new(receipts.len() as i64, count(Status::Pending), count(Status::Failed));
+        let results = receipts.iter().filter_map(|receipt| receipt.result).collect();
+        let (kind, status) = (kind.to_owned(), counts.status());
+        Self { id, index, kind, created_at, status, counts, results, progress: None, error: None }
+    }
+
+    /// A run's status is that of the run itself, and its counts are of the documents that it goes through.
+    fn with_run(mut self, RunRow { state, ended, error, queued }: RunRow) -> Self {
+        self.status = match (ended, &error) {
+            (false, _) => Status::Pending,
+            (true, None) => Status::Complete,
+            (true, Some(_)) => Status::Failed,
+        };
+        let (progress, Counts { pending, failed, .. }) = (state.progress(), self.counts);
+        let pending = if ended { pending } else { pending.max(progress.total - progress.done) };
+        let total = if error.is_some() { progress.done } else { progress.total };
+        self.counts = Counts::new(total.max(pending + failed), pending, failed);
+        if let RunState::Sync(_) = state {
+            self.results.deleted = queued.into();
+        }
+        Self { progress: Some(progress), error, ..self }
+    }
+}
+
+impl From<JobRow> for JobRecord {
+    fn from(row: JobRow) -> Self {
+        let counts = Counts::new(row.results.len() as i64, row.pending, row.failed);
+        let job = Self {
+            id: row.id,
+            index: row.index_id,
+            kind: row.kind,
+            created_at: row.created_at,
+            status: counts.status(),
+            counts,
+            results: row.results.into_iter().filter_map(decode_result).collect(),
+            progress: None,
+            error: None,
+        };
+        row.run.into_iter().fold(job, Self::with_run)
+    }
+}

@@ -1,0 +1,27 @@
+//! Accepting writes, and reading what has become of them: documents, jobs, receipts and failures.
+
+pub(crate) mod accept;
+pub(crate) mod apply;
+pub(crate) mod dead_letters;
+pub(crate) mod documents;
+pub(crate) mod gate;
+pub(crate) mod idempotency;
+pub(crate) mod jobs;
+pub(crate) mod lookalikes;
+pub(crate) mod receipts;
+pub(crate) mod replay;
+pub(crate) mod syncs;
+
+pub use accept::{Acceptance, Writes};
+pub use documents::{DatedBody, DocumentPage, Lookup};
+pub use gate::NewJob;
+pub use idempotency::Idempotency;
+pub use jobs::JobRecord;
+pub use lookalikes::Spellings;
+pub use receipts::ReceiptRecord;
+
+/// The store's operations on writes.
+#[derive(Clone)]
+pub struct Ingest {
+    pub(crate) db: crate::db::Database,
+}

@@ -1,0 +1,121 @@
+//! Deletes what has expired, a bounded batch at a time. Pending work is never touched.
+//!
+//! Each statement here returns a row if it deleted anything.
+
+use std::time::Duration;
+
+use super::Maintenance;
+use crate::{
+    catalog::deletion, db::statements, error::Result, ingest::syncs, queue::outbox::IS_PENDING,
+};
+
+/// The deleted organizations that have no index left.
+const EMPTIED_ORGANIZATIONS: &str = "
+    SELECT id FROM organizations o
+    WHERE deleted_at IS NOT NULL AND NOT EXISTS (SELECT FROM indexes WHERE organization_id = o.id)";
+
+statements! {
+    /// A job is kept for a full term after its last write has failed or its run has ended, and for as
+    /// long as a rejection is listed under it. Its failed receipts and refused writes go with it.
+    fn delete_jobs(term: Duration) -> Option<()> = "
+        WITH expired AS (
+            DELETE FROM jobs WHERE id = ANY (ARRAY(
+                SELECT id FROM jobs j
+                WHERE created_at < clock() - {term}
+                  AND (SELECT true FROM outbox WHERE job_id = j.id LIMIT 1) IS NULL
+                  AND (SELECT true FROM failed_receipts
+                       WHERE job_id = j.id AND failed_at >= clock() - {term} LIMIT 1) IS NULL
+                  AND (SELECT true FROM dead_letters WHERE index_id = j.index_id AND job_id = j.id
+                         AND collection_id IS NOT NULL LIMIT 1) IS NULL
+                  AND (SELECT true FROM runs
+                       WHERE job_id = j.id AND coalesce(ended_at, clock()) >= clock() - {term}) IS NULL
+                ORDER BY created_at LIMIT 200 FOR UPDATE SKIP LOCKED))
+            RETURNING index_id, id
+        ), refused_writes AS (
+            DELETE FROM dead_letters WHERE ctid = ANY (ARRAY(
+                SELECT found.ctid FROM expired, LATERAL (
+                    SELECT ctid FROM dead_letters
+                    WHERE index_id = expired.index_id AND job_id = expired.id OFFSET 0) found))
+        )
+        SELECT FROM expired LIMIT 1";
+
+    /// With no row, a later delete of the id is complete at once. So a deleted document's row stays
+    /// until its delete has reached Typesense.
+    fn delete_tombstones(term: Duration) -> Option<()> = "
+        DELETE FROM documents WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM documents d
+            WHERE forgettable_at < clock() - {term} AND NOT {IS_PENDING}
+              AND (SELECT true FROM dead_letters WHERE index_id = d.index_id AND document_id = d.id
+                     AND collection_id IS NOT NULL LIMIT 1) IS NULL
+            ORDER BY forgettable_at LIMIT 5000 FOR UPDATE SKIP LOCKED))
+        RETURNING true";
+
+    /// A key lasts a full term, and beyond it while the job or the sync that it names is kept.
+    fn delete_idempotency_keys(term: Duration) -> Option<()> = "
+        DELETE FROM idempotency_keys WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM idempotency_keys k
+            WHERE created_at < clock() - {term}
+              AND (SELECT true FROM jobs WHERE id = k.subject) IS NULL
+              AND (SELECT true FROM syncs WHERE id = k.subject) IS NULL
+            ORDER BY created_at LIMIT 5000 FOR UPDATE SKIP LOCKED))
+        RETURNING true";
+
+    fn delete_ids_of_ended_syncs() -> Option<()> = "
+        WITH gone AS (
+            DELETE FROM sync_ids WHERE ctid = ANY (ARRAY(
+                SELECT ids.ctid FROM syncs s,
+                LATERAL (SELECT ctid FROM sync_ids WHERE sync_id = s.id LIMIT 20000) ids
+                WHERE s.ended_at IS NOT NULL LIMIT 20000))
+            RETURNING true
+        )
+        SELECT FROM gone LIMIT 1";
+
+    fn delete_syncs(term: Duration) -> Option<()> = "
+        DELETE FROM syncs WHERE id IN (
+            SELECT id FROM syncs s
+            WHERE (ended_at < clock() - {term} OR NOT EXISTS (SELECT FROM indexes WHERE id = s.index_id))
+              AND (SELECT true FROM sync_ids WHERE sync_id = s.id LIMIT 1) IS NULL
+            LIMIT 200 FOR UPDATE SKIP LOCKED)
+        RETURNING true";
+
+    fn delete_rate_buckets_of_revoked_keys() -> Option<()> = "
+        DELETE FROM rate_buckets WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM rate_buckets b WHERE NOT EXISTS (SELECT FROM api_keys WHERE id = b.key_id)
+            LIMIT 5000 FOR UPDATE SKIP LOCKED))
+        RETURNING true";
+
+    fn delete_jobs_of_deleted_organizations() -> Option<()> = "
+        DELETE FROM jobs WHERE id IN (
+            SELECT id FROM jobs WHERE organization_id IN ({EMPTIED_ORGANIZATIONS})
+            LIMIT 200 FOR UPDATE SKIP LOCKED)
+        RETURNING true";
+
+    fn delete_organizations() -> Option<()> = "
+        DELETE FROM organizations WHERE id IN (
+            {EMPTIED_ORGANIZATIONS}
+            AND NOT EXISTS (SELECT FROM vectors WHERE organization_id = o.id)
+            AND NOT EXISTS (SELECT FROM jobs WHERE organization_id = o.id) LIMIT 20)
+        RETURNING true";
+}
+
+impl Maintenance {
+    /// Deletes one batch of each kind of row that has outlived `term`. Returns whether more may be left.
+    pub async fn delete_expired(&self, term: Duration) -> Result<bool> {
+        let mut more = deletion::delete_indexes_of_deleted_organizations(&self.db).await?;
+        more |= self.delete_unused_vectors(term).await?;
+        self.db.query(syncs::end_expired(None)).await?;
+        for batch in [
+            delete_jobs(term),
+            delete_tombstones(term),
+            delete_ids_of_ended_syncs(),
+            delete_syncs(term),
+            delete_idempotency_keys(term),
+            delete_rate_buckets_of_revoked_keys(),
+            delete_jobs_of_deleted_organizations(),
+            delete_organizations(),
+        ] {
+            more |= self.db.query(batch).await?.is_some();
+        }
+        Ok(more)
+    }
+}

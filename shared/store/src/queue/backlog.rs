@@ -1,0 +1,31 @@
+//! What waits in the whole database, for the operator's metrics and alarms.
+
+use penstock_runtime::metrics::Backlog;
+
+use super::{Queue, outbox::OLDEST_WRITES};
+use crate::{
+    db::{One, decode_fields, statements},
+    error::Result,
+};
+
+decode_fields!(Backlog { writes, oldest_seconds, embedding_wait_seconds, held_audits });
+
+statements! {
+    fn read() -> One<Backlog> = "
+        SELECT coalesce(sum(backlog), 0)::bigint AS writes,
+               greatest(0, extract(epoch FROM clock() - min(ready)))::float8 AS oldest_seconds,
+               greatest(0, extract(epoch FROM clock() - min(waiting)))::float8 AS embedding_wait_seconds,
+               (SELECT count(*) FROM collections WHERE audit_held AND state = 'live') AS held_audits
+        FROM index_state s, LATERAL ({OLDEST_WRITES}) oldest
+        WHERE has_backlog";
+}
+
+impl Queue {
+    /// The backlog of all tenants together.
+    ///
+    /// Writes that wait for an embedding have an age of their own. One tenant's misspelt model keeps
+    /// them waiting for good, which must neither look like an outage nor hide one.
+    pub async fn backlog(&self) -> Result<Backlog> {
+        self.db.transact(read()).await
+    }
+}

@@ -1,0 +1,93 @@
+-- Locks a lease, or aborts the transaction if it has passed to another worker.
+CREATE OR REPLACE FUNCTION hold_lease(of_index uuid, with_token uuid) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM FROM leases WHERE index_id = of_index AND token = with_token FOR UPDATE;
+    IF NOT FOUND THEN
+        RAISE 'the lease has been taken over' USING ERRCODE = 'PS001';
+    END IF;
+END $$;
+
+-- When an index's live collection next has something to be sent, or null if it has nothing.
+CREATE OR REPLACE FUNCTION writes_due_at(of_index uuid) RETURNS timestamptz
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN (
+        SELECT least(
+            (SELECT min((SELECT due_at FROM outbox WHERE index_id = of_index AND lane = each_lane
+                         ORDER BY due_at LIMIT 1))
+             FROM unnest('{live,bulk,retry}'::lane[]) AS each_lane),
+            (SELECT due_at FROM repairs WHERE collection_id = live.id ORDER BY due_at LIMIT 1),
+            CASE WHEN health = 'new' OR health = 'ready' AND unapplied > 0 THEN clock() END)
+        FROM collections live WHERE index_id = of_index AND state = 'live');
+END $$;
+
+-- Leases the index at the head of the line, and returns it: once for each of its runs, or once if
+-- it has none. Whatever the last holder left in flight becomes repairs.
+CREATE OR REPLACE FUNCTION claim_next_index(
+    worker text, new_token uuid, duration interval, repair_pause interval
+) RETURNS TABLE (
+    index open_indexes, outages integer, run_had_last_turn boolean, backlog bigint, writes_due boolean,
+    run runs
+) LANGUAGE plpgsql ROWS 1
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
+SET jit = off AS $$
+DECLARE
+    lease leases;
+BEGIN
+    PERFORM line_up_due_indexes();
+    SELECT l.* INTO lease FROM schedule s JOIN leases l USING (index_id)
+    WHERE s.in_line AND l.available_at <= clock()
+    ORDER BY s.round, s.last_turn_at LIMIT 1 FOR UPDATE SKIP LOCKED;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+
+    UPDATE leases SET locked_by = worker, token = new_token, in_flight = '{}',
+                      available_at = clock() + duration
+    WHERE index_id = lease.index_id;
+    UPDATE schedule SET in_line = false, due_at = clock() + duration, last_turn_at = clock()
+    WHERE index_id = lease.index_id;
+    PERFORM repair_late_imports(lease.index_id, NULL, lease.in_flight, repair_pause);
+
+    RETURN QUERY
+    SELECT i, lease.outages, lease.run_had_last_turn,
+           (SELECT s.backlog FROM index_state s WHERE s.index_id = i.index_id),
+           coalesce(writes_due_at(i.index_id) <= clock(), false), r
+    FROM open_indexes i LEFT JOIN runs r ON r.index_id = lease.index_id AND r.ended_at IS NULL
+    WHERE i.index_id = lease.index_id;
+END $$;
+
+-- Gives a lease back, and schedules the index's next turn, no sooner than `pause` from now.
+-- Whatever the turn sent and could not settle becomes repairs.
+CREATE OR REPLACE FUNCTION release_lease(
+    of_index uuid, with_token uuid, pause interval, new_outages integer, error text,
+    stepped_run boolean, repair_pause interval
+) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    work_due_at timestamptz;
+BEGIN
+    PERFORM hold_lease(of_index, with_token);
+    PERFORM repair_late_imports(of_index, NULL, in_flight, repair_pause)
+    FROM leases WHERE index_id = of_index;
+    UPDATE leases
+    SET token = NULL, locked_by = NULL, in_flight = '{}', available_at = clock() + pause,
+        outages = new_outages, run_had_last_turn = stepped_run,
+        last_error = CASE WHEN new_outages > 0 THEN coalesce(error, last_error) END
+    WHERE index_id = of_index;
+
+    -- The statement after this lock sees the work of everyone who has called `request_turn`.
+    PERFORM FROM index_state WHERE index_id = of_index FOR NO KEY UPDATE;
+    work_due_at := least(
+        writes_due_at(of_index),
+        (SELECT min(due_at) FROM runs WHERE index_id = of_index AND ended_at IS NULL),
+        (SELECT deleted_at FROM indexes WHERE id = of_index),
+        -- A rebuild has yet to be started.
+        (SELECT clock() FROM collections
+         WHERE index_id = of_index AND state = 'live' AND health IN ('lost', 'flawed')
+           AND NOT EXISTS (SELECT FROM collections WHERE index_id = of_index AND state = 'building')));
+    UPDATE schedule
+    SET in_line = false,
+        due_at = CASE WHEN work_due_at IS NOT NULL THEN greatest(work_due_at, clock() + pause) END
+    WHERE index_id = of_index;
+END $$;

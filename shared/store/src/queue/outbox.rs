@@ -1,0 +1,196 @@
+//! The outbox: the writes whose receipts are pending.
+//!
+//! A request has one row, which lists its pending positions. A write that has to be retried or wait
+//! for a vector moves to a deferred row of its own. No write leaves without an outcome, because its
+//! receipt would then read `complete`.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use penstock_domain::{
+    plan::WritePlan,
+    queue::{Lane, QueuedWrite, Settlement, TaskOutcome},
+};
+use penstock_wire::{DocumentId, FailureCode, IndexId, JobId, ReceiptId, WriteError};
+
+use super::schedule;
+use crate::{
+    db::{One, Statement, input_row, statements},
+    ingest::receipts::{self, FailedReceipt},
+};
+
+/// How many writes of a deleted index are failed at once.
+const FAILED_AT_ONCE: usize = 10_000;
+
+/// Whether the write that stored the document `d` is still pending. Mostly its job has no row at
+/// all. Otherwise it is in a row of its own, or in the last shared row that starts at or before it.
+pub(crate) const IS_PENDING: &str = "
+    CASE WHEN (SELECT true FROM outbox WHERE job_id = d.job_id LIMIT 1) THEN
+        (SELECT true FROM outbox
+         WHERE job_id = d.job_id AND deferred AND first_position = d.position) IS NOT NULL
+        OR (SELECT d.position = ANY (positions) FROM outbox
+            WHERE job_id = d.job_id AND NOT deferred AND first_position <= d.position
+            ORDER BY first_position DESC LIMIT 1) IS TRUE
+    ELSE false END";
+
+/// When the oldest write of the index `s` was queued: of those that are `ready` to be sent, and of
+/// those `waiting` for a vector. Only the retry lane is not in that order, and it is short.
+pub(crate) const OLDEST_WRITES: &str = "
+    SELECT min(head) FILTER (WHERE each_lane <> 'waiting') AS ready,
+           min(head) FILTER (WHERE each_lane = 'waiting') AS waiting
+    FROM unnest(enum_range(NULL::lane)) AS each_lane, LATERAL (
+        SELECT CASE WHEN each_lane = 'retry'
+            THEN (SELECT min(queued_at) FROM outbox WHERE index_id = s.index_id AND lane = each_lane)
+            ELSE (SELECT due_at FROM outbox WHERE index_id = s.index_id AND lane = each_lane
+                  ORDER BY due_at LIMIT 1) END AS head OFFSET 0
+    ) heads";
+
+input_row! {
+    struct Leaving<'a> { job_id: &'a JobId, deferred: bool, first_position: i32, position: i32 }
+}
+
+input_row! {
+    struct Deferred<'a> {
+        job_id: JobId,
+        position: i32,
+        document_id: &'a DocumentId,
+        queued_at: DateTime<Utc>,
+        attempts: i16,
+        /// `None` for a write that waits for a vector.
+        pause: Option<Duration>,
+    }
+}
+
+statements! {
+    fn insert(index: IndexId, job: JobId, lane: Lane, positions: Vec<i32>, ids: Vec<&DocumentId>) = "
+        INSERT INTO outbox (index_id, job_id, deferred, first_position, lane, positions, document_ids)
+        VALUES ({index}, {job}, false, {positions}[1], {lane}::lane, {positions}, {ids})";
+
+    pub(crate) fn change_counts(index: IndexId, documents: i64, backlog: i64) = "
+        UPDATE index_state SET documents = documents + {documents}, backlog = backlog + {backlog}
+        WHERE index_id = {index}";
+
+    pub(crate) fn count_documents(index: IndexId) -> One<i64> =
+        "SELECT coalesce((SELECT documents FROM index_state WHERE index_id = {index}), 0)";
+
+    /// The order makes it use the primary key, even for a job that seems to fill the table.
+    pub(crate) fn find_pending(job: JobId) -> Option<()> =
+        "SELECT FROM outbox WHERE job_id = {job} ORDER BY deferred DESC, first_position DESC LIMIT 1";
+
+    /// Takes writes out of their rows, and deletes the rows that are then empty. Each row is found
+    /// by its key, because a join would trust statistics, and a queue's are always out of date.
+    fn remove(leaving: Vec<Leaving>) = "
+        WITH touched AS MATERIALIZED (
+            SELECT o.ctid AS place, rest.*
+            FROM (SELECT job_id, deferred, first_position, array_agg(position) AS positions
+                  FROM {leaving} GROUP BY job_id, deferred, first_position) gone,
+            LATERAL (SELECT ctid, positions, document_ids FROM outbox
+                     WHERE (job_id, deferred, first_position)
+                         = (gone.job_id, gone.deferred, gone.first_position) LIMIT 1) o,
+            LATERAL (SELECT array_agg(position) AS positions, array_agg(id) AS document_ids
+                     FROM unnest(o.positions, o.document_ids) AS w (position, id)
+                     WHERE cardinality(gone.positions) < cardinality(o.positions)
+                       AND position NOT IN (SELECT unnest(gone.positions))) rest
+        ), emptied AS (
+            DELETE FROM outbox WHERE ctid = ANY (ARRAY(SELECT place FROM touched WHERE positions IS NULL))
+        )
+        UPDATE outbox o
+        SET (positions, document_ids) = (SELECT positions, document_ids FROM touched WHERE place = o.ctid)
+        WHERE ctid = ANY (ARRAY(SELECT place FROM touched WHERE positions IS NOT NULL))";
+
+    /// A waiting write is dated as it was queued, so that it returns to its place in line.
+    fn defer(index: IndexId, writes: Vec<Deferred>) = "
+        INSERT INTO outbox (index_id, job_id, deferred, first_position, positions, document_ids,
+                            queued_at, attempts, lane, due_at)
+        SELECT {index}, job_id, true, position, ARRAY[position], ARRAY[document_id], queued_at, attempts,
+               CASE WHEN pause IS NULL THEN 'waiting' ELSE 'retry' END::lane,
+               coalesce(clock() + pause, queued_at)
+        FROM {writes}";
+
+    /// Puts the waiting writes of these documents back in line: in the live lane if they are `urgent`.
+    pub(crate) fn resume_waiting(index: IndexId, ids: Vec<&DocumentId>, urgent: Vec<&DocumentId>) = "
+        UPDATE outbox SET lane = CASE WHEN document_ids[1] = ANY ({urgent}) THEN 'live' ELSE 'bulk' END::lane
+        WHERE index_id = {index} AND lane = 'waiting' AND document_ids[1] = ANY ({ids})";
+
+    /// Returns whether it reached its limit.
+    fn fail_writes(index: IndexId, errors: &[WriteError], limit: usize) -> Option<bool> = "
+        WITH gone AS (
+            DELETE FROM outbox WHERE ctid = ANY (ARRAY(
+                SELECT outbox.ctid FROM outbox, unnest(positions) WHERE index_id = {index} LIMIT {limit}))
+            RETURNING job_id, positions, document_ids
+        ), failed AS (
+            INSERT INTO failed_receipts (job_id, position, document_id, errors)
+            SELECT job_id, unnest(positions), unnest(document_ids), {errors} FROM gone RETURNING true
+        )
+        UPDATE index_state SET backlog = backlog - (SELECT count(*) FROM failed) WHERE index_id = {index}
+        RETURNING (SELECT count(*) FROM failed) >= {limit}";
+}
+
+/// Queues the writes of a plan that need the worker, and counts them on their index.
+pub(crate) fn enqueue(
+    index: IndexId,
+    first: ReceiptId,
+    lane: Lane,
+    plan: &WritePlan,
+) -> Vec<Statement> {
+    let queued = plan.queued().map(|(place, id)| (first.position + place as i32, id));
+    let (positions, ids): (Vec<_>, Vec<_>) = queued.unzip();
+    let count = positions.len() as i64;
+    if count == 0 {
+        return Vec::new();
+    }
+    vec![
+        insert(index, first.job, lane, positions, ids),
+        change_counts(index, plan.growth, count),
+        schedule::request_turn(index),
+    ]
+}
+
+/// Gives each write of a settled batch its outcome: it leaves the outbox, fails, or is deferred.
+pub(super) fn settle(index: IndexId, settlement: &Settlement) -> Vec<Statement> {
+    let (mut leaving, mut deferred, mut failed) = (Vec::new(), Vec::new(), Vec::new());
+    for (task, outcome) in &settlement.tasks {
+        let Some(write) = task.write() else { continue };
+        let (QueuedWrite { first_position, queued_at, .. }, document_id) = (*write, &task.document);
+        let ReceiptId { job: job_id, position } = write.receipt;
+        leaving.push(Leaving {
+            job_id: &write.receipt.job,
+            deferred: write.deferred,
+            first_position,
+            position,
+        });
+        match *outcome {
+            TaskOutcome::Done => {}
+            TaskOutcome::Failed(errors) => {
+                failed.push(FailedReceipt {
+                    job_id,
+                    position,
+                    document_id: Some(document_id),
+                    errors,
+                });
+            }
+            TaskOutcome::Requeued { pause, failed_attempts: attempts, .. } => {
+                deferred.push(Deferred {
+                    job_id,
+                    position,
+                    document_id,
+                    queued_at,
+                    attempts,
+                    pause,
+                });
+            }
+        }
+    }
+    let statements = [
+        (!leaving.is_empty()).then(|| remove(leaving)),
+        (!deferred.is_empty()).then(|| defer(index, deferred)),
+        (!failed.is_empty()).then(|| receipts::insert_failed(failed)),
+    ];
+    statements.into_iter().flatten().collect()
+}
+
+/// Fails a bounded number of a deleted index's pending writes. Returns whether more may be left.
+pub(crate) fn fail_some_writes(index: IndexId) -> Statement<Option<bool>> {
+    let message = "the index was deleted before this write was searchable";
+    fail_writes(index, &[WriteError::new(FailureCode::IndexDeleted, message)], FAILED_AT_ONCE)
+}

@@ -1,0 +1,49 @@
+-- Makes sure that an index has a turn at `at`, or as soon after as its lease is available.
+--
+-- This and `release_lease` both lock the index's `index_state` row first. So whichever comes second
+-- sees the other's work, and an index with work is never left unscheduled.
+CREATE OR REPLACE FUNCTION request_turn(of_index uuid, at timestamptz) RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    PERFORM FROM index_state WHERE index_id = of_index FOR NO KEY UPDATE;
+    at := greatest(at, (SELECT available_at FROM leases WHERE index_id = of_index));
+    UPDATE schedule SET due_at = at WHERE index_id = of_index AND coalesce(due_at > at, true);
+END $$;
+
+-- Puts up to 100 of the indexes that have fallen due in line, by fair queueing.
+--
+-- Turns are taken in rounds, and an organization has at most one turn in each. An index joins the
+-- present round, or else the round after the last that its organization has been given. So however
+-- many indexes one organization has in line, another's waits for at most one of them.
+CREATE OR REPLACE FUNCTION line_up_due_indexes() RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    present_round bigint;
+    due record;
+BEGIN
+    IF NOT EXISTS (SELECT FROM schedule WHERE NOT in_line AND due_at <= clock()) THEN
+        RETURN;
+    END IF;
+    -- A claim that skipped these rows instead of waiting for them would find an empty line.
+    PERFORM pg_advisory_xact_lock(0, 1);
+    present_round := coalesce((SELECT round FROM schedule WHERE in_line ORDER BY round LIMIT 1),
+                              (SELECT round FROM schedule WHERE NOT in_line ORDER BY round DESC LIMIT 1));
+    FOR due IN
+        SELECT index_id, organization_id FROM schedule WHERE NOT in_line AND due_at <= clock()
+        ORDER BY due_at LIMIT 100 FOR UPDATE SKIP LOCKED
+    LOOP
+        UPDATE schedule SET in_line = true, round = greatest(present_round, 1 + (
+            SELECT round FROM schedule WHERE organization_id = due.organization_id
+            ORDER BY round DESC LIMIT 1))
+        WHERE index_id = due.index_id;
+    END LOOP;
+END $$;
+
+-- Whether another index, or a run of the leased one, is waiting for a turn.
+CREATE OR REPLACE FUNCTION others_are_waiting(leased uuid) RETURNS boolean
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM runs WHERE index_id = leased AND ended_at IS NULL AND due_at <= clock())
+        OR EXISTS (SELECT FROM schedule WHERE in_line)
+        OR EXISTS (SELECT FROM schedule WHERE NOT in_line AND due_at <= clock());
+END $$;

@@ -1,0 +1,230 @@
+//! Starts runs. Each start holds all of the index's document locks, so starts never race.
+
+use penstock_domain::{
+    run::{
+        AuditStage, AuditState, Cursor, ReindexStage, ReindexState, Run, RunState, SyncStage,
+        SyncState, sync_deletes_too_much,
+    },
+    schema::Schema,
+};
+use penstock_wire::{
+    Audit, CollectionId, Commit, Findings, FullSync, IndexId, JobId, OrganizationId, Reindex,
+    SyncId,
+};
+
+use super::{Runs, reindex};
+use crate::{
+    catalog::indexes::OpenIndex,
+    db::{Statement, result_row, statements},
+    error::{Error, Result},
+    ingest::{
+        dead_letters,
+        gate::{self, NewJob, Stripes},
+        idempotency::{self, Attempt, Idempotency},
+        syncs,
+    },
+    queue::{outbox, schedule},
+};
+
+result_row! {
+    struct Schemas { fields: Schema, previous_fields: Option<Schema> }
+}
+
+statements! {
+    fn insert(
+        id: JobId, organization: OrganizationId, index: IndexId, kind: &str, state: &RunState,
+        key: Option<&str>, fingerprint: Option<&[u8]>,
+    ) = "
+        WITH job AS (
+            INSERT INTO jobs
+                (id, organization_id, index_id, kind, idempotency_key, fingerprint, document_ids, results)
+            VALUES ({id}, {organization}, {index}, {kind}, {key}, {fingerprint}, '{{}}', '{{}}')
+        )
+        INSERT INTO runs (job_id, index_id, kind, state) VALUES ({id}, {index}, {kind}, {state})";
+
+    fn unfinished(index: IndexId) -> Vec<Run> =
+        "SELECT * FROM runs WHERE index_id = {index} AND ended_at IS NULL";
+
+    fn schemas(index: IndexId) -> Option<Schemas> = "
+        SELECT c.fields, i.previous_fields FROM indexes i JOIN collections c ON c.index_id = i.id
+        WHERE i.id = {index} AND c.state = 'live'";
+
+    /// A step that ends the run takes no document lock, so the run may have ended since it was read.
+    fn restart(job: JobId, state: &RunState) = "
+        UPDATE runs SET state = {state}, revision = revision + 1, attempts = 0, due_at = clock(),
+                        ended_at = NULL, error = NULL
+        WHERE job_id = {job}";
+
+    fn set_audited_at(index: IndexId) = "UPDATE indexes SET audited_at = clock() WHERE id = {index}";
+
+    fn set_suspects_loss(index: IndexId) = "
+        UPDATE runs SET suspects_loss = true
+        WHERE index_id = {index} AND kind = 'audit' AND ended_at IS NULL AND NOT suspects_loss";
+}
+
+/// Stores a new run with its job. The caller then requests a turn for the index.
+pub(crate) fn insert_run(id: JobId, job: &NewJob, state: &RunState) -> Statement {
+    let (key, fingerprint) =
+        job.idempotency.as_ref().map(|it| (it.key, &it.fingerprint[..])).unzip();
+    insert(id, job.index.organization, job.index.id, state.kind(), state, key, fingerprint)
+}
+
+impl Runs {
+    /// Starts a reindex. An index has one at a time, until that one has switched.
+    pub async fn start_reindex(
+        &self,
+        index: &OpenIndex,
+        idempotency: Option<Idempotency<'_>>,
+        options: Reindex,
+    ) -> Result<JobId> {
+        if options.rollback && options.fields.is_some() {
+            return Err(Error::invalid("give either fields or rollback, not both"));
+        }
+        let given = options.fields.map(Schema::new).transpose().map_err(Error::invalid)?;
+        let job = NewJob::for_run(index, idempotency);
+        let reads = (unfinished(index.id), schemas(index.id), outbox::count_documents(index.id));
+        let (transaction, _, (runs, schemas, documents)) =
+            match gate::enter(&self.db, &job, Stripes::All, reads).await? {
+                Attempt::First(entered) => entered,
+                Attempt::Repeated(job) => return Ok(JobId(job)),
+            };
+        if let Some(running) = runs.iter().find(|run| run.state.building().is_some()) {
+            return transaction.rollback(Err(Error::ReindexRunning(running.job))).await;
+        }
+        let own = schemas
+            .and_then(|it| if options.rollback { it.previous_fields } else { Some(it.fields) });
+        let Some(schema) = given.or(own) else {
+            let refusal = Error::invalid("the index has had no other schema to roll back to");
+            return transaction.rollback(Err(refusal)).await;
+        };
+
+        let (id, collection) = (JobId::generate(), CollectionId::generate());
+        let state = RunState::Reindex(ReindexState {
+            cursor: Cursor::new(ReindexStage::Copy, documents),
+            collection,
+            force: options.force,
+            dry_run: options.dry_run,
+            findings: Findings::default(),
+            restarts: 0,
+        });
+        let build = reindex::insert_collection(index.id, collection, &schema);
+        transaction
+            .commit(vec![build, insert_run(id, &job, &state), schedule::request_turn(index.id)])
+            .await?;
+        Ok(id)
+    }
+
+    /// Starts a forced reindex with the index's own schema, unless a reindex is under way already.
+    pub async fn start_rebuild(&self, index: &OpenIndex) -> Result<JobId> {
+        let mut options = Reindex::default();
+        options.force = true;
+        match self.start_reindex(index, None, options).await {
+            Err(Error::ReindexRunning(job)) => Ok(job),
+            started => started,
+        }
+    }
+
+    /// Starts an audit. One that is under way starts over instead, since it may have passed the
+    /// documents that the caller is worried about.
+    pub async fn start_audit(
+        &self,
+        index: &OpenIndex,
+        idempotency: Option<Idempotency<'_>>,
+        options: Audit,
+    ) -> Result<JobId> {
+        let job = NewJob::for_run(index, idempotency);
+        let reads = (unfinished(index.id), outbox::count_documents(index.id));
+        let (transaction, _, (runs, documents)) =
+            match gate::enter(&self.db, &job, Stripes::All, reads).await? {
+                Attempt::First(entered) => entered,
+                Attempt::Repeated(job) => return Ok(JobId(job)),
+            };
+        let running = running_audit(&runs);
+        let state = RunState::Audit(AuditState {
+            cursor: Cursor::new(AuditStage::Survey, documents),
+            force: options.force || running.is_some_and(|(_, audit)| audit.force),
+            findings: running.map(|(_, audit)| audit.findings).unwrap_or_default(),
+            audited: Some(index.live.id),
+            surveyed_strays: 0,
+        });
+        let id = running.map_or_else(JobId::generate, |(job, _)| job);
+        let (save, key) = match running {
+            Some(_) => {
+                (restart(id, &state), idempotency::record(index.organization, idempotency, id.0))
+            }
+            None => (insert_run(id, &job, &state), None),
+        };
+        transaction
+            .commit((set_audited_at(index.id), save, key, schedule::request_turn(index.id)))
+            .await?;
+        Ok(id)
+    }
+
+    /// Starts an audit, unless one is under way or the index has been deleted.
+    pub(crate) async fn ensure_audit(&self, index: &OpenIndex) -> Result<()> {
+        if running_audit(&self.db.query(unfinished(index.id)).await?).is_some() {
+            return Ok(());
+        }
+        match self.start_audit(index, None, Audit::default()).await {
+            Err(Error::NotFound(_)) => Ok(()),
+            started => started.map(drop),
+        }
+    }
+
+    /// Has an audit find out whether a collection that a read has missed is really lost. Until it
+    /// has, no write to the index is complete without the worker.
+    pub async fn suspect_collection_lost(&self, index: &OpenIndex) -> Result<()> {
+        self.ensure_audit(index).await?;
+        self.db.query(set_suspects_loss(index.id)).await
+    }
+
+    /// Commits a sync, which starts the run that deletes what it left out. A second commit gives the
+    /// first one's job.
+    pub async fn commit_sync(
+        &self,
+        index: &OpenIndex,
+        idempotency: Option<Idempotency<'_>>,
+        sync: SyncId,
+        options: Commit,
+    ) -> Result<JobId> {
+        let job = NewJob::for_run(index, idempotency);
+        let (transaction, _, found) =
+            match gate::enter(&self.db, &job, Stripes::All, syncs::lock(sync)).await? {
+                Attempt::First(entered) => entered,
+                Attempt::Repeated(job) => return Ok(JobId(job)),
+            };
+        let refusal = match found {
+            None => Error::NotFound("sync"),
+            Some(FullSync { job_id: Some(id), .. }) => {
+                transaction
+                    .commit(idempotency::record(index.organization, idempotency, id.0))
+                    .await?;
+                return Ok(id);
+            }
+            Some(FullSync { open: false, .. }) => Error::SyncClosed,
+            Some(FullSync { would_delete, documents, .. })
+                if !options.force && sync_deletes_too_much(would_delete, documents) =>
+            {
+                Error::SyncHeld { would_delete, documents }
+            }
+            Some(FullSync { would_delete, .. }) => {
+                let (id, cursor) = (JobId::generate(), Cursor::new(SyncStage::Prune, would_delete));
+                let statements = vec![
+                    syncs::set_job(sync, id),
+                    dead_letters::delete_left_out_of_sync(index.id, sync),
+                    insert_run(id, &job, &RunState::Sync(SyncState { cursor })),
+                    schedule::request_turn(index.id),
+                ];
+                return transaction.commit(statements).await.map(|()| id);
+            }
+        };
+        transaction.rollback(Err(refusal)).await
+    }
+}
+
+fn running_audit(runs: &[Run]) -> Option<(JobId, &AuditState)> {
+    runs.iter().find_map(|run| match &run.state {
+        RunState::Audit(audit) => Some((run.job, audit)),
+        _ => None,
+    })
+}

@@ -1,0 +1,206 @@
+//! Records a run's step: that it has begun, and then its result or its failure.
+//!
+//! Each of these changes nothing, and fails with `LeaseLost` or `RunChanged`, if the lease has been
+//! taken over or the run has been cancelled or restarted.
+
+use std::{collections::HashMap, time::Duration};
+
+use penstock_domain::{
+    plan::{self, Stored},
+    queue::Lane,
+    run::{Run, RunState, Setback},
+    write::Write,
+};
+use penstock_wire::{CollectionId, DocumentId, JobId, ReceiptId, WriteError};
+
+use super::{Runs, ending, reindex};
+use crate::{
+    db::{One, Statement, Transaction, statements},
+    error::Result,
+    ingest::{
+        apply::{self, PlanTarget},
+        gate, syncs,
+    },
+    queue::{lease::Lease, outbox, repairs},
+};
+
+/// What a step has decided, beside the run's new state.
+#[derive(Debug, Default)]
+pub struct StepResult {
+    pub effect: Option<Effect>,
+    /// How long until the run's next step. The index's writes go on meanwhile.
+    pub pause: Duration,
+    /// Why the run has failed, if it is now done.
+    pub error: Option<WriteError>,
+}
+
+/// A change that is committed together with a run's new state.
+#[derive(Debug)]
+pub enum Effect {
+    /// Queue a write under the run's job that sends each of these to the live collection again.
+    Resend(Vec<DocumentId>),
+    /// Delete those of these documents that no write has named since the run's sync was opened.
+    DeleteUnsynced(Vec<DocumentId>),
+    FinishSync,
+    /// Queue catch-up repairs of these documents for the collection being built.
+    CatchUp(Vec<DocumentId>),
+    /// Make this collection the live one.
+    Switch(CollectionId),
+    /// Retire this collection unused, and report the documents that it rejected on the run's job.
+    Abandon(CollectionId),
+    /// Retire a collection that cannot be built further, and add an empty one in its place.
+    Rebuild {
+        retired: CollectionId,
+        replacement: CollectionId,
+    },
+    /// Record whether an audit's survey has stopped the audit. Users see a hold on the index.
+    SurveyEnded {
+        held: bool,
+    },
+}
+
+impl StepResult {
+    /// A step that can only wait.
+    pub fn pause(pause: Duration) -> Self {
+        Self { pause, ..Self::default() }
+    }
+
+    /// A step with an effect on some documents, or with none if there are no documents.
+    pub fn for_each(ids: Vec<DocumentId>, effect: fn(Vec<DocumentId>) -> Effect) -> Self {
+        Self { effect: (!ids.is_empty()).then(|| effect(ids)), ..Self::default() }
+    }
+}
+
+impl From<Effect> for StepResult {
+    fn from(effect: Effect) -> Self {
+        Self { effect: Some(effect), ..Self::default() }
+    }
+}
+
+statements! {
+    fn hold_run(job: JobId, revision: i32) -> One<i32> = "SELECT hold_run({job}, {revision})";
+
+    fn count_attempt(job: JobId) =
+        "UPDATE runs SET attempts = attempts + 1, due_at = clock() WHERE job_id = {job}";
+
+    fn save_state(job: JobId, state: &RunState, done: bool, error: Option<&WriteError>, pause: Duration) = "
+        UPDATE runs SET state = {state}, ended_at = CASE WHEN {done} THEN clock() END, error = {error},
+                        due_at = clock() + {pause}, attempts = 0, last_error = NULL, suspects_loss = false
+        WHERE job_id = {job}";
+
+    fn postpone(job: JobId, attempts: i16, reason: &str, pause: Duration) = "
+        UPDATE runs SET attempts = {attempts}, last_error = {reason}, due_at = clock() + {pause}
+        WHERE job_id = {job}";
+
+    fn count_queued(job: JobId, writes: usize) =
+        "UPDATE runs SET queued = queued + {writes} WHERE job_id = {job}";
+
+    fn set_audit_held(live: CollectionId, held: bool) =
+        "UPDATE collections SET audit_held = {held}, passed_survey = NOT {held} WHERE id = {live}";
+}
+
+impl Runs {
+    /// Counts an attempt before the step is taken, so that a step which kills its worker is not
+    /// tried for ever.
+    pub async fn begin_step(&self, lease: &Lease, run: &Run) -> Result<()> {
+        let begin = (lease.hold(), hold_run(run.job, run.revision), count_attempt(run.job));
+        self.db.transact(begin).await.map(drop)
+    }
+
+    /// Saves a run's new state together with its step's effect.
+    pub async fn save_step(
+        &self,
+        lease: &Lease,
+        run: &Run,
+        state: &RunState,
+        result: &StepResult,
+    ) -> Result<()> {
+        let (index, job) = (lease.index.id, run.job);
+        let documents = result.effect.as_ref().map(|_| gate::lock_all_documents(index));
+        let locks = (documents, lease.hold(), hold_run(job, run.revision));
+        let (transaction, (_, _, position)) = self.db.begin(locks).await?;
+        let first = ReceiptId { job, position };
+        let effect = match &result.effect {
+            None => Vec::new(),
+            Some(Effect::Resend(ids)) => {
+                let writes = ids.iter().map(Write::reproject).collect();
+                write(&transaction, lease, first, writes, HashMap::new()).await?
+            }
+            Some(Effect::DeleteUnsynced(ids)) => {
+                delete_unsynced(&transaction, lease, first, ids).await?
+            }
+            Some(Effect::FinishSync) => vec![syncs::finish(job)],
+            Some(Effect::CatchUp(ids)) => {
+                vec![repairs::queue_catch_up(index, ids.iter().collect())]
+            }
+            Some(Effect::Switch(built)) => {
+                vec![reindex::retire_live(index, *built), reindex::make_live(*built)]
+            }
+            Some(Effect::Abandon(built)) => {
+                vec![reindex::report_rejections(job, *built), reindex::retire(*built)]
+            }
+            Some(Effect::Rebuild { retired, replacement }) => {
+                vec![reindex::retire(*retired), reindex::insert_replacement(*retired, *replacement)]
+            }
+            Some(Effect::SurveyEnded { held }) => vec![set_audit_held(lease.index.live.id, *held)],
+        };
+        let save = save_state(job, state, state.is_done(), result.error.as_ref(), result.pause);
+        transaction.commit((save, effect)).await.map(drop)
+    }
+
+    /// Records that a run's step has failed. The run keeps the state that it had before the step.
+    pub async fn save_setback(&self, lease: &Lease, run: &Run, setback: &Setback) -> Result<()> {
+        let index = lease.index.id;
+        let (documents, change) = match setback {
+            Setback::Retry { attempts, pause, reason } => {
+                (None, vec![postpone(run.job, *attempts, reason, *pause)])
+            }
+            Setback::GiveUp(error) => {
+                (Some(gate::lock_all_documents(index)), ending::fail_run(index, run, error))
+            }
+        };
+        self.db
+            .transact((documents, lease.hold(), hold_run(run.job, run.revision), change))
+            .await
+            .map(drop)
+    }
+
+    /// Whether any write that a run has queued is still pending.
+    pub async fn has_pending_writes(&self, job: JobId) -> Result<bool> {
+        Ok(self.db.query(outbox::find_pending(job)).await?.is_some())
+    }
+}
+
+/// The step chose the ids without a lock, so they are checked again here.
+async fn delete_unsynced(
+    transaction: &Transaction,
+    lease: &Lease,
+    first: ReceiptId,
+    ids: &[DocumentId],
+) -> Result<Vec<Statement>> {
+    let unnamed = transaction.run(syncs::unnamed_ids(first.job, ids.iter().collect())).await?;
+    let mut writes: Vec<_> = unnamed.iter().map(Write::delete).collect();
+    let stored = apply::by_id(transaction.run(apply::read_stored(lease.index.id, &writes)).await?)?;
+    writes.retain(|write| write.id().and_then(|id| stored.get(id)?.hash).is_some());
+    write(transaction, lease, first, writes, stored).await
+}
+
+/// Plans and stores writes of a run's own, just as a request's are.
+async fn write(
+    transaction: &Transaction,
+    lease: &Lease,
+    first_receipt: ReceiptId,
+    writes: Vec<Write<'_>>,
+    stored: HashMap<DocumentId, Stored>,
+) -> Result<Vec<Statement>> {
+    let mut statements = vec![count_queued(first_receipt.job, writes.len())];
+    let plan = plan::plan(&lease.index.live.schema, writes, stored)?;
+    let target = PlanTarget {
+        index: lease.index.id,
+        first_receipt,
+        lane: Lane::Bulk,
+        has_dead_letters: true,
+    };
+    apply::apply_plan(transaction, &mut statements, target, &plan, &[]).await?;
+    Ok(statements)
+}

@@ -1,0 +1,21 @@
+//! Tenants: organizations, their keys, their plans and what they have used.
+
+pub(crate) mod access;
+pub(crate) mod allowance;
+pub(crate) mod binding;
+pub(crate) mod keys;
+pub(crate) mod organizations;
+pub(crate) mod plans;
+pub(crate) mod usage;
+pub(crate) mod wallet;
+
+pub use access::{Access, Caller, KeyLookup, Rate};
+pub use binding::Binding;
+pub use organizations::{NewOrganization, Organization};
+pub use plans::Plan;
+
+/// The store's operations on tenants.
+#[derive(Clone)]
+pub struct Tenancy {
+    pub(crate) db: crate::db::Database,
+}
