@@ -49,7 +49,7 @@ pub enum Effect {
     /// Retire this collection unused, and report the documents that it rejected on the run's job.
     Abandon(CollectionId),
     /// Retire a collection that cannot be built further, and add an empty one in its place.
-    Rebuild {
+    StartOver {
         retired: CollectionId,
         replacement: CollectionId,
     },
@@ -139,7 +139,7 @@ impl Runs {
             Some(Effect::Abandon(built)) => {
                 vec![reindex::report_rejections(job, *built), reindex::retire(*built)]
             }
-            Some(Effect::Rebuild { retired, replacement }) => {
+            Some(Effect::StartOver { retired, replacement }) => {
                 vec![reindex::retire(*retired), reindex::insert_replacement(*retired, *replacement)]
             }
             Some(Effect::SurveyEnded { held }) => vec![set_audit_held(lease.index.live.id, *held)],
