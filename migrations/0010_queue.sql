@@ -35,7 +35,8 @@ CREATE TABLE schedule (
     last_turn_at    timestamptz NOT NULL DEFAULT '-infinity'
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 CREATE INDEX schedule_timers ON schedule (due_at) WHERE NOT in_line AND due_at IS NOT NULL;
-CREATE INDEX schedule_line ON schedule (in_line, round, last_turn_at);
+-- Deduplicated, the entries of claimed indexes would be read again until all their equals had gone.
+CREATE INDEX schedule_line ON schedule (in_line, round, last_turn_at) WITH (deduplicate_items = off);
 CREATE INDEX schedule_by_organization ON schedule (organization_id, round);
 
 INSERT INTO schedule (index_id, organization_id, due_at, last_turn_at)

@@ -80,7 +80,7 @@ async fn deleting_an_index_fails_its_pending_writes() {
     let codes: Vec<&Value> = receipts.iter().map(|r| &r["errors"][0]["code"]).collect();
     assert_eq!(codes, ["index_deleted"; 2]);
     world.drain().await;
-    let left = ["api_keys", "failures", "jobs", "organizations", "usage"];
+    let left = ["api_keys", "failed_receipts", "jobs", "organizations", "usage"];
     assert_eq!(filled_tables(&world).await, left);
 }
 

@@ -256,7 +256,7 @@ async fn a_malformed_key_costs_no_query() {
     let world = World::new().await;
     // From here on, looking a key up fails.
     world.sql.batch_execute("ALTER TABLE api_keys RENAME TO hidden").await.unwrap();
-    world.api.get("/v1/indexes").await.refused(500, "internal");
+    world.api.get("/v1/indexes").await.refused(503, "unavailable");
     let key = &world.api.key;
     let (short, not_hex) = (&key[..key.len() - 1], format!("ss_admin_{}", "z".repeat(48)));
     for malformed in ["", "guess", short, &format!("{key}00"), &not_hex, "ss_scoped_e30.AAAA"] {

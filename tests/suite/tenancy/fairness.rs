@@ -95,24 +95,19 @@ async fn a_claim_reads_no_more_among_10_000_due_indexes_than_among_1_000() {
     let mut read = Vec::new();
     for indexes in [1_000, 10_000] {
         let world = World::new().await;
-        add_crowd(&world, indexes).await;
-        world
-            .sql
-            .batch_execute("UPDATE schedule SET due_at = clock(); VACUUM ANALYZE")
-            .await
-            .unwrap();
+        // As many again stay idle.
+        add_crowd(&world, 2 * indexes).await;
+        let make_due = format!(
+            "UPDATE schedule SET due_at = clock()
+             WHERE index_id IN (SELECT index_id FROM schedule LIMIT {indexes})"
+        );
+        world.sql.batch_execute(&make_due).await.unwrap();
+        world.sql.batch_execute("VACUUM ANALYZE").await.unwrap();
         let reads_of_claims = async |claims| {
             let before = world.rows_read().await;
             for _ in 0..claims {
-                assert!(
-                    world
-                        .store
-                        .queue
-                        .claim("test", Duration::from_secs(600))
-                        .await
-                        .unwrap()
-                        .is_some()
-                );
+                let lease = world.store.queue.claim("test", Duration::from_secs(600)).await;
+                assert!(lease.unwrap().is_some());
             }
             world.rows_read().await - before
         };

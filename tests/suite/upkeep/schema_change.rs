@@ -117,6 +117,9 @@ async fn a_write_still_pending_at_the_switch_is_held_to_the_new_schema() {
     let world = shop(2, "100").await;
     let job = start(&world, "reindex", json!({"fields": with_price("int32")})).await;
     turn_until(&world, &job, "switch").await;
+    // Writes have a turn, so the next is the reindex's.
+    world.api.patch("shop", json!([{"id": "p000", "price": 1}])).await;
+    world.worker.turn().await.unwrap();
     let write = world.api.patch("shop", json!([{"id": "p001", "price": BIG + 5}])).await;
     finish(&world, &job).await;
 

@@ -39,7 +39,8 @@ pub(super) async fn step(
             state.cursor.start_pass(ReindexStage::Copy);
             state.restarts += 1;
             state.collection = CollectionId::generate();
-            let effect = Effect::StartOver { retired: collection.id, replacement: state.collection };
+            let effect =
+                Effect::StartOver { retired: collection.id, replacement: state.collection };
             Ok(StepResult { pause: wait::POLL_INTERVAL, ..effect.into() })
         }
         outcome => outcome,

@@ -10,6 +10,14 @@ BEGIN
     UPDATE schedule SET due_at = at WHERE index_id = of_index AND coalesce(due_at > at, true);
 END $$;
 
+-- Whether an index has fallen due and has yet to be put in line. With EXISTS in place of `min`, the
+-- planner may look for one among all the idle indexes.
+CREATE OR REPLACE FUNCTION any_has_fallen_due() RETURNS boolean
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN coalesce((SELECT min(due_at) FROM schedule WHERE NOT in_line) <= clock(), false);
+END $$;
+
 -- Puts up to 100 of the indexes that have fallen due in line, by fair queueing.
 --
 -- Turns are taken in rounds, and an organization has at most one turn in each. An index joins the
@@ -21,7 +29,7 @@ DECLARE
     present_round bigint;
     due record;
 BEGIN
-    IF NOT EXISTS (SELECT FROM schedule WHERE NOT in_line AND due_at <= clock()) THEN
+    IF NOT any_has_fallen_due() THEN
         RETURN;
     END IF;
     -- A claim that skipped these rows instead of waiting for them would find an empty line.
@@ -44,6 +52,5 @@ CREATE OR REPLACE FUNCTION others_are_waiting(leased uuid) RETURNS boolean
 LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN EXISTS (SELECT FROM runs WHERE index_id = leased AND ended_at IS NULL AND due_at <= clock())
-        OR EXISTS (SELECT FROM schedule WHERE in_line)
-        OR EXISTS (SELECT FROM schedule WHERE NOT in_line AND due_at <= clock());
+        OR (SELECT min(round) FROM schedule WHERE in_line) IS NOT NULL OR any_has_fallen_due();
 END $$;
