@@ -12,7 +12,12 @@ pub(crate) type Parameters = Map<String, Value>;
 const SYNONYMS: [[&str; 2]; 3] =
     [["index", "collection"], ["per_page", "limit"], ["page", "offset"]];
 
-pub(crate) fn from_query(pairs: Vec<(String, String)>) -> Result<Parameters> {
+/// The header or query parameter in which Typesense's clients send their key.
+pub(crate) const TYPESENSE_KEY: &str = "x-typesense-api-key";
+
+/// Reads a query's parameters, apart from any key in it.
+pub(crate) fn from_query(mut pairs: Vec<(String, String)>) -> Result<Parameters> {
+    pairs.retain(|(name, _)| !name.eq_ignore_ascii_case(TYPESENSE_KEY));
     collect_distinct(pairs.into_iter().map(|(name, value)| Ok((name, value.into()))))
 }
 
@@ -58,6 +63,12 @@ mod tests {
     fn a_repeated_parameter_is_refused() {
         assert!(parse(r#"{"q": "a", "\u0071": "b"}"#).is_err());
         assert!(from_query(vec![("q".into(), "a".into()); 2]).is_err());
+    }
+
+    #[test]
+    fn a_key_in_the_query_is_not_a_parameter() -> Result<()> {
+        assert!(from_query(vec![("X-TYPESENSE-API-KEY".into(), "k".into())])?.is_empty());
+        Ok(())
     }
 
     #[test]

@@ -4,14 +4,10 @@ use axum::http::Uri;
 use penstock_typesense::Highlights;
 use penstock_wire::Refusal;
 
-use super::credentials::KEY_NAME;
 use crate::{
     openapi::raw_schemas::{SearchResult, SearchResults},
     prelude::*,
-    search::{
-        multi,
-        parameters::{self, Parameters},
-    },
+    search::{multi, parameters},
 };
 
 pub(super) fn routes() -> Vec<Route> {
@@ -35,11 +31,11 @@ async fn search(
     query: Query<SearchQuery>,
 ) -> Result<JsonResponse<SearchResult>> {
     let Query(SearchQuery(pairs)) = query;
-    Searcher::new(cx, Highlights::Raw).search(&index, &without_key(pairs)?).await
+    Searcher::new(cx, Highlights::Raw).search(&index, &parameters::from_query(pairs)?).await
 }
 
 async fn multi_search(cx: Context, uri: Uri, body: Payload) -> Result<JsonResponse<SearchResults>> {
-    let common = without_key(Query::parse(&uri)?)?;
+    let common = parameters::from_query(Query::parse(&uri)?)?;
     Searcher::new(cx, Highlights::Raw).multi_search(common, body.parse()?).await
 }
 
@@ -47,8 +43,3 @@ async fn multi_search(cx: Context, uri: Uri, body: Payload) -> Result<JsonRespon
 #[derive(Deserialize, JsonSchema)]
 #[serde(transparent)]
 struct SearchQuery(#[schemars(schema_with = "raw_schemas::search_query")] Vec<(String, String)>);
-
-fn without_key(mut query: Vec<(String, String)>) -> Result<Parameters> {
-    query.retain(|(name, _)| !name.eq_ignore_ascii_case(KEY_NAME));
-    parameters::from_query(query)
-}
