@@ -1,12 +1,11 @@
-//! Changes to whole indexes: creating, extending and deleting them, and starting their jobs.
+//! Changes to whole indexes: creating and deleting them, and starting their jobs.
 
 use penstock_domain::schema::Schema;
 use penstock_store::{
     Result as StoreResult,
-    catalog::OpenIndex,
     ingest::{Idempotency, JobRecord},
 };
-use penstock_wire::{Audit, Commit, Field, IndexId, JobId, NewIndex, Reindex, SyncId};
+use penstock_wire::{Field, IndexId, JobId, NewIndex, Reindex};
 
 use super::request::WriteRequest;
 use crate::{
@@ -21,12 +20,8 @@ pub(crate) async fn create(
 ) -> Result<IndexId> {
     let schema = Schema::new(new.fields).map_err(Problem::invalid)?;
     check_embedding_models(cx, schema.fields())?;
-    apply(cx, cx.api.store.catalog.create_index(cx.caller.organization, &new.slug, &schema, key))
-        .await
-}
-
-pub(crate) async fn add_fields(cx: &Context, index: &OpenIndex, fields: &[Field]) -> Result<()> {
-    apply(cx, cx.api.store.catalog.add_fields(index, fields)).await
+    let create = cx.api.store.catalog.create_index(cx.caller.organization, &new.slug, &schema, key);
+    apply(cx, create).await
 }
 
 pub(crate) async fn delete(request: &WriteRequest) -> Result<()> {
@@ -41,26 +36,6 @@ pub(crate) async fn reindex(request: &WriteRequest, options: Reindex) -> Result<
     start_job(cx, cx.api.store.runs.start_reindex(index, request.idempotency()?, options)).await
 }
 
-pub(crate) async fn audit(request: &WriteRequest, options: Audit) -> Result<JobRecord> {
-    let WriteRequest { cx, index, .. } = request;
-    start_job(cx, cx.api.store.runs.start_audit(index, request.idempotency()?, options)).await
-}
-
-/// Starts the job that deletes the documents which a full sync did not send.
-pub(crate) async fn commit_sync(
-    request: &WriteRequest,
-    id: SyncId,
-    options: Commit,
-) -> Result<JobRecord> {
-    let WriteRequest { cx, index, .. } = request;
-    start_job(cx, cx.api.store.runs.commit_sync(index, request.idempotency()?, id, options)).await
-}
-
-pub(crate) async fn cancel_job(cx: &Context, job: JobId) -> Result<JobRecord> {
-    apply(cx, cx.api.store.runs.cancel(&cx.caller, job)).await?;
-    Ok(cx.api.store.ingest.job(&cx.caller, job).await?)
-}
-
 /// Runs a call to the store that leaves work for the worker, and wakes the worker if it succeeds.
 pub(crate) async fn apply<T>(
     cx: &Context,
@@ -71,7 +46,8 @@ pub(crate) async fn apply<T>(
     Ok(outcome)
 }
 
-async fn start_job(
+/// Runs a call to the store that starts a job over a whole index, and returns that job.
+pub(crate) async fn start_job(
     cx: &Context,
     call: impl Future<Output = StoreResult<JobId>>,
 ) -> Result<JobRecord> {

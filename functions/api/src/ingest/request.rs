@@ -27,7 +27,7 @@ pub(crate) struct WriteRequest {
 }
 
 impl WriteRequest {
-    pub(super) fn idempotency(&self) -> Result<Option<Idempotency<'_>>> {
+    pub fn idempotency(&self) -> Result<Option<Idempotency<'_>>> {
         self.idempotency_key.for_request(Some(self.index.id), &self.body.0)
     }
 }

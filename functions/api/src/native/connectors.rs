@@ -55,14 +55,14 @@ async fn commit_sync(
     cx: Context,
     base: BaseUrl,
     path: PathId<SyncId>,
-    idempotency_key: IdempotencyKey,
-    parts: Parts,
+    key: IdempotencyKey,
     body: Payload,
 ) -> Result<JobAccepted> {
     let sync = cx.api.store.ingest.sync(&cx.caller, path.id).await?;
     let (index, options) = (cx.open_index(&sync.index_id.to_string()).await?, body.parse()?);
-    let request = WriteRequest { cx, index, idempotency_key, parts, body };
-    Ok(job_started(&base, ingest::indexes::commit_sync(&request, path.id, options).await?))
+    let key = key.for_request(Some(index.id), &body.0)?;
+    let commit = cx.api.store.runs.commit_sync(&index, key, path.id, options);
+    Ok(job_started(&base, ingest::indexes::start_job(&cx, commit).await?))
 }
 
 async fn heartbeat(cx: Context, index: PathIndex, body: Payload) -> Result<NoContent> {

@@ -69,7 +69,7 @@ async fn get(cx: Context, index: PathIndex) -> Result<Json<Index>> {
 
 async fn add_fields(cx: Context, index: PathIndex, body: Payload) -> Result<Json<Index>> {
     let NewFields { fields } = body.parse()?;
-    ingest::indexes::add_fields(&cx, &index, &fields).await?;
+    ingest::indexes::apply(&cx, cx.api.store.catalog.add_fields(&index, &fields)).await?;
     get(cx, index).await
 }
 
@@ -82,5 +82,8 @@ async fn reindex(base: BaseUrl, request: WriteRequest) -> Result<JobAccepted> {
 }
 
 async fn audit(base: BaseUrl, request: WriteRequest) -> Result<JobAccepted> {
-    Ok(job_started(&base, ingest::indexes::audit(&request, request.body.parse()?).await?))
+    let WriteRequest { cx, index, body, .. } = &request;
+    let options = body.parse()?;
+    let start = cx.api.store.runs.start_audit(index, request.idempotency()?, options);
+    Ok(job_started(&base, ingest::indexes::start_job(cx, start).await?))
 }

@@ -80,7 +80,8 @@ async fn get(
 }
 
 async fn cancel(cx: Context, base: BaseUrl, path: PathId<JobId>) -> Result<Json<Job>> {
-    Ok(Json(links::job(&base, ingest::indexes::cancel_job(&cx, path.id).await?)))
+    ingest::indexes::apply(&cx, cx.api.store.runs.cancel(&cx.caller, path.id)).await?;
+    Ok(Json(links::job(&base, cx.api.store.ingest.job(&cx.caller, path.id).await?)))
 }
 
 #[derive(Deserialize, JsonSchema)]
