@@ -86,12 +86,8 @@ impl Client {
     ) -> Result<Submission> {
         let mut submission = Submission::default();
         let work = async {
-            self.write_into(
-                &mut submission,
-                self.batch_route(index, BatchKind::Upsert)?,
-                documents,
-            )
-            .await?;
+            let route = self.batch_route(index, BatchKind::Upsert)?;
+            self.write_into(&mut submission, route, documents).await?;
             self.wait_for_parts(&mut submission).await
         };
         match tokio::time::timeout(timeout, work).await {
@@ -163,10 +159,8 @@ impl Client {
         list: &str,
         first: usize,
     ) -> Result<()> {
-        let request = with_json_text(
-            idempotent(clone_request(request)?),
-            format!(r#"{{"{list_key}":[{list}]}}"#),
-        );
+        let body = format!(r#"{{"{list_key}":[{list}]}}"#);
+        let request = with_json_text(idempotent(clone_request(request)?), body);
         let Accepted { job, mut page } = self.send(request).await?;
         let rest = self.receipts(job.job_id, Some(Status::Failed)).resume(page.next);
         // The job is noted first, so that an error in reading its failures does not hide it.

@@ -25,10 +25,8 @@ impl Context {
     /// a query: the guard has already opened the `{index}` in a path.
     pub async fn open_index(&self, name: &str) -> Result<OpenIndex> {
         let name = name.parse().map_err(|_| Problem::not_found("index"))?;
-        check_index(
-            &self.caller,
-            self.api.store.catalog.open_index(self.caller.organization, &name).await?,
-        )
+        let found = self.api.store.catalog.open_index(self.caller.organization, &name).await?;
+        check_index(&self.caller, found)
     }
 }
 

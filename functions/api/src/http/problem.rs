@@ -60,13 +60,11 @@ impl Problem {
     }
 
     pub fn document(&self) -> wire::Problem {
-        let (status, code, title) =
-            (self.refusal.status(), self.refusal.code(), self.refusal.title());
         wire::Problem {
             kind: "about:blank".to_owned(),
-            title: title.to_owned(),
-            status,
-            code: code.to_owned(),
+            title: self.refusal.title().to_owned(),
+            status: self.refusal.status(),
+            code: self.refusal.code().to_owned(),
             detail: self.detail.clone(),
             extensions: self.extensions.clone(),
         }

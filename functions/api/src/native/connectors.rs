@@ -27,13 +27,9 @@ pub(super) fn routes() -> Vec<Route> {
 }
 
 async fn open_sync(base: BaseUrl, request: WriteRequest) -> Result<Created<FullSync>> {
-    let WriteRequest { cx, index, idempotency_key: key, .. } = request;
-    let sync = cx
-        .api
-        .store
-        .ingest
-        .open_sync(&cx.caller, index.id, key.for_opening_sync(index.id)?)
-        .await?;
+    let WriteRequest { cx, index, idempotency_key, .. } = request;
+    let key = idempotency_key.for_opening_sync(index.id)?;
+    let sync = cx.api.store.ingest.open_sync(&cx.caller, index.id, key).await?;
     Ok(Created::new([(header::LOCATION, format!("{}/v1/syncs/{}", base.0, sync.sync_id))], sync))
 }
 
@@ -43,11 +39,8 @@ async fn get_sync(cx: Context, path: PathId<SyncId>) -> Result<Json<FullSync>> {
 
 async fn abandon_sync(cx: Context, path: PathId<SyncId>) -> Result<NoContent> {
     // Reading the sync first is what checks that it belongs to the caller.
-    cx.api
-        .store
-        .ingest
-        .abandon_sync(cx.api.store.ingest.sync(&cx.caller, path.id).await?.sync_id)
-        .await?;
+    let sync = cx.api.store.ingest.sync(&cx.caller, path.id).await?;
+    cx.api.store.ingest.abandon_sync(sync.sync_id).await?;
     Ok(NoContent)
 }
 

@@ -49,10 +49,8 @@ async fn list(cx: Context, index: PathIndex, query: Query<PageQuery>) -> Result<
     let after = query.cursor::<DocumentId>()?;
     let after = after.as_ref().map_or("", DocumentId::as_str);
     let page = cx.api.store.ingest.documents(index.id, after, query.limit()?).await?;
-    Ok(Json(Documents {
-        documents: page.documents,
-        next: page.next_after.as_ref().map(encode_cursor),
-    }))
+    let next = page.next_after.as_ref().map(encode_cursor);
+    Ok(Json(Documents { documents: page.documents, next }))
 }
 
 /// The document that `?id=` names. A gateway leaves a query alone, so any id is safe there.

@@ -56,10 +56,8 @@ async fn create(
 
 async fn list(cx: Context, query: Query<PageQuery>) -> Result<Json<Indexes>> {
     let (from, limit) = (query.cursor::<Slug>()?, query.limit()?);
-    let page = page::take(
-        cx.api.store.catalog.indexes(&cx.caller, from.as_ref(), limit + 1).await?,
-        limit,
-    );
+    let found = cx.api.store.catalog.indexes(&cx.caller, from.as_ref(), limit + 1).await?;
+    let page = page::take(found, limit);
     Ok(Json(Indexes { next: page.cursor(|index| index.slug.clone()), indexes: page.items }))
 }
 

@@ -41,10 +41,8 @@ async fn create(cx: Context, body: Payload) -> Result<Created<Key>> {
         Some(name) => Binding::Index(cx.open_index(name).await?.id),
         None => Binding::Unrestricted,
     };
-    Ok(Created::new(
-        (),
-        cx.api.store.tenancy.create_key(cx.caller.organization, &new, binding).await?,
-    ))
+    let key = cx.api.store.tenancy.create_key(cx.caller.organization, &new, binding).await?;
+    Ok(Created::new((), key))
 }
 
 /// Checks a new key's options, and normalizes its scopes and origins.

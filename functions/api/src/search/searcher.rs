@@ -5,8 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use penstock_domain::collection::Health;
-use penstock_domain::filter::Filter;
+use penstock_domain::{collection::Health, filter::Filter};
 use penstock_store::catalog::OpenIndex;
 use penstock_typesense::{Error, Highlights, LeafTypes, Search, SearchRequest, Target};
 use penstock_wire::CollectionId;

@@ -120,11 +120,8 @@ async fn read_earlier_key(store: &Store, env: &Path) -> Result<Option<String>> {
     let Some(key) = text.lines().find_map(|line| line.strip_prefix("PENSTOCK_API_KEY=")) else {
         return Ok(None);
     };
-    Ok(store
-        .tenancy
-        .authenticate(KeyLookup::ByHash(&key::hash(key)), None)
-        .await?
-        .map(|_| key.to_owned()))
+    let access = store.tenancy.authenticate(KeyLookup::ByHash(&key::hash(key)), None).await?;
+    Ok(access.map(|_| key.to_owned()))
 }
 
 /// Tells the user when a server stops. It is not restarted, so that an outage can be tried out.
