@@ -44,18 +44,12 @@ pub(crate) struct Search {
 
     /// Any other search parameter, such as num_typos=0
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
-    parameters: Vec<Parameter>,
+    parameters: Vec<(String, String)>,
 }
 
-#[derive(Clone)]
-struct Parameter {
-    name: String,
-    value: String,
-}
-
-fn parameter(text: &str) -> Result<Parameter, &'static str> {
+fn parameter(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
-    Ok(Parameter { name: name.to_owned(), value: value.to_owned() })
+    Ok((name.to_owned(), value.to_owned()))
 }
 
 impl Search {
@@ -69,7 +63,7 @@ impl Search {
             ("facet_by", self.facet_by),
         ];
         let named = named.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
-        for (name, value) in named.chain(self.parameters.into_iter().map(|p| (p.name, p.value))) {
+        for (name, value) in named.chain(self.parameters) {
             body[name] = value.into();
         }
         let answer: Box<RawValue> = options.connection.client()?.search(&self.index, &body).await?;
