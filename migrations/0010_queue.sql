@@ -61,14 +61,16 @@ ALTER TABLE collections ADD batch_limit bigint CHECK (batch_limit > 0);
 ALTER TABLE leases DROP row_limit, DROP last_turn_at;
 
 CREATE TEMPORARY TABLE old_outbox ON COMMIT DROP AS
-SELECT job_id, position, index_id, queued_at, due_at, lane::text, attempts, passes, document_id,
+SELECT job_id, position, index_id, queued_at, due_at, attempts, passes, document_id,
+       replace(lane::text, 'live', 'small') AS lane,
        lane IN ('retry', 'waiting') OR attempts > 0 AS deferred
 FROM outbox;
 DROP TABLE outbox;
 DROP TYPE lane;
 
 -- A batch draws from each lane in turn, except from the writes that are waiting for a vector.
-CREATE TYPE lane AS ENUM ('live', 'bulk', 'retry', 'waiting');
+CREATE TYPE lane AS ENUM ('small', 'bulk', 'retry', 'waiting');
+ALTER TYPE text_lane RENAME VALUE 'live' TO 'small';
 
 -- The writes that are not yet searchable. It holds no content: the worker reads the documents.
 --
@@ -149,9 +151,9 @@ CREATE TABLE dead_letters (
     -- A write with a lower version does not supersede this one, however late it arrives.
     source_version  bigint,
     -- What a replay does. Null if it cannot be replayed.
-    operation       text CHECK (operation IN ('upsert', 'patch', 'patch_or_create', 'delete', 'reproject')),
+    operation       text CHECK (operation IN ('upsert', 'patch', 'patch_or_create', 'delete', 'resend')),
     payload         text,
-    CHECK ((collection_id IS NOT NULL) = (operation IS NOT DISTINCT FROM 'reproject')),
+    CHECK ((collection_id IS NOT NULL) = (operation IS NOT DISTINCT FROM 'resend')),
     CHECK (collection_id IS NOT NULL OR job_id IS NOT NULL)
 );
 CREATE UNIQUE INDEX dead_letters_rejections ON dead_letters (collection_id, document_id)
@@ -167,14 +169,14 @@ FROM failures WHERE open AND operation IS DISTINCT FROM 'reproject';
 
 -- A reindex that has switched has yet to send these again, and to report those that fail.
 INSERT INTO dead_letters (index_id, document_id, collection_id, operation, errors)
-SELECT r.index_id, v.document_id, v.collection_id, 'reproject',
+SELECT r.index_id, v.document_id, v.collection_id, 'resend',
        coalesce(v.errors, '[{"code":"rejected","message":"Typesense did not take the document"}]')
 FROM runs r JOIN revisits v USING (collection_id)
 WHERE r.ended_at IS NULL AND r.state::json ->> 'stage' = 'report'
   AND v.document_id > r.state::json ->> 'after';
 
 INSERT INTO dead_letters (index_id, document_id, collection_id, operation, errors)
-SELECT c.index_id, v.document_id, c.id, 'reproject', v.errors
+SELECT c.index_id, v.document_id, c.id, 'resend', v.errors
 FROM revisits v
 JOIN collections c ON c.id = v.collection_id AND c.state = 'building'
 JOIN documents d ON d.index_id = c.index_id AND d.id = v.document_id AND d.hash = v.hash
@@ -182,7 +184,7 @@ WHERE v.errors IS NOT NULL;
 
 INSERT INTO dead_letters
     (index_id, document_id, collection_id, operation, job_id, position, failed_at, errors, violates_schema)
-SELECT d.index_id, d.id, c.id, 'reproject', f.job_id, f.position, coalesce(f.failed_at, clock()),
+SELECT d.index_id, d.id, c.id, 'resend', f.job_id, f.position, coalesce(f.failed_at, clock()),
        coalesce(f.errors, '[{"code":"rejected","message":"Typesense did not take the document"}]'),
        -- The fourth piece of the errors' JSON, between quotation marks, is the first code.
        coalesce(split_part(f.errors, '"', 4)

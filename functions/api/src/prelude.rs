@@ -7,7 +7,7 @@ pub(crate) use axum::{
     response::{IntoResponse, NoContent, Response},
 };
 pub(crate) use penstock_store::{
-    catalog::OpenIndex,
+    catalog::IndexRecord,
     tenancy::{Binding, Caller},
 };
 pub(crate) use schemars::JsonSchema;
@@ -33,5 +33,5 @@ pub(crate) use crate::{
     state::{Api, ApiState},
 };
 
-/// The extractor for the index that a route's path names, which the guard has opened.
-pub(crate) type PathIndex = Extension<OpenIndex>;
+/// The extractor for the index that a route's path names, which the guard has found.
+pub(crate) type PathIndex = Extension<IndexRecord>;

@@ -1,4 +1,4 @@
-//! Assembles the dialects into one router. A new dialect is added to [`DIALECTS`] and nowhere else.
+//! Assembles the dialects into one router. A new dialect is listed in [`DIALECTS`].
 
 use std::sync::Arc;
 

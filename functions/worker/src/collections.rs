@@ -3,12 +3,12 @@
 use std::time::Instant;
 
 use penstock_domain::collection::{Collection, Health};
-use penstock_store::catalog::OpenIndex;
+use penstock_store::catalog::IndexRecord;
 use penstock_typesense::Error as TypesenseError;
 use penstock_wire::IndexRef;
 
 use crate::{
-    context::{Turn, TurnError, TurnResult},
+    turn_context::{Turn, TurnError, TurnResult},
     worker::Worker,
 };
 
@@ -32,7 +32,7 @@ pub(crate) async fn prepare(turn: Turn<'_>, collection: &Collection) -> TurnResu
 /// Prepares the live collection. If Typesense refuses to add a field to it, a rebuild will.
 pub(crate) async fn prepare_live(turn: Turn<'_>) -> TurnResult {
     match prepare(turn, turn.live()).await {
-        Err(TurnError::Typesense(TypesenseError::Refused(reason)))
+        Err(TurnError::Typesense(TypesenseError::BadRequest(reason)))
             if turn.live().health == Health::Ready =>
         {
             tracing::warn!(reason, "a field cannot be added in place");
@@ -63,12 +63,12 @@ pub(crate) async fn confirm_loss(turn: Turn<'_>) -> TurnResult {
 /// this checks that the right answer has not changed meanwhile.
 pub(crate) async fn update_alias(
     worker: &Worker,
-    index: &OpenIndex,
+    index: &IndexRecord,
     deadline: Instant,
 ) -> TurnResult {
     let (by_slug, mut written) = (IndexRef::Slug(index.slug.clone()), None);
     loop {
-        let owner = worker.store.catalog.open_index(index.organization, &by_slug).await?;
+        let owner = worker.store.catalog.find_index(index.organization, &by_slug).await?;
         let live = owner.map(|owner| owner.live.id);
         if written.replace(live) == Some(live) {
             return Ok(());

@@ -51,7 +51,7 @@ impl Worker {
         let texts = self.store.vectors.read_texts(&lease, rows).await?;
         let mut calls = group_into_calls(&texts, lease.call_limit.unwrap_or(most).min(most));
 
-        let (outcomes, mut release) = match self.fit_to_plan(&lease, &mut calls).await? {
+        let (outcomes, mut release) = match self.fit_to_quota(&lease, &mut calls).await? {
             true => self.call_provider(&lease, &calls, deadline).await?,
             false => (Outcomes::new(), over_quota(&lease)),
         };
@@ -67,7 +67,7 @@ impl Worker {
 
     /// Counts the texts against the plan, and drops those that it has no room for. False if there
     /// were some, and it has room for none.
-    async fn fit_to_plan(&self, lease: &TextLease, calls: &mut Vec<Call<'_>>) -> Result<bool> {
+    async fn fit_to_quota(&self, lease: &TextLease, calls: &mut Vec<Call<'_>>) -> Result<bool> {
         let wanted = calls.iter().map(Vec::len).sum();
         if wanted == 0 {
             return Ok(true);

@@ -11,7 +11,7 @@ use penstock_domain::{
 use penstock_typesense::{Error as TypesenseError, ImportResult, Typesense};
 use penstock_wire::DocumentId;
 
-use crate::{context::Turn, vectors::WithVectors};
+use crate::{turn_context::Turn, vectors::WithVectors};
 
 /// A batch on its way to a collection, with what is known of it so far.
 pub(crate) struct Import<'a> {
@@ -179,7 +179,7 @@ impl<'a> Import<'a> {
     /// is down. If it succeeds, a document is the cause, and is blamed once it fails alone.
     async fn find_cause(&mut self, ids: &[&'a DocumentId], error: TypesenseError) {
         self.report.unanswered = matches!(error, TypesenseError::Unanswered(_));
-        if !matches!(error, TypesenseError::Unanswered(_) | TypesenseError::Refused(_)) {
+        if !matches!(error, TypesenseError::Unanswered(_) | TypesenseError::BadRequest(_)) {
             self.outage = Some(error);
             return;
         }

@@ -3,7 +3,6 @@
 //! Start reading at `turn.rs`. `drain.rs` and `daemon.rs` are the loops around turns.
 
 mod collections;
-mod context;
 mod daemon;
 mod drain;
 mod embed;
@@ -13,6 +12,7 @@ mod runs;
 mod send;
 mod settings;
 mod turn;
+mod turn_context;
 mod vectors;
 mod worker;
 mod write;

@@ -7,7 +7,7 @@ use penstock_store::{Result, catalog::RetiredCollection};
 
 use crate::{
     collections,
-    context::{TurnError, TurnResult},
+    turn_context::{TurnError, TurnResult},
     worker::Worker,
 };
 

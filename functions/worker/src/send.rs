@@ -10,8 +10,8 @@ use penstock_domain::{
 use penstock_store::{Error as StoreError, queue::Settled};
 
 use crate::{
-    context::{Turn, TurnResult},
     import::Import,
+    turn_context::{Turn, TurnResult},
     vectors,
 };
 

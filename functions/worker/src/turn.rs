@@ -9,8 +9,8 @@ use tracing::Instrument;
 
 use crate::{
     collections,
-    context::{Turn, TurnEnd, TurnError, TurnResult},
     runs::step,
+    turn_context::{Turn, TurnEnd, TurnError, TurnResult},
     worker::Worker,
     write,
 };

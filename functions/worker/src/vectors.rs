@@ -12,7 +12,7 @@ use penstock_domain::{
 use penstock_store::{Result, vectors::VectorLookup};
 use penstock_wire::{DocumentId, FailureCode, WriteError};
 
-use crate::context::Turn;
+use crate::turn_context::Turn;
 
 /// Documents as they are sent: with their vectors, but with the hash that they have without them.
 pub(crate) type WithVectors<'a> = HashMap<&'a DocumentId, Document>;

@@ -7,8 +7,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     collections,
-    context::{Turn, TurnEnd, TurnError, TurnResult},
     send::{self, Destination, Sent},
+    turn_context::{Turn, TurnEnd, TurnError, TurnResult},
 };
 
 pub(crate) async fn send_writes(turn: Turn<'_>) -> TurnResult<TurnEnd> {

@@ -2,7 +2,6 @@
 //! to the stored state, and what the worker does next.
 
 pub mod allowance;
-pub mod batch;
 pub mod collection;
 pub mod connector;
 pub mod document;
@@ -14,6 +13,7 @@ pub mod layout;
 pub mod plan;
 pub mod plural;
 pub mod queue;
+pub mod request_body;
 pub mod retry;
 pub mod run;
 pub mod schema;

@@ -111,7 +111,7 @@ impl WritePlan {
 
     /// Supersedes every earlier refused write of its documents. This is for a replay, which has taken
     /// all of those, and leaves new ones if they fail again.
-    pub fn supersede_all_failures(&mut self) {
+    pub fn supersede_all_refused_writes(&mut self) {
         let ids = self.writes.iter().filter_map(|write| write.id.clone());
         self.supersedes = ids.map(|id| (id, i64::MAX)).collect();
     }
@@ -165,12 +165,12 @@ pub fn plan(
             Operation::Create | Operation::Patch | Operation::PatchOrCreate | Operation::Delete => {
                 result.is_ok()
             }
-            Operation::Reproject => false,
+            Operation::Resend => false,
         };
         if replaces && !stale {
             let up_to = version.unwrap_or(i64::MAX);
             state.supersedes = state.supersedes.max(Some(up_to));
-            state.failures.retain(|earlier| match &mut plan.writes[*earlier].outcome {
+            state.refused.retain(|earlier| match &mut plan.writes[*earlier].outcome {
                 Outcome::Failed { superseded, version, .. } => {
                     *superseded = *version <= Some(up_to);
                     !*superseded
@@ -182,7 +182,7 @@ pub fn plan(
             Ok(result) if state.now.unprojected => Outcome::Queued(result),
             Ok(result) => Outcome::Complete(result),
             Err(errors) => {
-                state.failures.push(position);
+                state.refused.push(position);
                 Outcome::Failed { errors, superseded: false, version }
             }
         };
@@ -220,7 +220,7 @@ struct State {
     changed_by: Option<usize>,
     supersedes: Option<i64>,
     /// The positions of its failed writes that no later one has superseded.
-    failures: Vec<usize>,
+    refused: Vec<usize>,
 }
 
 impl State {
@@ -243,7 +243,7 @@ impl State {
                 let body = self.now.body.as_deref().unwrap_or("{}");
                 Some(Document::patched(id, body, patch, schema)?)
             }
-            Change::Reproject => {
+            Change::Resend => {
                 self.now.unprojected = true;
                 return Ok(WriteResult::Unchanged);
             }

@@ -23,7 +23,7 @@ pub enum Operation {
     PatchOrCreate,
     Delete,
     /// Sends the stored state to Typesense again, to replay a write that failed there.
-    Reproject,
+    Resend,
 }
 
 #[derive(Debug)]
@@ -32,7 +32,7 @@ pub(crate) enum Change<'a> {
     /// A merge patch, borrowed from the request, since copying would double its memory.
     Merge(&'a str),
     Delete,
-    Reproject,
+    Resend,
 }
 
 /// A write as the caller sent it, which is also what a failure keeps for its replay.
@@ -84,8 +84,8 @@ impl<'a> Write<'a> {
     }
 
     /// A write that changes nothing, and sends the document's stored state to Typesense again.
-    pub fn reproject(id: &DocumentId) -> Self {
-        Self { operation: Operation::Reproject, change: Ok(Change::Reproject), ..Self::delete(id) }
+    pub fn resend(id: &DocumentId) -> Self {
+        Self { operation: Operation::Resend, change: Ok(Change::Resend), ..Self::delete(id) }
     }
 
     pub fn id(&self) -> Option<&DocumentId> {
@@ -103,8 +103,8 @@ impl<'a> Write<'a> {
         text: &'a str,
         schema: &Schema,
     ) -> Result<Change<'a>, Vec<WriteError>> {
-        if self.operation == Operation::Reproject {
-            return Ok(Change::Reproject);
+        if self.operation == Operation::Resend {
+            return Ok(Change::Resend);
         }
         let (id, entries) = self.read_id_and_version(text).map_err(|error| vec![error])?;
         match self.operation {

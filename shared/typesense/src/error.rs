@@ -13,7 +13,7 @@ pub enum Error {
     #[error("Typesense gave no full answer: {0}")]
     Unanswered(String),
     #[error("Typesense refused the request: {0}")]
-    Refused(String),
+    BadRequest(String),
     #[error("the collection is missing from Typesense")]
     NotFound,
     #[error("Typesense has it already")]
@@ -28,7 +28,7 @@ impl Error {
         let message = body["message"].as_str();
         let text = format!("{} ({})", clip(message.unwrap_or("no reason"), 200), status.as_u16());
         match status.as_u16() {
-            400 | 413 => Self::Refused(text),
+            400 | 413 => Self::BadRequest(text),
             // A 404 without a message came from a proxy in front of Typesense.
             404 if message.is_some() => Self::NotFound,
             409 => Self::AlreadyExists,

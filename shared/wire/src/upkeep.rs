@@ -47,7 +47,7 @@ pub struct NewFields {
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Progress {
-    /// What it is doing, for people to read. The last stage is `done`.
+    /// What it is doing, for people to read. A job that runs to its end reaches `done`.
     pub stage: String,
     /// How many documents this stage has processed.
     pub done: i64,

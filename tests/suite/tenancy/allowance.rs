@@ -46,7 +46,7 @@ async fn invalid_documents_lose_their_payloads_and_then_are_refused() {
 
     let many = (10..1_010).map(|n| invalid(n, 10)).collect();
     write(&world, "shop", many).await.refused(402, "quota_exceeded");
-    assert_eq!(world.count("failures").await, 4);
+    assert_eq!(world.count("dead_letters").await, 4);
 }
 
 #[tokio::test]

@@ -220,3 +220,24 @@ async fn a_load_that_is_streaming_gives_way_within_three_imports() {
         assert!(place.is_some_and(|place| place < 3), "{id} was in import {place:?}");
     }
 }
+
+#[tokio::test]
+async fn the_receipts_of_a_pending_job_read_its_outbox_rows_once() {
+    let world = World::with_shop().await;
+    let job = world.api.upsert("shop", products(0..500)).await;
+    let defer_each_write = "
+        WITH request AS (DELETE FROM outbox RETURNING *)
+        INSERT INTO outbox (job_id, deferred, first_position, index_id, lane, positions, document_ids)
+        SELECT job_id, true, position, index_id, 'retry', ARRAY[position], ARRAY[id]
+        FROM request, unnest(positions, document_ids) AS w (position, id)";
+    world.sql.batch_execute(defer_each_write).await.unwrap();
+
+    let before = world.rows_read().await;
+    let receipts = world.api.receipts(&job).await;
+    let ids: Vec<_> = receipts.iter().map(|receipt| receipt["id"].as_str().unwrap()).collect();
+    let named = world.api.post("/v1/receipts:lookup", json!({"ids": ids[..100]})).await;
+    let read = world.rows_read().await - before;
+    assert_eq!(named.expect(200)["receipts"].as_array().unwrap()[..], receipts[..100]);
+    assert!(receipts.iter().all(|receipt| receipt["status"] == "pending"));
+    assert!(read < 10_000, "it read {read} rows");
+}

@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::{shop, start};
-use crate::harness::{Fault, World};
+use crate::harness::{Fault, World, products};
 
 /// Any import that holds this document is refused as a whole.
 fn poison(world: &World, id: &'static str) {
@@ -40,8 +40,8 @@ async fn halving_finds_its_culprit_in_a_reindex_under_steady_writes() {
     let world = shop(16, "100").await;
     poison(&world, "p000");
     let reindex = start(&world, "reindex", json!({})).await;
-    for price in 0..40 {
-        world.api.upsert("shop", json!([{"id": "busy", "title": "Busy", "price": price}])).await;
+    for round in 10..50 {
+        world.api.upsert("shop", products(3 * round..3 * round + 3)).await;
         world.worker.turn().await.unwrap();
         world.worker.turn().await.unwrap();
     }

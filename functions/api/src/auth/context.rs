@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use aide::OperationInput;
 use axum::{extract::FromRequestParts, http::request::Parts};
-use penstock_store::{catalog::OpenIndex, tenancy::Caller};
+use penstock_store::{catalog::IndexRecord, tenancy::Caller};
 
 use super::{credential::Credential, permission::check_index};
 use crate::{
@@ -21,11 +21,11 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    /// Opens an index by its slug or id, if the caller may use it. This is for a name in a body or
+    /// Finds an index by its slug or id, if the caller may use it. This is for a name in a body or
     /// a query: the guard has already opened the `{index}` in a path.
-    pub async fn open_index(&self, name: &str) -> Result<OpenIndex> {
+    pub async fn find_index(&self, name: &str) -> Result<IndexRecord> {
         let name = name.parse().map_err(|_| Problem::not_found("index"))?;
-        let found = self.api.store.catalog.open_index(self.caller.organization, &name).await?;
+        let found = self.api.store.catalog.find_index(self.caller.organization, &name).await?;
         check_index(&self.caller, found)
     }
 }

@@ -1,7 +1,7 @@
 //! Which routes and which indexes a caller may use.
 
 use penstock_store::{
-    catalog::OpenIndex,
+    catalog::IndexRecord,
     tenancy::{Binding, Caller},
 };
 use penstock_wire::Scope;
@@ -44,7 +44,7 @@ impl Permission {
 }
 
 /// Returns the index if it was found and the caller's binding allows it.
-pub(crate) fn check_index(caller: &Caller, index: Option<OpenIndex>) -> Result<OpenIndex> {
+pub(crate) fn check_index(caller: &Caller, index: Option<IndexRecord>) -> Result<IndexRecord> {
     let index = index.ok_or_else(|| Problem::not_found("index"))?;
     if caller.binding.allows_index(index.id) { Ok(index) } else { Err(bound_to_another_index()) }
 }

@@ -11,7 +11,7 @@ use axum::{
 use encoding_rs::{Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use penstock_domain::batch::InvalidBatch;
+use penstock_domain::request_body::InvalidBody;
 use penstock_wire::{Refusal, limits};
 use serde::de::DeserializeOwned;
 
@@ -64,9 +64,9 @@ impl Payload {
         // Serde would also fill a struct from an array, by position.
         if !text.trim_ascii_start().starts_with(b"{") {
             let reason = "expected a JSON object".to_owned();
-            return Err(InvalidBatch::Syntax { reason, line: 1, column: 1 }.into());
+            return Err(InvalidBody::Syntax { reason, line: 1, column: 1 }.into());
         }
-        Ok(serde_json::from_slice(text).map_err(InvalidBatch::from)?)
+        Ok(serde_json::from_slice(text).map_err(InvalidBody::from)?)
     }
 }
 

@@ -6,7 +6,7 @@ use axum::{
     http::{HeaderValue, StatusCode, header, response::Parts},
     response::{IntoResponse, Response},
 };
-use penstock_domain::batch::InvalidBatch;
+use penstock_domain::request_body::InvalidBody;
 use penstock_wire::{self as wire, Refusal, clip};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -163,7 +163,7 @@ impl From<penstock_store::Error> for Problem {
 impl From<penstock_typesense::Error> for Problem {
     fn from(error: penstock_typesense::Error) -> Self {
         match error {
-            penstock_typesense::Error::Refused(reason) => Self::invalid(reason),
+            penstock_typesense::Error::BadRequest(reason) => Self::invalid(reason),
             error => {
                 tracing::warn!(%error, "a search failed");
                 Self::unavailable("search is unavailable; writes are still accepted")
@@ -178,13 +178,13 @@ impl From<penstock_typesense::InvalidSearch> for Problem {
     }
 }
 
-impl From<InvalidBatch> for Problem {
-    fn from(error: InvalidBatch) -> Self {
+impl From<InvalidBody> for Problem {
+    fn from(error: InvalidBody) -> Self {
         match error {
-            InvalidBatch::Syntax { line, column, .. } => {
+            InvalidBody::Syntax { line, column, .. } => {
                 Self::invalid(error).with("line", line).with("column", column)
             }
-            InvalidBatch::TooMany => Self::new(Refusal::PayloadTooLarge, error),
+            InvalidBody::TooMany => Self::new(Refusal::PayloadTooLarge, error),
         }
     }
 }

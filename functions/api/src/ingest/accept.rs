@@ -80,9 +80,9 @@ impl WriteRequest {
                 return self.store(job_kind(operation), writes).await;
             }
             let added = api.store.catalog.add_fields(&self.index, &new_fields).await;
-            let reopened = self.cx.open_index(&self.index.id.to_string()).await?;
-            let schema_changed = reopened.live.schema != self.index.live.schema;
-            self.index = reopened;
+            let current = self.cx.find_index(&self.index.id.to_string()).await?;
+            let schema_changed = current.live.schema != self.index.live.schema;
+            self.index = current;
             match added {
                 Err(Error::NeedsReindex(_) | Error::Invalid(_)) if schema_changed => continue,
                 added => added?,
@@ -133,6 +133,6 @@ fn job_kind(operation: Operation) -> &'static str {
         Operation::Upsert | Operation::Create => "upsert",
         Operation::Patch | Operation::PatchOrCreate => "patch",
         Operation::Delete => "delete",
-        Operation::Reproject => "replay",
+        Operation::Resend => "replay",
     }
 }

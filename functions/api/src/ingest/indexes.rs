@@ -21,13 +21,13 @@ pub(crate) async fn create(
     let schema = Schema::new(new.fields).map_err(Problem::invalid)?;
     check_embedding_models(cx, schema.fields())?;
     let create = cx.api.store.catalog.create_index(cx.caller.organization, &new.slug, &schema, key);
-    apply(cx, create).await
+    then_wake(cx, create).await
 }
 
 pub(crate) async fn delete(request: &WriteRequest) -> Result<()> {
     let WriteRequest { cx, index, idempotency_key, .. } = request;
     let key = idempotency_key.for_request(Some(index.id), &[])?;
-    apply(cx, cx.api.store.catalog.delete_index(index, key)).await
+    then_wake(cx, cx.api.store.catalog.delete_index(index, key)).await
 }
 
 pub(crate) async fn reindex(request: &WriteRequest, options: Reindex) -> Result<JobRecord> {
@@ -37,7 +37,7 @@ pub(crate) async fn reindex(request: &WriteRequest, options: Reindex) -> Result<
 }
 
 /// Runs a call to the store that leaves work for the worker, and wakes the worker if it succeeds.
-pub(crate) async fn apply<T>(
+pub(crate) async fn then_wake<T>(
     cx: &Context,
     call: impl Future<Output = StoreResult<T>>,
 ) -> Result<T> {
@@ -51,7 +51,7 @@ pub(crate) async fn start_job(
     cx: &Context,
     call: impl Future<Output = StoreResult<JobId>>,
 ) -> Result<JobRecord> {
-    let job = apply(cx, call).await?;
+    let job = then_wake(cx, call).await?;
     tracing::Span::current().record("job_id", job.to_string());
     Ok(cx.api.store.ingest.job(&cx.caller, job).await?)
 }

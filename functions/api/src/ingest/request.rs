@@ -5,7 +5,7 @@ use axum::{
     extract::{FromRequest, FromRequestParts, Request},
     http::request::Parts,
 };
-use penstock_store::{catalog::OpenIndex, ingest::Idempotency};
+use penstock_store::{catalog::IndexRecord, ingest::Idempotency};
 
 use super::idempotency::IdempotencyKey;
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
 /// the result to an `accept` method or to a function of `ingest::indexes`.
 pub(crate) struct WriteRequest {
     pub cx: Context,
-    pub index: OpenIndex,
+    pub index: IndexRecord,
     pub idempotency_key: IdempotencyKey,
     pub parts: Parts,
     pub body: Payload,

@@ -52,7 +52,7 @@ async fn commit_sync(
     body: Payload,
 ) -> Result<JobAccepted> {
     let sync = cx.api.store.ingest.sync(&cx.caller, path.id).await?;
-    let (index, options) = (cx.open_index(&sync.index_id.to_string()).await?, body.parse()?);
+    let (index, options) = (cx.find_index(&sync.index_id.to_string()).await?, body.parse()?);
     let key = key.for_request(Some(index.id), &body.0)?;
     let commit = cx.api.store.runs.commit_sync(&index, key, path.id, options);
     Ok(job_started(&base, ingest::indexes::start_job(&cx, commit).await?))

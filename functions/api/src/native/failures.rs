@@ -1,6 +1,6 @@
 //! Listing and replaying failed writes.
 
-use penstock_domain::batch::InvalidBatch;
+use penstock_domain::request_body::InvalidBody;
 use penstock_wire::{Failures, limits};
 
 use super::{
@@ -39,7 +39,7 @@ struct Replay {
 async fn replay(write: NativeWrite) -> Result<JobAccepted> {
     let Replay { ids } = write.request.body.parse()?;
     if ids.as_ref().is_some_and(|ids| ids.len() > limits::REQUEST_DOCUMENTS) {
-        return Err(InvalidBatch::TooMany.into());
+        return Err(InvalidBody::TooMany.into());
     }
     Ok(write.respond(write.request.accept_replay(ids).await?))
 }

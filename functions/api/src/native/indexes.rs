@@ -21,11 +21,11 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new(Method::PATCH, "/v1/indexes/{index}", Admin, add_fields)
             .operation("addFields", "Add optional fields")
             .body::<NewFields>(Required, || json!({"fields": [optional("brand", "string")]}))
-            .errors(&[Refusal::NeedsReindex, Refusal::ReindexRunning]),
+            .errors(&[Refusal::NeedsReindex]),
         Route::new(Method::DELETE, "/v1/indexes/{index}", Admin, delete)
             .operation("deleteIndex", "Delete an index and its documents"),
         Route::new(Method::POST, "/v1/indexes/{index}/reindex", Admin, reindex)
-            .operation("reindex", "Rebuild an index with no downtime")
+            .operation("reindex", "Reindex with no downtime")
             .body::<Reindex>(Optional, || json!({"fields": example_fields(), "dryRun": true}))
             .errors(&[Refusal::ReindexRunning]),
         Route::new(Method::POST, "/v1/indexes/{index}/audit", Admin, audit)
@@ -67,7 +67,7 @@ async fn get(cx: Context, index: PathIndex) -> Result<Json<Index>> {
 
 async fn add_fields(cx: Context, index: PathIndex, body: Payload) -> Result<Json<Index>> {
     let NewFields { fields } = body.parse()?;
-    ingest::indexes::apply(&cx, cx.api.store.catalog.add_fields(&index, &fields)).await?;
+    ingest::indexes::then_wake(&cx, cx.api.store.catalog.add_fields(&index, &fields)).await?;
     get(cx, index).await
 }
 

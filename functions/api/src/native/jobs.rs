@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use penstock_domain::batch::InvalidBatch;
+use penstock_domain::request_body::InvalidBody;
 use penstock_wire::{Job, JobId, Jobs, Receipt, ReceiptId, Receipts, Refusal, Status, limits};
 
 use super::{
@@ -80,7 +80,7 @@ async fn get(
 }
 
 async fn cancel(cx: Context, base: BaseUrl, path: PathId<JobId>) -> Result<Json<Job>> {
-    ingest::indexes::apply(&cx, cx.api.store.runs.cancel(&cx.caller, path.id)).await?;
+    ingest::indexes::then_wake(&cx, cx.api.store.runs.cancel(&cx.caller, path.id)).await?;
     Ok(Json(links::job(&base, cx.api.store.ingest.job(&cx.caller, path.id).await?)))
 }
 
@@ -124,7 +124,7 @@ struct ReceiptIds {
 async fn look_up_receipts(cx: Context, base: BaseUrl, body: Payload) -> Result<Json<Receipts>> {
     let ReceiptIds { ids } = body.parse()?;
     if ids.len() > limits::REQUEST_DOCUMENTS {
-        return Err(InvalidBatch::TooMany.into());
+        return Err(InvalidBody::TooMany.into());
     }
     let ids: Vec<_> = ids.iter().filter_map(|id| id.parse().ok()).collect();
     let found = cx.api.store.ingest.find_receipts(&cx.caller, &ids).await?;

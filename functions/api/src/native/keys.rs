@@ -38,7 +38,7 @@ pub(super) fn routes() -> Vec<Route> {
 async fn create(cx: Context, body: Payload) -> Result<Created<Key>> {
     let new = validate(body.parse()?).map_err(Problem::invalid)?;
     let binding = match &new.index {
-        Some(name) => Binding::Index(cx.open_index(name).await?.id),
+        Some(name) => Binding::Index(cx.find_index(name).await?.id),
         None => Binding::Unrestricted,
     };
     let key = cx.api.store.tenancy.create_key(cx.caller.organization, &new, binding).await?;
@@ -90,7 +90,7 @@ async fn create_token(cx: Context, body: Payload) -> Result<Created<Token>> {
         return Err(Problem::forbidden("a token cannot make another token"));
     };
     let NewToken { index, filter_by, expires_in } = body.parse()?;
-    let index = cx.open_index(&index).await?;
+    let index = cx.find_index(&index).await?;
     let seconds @ 1..=MAX_TOKEN_SECONDS = expires_in.unwrap_or(DEFAULT_TOKEN_SECONDS) else {
         return Err(Problem::invalid(format!("expiresIn must be from 1 to {MAX_TOKEN_SECONDS}")));
     };

@@ -53,7 +53,7 @@ async fn throughput(cx: Context, query: Query<ThroughputQuery>) -> Result<Json<T
         return Err(Problem::invalid("minutes must be from 1 to 60"));
     };
     let indexes = match &query.index {
-        Some(name) => Binding::Index(cx.open_index(name).await?.id),
+        Some(name) => Binding::Index(cx.find_index(name).await?.id),
         None => cx.caller.binding,
     };
     Ok(Json(cx.api.store.queue.throughput(cx.caller.organization, indexes, minutes).await?))

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use penstock_domain::{
-    batch::{self, InvalidBatch},
+    request_body::{self, InvalidBody},
     write::{Operation, Submitted},
 };
 use penstock_wire::DocumentId;
@@ -101,16 +101,16 @@ async fn delete_many(write: NativeWrite) -> Result<JobAccepted> {
 
 async fn upsert(path: PathId<UncheckedId>, write: NativeWrite) -> Result<JobAccepted> {
     let id = path.id.unambiguous(&write).await?;
-    accept_one(&write, Operation::Upsert, id, batch::single(&write.request.body.0)?).await
+    accept_one(&write, Operation::Upsert, id, request_body::single(&write.request.body.0)?).await
 }
 
 async fn patch(path: PathId<UncheckedId>, write: NativeWrite) -> Result<JobAccepted> {
     let id = path.id.unambiguous(&write).await?;
-    accept_one(&write, Operation::Patch, id, batch::single(&write.request.body.0)?).await
+    accept_one(&write, Operation::Patch, id, request_body::single(&write.request.body.0)?).await
 }
 
 async fn patch_by_query(query: QueryId, write: NativeWrite) -> Result<JobAccepted> {
-    let patch = batch::single(&write.request.body.0)?;
+    let patch = request_body::single(&write.request.body.0)?;
     accept_one(&write, Operation::Patch, query.id.as_str(), patch).await
 }
 
@@ -149,11 +149,11 @@ async fn accept_many(write: &NativeWrite, operation: Operation) -> Result<JobAcc
     let content_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let content_type = content_type.unwrap_or_default().to_lowercase();
     let items = if JSON_LINES_TYPES.iter().any(|name| content_type.contains(name)) {
-        batch::lines(body)?
+        request_body::lines(body)?
     } else if operation == Operation::Delete {
-        batch::ids(body).map_err(suggest_json_lines)?
+        request_body::ids(body).map_err(suggest_json_lines)?
     } else {
-        batch::documents(body).map_err(suggest_json_lines)?
+        request_body::documents(body).map_err(suggest_json_lines)?
     };
     let submit = |json| Submitted { operation, id: None, json: Cow::Borrowed(json) };
     let writes = items.into_iter().map(submit).collect();
@@ -161,7 +161,7 @@ async fn accept_many(write: &NativeWrite, operation: Operation) -> Result<JobAcc
 }
 
 /// Adds advice to the error that JSON Lines cause when they are sent as JSON.
-fn suggest_json_lines(error: InvalidBatch) -> Problem {
+fn suggest_json_lines(error: InvalidBody) -> Problem {
     let unexpected_key = error.to_string().starts_with("unknown field");
     let mut problem = Problem::from(error);
     if unexpected_key {

@@ -25,7 +25,7 @@ pub(crate) trait Dialect: Sync {
     fn error_format(&self) -> ErrorFormat;
 
     /// Runs after authorization, to look up what the path names and add it to the request's
-    /// extensions. An `{index}` needs no code here: the guard has opened it already.
+    /// extensions. An `{index}` needs no code here: the guard has found it already.
     async fn resolve_path(&self, _: &Context, _: &RawPathParams, _: &mut Parts) -> Result<()> {
         Ok(())
     }

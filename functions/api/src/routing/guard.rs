@@ -35,7 +35,7 @@ pub(super) struct Guard {
 }
 
 /// Runs the handler if the caller may use the route. The request's extensions then hold a
-/// `Context`, and an `OpenIndex` if the path has an `{index}`.
+/// `Context`, and an `IndexRecord` if the path has an `{index}`.
 pub(super) async fn authorize(
     State(guard): State<Guard>,
     request: Request,

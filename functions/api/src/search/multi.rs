@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use penstock_store::catalog::OpenIndex;
+use penstock_store::catalog::IndexRecord;
 use penstock_wire::limits;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
@@ -69,7 +69,7 @@ impl Searcher {
     async fn open_and_prepare(
         &mut self,
         mut parameters: Parameters,
-        opened: &mut HashMap<String, OpenIndex>,
+        opened: &mut HashMap<String, IndexRecord>,
     ) -> Result<PreparedSearch> {
         let name = match [parameters.remove("collection"), parameters.remove("index")] {
             [Some(Value::String(name)), None] | [None, Some(Value::String(name))] => name,
@@ -80,7 +80,7 @@ impl Searcher {
             }
         };
         if !opened.contains_key(&name) {
-            opened.insert(name.clone(), self.cx.open_index(&name).await?);
+            opened.insert(name.clone(), self.cx.find_index(&name).await?);
         }
         self.prepare(&opened[&name], &parameters, None).await
     }

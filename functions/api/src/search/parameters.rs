@@ -1,6 +1,6 @@
 //! Reads search parameters from a query or a JSON object. `penstock_typesense` checks their values.
 
-use penstock_domain::{batch::InvalidBatch, json};
+use penstock_domain::{json, request_body::InvalidBody};
 use serde_json::{Map, Value, value::RawValue};
 
 use crate::http::problem::{Problem, Result};
@@ -22,9 +22,9 @@ pub(crate) fn from_query(mut pairs: Vec<(String, String)>) -> Result<Parameters>
 }
 
 pub(crate) fn from_json(object: &RawValue) -> Result<Parameters> {
-    let entries = json::entries(object.get()).map_err(InvalidBatch::from)?;
+    let entries = json::entries(object.get()).map_err(InvalidBody::from)?;
     collect_distinct(entries.into_iter().map(|(name, value)| {
-        Ok((name.into_owned(), serde_json::from_str(value).map_err(InvalidBatch::from)?))
+        Ok((name.into_owned(), serde_json::from_str(value).map_err(InvalidBody::from)?))
     }))
 }
 

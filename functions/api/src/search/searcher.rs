@@ -6,7 +6,7 @@ use std::{
 };
 
 use penstock_domain::{collection::Health, filter::Filter};
-use penstock_store::catalog::OpenIndex;
+use penstock_store::catalog::IndexRecord;
 use penstock_typesense::{Error, Highlights, LeafTypes, Search, SearchRequest, Target};
 use penstock_wire::CollectionId;
 use serde_json::Value;
@@ -45,7 +45,7 @@ pub(crate) struct Searcher {
 pub(crate) enum PreparedSearch {
     ForTypesense {
         search: Box<Search>,
-        index: Box<OpenIndex>,
+        index: Box<IndexRecord>,
     },
     /// The answer is known without Typesense, as for an index that has no collection yet.
     Answered(Value),
@@ -61,7 +61,7 @@ impl Searcher {
     /// Prepares and runs a single search, and returns Typesense's answer as a response.
     pub async fn search(
         mut self,
-        index: &OpenIndex,
+        index: &IndexRecord,
         parameters: &Parameters,
     ) -> Result<JsonResponse<SearchResult>> {
         let prepared = self.prepare(index, parameters, None).await;
@@ -73,7 +73,7 @@ impl Searcher {
     /// further, and is compared byte for byte, as a token's filter is.
     pub async fn prepare(
         &mut self,
-        index: &OpenIndex,
+        index: &IndexRecord,
         parameters: &Parameters,
         exact_filter: Option<Filter>,
     ) -> Result<PreparedSearch> {
@@ -160,7 +160,11 @@ fn for_typesense(searches: &[Result<PreparedSearch>]) -> impl Iterator<Item = &S
 
 /// Returns Typesense's answer. If that says the collection is missing, the worker is asked to audit
 /// the index, which rebuilds it.
-async fn audit_if_missing<T>(api: &Api, index: &OpenIndex, answer: Result<T, Error>) -> Result<T> {
+async fn audit_if_missing<T>(
+    api: &Api,
+    index: &IndexRecord,
+    answer: Result<T, Error>,
+) -> Result<T> {
     if let Err(Error::NotFound) = answer {
         api.store.runs.suspect_collection_lost(index).await?;
         api.wake.wake().await;

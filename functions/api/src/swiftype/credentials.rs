@@ -2,7 +2,7 @@
 
 use axum::body::Body;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use penstock_domain::batch::InvalidBatch;
+use penstock_domain::request_body::InvalidBody;
 use penstock_wire::Refusal;
 use url::form_urlencoded;
 
@@ -47,7 +47,7 @@ fn in_body(body: &Payload) -> Result<Option<String>> {
         return Ok(None);
     }
     let keys: Keys = serde_json::from_slice(&body.0).map_err(|error| {
-        let detail = format!("no key can be read from the body: {}", InvalidBatch::from(error));
+        let detail = format!("no key can be read from the body: {}", InvalidBody::from(error));
         Problem::new(Refusal::Unauthorized, detail)
     })?;
     Ok(keys.auth_token.or(keys.engine_key))

@@ -47,7 +47,7 @@ pub(super) async fn get(cx: Context, engine: PathEngine) -> Json<Value> {
 }
 
 pub(super) async fn delete(cx: Context, engine: PathEngine) -> Result<NoContent> {
-    ingest::indexes::apply(&cx, cx.api.store.catalog.delete_engine(&engine)).await?;
+    ingest::indexes::then_wake(&cx, cx.api.store.catalog.delete_engine(&engine)).await?;
     Ok(NoContent)
 }
 
@@ -73,7 +73,7 @@ pub(super) async fn create_type(
         |reason: &str| Problem::invalid(format!("its index would be {index}, but {reason}"));
     let index = index.parse::<Slug>().map_err(|error| invalid(&error.to_string()))?;
     let create = cx.api.store.catalog.create_document_type(&engine, &index, &slug, name);
-    match ingest::indexes::apply(&cx, create).await {
+    match ingest::indexes::then_wake(&cx, create).await {
         Err(problem) if problem.refusal == Refusal::IndexExists => {
             Err(invalid("that name has already been taken"))
         }

@@ -16,7 +16,7 @@ pub(super) type PathType = Extension<DocumentType>;
 pub(super) type PathEnd = Extension<TrailingId>;
 
 /// Adds to the request's extensions whichever of these the path names: an `Engine`, a
-/// `DocumentType` with its `OpenIndex`, and a `TrailingId`.
+/// `DocumentType` with its `IndexRecord`, and a `TrailingId`.
 pub(super) async fn resolve(cx: &Context, path: &RawPathParams, parts: &mut Parts) -> Result<()> {
     let Context { api, caller, .. } = cx;
     let parameter = |wanted| {

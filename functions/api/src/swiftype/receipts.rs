@@ -1,6 +1,6 @@
 //! Receipts in Swiftype's form. They have exactly its keys, since its clients' tests compare them.
 
-use penstock_domain::batch::InvalidBatch;
+use penstock_domain::request_body::InvalidBody;
 use penstock_store::ingest::ReceiptRecord;
 use penstock_wire::{
     FailureCode, JobId, ReceiptId, Status, WriteError, clip, limits::REQUEST_DOCUMENTS,
@@ -57,7 +57,7 @@ pub(super) async fn get_many(
     let ids = ids.iter().flat_map(|ids| ids.split(',')).map(str::trim).filter(|id| !id.is_empty());
     let ids: Vec<_> = ids.take(REQUEST_DOCUMENTS + 1).collect();
     if ids.len() > REQUEST_DOCUMENTS {
-        return Err(InvalidBatch::TooMany.into());
+        return Err(InvalidBody::TooMany.into());
     }
     let job = ids.first().filter(|_| ids.len() == 1).and_then(|id| id.parse::<JobId>().ok());
     let found = match job {

@@ -1,7 +1,7 @@
 //! The routes that write documents. Each answers as soon as its writes are durable.
 
 use penstock_domain::{
-    batch::{self, InvalidBatch},
+    request_body::{self, InvalidBody},
     write::Operation::{self, Create, Delete, Patch, Upsert},
 };
 use penstock_store::{catalog::DocumentType, ingest::ReceiptRecord};
@@ -123,7 +123,7 @@ async fn accept_bulk(request: &mut WriteRequest, operation: Operation) -> Result
     if !documents.starts_with('[') {
         return Err(Problem::invalid("documents must be an array"));
     }
-    accept(request, operation, &batch::items(documents)?).await
+    accept(request, operation, &request_body::items(documents)?).await
 }
 
 async fn accept(
@@ -141,7 +141,7 @@ fn parse(body: &[u8]) -> Result<Body<'_>> {
     if !body.trim_ascii_start().starts_with(b"{") {
         return Err(Problem::invalid("the body must be a JSON object"));
     }
-    Ok(serde_json::from_slice(body).map_err(InvalidBatch::from)?)
+    Ok(serde_json::from_slice(body).map_err(InvalidBody::from)?)
 }
 
 fn required<'a>(value: Option<&'a RawValue>, name: &str) -> Result<&'a str> {

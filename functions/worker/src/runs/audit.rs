@@ -14,7 +14,7 @@ use penstock_wire::{FailureCode, JobId, WriteError};
 use super::{compare, wait};
 use crate::{
     collections,
-    context::{Turn, TurnError, TurnResult},
+    turn_context::{Turn, TurnError, TurnResult},
 };
 
 pub(super) async fn step(
@@ -68,7 +68,7 @@ async fn survey(turn: Turn<'_>, job: JobId, state: &mut AuditState) -> TurnResul
          find out why PostgreSQL lacks them, and then send them again or force the audit"
     );
     state.findings.stray = strays as i64;
-    state.cursor.enter(AuditStage::Done);
+    state.cursor.enter_after_passes(AuditStage::Done);
     let error = Some(WriteError::new(FailureCode::AuditHeld, message));
     Ok(StepResult { error, ..Effect::SurveyEnded { held: true }.into() })
 }
@@ -87,7 +87,7 @@ async fn compare(turn: Turn<'_>, state: &mut AuditState) -> TurnResult<StepResul
 async fn sweep(turn: Turn<'_>, state: &mut AuditState) -> TurnResult<StepResult> {
     collections::update_alias(turn.worker, &turn.lease.index, turn.deadline).await?;
     if state.surveyed_strays == 0 {
-        state.cursor.enter(AuditStage::Wait);
+        state.cursor.enter_after_passes(AuditStage::Wait);
         return Ok(StepResult::default());
     }
     let slice = compare::find_strays(turn, turn.live(), &mut state.cursor).await?;
@@ -104,7 +104,7 @@ async fn sweep(turn: Turn<'_>, state: &mut AuditState) -> TurnResult<StepResult>
     state.surveyed_strays = left;
     state.findings.stray += slice.strays.len() as i64;
     if slice.is_last {
-        state.cursor.enter(AuditStage::Wait);
+        state.cursor.enter_after_passes(AuditStage::Wait);
     }
     // Sending the stored state of a stray deletes it.
     Ok(StepResult::for_each(slice.strays, Effect::Resend))

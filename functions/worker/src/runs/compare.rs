@@ -11,7 +11,7 @@ use penstock_domain::{
 use penstock_typesense::SLOTS;
 use penstock_wire::{DocumentId, Findings};
 
-use crate::context::{Turn, TurnResult};
+use crate::turn_context::{Turn, TurnResult};
 
 /// Bare ids are small, so a slice of Typesense's ids is as long as this many batches.
 const BATCHES_OF_IDS: u64 = 8;
@@ -46,15 +46,16 @@ pub(super) async fn find_differences<S: Stage>(
 
     let (is_live, mut to_send) = (collection.id == turn.live().id, Vec::new());
     for expected in slice.into_iter().filter(|expected| !expected.pending) {
-        match (found.get(&expected.id), expected.rejected) {
-            // A reindex reports its rejections when it ends, and a listed violation is known.
-            (_, true) if !is_live || expected.listed_violation => continue,
+        match found.get(&expected.id) {
+            // Skips a rejection that the reindex will report when it ends, and a schema violation
+            // that is already listed as a failure.
+            _ if expected.rejected && (!is_live || expected.listed_violation) => continue,
             // Any other rejected state is tried again, and gets a new failure if it must.
-            (Some(_), true) if expected.hash.is_none() => findings.stray += 1,
-            (_, true) => {}
-            (Some(hash), false) if *hash == expected.hash => continue,
-            (Some(_), false) => findings.outdated += 1,
-            (None, false) => findings.missing += 1,
+            Some(_) if expected.rejected && expected.hash.is_none() => findings.stray += 1,
+            _ if expected.rejected => {}
+            Some(hash) if *hash == expected.hash => continue,
+            Some(_) => findings.outdated += 1,
+            None => findings.missing += 1,
         }
         to_send.push(expected.id);
     }

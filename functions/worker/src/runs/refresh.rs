@@ -5,7 +5,7 @@ use penstock_store::runs::{Effect, StepResult};
 use penstock_wire::JobId;
 
 use super::wait;
-use crate::context::{Turn, TurnResult};
+use crate::turn_context::{Turn, TurnResult};
 
 pub(super) async fn step(
     turn: Turn<'_>,
@@ -20,7 +20,7 @@ pub(super) async fn step(
     let Some(slice) =
         runs.select_with_fields(index, fields, &cursor.after, turn.slice_size()).await?
     else {
-        cursor.enter(RefreshStage::Wait);
+        cursor.enter_after_passes(RefreshStage::Wait);
         return Ok(StepResult::default());
     };
     cursor.advance(&slice.last, slice.scanned);

@@ -11,8 +11,8 @@ use penstock_wire::{CollectionId, FailureCode, JobId, WriteError};
 use super::{compare, vector_pacing, wait};
 use crate::{
     collections,
-    context::{Turn, TurnError, TurnResult},
     send::{self, Destination},
+    turn_context::{Turn, TurnError, TurnResult},
 };
 
 /// A reindex whose collections keep failing makes no more new ones than this.
@@ -33,7 +33,7 @@ pub(super) async fn step(
     let collection = turn.store().catalog.collection(state.collection).await?;
     match build(turn, &collection, state).await {
         // The collection has vanished, or cannot take a field that was added meanwhile.
-        Err(TurnError::Typesense(TypesenseError::NotFound | TypesenseError::Refused(_)))
+        Err(TurnError::Typesense(TypesenseError::NotFound | TypesenseError::BadRequest(_)))
             if collection.health != Health::New && state.restarts < MOST_RESTARTS =>
         {
             state.cursor.start_pass(ReindexStage::Copy);
@@ -70,7 +70,7 @@ async fn build(
             let slice = compare::find_strays(turn, collection, cursor).await?;
             findings.stray += slice.strays.len() as i64;
             if slice.is_last {
-                cursor.enter(ReindexStage::Switch);
+                cursor.enter_after_passes(ReindexStage::Switch);
             }
             slice.strays
         }
@@ -95,7 +95,7 @@ async fn copy(
     let batch =
         queue.read_batch_to_copy(turn.lease, collection.id, &state.cursor.after, size).await?;
     match batch.documents.last() {
-        None if state.dry_run => state.cursor.enter(ReindexStage::Switch),
+        None if state.dry_run => state.cursor.enter_after_passes(ReindexStage::Switch),
         None => state.cursor.start_pass(ReindexStage::Compare),
         Some((last, _)) => {
             state.cursor.advance(last, batch.documents.len());
@@ -131,7 +131,7 @@ async fn switch(
     state.findings.misfits = rejected;
     let is_blocked = rejected > 0 && !state.force;
     if is_blocked || state.dry_run {
-        state.cursor.enter(ReindexStage::Done);
+        state.cursor.enter_after_passes(ReindexStage::Done);
         let message = format!(
             "{rejected} of the documents do not fit the schema: mend them, or force the reindex"
         );
@@ -140,7 +140,7 @@ async fn switch(
     }
     // The collection may have vanished since it was last written to.
     turn.probe(collection).await?;
-    state.cursor.enter(ReindexStage::Report);
+    state.cursor.enter_after_passes(ReindexStage::Report);
     Ok(Effect::Switch(collection.id).into())
 }
 
@@ -153,7 +153,7 @@ async fn report(turn: Turn<'_>, state: &mut ReindexState) -> TurnResult<StepResu
     else {
         // This comes last, so that an alias which cannot be moved keeps no document from its failure.
         collections::update_alias(turn.worker, &turn.lease.index, turn.deadline).await?;
-        cursor.enter(ReindexStage::Wait);
+        cursor.enter_after_passes(ReindexStage::Wait);
         return Ok(StepResult::default());
     };
     cursor.advance(&slice.last, 0);

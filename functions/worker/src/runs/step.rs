@@ -12,7 +12,7 @@ use penstock_typesense::Error as TypesenseError;
 use penstock_wire::Progress;
 
 use super::{audit, refresh, reindex, sync};
-use crate::context::{Turn, TurnEnd, TurnError, TurnResult};
+use crate::turn_context::{Turn, TurnEnd, TurnError, TurnResult};
 
 /// Tenants read a run's reason, and PostgreSQL's own words are only for the operator.
 const DATABASE_ERROR: &str = "a database error, which is in the log";

@@ -5,7 +5,7 @@ use penstock_store::runs::{Effect, StepResult};
 use penstock_wire::JobId;
 
 use super::wait;
-use crate::context::{Turn, TurnResult};
+use crate::turn_context::{Turn, TurnResult};
 
 pub(super) async fn step(
     turn: Turn<'_>,
@@ -19,7 +19,7 @@ pub(super) async fn step(
     let (runs, index) = (&turn.store().runs, turn.lease.index.id);
     let Some(slice) = runs.select_unsynced(index, job, &cursor.after, turn.slice_size()).await?
     else {
-        cursor.enter(SyncStage::Wait);
+        cursor.enter_after_passes(SyncStage::Wait);
         return Ok(Effect::FinishSync.into());
     };
     cursor.advance(&slice.last, slice.selected.len());

@@ -7,8 +7,8 @@ use penstock_store::{runs::StepResult, vectors::TextBacklog};
 
 use super::wait;
 use crate::{
-    context::{Turn, TurnResult},
     send::{self, Destination},
+    turn_context::{Turn, TurnResult},
 };
 
 /// How many texts the copy may queue ahead of the provider.

@@ -6,7 +6,7 @@ use penstock_domain::run::{Cursor, Stage};
 use penstock_store::runs::StepResult;
 use penstock_wire::JobId;
 
-use crate::context::{Turn, TurnResult};
+use crate::turn_context::{Turn, TurnResult};
 
 /// How often a run looks again at what it is waiting for.
 pub(super) const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -21,6 +21,6 @@ pub(super) async fn for_own_writes<S: Stage>(
     if turn.store().runs.has_pending_writes(job).await? {
         return Ok(StepResult::pause(POLL_INTERVAL));
     }
-    cursor.enter(done);
+    cursor.enter_after_passes(done);
     Ok(StepResult::default())
 }

@@ -78,10 +78,9 @@ fn a_failed_write_is_superseded_by_a_later_one_unless_its_version_is_higher() {
 }
 
 #[test]
-fn a_reprojection_is_queued_and_stores_nothing() {
+fn a_resend_is_queued_and_stores_nothing() {
     let id = DocumentId::trusted("a".to_owned());
-    let plan =
-        plan(&Schema::default(), vec![Write::reproject(&id)], Store::new()).expect("no patch");
+    let plan = plan(&Schema::default(), vec![Write::resend(&id)], Store::new()).expect("no patch");
     assert_eq!((plan.queued().count(), plan.documents.len(), plan.supersedes.len()), (1, 0, 0));
 }
 

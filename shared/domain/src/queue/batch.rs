@@ -78,7 +78,7 @@ pub struct QueuedWrite {
 #[strum(serialize_all = "lowercase")]
 pub enum Lane {
     /// Small requests, which someone is probably waiting for.
-    Live,
+    Small,
     Bulk,
     Retry,
     /// Writes that wait for a vector. No batch draws from this lane.
@@ -86,11 +86,11 @@ pub enum Lane {
 }
 
 impl Lane {
-    const MOST_LIVE_WRITES: usize = 25;
+    const MOST_SMALL_WRITES: usize = 25;
 
     /// The lane of a request that queues this many writes.
     pub fn for_request(writes: usize) -> Self {
-        if writes <= Self::MOST_LIVE_WRITES { Self::Live } else { Self::Bulk }
+        if writes <= Self::MOST_SMALL_WRITES { Self::Small } else { Self::Bulk }
     }
 }
 
@@ -105,7 +105,8 @@ pub struct Repair {
 }
 
 impl Repair {
-    /// The task of a document that a reindex copies. It is stored only if the copy does not succeed.
+    /// A reindex copies each document as this catch-up, which has no row in `repairs`. If the copy
+    /// does not go through, settling inserts the row.
     pub const CATCH_UP: Self = Self { reason: RepairReason::CatchUp, passes: 0, revision: 0 };
 }
 

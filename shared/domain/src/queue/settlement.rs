@@ -58,6 +58,9 @@ pub enum TaskOutcome<'a> {
         failed_attempts: i16,
         passes: i16,
     },
+    /// A catch-up stays in its place in line, so that halving a batch narrows in on the same
+    /// documents. One that a reindex was copying has no row yet, and gets one.
+    Kept,
 }
 
 /// A document state that a collection did not take. It is recorded as a dead letter.
@@ -79,7 +82,8 @@ pub struct Settlement<'a> {
     pub rejections: Vec<Rejection<'a>>,
     /// Documents that the collection had rejected before, and has now taken.
     pub recovered: Vec<&'a DocumentId>,
-    /// Documents that were projected or rejected, so that nothing waits for their vectors any more.
+    /// Documents that were projected or rejected. Each gets a catch-up if a reindex is building, and
+    /// stops waiting for vectors.
     pub decided: Vec<&'a DocumentId>,
     /// Documents whose unanswered request may land after a newer one.
     pub may_land_late: Vec<&'a DocumentId>,
@@ -125,7 +129,8 @@ impl<'a> Settlement<'a> {
                         let rejection = Rejection { document: id, written_by, receipt, errors };
                         settlement.rejections.push(rejection);
                     }
-                    // Repairing a document that is given up for the second time would never end.
+                    // The unanswered call may still land, so it is repaired once. If it had been rejected
+                    // before, each repair would time out in its turn and queue another.
                     !document.rejected
                 }
                 Some(Verdict::Waiting(_)) => false,
@@ -170,8 +175,7 @@ fn outcome<'a>(task: &Task, verdict: Option<&'a Verdict>) -> Option<TaskOutcome<
             requeued(Some(retry::attempt_backoff(attempts + 1)), attempts + 1, passes)
         }
         (Some(Verdict::Waiting(_)), _) => requeued(None, attempts, passes),
-        // A document that a reindex was copying has no row yet, and would be forgotten.
-        (None, Some(RepairReason::CatchUp)) => requeued(Some(Duration::ZERO), attempts, passes),
+        (None, Some(RepairReason::CatchUp)) => TaskOutcome::Kept,
         (None, _) => return None,
     })
 }

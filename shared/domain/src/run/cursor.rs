@@ -32,7 +32,7 @@ impl<S: Stage> Cursor<S> {
     }
 
     /// Enters a stage that follows the passes. Progress shows it with every document done.
-    pub fn enter(&mut self, stage: S) {
+    pub fn enter_after_passes(&mut self, stage: S) {
         *self = Self { done: self.total, ..Self::new(stage, self.total) };
     }
 

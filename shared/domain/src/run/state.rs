@@ -95,8 +95,8 @@ impl RunState {
         }
     }
 
-    /// Whether it is queueing documents that look complete and are not. If it gave up now, nothing
-    /// would show that they need attention.
+    /// Whether database errors and dead workers are retried without limit in this stage. Giving up
+    /// here would leave documents missing from searches or filters, with no failure listed.
     pub fn must_finish_stage(&self) -> bool {
         match self {
             Self::Reindex(reindex) => reindex.cursor.stage == ReindexStage::Report,

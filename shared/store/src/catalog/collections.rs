@@ -4,7 +4,7 @@
 use penstock_domain::collection::{Collection, Health};
 use penstock_wire::{CollectionId, IndexId};
 
-use super::{Catalog, indexes::OpenIndex};
+use super::{Catalog, indexes::IndexRecord};
 use crate::{
     db::{result_row, statements},
     error::{Error, Result},
@@ -19,7 +19,7 @@ result_row! {
     /// A retired collection that can be dropped now.
     pub struct RetiredCollection {
         pub retired_id: CollectionId,
-        pub index: OpenIndex,
+        pub index: IndexRecord,
     }
 }
 
@@ -33,7 +33,7 @@ statements! {
         "UPDATE collections SET health = {health} WHERE id = {id} AND health <> 'lost'";
 
     fn list_retired() -> Vec<RetiredCollection> = "
-        SELECT retired.id AS retired_id, i.* FROM collections retired JOIN open_indexes i USING (index_id)
+        SELECT retired.id AS retired_id, i.* FROM collections retired JOIN index_records i USING (index_id)
         WHERE retired.drop_at <= clock() LIMIT 20";
 
     fn delete(id: CollectionId) = "DELETE FROM collections WHERE id = {id}";
@@ -44,8 +44,8 @@ statements! {
     fn list_unknown(ids: Vec<&CollectionId>) -> Vec<CollectionId> =
         "SELECT unnest({ids}) EXCEPT SELECT id FROM collections";
 
-    fn sample(count: usize) -> Vec<OpenIndex> = "
-        SELECT * FROM open_indexes i
+    fn sample(count: usize) -> Vec<IndexRecord> = "
+        SELECT * FROM index_records i
         WHERE deleted_at IS NULL AND health = 'ready' AND NOT EXISTS (
             SELECT FROM runs WHERE index_id = i.index_id AND kind = 'audit' AND ended_at IS NULL)
         ORDER BY random() LIMIT {count}";
@@ -63,12 +63,12 @@ impl Catalog {
         collection: &Collection,
     ) -> Result<()> {
         let ready = set_ready(collection.id, collection.unapplied_fields);
-        self.db.transact(vec![lease.hold(), ready]).await
+        self.db.transact(vec![lease.lock_or_abort(), ready]).await
     }
 
     /// Records that the live collection is lost or flawed, so that the next turn starts a rebuild.
     pub async fn mark_live_collection(&self, lease: &Lease, health: Health) -> Result<()> {
-        self.db.transact(vec![lease.hold(), set_health(lease.index.live.id, health)]).await
+        self.db.transact(vec![lease.lock_or_abort(), set_health(lease.index.live.id, health)]).await
     }
 
     /// Some of the retired collections whose grace period has ended.
@@ -92,7 +92,7 @@ impl Catalog {
     }
 
     /// A random few of the indexes whose live collections should exist, and are not being audited.
-    pub async fn sample_indexes(&self, count: usize) -> Result<Vec<OpenIndex>> {
+    pub async fn sample_indexes(&self, count: usize) -> Result<Vec<IndexRecord>> {
         self.db.query(sample(count)).await
     }
 }

@@ -2,7 +2,7 @@
 
 use penstock_wire::{FailureCode, IndexId, WriteError};
 
-use super::{Catalog, indexes::OpenIndex};
+use super::{Catalog, indexes::IndexRecord};
 use crate::{
     db::{Database, Pipeline, statements},
     error::Result,
@@ -28,7 +28,7 @@ impl Catalog {
     /// the same slug.
     pub async fn delete_index(
         &self,
-        index: &OpenIndex,
+        index: &IndexRecord,
         idempotency: Option<Idempotency<'_>>,
     ) -> Result<()> {
         let attempt = idempotency::begin(&self.db, index.organization, idempotency).await?;

@@ -8,7 +8,7 @@ use penstock_wire::{EngineId, IndexId, NewKey, OrganizationId, Scope, Slug};
 
 use super::{
     Catalog, deletion,
-    indexes::{self, OpenIndex},
+    indexes::{self, IndexRecord},
 };
 use crate::{
     db::{decode_fields, result_row, statements},
@@ -34,7 +34,7 @@ pub struct Engine {
 #[derive(Debug, Clone)]
 pub struct DocumentType {
     pub engine: EngineId,
-    pub index: OpenIndex,
+    pub index: IndexRecord,
     pub slug: String,
     pub name: String,
     pub documents: i64,
@@ -120,7 +120,7 @@ statements! {
               ORDER BY id OFFSET {offset} LIMIT {limit}) e
         LEFT JOIN LATERAL (
             SELECT i.*, d.slug AS type_slug, d.name, s.documents
-            FROM open_indexes i JOIN document_types d USING (index_id) JOIN index_state s USING (index_id)
+            FROM index_records i JOIN document_types d USING (index_id) JOIN index_state s USING (index_id)
             WHERE d.engine_id = e.id AND i.deleted_at IS NULL
         ) types ON true
         ORDER BY e.id, types.index_id";

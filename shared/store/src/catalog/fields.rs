@@ -15,7 +15,7 @@ use penstock_domain::{
 };
 use penstock_wire::{CollectionId, Field, IndexId, JobId};
 
-use super::{Catalog, collections::COLLECTION, indexes::OpenIndex};
+use super::{Catalog, collections::COLLECTION, indexes::IndexRecord};
 use crate::{
     db::{One, result_row, statements},
     error::{Error, Result},
@@ -74,7 +74,7 @@ statements! {
 impl Catalog {
     /// Adds fields to an index's schema. Writes are checked against them from now on, and the worker
     /// adds them in Typesense before it sends any more documents.
-    pub async fn add_fields(&self, index: &OpenIndex, fields: &[Field]) -> Result<()> {
+    pub async fn add_fields(&self, index: &IndexRecord, fields: &[Field]) -> Result<()> {
         let new = Schema::trusted(new_fields(&index.live.schema, fields)?);
         if new.fields().is_empty() {
             return Ok(());

@@ -12,7 +12,7 @@ use crate::{
 
 /// An index, with all that a request needs in order to write to it or search it.
 #[derive(Debug, Clone)]
-pub struct OpenIndex {
+pub struct IndexRecord {
     pub id: IndexId,
     pub organization: OrganizationId,
     pub slug: Slug,
@@ -23,7 +23,7 @@ pub struct OpenIndex {
     pub refreshing: Vec<String>,
 }
 
-decode_fields!(OpenIndex {
+decode_fields!(IndexRecord {
     id: index_id,
     organization: organization_id,
     slug,
@@ -81,7 +81,7 @@ statements! {
         )
         SELECT EXISTS (SELECT FROM new_index) AS created, reached_limit FROM owner";
 
-    fn find(organization: OrganizationId, id: Option<IndexId>, slug: Option<&Slug>) -> Option<OpenIndex> =
+    fn find(organization: OrganizationId, id: Option<IndexId>, slug: Option<&Slug>) -> Option<IndexRecord> =
         "SELECT * FROM find_index({organization}, {id}, {slug})";
 }
 
@@ -103,11 +103,11 @@ impl Catalog {
         Ok(id)
     }
 
-    pub async fn open_index(
+    pub async fn find_index(
         &self,
         organization: OrganizationId,
         index: &IndexRef,
-    ) -> Result<Option<OpenIndex>> {
+    ) -> Result<Option<IndexRecord>> {
         let (id, slug) = id_or_slug(index);
         self.db.query(find(organization, id, slug)).await
     }

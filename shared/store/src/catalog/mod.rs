@@ -10,7 +10,7 @@ pub(crate) mod status;
 
 pub use collections::RetiredCollection;
 pub use engines::{DocumentType, Engine, EngineRef};
-pub use indexes::OpenIndex;
+pub use indexes::IndexRecord;
 
 /// The store's operations on the catalog.
 #[derive(Clone)]

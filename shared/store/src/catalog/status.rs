@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use penstock_domain::collection::Health;
 use penstock_wire::{Connector, Index, IndexId, JobId, OrganizationId, Slug};
 
-use super::{Catalog, connectors::CONNECTORS, indexes::OpenIndex};
+use super::{Catalog, connectors::CONNECTORS, indexes::IndexRecord};
 use crate::{
     db::{result_row, statements},
     error::{Error, Result},
@@ -15,7 +15,7 @@ use crate::{
 
 result_row! {
     struct IndexRow {
-        index: OpenIndex,
+        index: IndexRecord,
         version: i32,
         created_at: DateTime<Utc>,
         documents: i64,
@@ -36,14 +36,14 @@ statements! {
         SELECT i.*, s.documents, s.backlog, {CONNECTORS} AS connectors,
                greatest(0, extract(epoch FROM clock() - least(oldest.ready, oldest.waiting)))::float8
                    AS lag_seconds,
-               (SELECT count(*) FROM failures WHERE index_id = i.index_id) AS failures,
+               (SELECT count(*) FROM listed_failures WHERE index_id = i.index_id) AS failures,
                coalesce(l.last_error, {EMBEDDING_ERROR}, (
                    SELECT max('in the ' || kind || ': ' || last_error) FROM runs
                    WHERE index_id = i.index_id AND ended_at IS NULL)) AS last_error,
                (SELECT audit_held FROM collections WHERE id = i.collection_id) AS audit_held,
                (SELECT job_id FROM runs WHERE index_id = i.index_id AND kind = 'reindex'
                   AND ended_at IS NULL ORDER BY job_id DESC LIMIT 1) AS reindex_job
-        FROM open_indexes i
+        FROM index_records i
         JOIN index_state s ON s.index_id = i.index_id
         JOIN leases l ON l.index_id = i.index_id,
         LATERAL ({OLDEST_WRITES}) oldest
@@ -74,7 +74,7 @@ impl Catalog {
 
 impl From<IndexRow> for Index {
     fn from(row: IndexRow) -> Self {
-        let OpenIndex { id, slug, alias, live, .. } = row.index;
+        let IndexRecord { id, slug, alias, live, .. } = row.index;
         Self {
             id,
             slug,

@@ -25,7 +25,7 @@ use super::{
     replay, syncs,
 };
 use crate::{
-    catalog::indexes::OpenIndex,
+    catalog::indexes::IndexRecord,
     db::Transaction,
     error::{Error, Result},
     tenancy::{
@@ -160,10 +160,10 @@ impl Request<'_> {
             plan.queue_every_write();
         }
         if self.is_replay {
-            plan.supersede_all_failures();
+            plan.supersede_all_refused_writes();
         }
 
-        let OpenIndex { id: index, organization, .. } = *self.job.index;
+        let IndexRecord { id: index, organization, .. } = *self.job.index;
         let (job, queued) = (JobId::generate(), plan.queued().count());
         let target = PlanTarget {
             index,
@@ -188,7 +188,7 @@ impl Request<'_> {
             )
         });
         let insert_job = jobs::insert_job(job, self.job, self.kind, &plan);
-        let last = (insert_job, receipts::record_refusals(job, &plan), statements, charge);
+        let last = (insert_job, receipts::record_refused_writes(job, &plan), statements, charge);
         let (created_at, _, _, quota_warning) = transaction.commit(last).await?;
 
         let receipts = ReceiptRecord::of_plan(job, index, plan);

@@ -121,7 +121,9 @@ pub(crate) fn by_id(rows: Vec<StoredRow>) -> Result<HashMap<DocumentId, Stored>,
 }
 
 /// Appends the statements that store a plan: its documents, the end of the dead letters that it
-/// outdates, those of its own `refused` writes, and its outbox row. A large plan runs some of them.
+/// outdates, those of its own `refused` writes, and its outbox row.
+///
+/// For a large plan, it runs the earlier chunks now instead of appending them.
 pub(crate) async fn apply_plan(
     transaction: &Transaction,
     statements: &mut Vec<Statement>,

@@ -75,7 +75,7 @@ statements! {
     fn upsert_rejections(index: IndexId, collection: CollectionId, rejections: Vec<NewRejection>) = "
         INSERT INTO dead_letters
             (index_id, collection_id, operation, document_id, job_id, position, errors, violates_schema)
-        SELECT {index}, {collection}, 'reproject', document_id, job_id, position, errors, violates_schema
+        SELECT {index}, {collection}, 'resend', document_id, job_id, position, errors, violates_schema
         FROM {rejections}
         WHERE (SELECT (d.job_id, d.position) = (writer_job, writer_position) FROM documents d
                WHERE index_id = {index} AND id = document_id)

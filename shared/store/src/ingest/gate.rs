@@ -9,21 +9,21 @@ use sha2::{Digest, Sha256};
 
 use super::idempotency::{self, Attempt, Idempotency};
 use crate::{
-    catalog::indexes::OpenIndex,
+    catalog::indexes::IndexRecord,
     db::{Database, Pipeline, Transaction, result_row, statements},
     error::{Error, Result},
 };
 
 /// A job that a request is about to make.
 pub struct NewJob<'a> {
-    pub index: &'a OpenIndex,
+    pub index: &'a IndexRecord,
     pub idempotency: Option<Idempotency<'a>>,
     /// The full sync that the request is a page of.
     pub sync: Option<SyncId>,
 }
 
 impl<'a> NewJob<'a> {
-    pub(crate) fn for_run(index: &'a OpenIndex, idempotency: Option<Idempotency<'a>>) -> Self {
+    pub(crate) fn for_run(index: &'a IndexRecord, idempotency: Option<Idempotency<'a>>) -> Self {
         Self { index, idempotency, sync: None }
     }
 }
@@ -82,7 +82,7 @@ pub(crate) async fn enter<P: Pipeline>(
     stripes: Stripes,
     reads: P,
 ) -> Result<Attempt<(Transaction, Gate, P::Output)>> {
-    let OpenIndex { id, organization, live, .. } = job.index;
+    let IndexRecord { id, organization, live, .. } = job.index;
     let stripes = if let Stripes::Some(stripes) = stripes { Some(stripes) } else { None };
     let key = idempotency::take(*organization, job.idempotency);
     let gate = enter_gate(*id, stripes, job.sync, live.id, live.schema.fields().len());

@@ -59,16 +59,22 @@ const RESULTS: [Option<WriteResult>; 6] = [
     Some(WriteResult::Stale),
 ];
 
-/// The receipts of the job `j`. A run has receipts only for the writes of its that failed.
+/// The receipts of the job `j`: those at the positions `asked.places`, or all if that is null. A run
+/// has receipts only for the writes of its that failed.
+///
+/// OFFSET 0 makes the planner hash the job's pending positions once, instead of reading them again
+/// for each receipt.
 const RECEIPTS: &str = "LATERAL (
     SELECT w.document_id, w.result, (w.number - 1)::int AS position,
            (w.number - 1)::int IN (SELECT unnest(positions) FROM outbox WHERE job_id = j.id) AS pending,
            (SELECT errors FROM failed_receipts
             WHERE job_id = j.id AND position = (w.number - 1)::int) AS errors
     FROM unnest(j.document_ids, j.results) WITH ORDINALITY AS w (document_id, result, number)
+    WHERE coalesce((w.number - 1)::int = ANY (asked.places), true)
     UNION ALL
     SELECT document_id, 0::smallint, position, false, errors FROM failed_receipts
-    WHERE job_id = j.id AND cardinality(j.results) = 0
+    WHERE job_id = j.id AND cardinality(j.results) = 0 AND coalesce(position = ANY (asked.places), true)
+    OFFSET 0
 ) r";
 
 statements! {
@@ -79,7 +85,7 @@ statements! {
         organization: OrganizationId, binding: Binding, job: JobId, from: i32,
         pending: Option<bool>, failed: Option<bool>, limit: usize,
     ) -> Vec<ReceiptRow> = "
-        SELECT j.id AS job_id, j.index_id, r.* FROM jobs j, {RECEIPTS}
+        SELECT j.id AS job_id, j.index_id, r.* FROM (SELECT NULL::int[] AS places) asked, jobs j, {RECEIPTS}
         WHERE j.id = {job} AND organization_id = {organization}
           AND index_id = coalesce({binding}, index_id) AND position >= {from}
           AND ({pending} IS NULL OR pending = {pending})
@@ -93,8 +99,7 @@ statements! {
         FROM (SELECT job, array_agg(place) AS places
               FROM unnest({jobs}, {positions}) AS id (job, place) GROUP BY job) asked,
              LATERAL (SELECT * FROM jobs WHERE id = asked.job LIMIT 1) j, {RECEIPTS}
-        WHERE organization_id = {organization} AND index_id = coalesce({binding}, index_id)
-          AND position = ANY (places)";
+        WHERE organization_id = {organization} AND index_id = coalesce({binding}, index_id)";
 }
 
 impl Ingest {
@@ -136,7 +141,7 @@ impl Ingest {
 }
 
 /// Fails the receipts of the writes that a plan refuses.
-pub(super) fn record_refusals(job: JobId, plan: &WritePlan) -> Option<Statement> {
+pub(super) fn record_refused_writes(job: JobId, plan: &WritePlan) -> Option<Statement> {
     let failed = (0..).zip(&plan.writes).filter_map(|(position, write)| {
         let Outcome::Failed { errors, .. } = &write.outcome else { return None };
         Some(FailedReceipt { job_id: job, position, document_id: write.id.as_ref(), errors })

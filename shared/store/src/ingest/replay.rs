@@ -37,7 +37,7 @@ statements! {
             SELECT *, sum(octet_length(payload)) OVER (
                 ORDER BY job_id, position ROWS BETWEEN UNBOUNDED PRECEDING AND 2 PRECEDING) AS bytes
             FROM (
-                SELECT * FROM failures
+                SELECT * FROM listed_failures
                 WHERE index_id = {index} AND (job_id, position) >= ({job}, {position})
                 ORDER BY job_id, position LIMIT {limit}
             ) page
@@ -51,18 +51,18 @@ statements! {
         rows: usize, bytes: usize,
     ) -> Vec<Replayed> = "
         WITH named AS (
-            SELECT (SELECT document_id FROM failures
+            SELECT (SELECT document_id FROM listed_failures
                     WHERE index_id = {index} AND job_id = r.job AND position = r.place LIMIT 1) AS id
             FROM unnest({jobs}, {positions}) AS r (job, place)
             UNION SELECT unnest({documents})
-            UNION (SELECT document_id FROM failures
+            UNION (SELECT document_id FROM listed_failures
                    WHERE {documents} IS NULL AND index_id = {index} AND operation IS NOT NULL
                    ORDER BY job_id, position LIMIT {rows})
         ), candidates AS (
             SELECT id AS document_id, own.* FROM named, LATERAL (
                 SELECT min(failed_at) AS first, min(position) AS place, count(*) AS writes,
                        coalesce(sum(octet_length(payload)), 0) AS bytes
-                FROM failures
+                FROM listed_failures
                 WHERE index_id = {index} AND document_id = named.id AND operation IS NOT NULL
             ) own
             WHERE writes > 0
@@ -73,7 +73,7 @@ statements! {
             WINDOW so_far AS (ORDER BY first, place, document_id ROWS UNBOUNDED PRECEDING)
         )
         SELECT f.* FROM chosen, LATERAL (
-            SELECT document_id, operation, payload, failed_at, position FROM failures
+            SELECT document_id, operation, payload, failed_at, position FROM listed_failures
             WHERE index_id = {index} AND document_id = chosen.document_id AND operation IS NOT NULL
             OFFSET 0
         ) f

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::Maintenance;
 use crate::{
-    catalog::indexes::OpenIndex,
+    catalog::indexes::IndexRecord,
     db::statements,
     error::{Error, Result},
 };
@@ -18,16 +18,16 @@ use crate::{
 const UPGRADED_AT_ONCE: usize = 500_000;
 
 statements! {
-    fn take_due_audits(interval: Duration) -> Vec<OpenIndex> = "
+    fn take_due_audits(interval: Duration) -> Vec<IndexRecord> = "
         WITH due AS (
             UPDATE indexes SET audited_at = clock() WHERE id IN (
                 SELECT id FROM indexes WHERE deleted_at IS NULL AND audited_at <= clock() - {interval}
                 LIMIT 20 FOR NO KEY UPDATE SKIP LOCKED)
             RETURNING id
         )
-        SELECT i.* FROM open_indexes i JOIN due ON due.id = i.index_id";
+        SELECT i.* FROM index_records i JOIN due ON due.id = i.index_id";
 
-    fn take_due_upgrades(latest: i16, retry_after: Duration) -> Vec<OpenIndex> = "
+    fn take_due_upgrades(latest: i16, retry_after: Duration) -> Vec<IndexRecord> = "
         WITH old AS (
             SELECT c.id, s.documents,
                    coalesce(c.upgrade_started_at > clock() - {retry_after}, false) AS tried,
@@ -44,10 +44,10 @@ statements! {
                     SELECT coalesce(sum(documents), 0) FROM old WHERE tried AND building))
             RETURNING index_id
         )
-        SELECT i.* FROM open_indexes i JOIN started USING (index_id)";
+        SELECT i.* FROM index_records i JOIN started USING (index_id)";
 
-    fn indexes_after(after: Uuid) -> Vec<OpenIndex> = "
-        SELECT * FROM open_indexes WHERE deleted_at IS NULL AND index_id > {after}
+    fn indexes_after(after: Uuid) -> Vec<IndexRecord> = "
+        SELECT * FROM index_records WHERE deleted_at IS NULL AND index_id > {after}
         ORDER BY index_id LIMIT 100";
 }
 

@@ -33,13 +33,14 @@ impl Maintenance {
     /// more may be left.
     pub async fn empty_deleted_index(&self, lease: &Lease) -> Result<bool> {
         let index = lease.index.id;
-        let step = (lease.hold(), delete_some_rows(index), outbox::fail_some_writes(index));
+        let step =
+            (lease.lock_or_abort(), delete_some_rows(index), outbox::fail_some_writes(index));
         let ((), more_rows, more_writes) = self.db.transact(step).await?;
         Ok(more_rows || more_writes == Some(true))
     }
 
     /// Removes an index that is empty and has no collection left in Typesense. Its lease goes with it.
     pub async fn remove_index(&self, lease: &Lease) -> Result<()> {
-        self.db.transact(vec![lease.hold(), delete_index(lease.index.id)]).await
+        self.db.transact(vec![lease.lock_or_abort(), delete_index(lease.index.id)]).await
     }
 }

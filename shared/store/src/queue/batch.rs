@@ -54,7 +54,7 @@ statements! {
             SELECT state FROM collections WHERE id = {collection} AND (unapplied = 0 OR health <> 'ready')
         ), due AS (
             SELECT head.*, NULL AS reason, NULL::smallint AS passes, NULL::int AS revision
-            FROM unnest(ARRAY['live', 'bulk', 'retry']::lane[]) AS each_lane, LATERAL (
+            FROM unnest(ARRAY['small', 'bulk', 'retry']::lane[]) AS each_lane, LATERAL (
                 SELECT row_number() OVER () AS place, * FROM (
                     SELECT document_id, attempts, job_id, position, lane, queued_at, deferred, first_position
                     FROM (SELECT * FROM outbox

@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use super::Queue;
 use crate::{
-    catalog::indexes::OpenIndex,
+    catalog::indexes::IndexRecord,
     db::{Statement, decode_fields, result_row, statements},
     error::{Error, Result},
 };
@@ -21,7 +21,7 @@ use crate::{
 /// The sole right to write one index to Typesense, until it is released or expires.
 #[derive(Debug)]
 pub struct Lease {
-    pub index: OpenIndex,
+    pub index: IndexRecord,
     pub status: IndexStatus,
     /// How many turns in a row Typesense has not served.
     pub outages: i32,
@@ -43,7 +43,7 @@ pub struct Release {
 
 result_row! {
     struct ClaimRow {
-        index: OpenIndex,
+        index: IndexRecord,
         now: DateTime<Utc>,
         deleted: bool,
         outages: i32,
@@ -63,7 +63,7 @@ statements! {
                (run).job_id, (run).state, (run).due_at, (run).attempts, (run).revision
         FROM claim_next_index({worker}, {token}, {duration}, {repair_pause})";
 
-    fn hold(index: IndexId, token: Uuid) = "SELECT hold_lease({index}, {token})";
+    fn lock_own(index: IndexId, token: Uuid) = "SELECT lock_own_lease({index}, {token})";
 
     /// Waits until the lease's holder, whoever it is, is not settling anything, and keeps it so.
     pub(crate) fn lock(index: IndexId) = "SELECT FROM leases WHERE index_id = {index} FOR UPDATE";
@@ -89,8 +89,8 @@ statements! {
 
 impl Lease {
     /// Locks the lease, or aborts the transaction with [`Error::LeaseLost`].
-    pub(crate) fn hold(&self) -> Statement {
-        hold(self.index.id, self.token)
+    pub(crate) fn lock_or_abort(&self) -> Statement {
+        lock_own(self.index.id, self.token)
     }
 
     /// Records that nothing of this batch is in flight any more.

@@ -1,5 +1,5 @@
 -- Locks a lease, or aborts the transaction if it has passed to another worker.
-CREATE OR REPLACE FUNCTION hold_lease(of_index uuid, with_token uuid) RETURNS void
+CREATE OR REPLACE FUNCTION lock_own_lease(of_index uuid, with_token uuid) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM FROM leases WHERE index_id = of_index AND token = with_token FOR UPDATE;
@@ -16,7 +16,7 @@ BEGIN
         SELECT least(
             (SELECT min((SELECT due_at FROM outbox WHERE index_id = of_index AND lane = each_lane
                          ORDER BY due_at LIMIT 1))
-             FROM unnest('{live,bulk,retry}'::lane[]) AS each_lane),
+             FROM unnest('{small,bulk,retry}'::lane[]) AS each_lane),
             (SELECT due_at FROM repairs WHERE collection_id = live.id ORDER BY due_at LIMIT 1),
             CASE WHEN health = 'new' OR health = 'ready' AND unapplied > 0 THEN clock() END)
         FROM collections live WHERE index_id = of_index AND state = 'live');
@@ -27,7 +27,7 @@ END $$;
 CREATE OR REPLACE FUNCTION claim_next_index(
     worker text, new_token uuid, duration interval, repair_pause interval
 ) RETURNS TABLE (
-    index open_indexes, outages integer, run_had_last_turn boolean, backlog bigint, writes_due boolean,
+    index index_records, outages integer, run_had_last_turn boolean, backlog bigint, writes_due boolean,
     run runs
 ) LANGUAGE plpgsql ROWS 1
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
@@ -54,7 +54,7 @@ BEGIN
     SELECT i, lease.outages, lease.run_had_last_turn,
            (SELECT s.backlog FROM index_state s WHERE s.index_id = i.index_id),
            coalesce(writes_due_at(i.index_id) <= clock(), false), r
-    FROM open_indexes i LEFT JOIN runs r ON r.index_id = lease.index_id AND r.ended_at IS NULL
+    FROM index_records i LEFT JOIN runs r ON r.index_id = lease.index_id AND r.ended_at IS NULL
     WHERE i.index_id = lease.index_id;
 END $$;
 
@@ -67,7 +67,7 @@ CREATE OR REPLACE FUNCTION release_lease(
 DECLARE
     work_due_at timestamptz;
 BEGIN
-    PERFORM hold_lease(of_index, with_token);
+    PERFORM lock_own_lease(of_index, with_token);
     PERFORM repair_late_imports(of_index, NULL, in_flight, repair_pause)
     FROM leases WHERE index_id = of_index;
     UPDATE leases

@@ -107,9 +107,9 @@ statements! {
                coalesce(clock() + pause, queued_at)
         FROM {writes}";
 
-    /// Puts the waiting writes of these documents back in line: in the live lane if they are `urgent`.
+    /// Puts the waiting writes of these documents back in line: in the small lane if they are `urgent`.
     pub(crate) fn resume_waiting(index: IndexId, ids: Vec<&DocumentId>, urgent: Vec<&DocumentId>) = "
-        UPDATE outbox SET lane = CASE WHEN document_ids[1] = ANY ({urgent}) THEN 'live' ELSE 'bulk' END::lane
+        UPDATE outbox SET lane = CASE WHEN document_ids[1] = ANY ({urgent}) THEN 'small' ELSE 'bulk' END::lane
         WHERE index_id = {index} AND lane = 'waiting' AND document_ids[1] = ANY ({ids})";
 
     /// Returns whether it reached its limit.
@@ -153,13 +153,8 @@ pub(super) fn settle(index: IndexId, settlement: &Settlement) -> Vec<Statement> 
         let Some(write) = task.write() else { continue };
         let (QueuedWrite { first_position, queued_at, .. }, document_id) = (*write, &task.document);
         let ReceiptId { job: job_id, position } = write.receipt;
-        leaving.push(Leaving {
-            job_id: &write.receipt.job,
-            deferred: write.deferred,
-            first_position,
-            position,
-        });
         match *outcome {
+            TaskOutcome::Kept => continue,
             TaskOutcome::Done => {}
             TaskOutcome::Failed(errors) => {
                 failed.push(FailedReceipt {
@@ -180,6 +175,8 @@ pub(super) fn settle(index: IndexId, settlement: &Settlement) -> Vec<Statement> 
                 });
             }
         }
+        let job_id = &write.receipt.job;
+        leaving.push(Leaving { job_id, deferred: write.deferred, first_position, position });
     }
     let statements = [
         (!leaving.is_empty()).then(|| remove(leaving)),

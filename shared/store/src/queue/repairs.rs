@@ -53,7 +53,7 @@ statements! {
                       AND r.reason = leaving.reason AND r.revision = leaving.revision)
             FROM {leaving}))";
 
-    /// A repair that has started over meanwhile was not removed, and stays as it is.
+    /// A repair that still has its row, because it is kept or has started over, stays as it is.
     fn requeue(collection: CollectionId, repairs: Vec<Requeued>) = "
         INSERT INTO repairs (collection_id, document_id, reason, attempts, passes, due_at)
         SELECT {collection}, document_id, reason, attempts, passes, clock() + pause FROM {repairs}
@@ -77,6 +77,11 @@ pub(super) fn settle(
     for (task, outcome) in &settlement.tasks {
         let Source::Repair(Repair { reason, revision, .. }) = task.source else { continue };
         let document_id = &task.document;
+        if let TaskOutcome::Kept = outcome {
+            let pause = Some(Duration::ZERO);
+            requeued.push(Requeued { document_id, reason, attempts: 0, passes: 0, pause });
+            continue;
+        }
         leaving.push(Leaving { document_id, reason, revision });
         if let TaskOutcome::Requeued { pause, failed_attempts: attempts, passes } = *outcome {
             requeued.push(Requeued { document_id, reason, attempts, passes, pause });

@@ -6,8 +6,9 @@ CREATE OR REPLACE FUNCTION request_turn(of_index uuid, at timestamptz) RETURNS v
 LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     PERFORM FROM index_state WHERE index_id = of_index FOR NO KEY UPDATE;
-    at := greatest(at, (SELECT available_at FROM leases WHERE index_id = of_index));
-    UPDATE schedule SET due_at = at WHERE index_id = of_index AND coalesce(due_at > at, true);
+    UPDATE schedule s SET due_at = greatest(at, l.available_at) FROM leases l
+    WHERE s.index_id = of_index AND l.index_id = of_index
+      AND coalesce(s.due_at > greatest(at, l.available_at), true);
 END $$;
 
 -- Whether an index has fallen due and has yet to be put in line. With EXISTS in place of `min`, the
@@ -22,7 +23,8 @@ END $$;
 --
 -- Turns are taken in rounds, and an organization has at most one turn in each. An index joins the
 -- present round, or else the round after the last that its organization has been given. So however
--- many indexes one organization has in line, another's waits for at most one of them.
+-- many indexes one organization has in line, another's waits for at most one of them. Before it is
+-- in line, it waits one claim for every 100 indexes that fell due earlier and have yet to join.
 CREATE OR REPLACE FUNCTION line_up_due_indexes() RETURNS void
 LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE

@@ -51,7 +51,7 @@ impl Queue {
 
         let mut statements = Vec::new();
         statements.extend(changes_dead_letters.then(|| gate::lock_all_documents(index)));
-        statements.push(lease.hold());
+        statements.push(lease.lock_or_abort());
         statements.extend(outbox::settle(index, &settlement));
         statements.extend(repairs::settle(index, collection.id, &settlement));
         if changes_dead_letters {

@@ -69,7 +69,8 @@ statements! {
         SELECT {job}, row_number() OVER (ORDER BY r.document_id) - 1, r.document_id, r.errors
         FROM {NEWLY_REJECTED} WHERE c.id = {building} ORDER BY r.document_id LIMIT {MOST_REPORTED}";
 
-    /// The seconds until the first catch-up is due, which are null if it waits for a vector.
+    /// The seconds until the first catch-up is due. They are null if all that is left waits for
+    /// vectors, and there is no row if nothing is left.
     fn next_catch_up(building: CollectionId) -> Option<Option<f64>> = "
         SELECT extract(epoch FROM due_at - clock())::float8 FROM repairs
         WHERE collection_id = {building} AND reason = 'catch_up' ORDER BY due_at LIMIT 1";

@@ -1,4 +1,6 @@
 //! Starts runs. Each start holds all of the index's document locks, so starts never race.
+//!
+//! A refresh starts in the transaction that adds its fields, in `catalog/fields.rs`.
 
 use penstock_domain::{
     run::{
@@ -14,7 +16,7 @@ use penstock_wire::{
 
 use super::{Runs, reindex};
 use crate::{
-    catalog::indexes::OpenIndex,
+    catalog::indexes::IndexRecord,
     db::{Statement, result_row, statements},
     error::{Error, Result},
     ingest::{
@@ -73,7 +75,7 @@ impl Runs {
     /// Starts a reindex. An index has one at a time, until that one has switched.
     pub async fn start_reindex(
         &self,
-        index: &OpenIndex,
+        index: &IndexRecord,
         idempotency: Option<Idempotency<'_>>,
         options: Reindex,
     ) -> Result<JobId> {
@@ -115,7 +117,7 @@ impl Runs {
     }
 
     /// Starts a forced reindex with the index's own schema, unless a reindex is under way already.
-    pub async fn start_rebuild(&self, index: &OpenIndex) -> Result<JobId> {
+    pub async fn start_rebuild(&self, index: &IndexRecord) -> Result<JobId> {
         let mut options = Reindex::default();
         options.force = true;
         match self.start_reindex(index, None, options).await {
@@ -128,7 +130,7 @@ impl Runs {
     /// documents that the caller is worried about.
     pub async fn start_audit(
         &self,
-        index: &OpenIndex,
+        index: &IndexRecord,
         idempotency: Option<Idempotency<'_>>,
         options: Audit,
     ) -> Result<JobId> {
@@ -161,7 +163,7 @@ impl Runs {
     }
 
     /// Starts an audit, unless one is under way or the index has been deleted.
-    pub(crate) async fn ensure_audit(&self, index: &OpenIndex) -> Result<()> {
+    pub(crate) async fn ensure_audit(&self, index: &IndexRecord) -> Result<()> {
         if running_audit(&self.db.query(unfinished(index.id)).await?).is_some() {
             return Ok(());
         }
@@ -173,7 +175,7 @@ impl Runs {
 
     /// Has an audit find out whether a collection that a read has missed is really lost. Until it
     /// has, no write to the index is complete without the worker.
-    pub async fn suspect_collection_lost(&self, index: &OpenIndex) -> Result<()> {
+    pub async fn suspect_collection_lost(&self, index: &IndexRecord) -> Result<()> {
         self.ensure_audit(index).await?;
         self.db.query(set_suspects_loss(index.id)).await
     }
@@ -182,7 +184,7 @@ impl Runs {
     /// first one's job.
     pub async fn commit_sync(
         &self,
-        index: &OpenIndex,
+        index: &IndexRecord,
         idempotency: Option<Idempotency<'_>>,
         sync: SyncId,
         options: Commit,

@@ -78,7 +78,7 @@ impl From<Effect> for StepResult {
 }
 
 statements! {
-    fn hold_run(job: JobId, revision: i32) -> One<i32> = "SELECT hold_run({job}, {revision})";
+    fn lock_run(job: JobId, revision: i32) -> One<i32> = "SELECT lock_run({job}, {revision})";
 
     fn count_attempt(job: JobId) =
         "UPDATE runs SET attempts = attempts + 1, due_at = clock() WHERE job_id = {job}";
@@ -103,7 +103,8 @@ impl Runs {
     /// Counts an attempt before the step is taken, so that a step which kills its worker is not
     /// tried for ever.
     pub async fn begin_step(&self, lease: &Lease, run: &Run) -> Result<()> {
-        let begin = (lease.hold(), hold_run(run.job, run.revision), count_attempt(run.job));
+        let begin =
+            (lease.lock_or_abort(), lock_run(run.job, run.revision), count_attempt(run.job));
         self.db.transact(begin).await.map(drop)
     }
 
@@ -117,13 +118,13 @@ impl Runs {
     ) -> Result<()> {
         let (index, job) = (lease.index.id, run.job);
         let documents = result.effect.as_ref().map(|_| gate::lock_all_documents(index));
-        let locks = (documents, lease.hold(), hold_run(job, run.revision));
+        let locks = (documents, lease.lock_or_abort(), lock_run(job, run.revision));
         let (transaction, (_, _, position)) = self.db.begin(locks).await?;
         let first = ReceiptId { job, position };
         let effect = match &result.effect {
             None => Vec::new(),
             Some(Effect::Resend(ids)) => {
-                let writes = ids.iter().map(Write::reproject).collect();
+                let writes = ids.iter().map(Write::resend).collect();
                 write(&transaction, lease, first, writes, HashMap::new()).await?
             }
             Some(Effect::DeleteUnsynced(ids)) => {
@@ -160,7 +161,7 @@ impl Runs {
             }
         };
         self.db
-            .transact((documents, lease.hold(), hold_run(run.job, run.revision), change))
+            .transact((documents, lease.lock_or_abort(), lock_run(run.job, run.revision), change))
             .await
             .map(drop)
     }

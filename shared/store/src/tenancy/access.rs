@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::{Tenancy, binding::Binding};
 use crate::{
-    catalog::indexes::{OpenIndex, id_or_slug},
+    catalog::indexes::{IndexRecord, id_or_slug},
     db::{Decode, One, decode_fields, result_row, statements},
     error::Result,
 };
@@ -38,7 +38,7 @@ pub struct Access {
     /// Set if the request has been counted.
     pub rate: Option<Rate>,
     /// `None` if the organization has no such index.
-    pub index: Option<OpenIndex>,
+    pub index: Option<IndexRecord>,
     /// The time by the database's clock, which every instance shares.
     pub now: DateTime<Utc>,
 }

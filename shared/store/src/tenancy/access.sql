@@ -18,6 +18,8 @@ END $$;
 
 -- Finds a key that has not expired. A lookup by hash also counts the request. A lookup by the id
 -- that a token names does not, since the token has yet to be verified.
+--
+-- `api_keys.index_id` holds the key's binding, which is an index's id or an engine's.
 CREATE OR REPLACE FUNCTION authenticate(with_hash bytea, with_id uuid) RETURNS TABLE (
     key_id uuid, caller_id uuid, key_hash bytea, scopes text[], bound_to uuid, bound_to_engine boolean,
     allowed_origins text[], rate_limit integer, remaining integer, reset integer

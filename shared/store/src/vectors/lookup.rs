@@ -5,7 +5,7 @@ use penstock_wire::{CollectionId, DocumentId, IndexId, OrganizationId};
 
 use super::Vectors;
 use crate::{
-    catalog::indexes::OpenIndex,
+    catalog::indexes::IndexRecord,
     db::{input_row, result_row, statements},
     error::Result,
     queue::lease::Lease,
@@ -67,7 +67,7 @@ impl Vectors {
         batch: &Batch,
         texts: &[(&DocumentId, EmbeddingInput)],
     ) -> Result<Vec<VectorLookup>> {
-        let OpenIndex { id: index, organization, .. } = lease.index;
+        let IndexRecord { id: index, organization, .. } = lease.index;
         let fields = collection.schema.embedded().map(|field| EmbeddedField {
             field: field.name,
             model: &field.embed.model,
@@ -77,7 +77,7 @@ impl Vectors {
             texts.iter().map(|(document_id, text)| VectorUse { document_id, key: &text.key });
         let uses: Vec<_> = uses.collect();
         let changes = vec![
-            lease.hold(),
+            lease.lock_or_abort(),
             ensure_queues(collection.id, index, organization, fields.collect()),
             replace_uses(collection.id, batch.documents.keys().collect(), uses.clone()),
         ];

@@ -86,7 +86,7 @@ statements! {
             due_at = (SELECT min((SELECT due_at FROM texts
                                   WHERE collection_id = {collection} AND field = {field} AND lane = each_lane
                                   ORDER BY due_at LIMIT 1))
-                      FROM unnest(ARRAY['live', 'bulk', 'reindex']::text_lane[]) AS each_lane)
+                      FROM unnest(ARRAY['small', 'bulk', 'reindex']::text_lane[]) AS each_lane)
         WHERE collection_id = {collection} AND field = {field} AND token = {token}";
 
     fn pause_model(model: &str, pause: Duration, error: Option<&str>) = "

@@ -66,10 +66,10 @@ statements! {
                   obsolete, q.collection_id, q.field, token";
 
     fn read_head(collection: CollectionId, field: &str, obsolete: bool, rows: usize) -> Vec<QueuedText> = "
-        SELECT document_id, key, lane = 'live' AS urgent, attempts,
+        SELECT document_id, key, lane = 'small' AS urgent, attempts,
                CASE WHEN NOT {obsolete} AND (SELECT true FROM vectors WHERE key = head.key) IS NULL
                     THEN text END AS text
-        FROM unnest(ARRAY['live', 'bulk', 'reindex']::text_lane[]) AS each_lane, LATERAL (
+        FROM unnest(ARRAY['small', 'bulk', 'reindex']::text_lane[]) AS each_lane, LATERAL (
             SELECT *, row_number() OVER (ORDER BY due_at ROWS UNBOUNDED PRECEDING) AS place
             FROM texts WHERE collection_id = {collection} AND field = {field} AND lane = each_lane
               AND due_at <= clock()

@@ -74,7 +74,7 @@ pub(crate) fn after_batch(
     settlement: &Settlement,
 ) -> Vec<Statement> {
     let (index, is_live) = (lease.index.id, collection == lease.index.live.id);
-    let is_urgent = |task: &&Task| task.write().is_some_and(|write| write.lane == Lane::Live);
+    let is_urgent = |task: &&Task| task.write().is_some_and(|write| write.lane == Lane::Small);
     let urgent: HashSet<_> =
         batch.tasks.iter().filter(is_urgent).map(|task| &task.document).collect();
     let mut new = Vec::new();
@@ -82,7 +82,7 @@ pub(crate) fn after_batch(
         let Verdict::Waiting(lacking) = verdict else { continue };
         let lane = match (is_live, urgent.contains(document_id)) {
             (false, _) => "reindex",
-            (true, true) => "live",
+            (true, true) => "small",
             (true, false) => "bulk",
         };
         let texts = lacking.iter();

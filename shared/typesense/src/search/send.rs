@@ -15,14 +15,16 @@ use crate::{Error, Result, Typesense, http::Call, names, release::Release};
 const RELEASE_CACHE_TTL: Duration = Duration::from_secs(60);
 
 impl Typesense {
-    /// Returns `Error::Refused` if the server is too old for this search. Few searches need a call.
+    /// Returns `Error::BadRequest` if the server is too old for this search. Few searches need a call.
     pub async fn ensure_supported(&self, search: &Search, deadline: Instant) -> Result<()> {
         if search.requirements.is_empty() {
             return Ok(());
         }
         let release = self.release(deadline).await?;
         match search.requirements.iter().find(|required| required.release > release) {
-            Some(unmet) => Err(Error::Refused(format!("{}, and this is {release}", unmet.refusal))),
+            Some(unmet) => {
+                Err(Error::BadRequest(format!("{}, and this is {release}", unmet.refusal)))
+            }
             None => Ok(()),
         }
     }
@@ -76,7 +78,7 @@ fn search_result(result: Value) -> Result<Value> {
     let message = names::callers_message(result["error"].as_str().unwrap_or_default());
     Err(match code {
         404 if names_a_missing_collection(&message) => Error::NotFound,
-        400 | 404 | 422 => Error::Refused(message),
+        400 | 404 | 422 => Error::BadRequest(message),
         _ => Error::Outage(message),
     })
 }
@@ -104,7 +106,7 @@ mod tests {
             "Only prefix matching with a wildcard is allowed.",
             "Could not find a filter field named `not found` in the schema.",
         ] {
-            assert!(matches!(error(message), Err(Error::Refused(_))), "{message}");
+            assert!(matches!(error(message), Err(Error::BadRequest(_))), "{message}");
         }
     }
 }

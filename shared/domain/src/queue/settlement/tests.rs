@@ -12,7 +12,7 @@ fn write(position: i32) -> Source {
     let (receipt, queued_at) = (receipt(position), DateTime::UNIX_EPOCH);
     Source::Write(QueuedWrite {
         receipt,
-        lane: Lane::Live,
+        lane: Lane::Small,
         queued_at,
         deferred: false,
         first_position: 0,
@@ -56,8 +56,7 @@ fn a_late_import_is_repaired_six_times() {
 #[test]
 fn an_outage_leaves_a_write_as_it_is_and_keeps_a_copy_for_later() {
     settle(&[write(0), Source::Repair(Repair::CATCH_UP)], false, None, |settlement| {
-        let [(task, TaskOutcome::Requeued { failed_attempts: 0, .. })] = settlement.tasks[..]
-        else {
+        let [(task, TaskOutcome::Kept)] = settlement.tasks[..] else {
             panic!("{settlement:?}");
         };
         assert!(task.write().is_none());

@@ -10,14 +10,14 @@ use serde::{
 use serde_json::value::RawValue;
 
 #[derive(Debug, thiserror::Error)]
-pub enum InvalidBatch {
+pub enum InvalidBody {
     #[error("{reason} at line {line} column {column}")]
     Syntax { reason: String, line: usize, column: usize },
     #[error("a request takes at most {} documents", limits::REQUEST_DOCUMENTS)]
     TooMany,
 }
 
-impl From<serde_json::Error> for InvalidBatch {
+impl From<serde_json::Error> for InvalidBody {
     fn from(error: serde_json::Error) -> Self {
         let text = error.to_string();
         let reason = text.rsplit_once(" at line ").map_or(&*text, |(reason, _)| reason);
@@ -33,7 +33,7 @@ impl From<serde_json::Error> for InvalidBatch {
 }
 
 /// Splits `{"documents": [...]}`.
-pub fn documents(body: &[u8]) -> Result<Vec<&str>, InvalidBatch> {
+pub fn documents(body: &[u8]) -> Result<Vec<&str>, InvalidBody> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields, expecting = "an object with `documents`")]
     struct Body<'a> {
@@ -44,7 +44,7 @@ pub fn documents(body: &[u8]) -> Result<Vec<&str>, InvalidBatch> {
 }
 
 /// Splits `{"ids": [...]}`.
-pub fn ids(body: &[u8]) -> Result<Vec<&str>, InvalidBatch> {
+pub fn ids(body: &[u8]) -> Result<Vec<&str>, InvalidBody> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields, expecting = "an object with `ids`")]
     struct Body<'a> {
@@ -55,20 +55,20 @@ pub fn ids(body: &[u8]) -> Result<Vec<&str>, InvalidBatch> {
 }
 
 /// Splits a bare array.
-pub fn items(array: &str) -> Result<Vec<&str>, InvalidBatch> {
+pub fn items(array: &str) -> Result<Vec<&str>, InvalidBody> {
     Ok(serde_json::from_str::<Items>(array)?.0)
 }
 
 /// Splits JSON Lines, skipping blank lines.
-pub fn lines(body: &[u8]) -> Result<Vec<&str>, InvalidBatch> {
+pub fn lines(body: &[u8]) -> Result<Vec<&str>, InvalidBody> {
     let values = serde_json::Deserializer::from_slice(body).into_iter::<&RawValue>();
     let values = values.take(limits::REQUEST_DOCUMENTS + 1).map(|value| value.map(RawValue::get));
     let values = values.collect::<Result<Vec<_>, _>>()?;
-    if values.len() > limits::REQUEST_DOCUMENTS { Err(InvalidBatch::TooMany) } else { Ok(values) }
+    if values.len() > limits::REQUEST_DOCUMENTS { Err(InvalidBody::TooMany) } else { Ok(values) }
 }
 
 /// Checks that the body is one JSON value, and returns its text.
-pub fn single(body: &[u8]) -> Result<&str, InvalidBatch> {
+pub fn single(body: &[u8]) -> Result<&str, InvalidBody> {
     Ok(serde_json::from_slice::<&RawValue>(body)?.get())
 }
 
