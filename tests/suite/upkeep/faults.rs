@@ -82,3 +82,32 @@ async fn two_runs_at_once_still_leave_the_writes_their_turn() {
     }
     assert_eq!(world.count("runs WHERE ended_at IS NULL").await, 2);
 }
+
+#[tokio::test]
+async fn every_run_ends_under_a_steady_stream_of_rising_ids() {
+    let world = shop(5, "4").await;
+    let mut written = 5;
+    let mut write_until_no_run_is_left = async || {
+        assert_eq!(world.count("runs WHERE ended_at IS NULL").await, 1);
+        while world.count("runs WHERE ended_at IS NULL").await > 0 {
+            assert!(written < 200, "a run never ends");
+            world.api.upsert("shop", products(written..written + 1)).await;
+            written += 1;
+            world.advance(2).await;
+            world.worker.turn().await.unwrap();
+            world.worker.turn().await.unwrap();
+        }
+        assert_eq!(world.count("runs WHERE error IS NOT NULL").await, 0);
+    };
+    start(&world, "reindex", json!({})).await;
+    write_until_no_run_is_left().await;
+    start(&world, "audit", json!({})).await;
+    write_until_no_run_is_left().await;
+    let maker = json!({"fields": [{"name": "maker", "type": "string", "optional": true}]});
+    world.api.send(Method::PATCH, "/v1/indexes/shop", maker).await.expect(200);
+    write_until_no_run_is_left().await;
+    let sync = world.api.post("/v1/indexes/shop/syncs", "").await.expect(201);
+    let commit = format!("/v1/syncs/{}/commit", sync["syncId"].as_str().unwrap());
+    world.api.post(&commit, json!({"force": true})).await.expect(202);
+    write_until_no_run_is_left().await;
+}

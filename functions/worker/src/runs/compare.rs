@@ -36,11 +36,17 @@ pub(super) async fn find_differences<S: Stage>(
     cursor: &mut Cursor<S>,
     findings: &mut Findings,
 ) -> TurnResult<Option<Vec<DocumentId>>> {
+    if cursor.at_end {
+        return Ok(None);
+    }
     turn.probe(collection).await?;
     let (runs, index) = (&turn.store().runs, turn.lease.index.id);
     let slice = runs.expected_after(index, collection.id, &cursor.after, turn.slice_size()).await?;
-    let Some(last) = slice.last() else { return Ok(None) };
-    cursor.advance(&last.id, slice.iter().filter(|expected| expected.hash.is_some()).count());
+    if slice.is_empty() {
+        return Ok(None);
+    }
+    let next_after = slice.get(turn.slice_size() - 1).map(|last| &last.id);
+    cursor.advance(next_after, slice.iter().filter(|expected| expected.hash.is_some()).count());
     let ids: Vec<_> = slice.iter().map(|expected| &expected.id).collect();
     let found = turn.worker.typesense.content_hashes(collection.id, &ids, turn.deadline).await?;
 

@@ -17,12 +17,10 @@ pub(super) async fn step(
         return wait::for_own_writes(turn, job, cursor, RefreshStage::Done).await;
     }
     let (runs, index) = (&turn.store().runs, turn.lease.index.id);
-    let Some(slice) =
-        runs.select_with_fields(index, fields, &cursor.after, turn.slice_size()).await?
-    else {
+    let slice = runs.select_with_fields(index, fields, &cursor.after, turn.slice_size()).await?;
+    cursor.advance(slice.next_after.as_ref(), slice.scanned);
+    if cursor.at_end {
         cursor.enter_after_passes(RefreshStage::Wait);
-        return Ok(StepResult::default());
-    };
-    cursor.advance(&slice.last, slice.scanned);
+    }
     Ok(StepResult::for_each(slice.selected, Effect::Resend))
 }

@@ -91,16 +91,20 @@ async fn copy(
     {
         return Ok(instead);
     }
+    if state.cursor.at_end {
+        match state.dry_run {
+            true => state.cursor.enter_after_passes(ReindexStage::Switch),
+            false => state.cursor.start_pass(ReindexStage::Compare),
+        }
+        return Ok(StepResult::default());
+    }
     let (queue, size) = (&turn.store().queue, turn.batch_size(collection));
     let batch =
         queue.read_batch_to_copy(turn.lease, collection.id, &state.cursor.after, size).await?;
-    match batch.documents.last() {
-        None if state.dry_run => state.cursor.enter_after_passes(ReindexStage::Switch),
-        None => state.cursor.start_pass(ReindexStage::Compare),
-        Some((last, _)) => {
-            state.cursor.advance(last, batch.documents.len());
-            send::send_batch(turn, collection, &batch, destination(state)).await?;
-        }
+    let next_after = batch.documents.keys().last().filter(|_| batch.is_full(size));
+    state.cursor.advance(next_after, batch.documents.len());
+    if !batch.tasks.is_empty() {
+        send::send_batch(turn, collection, &batch, destination(state)).await?;
     }
     Ok(StepResult::default())
 }
@@ -148,15 +152,15 @@ async fn switch(
 /// gives each a failed receipt under the reindex's job and lists it as a failure.
 async fn report(turn: Turn<'_>, state: &mut ReindexState) -> TurnResult<StepResult> {
     let (runs, cursor) = (&turn.store().runs, &mut state.cursor);
-    let Some(slice) =
-        runs.select_unlisted_rejections(turn.live().id, &cursor.after, turn.slice_size()).await?
-    else {
+    if cursor.at_end {
         // This comes last, so that an alias which cannot be moved keeps no document from its failure.
         collections::update_alias(turn.worker, &turn.lease.index, turn.deadline).await?;
         cursor.enter_after_passes(ReindexStage::Wait);
         return Ok(StepResult::default());
-    };
-    cursor.advance(&slice.last, 0);
+    }
+    let slice =
+        runs.select_unlisted_rejections(turn.live().id, &cursor.after, turn.slice_size()).await?;
+    cursor.advance(slice.next_after.as_ref(), 0);
     Ok(StepResult::for_each(slice.selected, Effect::Resend))
 }
 

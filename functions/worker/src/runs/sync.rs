@@ -16,12 +16,12 @@ pub(super) async fn step(
     if cursor.stage != SyncStage::Prune {
         return wait::for_own_writes(turn, job, cursor, SyncStage::Done).await;
     }
-    let (runs, index) = (&turn.store().runs, turn.lease.index.id);
-    let Some(slice) = runs.select_unsynced(index, job, &cursor.after, turn.slice_size()).await?
-    else {
+    if cursor.at_end {
         cursor.enter_after_passes(SyncStage::Wait);
         return Ok(Effect::FinishSync.into());
-    };
-    cursor.advance(&slice.last, slice.selected.len());
+    }
+    let (runs, index) = (&turn.store().runs, turn.lease.index.id);
+    let slice = runs.select_unsynced(index, job, &cursor.after, turn.slice_size()).await?;
+    cursor.advance(slice.next_after.as_ref(), slice.selected.len());
     Ok(StepResult::for_each(slice.selected, Effect::DeleteUnsynced))
 }

@@ -128,6 +128,13 @@ impl Batch {
         self.tasks.push(task);
     }
 
+    /// Whether it has reached one of these bounds, so that more may have been left unread.
+    pub fn is_full(&self, size: BatchSize) -> bool {
+        let contents = self.documents.values().filter_map(|document| document.content.as_ref());
+        let bytes: usize = contents.map(|content| content.body.len()).sum();
+        self.tasks.len() >= size.tasks || bytes >= size.bytes
+    }
+
     /// The first few jobs that have writes in the batch, for the log.
     pub fn job_ids(&self) -> String {
         let writes = self.tasks.iter().filter_map(Task::write);

@@ -29,8 +29,8 @@ result_row! {
 /// A slice of ids, and those of them that a run has to act on.
 #[derive(Debug)]
 pub struct Selection {
-    /// The id that the next slice follows.
-    pub last: DocumentId,
+    /// The id that the next slice follows, or `None` if this slice is not full.
+    pub next_after: Option<DocumentId>,
     pub scanned: usize,
     pub selected: Vec<DocumentId>,
 }
@@ -113,8 +113,8 @@ impl Runs {
         job: JobId,
         after: &str,
         rows: usize,
-    ) -> Result<Option<Selection>> {
-        self.select(unsynced(index, job, after, rows)).await
+    ) -> Result<Selection> {
+        self.select(unsynced(index, job, after, rows), rows).await
     }
 
     /// Selects the documents that may have one of these fields.
@@ -124,10 +124,10 @@ impl Runs {
         fields: &[String],
         after: &str,
         rows: usize,
-    ) -> Result<Option<Selection>> {
+    ) -> Result<Selection> {
         // A declared name needs no escapes, and keys are stored in one spelling.
         let keys = fields.iter().map(|name| format!("\"{name}\":")).collect();
-        self.select(containing(index, keys, after, rows)).await
+        self.select(containing(index, keys, after, rows), rows).await
     }
 
     /// Selects the documents that a collection has rejected, and that are not listed as failures.
@@ -136,16 +136,15 @@ impl Runs {
         collection: CollectionId,
         after: &str,
         rows: usize,
-    ) -> Result<Option<Selection>> {
-        self.select(unlisted_rejections(collection, after, rows)).await
+    ) -> Result<Selection> {
+        self.select(unlisted_rejections(collection, after, rows), rows).await
     }
 
-    /// Returns `None` after the last slice.
-    async fn select(&self, slice: Statement<Vec<Candidate>>) -> Result<Option<Selection>> {
+    async fn select(&self, slice: Statement<Vec<Candidate>>, rows: usize) -> Result<Selection> {
         let slice = self.db.transact(slice).await?;
-        let Some(last) = slice.last().map(|last| last.id.clone()) else { return Ok(None) };
+        let next_after = slice.get(rows - 1).map(|last| last.id.clone());
         let scanned = slice.len();
         let selected = slice.into_iter().filter(|it| it.selected).map(|it| it.id).collect();
-        Ok(Some(Selection { last, scanned, selected }))
+        Ok(Selection { next_after, scanned, selected })
     }
 }
