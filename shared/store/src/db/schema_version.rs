@@ -50,6 +50,7 @@ pub(super) const FUNCTIONS: &[&str] = &[
     include_str!("../tenancy/usage.sql"),
     include_str!("../ingest/dead_letters.sql"),
     include_str!("../ingest/gate.sql"),
+    include_str!("../queue/batch.sql"),
     include_str!("../queue/lease.sql"),
     include_str!("../queue/repairs.sql"),
     include_str!("../queue/schedule.sql"),

@@ -45,47 +45,9 @@ decode_fields!(QueuedWrite { receipt, lane, queued_at, deferred, first_position 
 decode_fields!(Repair { reason, passes, revision });
 
 statements! {
-    /// The oldest due tasks of each lane in turn, with repairs as the last lane. Only the live
-    /// collection takes writes. Nothing is read while Typesense lacks a field that has been added.
     fn read_tasks(
         index: IndexId, collection: CollectionId, half: Option<i32>, tasks: usize, bytes: usize,
-    ) -> Vec<TaskRow> = "
-        WITH target AS (
-            SELECT state FROM collections WHERE id = {collection} AND (unapplied = 0 OR health <> 'ready')
-        ), due AS (
-            SELECT head.*, NULL AS reason, NULL::smallint AS passes, NULL::int AS revision
-            FROM unnest(ARRAY['small', 'bulk', 'retry']::lane[]) AS each_lane, LATERAL (
-                SELECT row_number() OVER () AS place, * FROM (
-                    SELECT document_id, attempts, job_id, position, lane, queued_at, deferred, first_position
-                    FROM (SELECT * FROM outbox
-                          WHERE index_id = {index} AND lane = each_lane AND due_at <= clock()
-                            AND (SELECT state = 'live' FROM target)
-                          ORDER BY due_at OFFSET 0) oldest_first,
-                         unnest(positions, document_ids) AS w (position, document_id)
-                    -- Without this, a half that has nothing due would read all of the other's writes.
-                    LIMIT 4 * {tasks}
-                ) writes
-                WHERE {half} IS NULL OR hashtext(document_id) & 1 = {half} LIMIT {tasks}
-            ) head
-            UNION ALL (
-                SELECT row_number() OVER (), document_id, attempts, NULL, NULL, NULL, NULL, NULL, NULL,
-                       reason, passes, revision
-                FROM (SELECT * FROM repairs
-                      WHERE collection_id = {collection} AND due_at <= clock() AND EXISTS (SELECT FROM target)
-                      ORDER BY due_at LIMIT 4 * {tasks}) oldest_first
-                WHERE {half} IS NULL OR hashtext(document_id) & 1 = {half} LIMIT {tasks}
-            )
-            ORDER BY place, lane LIMIT {tasks}
-        )
-        SELECT * FROM (
-            SELECT document_id, attempts, job_id, position, lane::text, queued_at, deferred, first_position,
-                   reason, passes, revision, d.*, {BYTES_BEFORE} AS bytes_before,
-                   (SELECT true FROM dead_letters WHERE collection_id = {collection}
-                      AND document_id = due.document_id) IS NOT NULL AS rejected
-            FROM due LEFT JOIN LATERAL (
-                SELECT {CONTENT} FROM documents WHERE index_id = {index} AND id = due.document_id LIMIT 1
-            ) d ON true
-        ) measured WHERE bytes_before < {bytes}";
+    ) -> Vec<TaskRow> = "SELECT * FROM read_due_tasks({index}, {collection}, {half}, {tasks}, {bytes})";
 
     /// The stored documents that follow an id.
     pub(crate) fn read_slice(
