@@ -113,8 +113,7 @@ impl std::ops::AddAssign for Counts {
 pub struct Job {
     pub job_id: JobId,
     pub index_id: IndexId,
-    /// What was asked for, such as `upsert`, `patch`, `delete`, `replay`, `reindex`, `audit`,
-    /// `sync` or `refresh`.
+    /// What it does: `upsert`, `patch`, `delete`, `replay`, `reindex`, `audit`, `sync` or `refresh`.
     pub kind: String,
     pub status: Status,
     pub counts: Counts,

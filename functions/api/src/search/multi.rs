@@ -56,10 +56,10 @@ impl Searcher {
         }
         common.retain(|_, value| value != "");
         self.common_filter = common.remove("filter_by");
-        let (mut prepared, mut opened) = (Vec::new(), HashMap::new());
+        let (mut prepared, mut indexes) = (Vec::new(), HashMap::new());
         for search in &body.searches {
             let parameters = parameters::with_overrides(parameters::from_json(search)?, &common);
-            prepared.push(self.open_and_prepare(parameters, &mut opened).await);
+            prepared.push(self.open_and_prepare(parameters, &mut indexes).await);
         }
         let error = |error: Problem| json!({"code": error.refusal.status(), "error": error.detail});
         let results = self.run(prepared).await?.into_iter().map(|one| one.unwrap_or_else(error));
@@ -69,7 +69,7 @@ impl Searcher {
     async fn open_and_prepare(
         &mut self,
         mut parameters: Parameters,
-        opened: &mut HashMap<String, IndexRecord>,
+        indexes: &mut HashMap<String, IndexRecord>,
     ) -> Result<PreparedSearch> {
         let name = match [parameters.remove("collection"), parameters.remove("index")] {
             [Some(Value::String(name)), None] | [None, Some(Value::String(name))] => name,
@@ -79,9 +79,9 @@ impl Searcher {
                 return Err(Problem::invalid(rule));
             }
         };
-        if !opened.contains_key(&name) {
-            opened.insert(name.clone(), self.cx.find_index(&name).await?);
+        if !indexes.contains_key(&name) {
+            indexes.insert(name.clone(), self.cx.find_index(&name).await?);
         }
-        self.prepare(&opened[&name], &parameters, None).await
+        self.prepare(&indexes[&name], &parameters, None).await
     }
 }
