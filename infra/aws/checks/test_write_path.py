@@ -145,5 +145,6 @@ def test_the_largest_batch_fits_in_128_megabytes(aws: Deployment, title: str | N
     aws.worker.invoke(sample("wake-up"))
 
     assert aws.counts(job)["complete" if title else "failed"] == 5000
-    assert aws.sql(f"SELECT count(*) FROM {'documents' if title else 'failures'}") == [[5000]]
+    table = "documents" if title else "dead_letters"
+    assert aws.sql(f"SELECT count(*) FROM {table}") == [[5000]]
     assert max(aws.api.peak_megabytes(), aws.worker.peak_megabytes()) < 128
