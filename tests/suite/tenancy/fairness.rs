@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use penstock_stack::{Dir, Postgres};
+use penstock_store::Store;
 use serde_json::{Value, json};
 
-use crate::harness::{Caller, Fault, Gate, World, eventually, products};
+use crate::harness::{Caller, Fault, Gate, Setup, World, eventually, products, secret, settings};
 
 /// Queues documents as a bulk load would, with less work for a debug build.
 async fn queue_bulk(world: &World, documents: i32) {
@@ -94,7 +96,12 @@ async fn add_crowd(world: &World, indexes: i32) {
 async fn a_claim_reads_no_more_among_10_000_due_indexes_than_among_1_000() {
     let mut read = Vec::new();
     for indexes in [1_000, 10_000] {
-        let world = World::new().await;
+        // A server of its own: while another test has a transaction open, even in another database,
+        // PostgreSQL keeps the index entries of changed rows, and counts them as read.
+        let postgres = Postgres::start(&Dir::temporary().unwrap()).unwrap();
+        let url = postgres.url("postgres");
+        Store::migrate(secret(&url), &settings(&[])).await.unwrap();
+        let world = World::with(Setup { database_url: Some(url), ..Setup::default() }).await;
         // As many again stay idle.
         add_crowd(&world, 2 * indexes).await;
         let make_due = format!(
