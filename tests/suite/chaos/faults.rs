@@ -10,7 +10,7 @@ use tokio::{task::spawn_blocking, time::sleep};
 
 use super::{
     Deployment, EMBEDDED, REBUILT, SITE, STEADY, SYNCED,
-    deployment::{IMPORT_TIMEOUT, PROCESSES},
+    deployment::{IMPORT_TIMEOUT, PROCESSES, PROGRESS_TIMEOUT},
 };
 use crate::harness::{Call, Fault};
 
@@ -185,9 +185,11 @@ async fn fault_writes(deployment: &Deployment, fault: fn(&Call) -> Fault) {
     deployment.proxies.iter().for_each(|proxy| proxy.heal());
 }
 
+/// Waits until every node is healthy. A restarted node first indexes all of its documents again,
+/// which takes longer as a run goes on.
 async fn all_healthy(deployment: &Deployment) {
     for node in 0..deployment.nodes.len() {
-        crate::harness::eventually("the node is back", async || {
+        crate::harness::eventually_within(PROGRESS_TIMEOUT, "the node is back", async || {
             let health = deployment.call_node(node, Method::GET, "/health").await;
             health.is_some_and(|health| health.status == 200)
         })

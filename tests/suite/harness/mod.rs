@@ -21,8 +21,13 @@ pub use world::{Setup, World};
 
 /// Polls until a condition holds, for work that another process does. A test that steps the worker
 /// itself has no need to wait.
-pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(120);
+pub async fn eventually(what: &str, holds: impl AsyncFnMut() -> bool) {
+    eventually_within(Duration::from_secs(120), what, holds).await;
+}
+
+/// Polls like [`eventually`], for something that may take longer than its two minutes.
+pub async fn eventually_within(limit: Duration, what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let deadline = Instant::now() + limit;
     while !holds().await {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         tokio::time::sleep(Duration::from_millis(25)).await;
