@@ -109,7 +109,11 @@ async fn inject(deployment: &Arc<Deployment>, kind: Kind, random: &mut StdRng) {
         }
         CutWrites => fault_writes(deployment, |_| Fault::Cut).await,
         DuplicateWrites => fault_writes(deployment, |_| Fault::Duplicate).await,
-        Outage => fault_writes(deployment, |_| Fault::Status(503)).await,
+        Outage => {
+            // A worker repeats its oldest batch throughout an outage, and that may hold no import.
+            let hits = |call: &Call| imports_steady(call) || deletes_steady(call);
+            fault_writes_until(deployment, |_| Fault::Status(503), hits).await
+        }
         TruncateImports => fault_writes(deployment, |_| Fault::Truncate(3)).await,
         FailLines => {
             fault_writes(deployment, |call| {
@@ -169,20 +173,35 @@ fn restart_processes(deployment: &Deployment, numbers: Range<usize>) {
     }
 }
 
-/// Injects a fault into every import and delete, until a second after one has hit `STEADY`, where
-/// no rebuild could hide the damage.
+/// Injects a fault into every import and delete, until a second after it has hit an import into
+/// `STEADY`, where no rebuild could hide the damage.
 async fn fault_writes(deployment: &Deployment, fault: fn(&Call) -> Fault) {
+    fault_writes_until(deployment, fault, imports_steady).await;
+}
+
+/// Injects a fault into every import and delete, until a second after a call for which `hits` holds.
+async fn fault_writes_until(
+    deployment: &Deployment,
+    fault: fn(&Call) -> Fault,
+    hits: fn(&Call) -> bool,
+) {
     let writes = |call: &Call| call.is_import() || call.is_delete();
     for proxy in &deployment.proxies {
         proxy.take_calls();
         proxy.script(move |call| if writes(call) { fault(call) } else { Fault::None });
     }
-    let steady =
-        |call: &Call| call.is_import() && call.ids().iter().any(|id| id.starts_with(STEADY));
-    let written = async || deployment.proxies.iter().any(|p| p.take_calls().iter().any(steady));
+    let written = async || deployment.proxies.iter().any(|p| p.take_calls().iter().any(hits));
     crate::harness::eventually("a worker writes to Typesense", written).await;
     sleep(Duration::from_secs(1)).await;
     deployment.proxies.iter().for_each(|proxy| proxy.heal());
+}
+
+fn imports_steady(call: &Call) -> bool {
+    call.is_import() && call.ids().iter().any(|id| id.starts_with(STEADY))
+}
+
+fn deletes_steady(call: &Call) -> bool {
+    call.is_delete() && call.path.contains(STEADY)
 }
 
 /// Waits until every node is healthy. A restarted node first indexes all of its documents again,

@@ -117,7 +117,7 @@ impl Writer {
         let step = self.step;
         let place = 1_500 + step / 8 - self.random.random_range(0..reach);
         if !verb.starts_with("batchUpdate") && self.random.random_bool(0.25) {
-            return self.plan_shared(index, format!("all-{place}"), verb == "batchDelete");
+            return self.plan_shared(index, format!("{index}-all-{place}"), verb == "batchDelete");
         }
         let id = format!("{index}-{}-{place}", self.number);
         let (held, roll) = (self.model.get(index, &id).cloned(), self.random.random_range(0..20));
