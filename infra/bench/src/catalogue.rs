@@ -1,6 +1,6 @@
 //! The benchmark's documents, prepared before each measure as request bodies of JSON Lines.
 
-use std::{fs, ops::Range, path::Path};
+use std::{collections::HashSet, fs, ops::Range, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
@@ -33,7 +33,8 @@ impl Catalogue {
         Self { fields, repeated: Vec::new() }
     }
 
-    /// Reads documents from a file, and declares each key whose values all have one type.
+    /// Reads documents from a file, and declares each key whose values all have one type. A text
+    /// field is a facet if its values are often repeated.
     pub fn read(path: &Path) -> Result<Self> {
         let repeated: Vec<Document> = serde_json::from_slice(&fs::read(path)?)
             .with_context(|| format!("{} is not a JSON array of objects", path.display()))?;
@@ -48,10 +49,21 @@ impl Catalogue {
         let declare = |name: &String| {
             let values = repeated.iter().filter_map(|document| document.get(name));
             let (kind, _) = kinds.iter().find(|(_, fits)| values.clone().all(fits))?;
-            Some(json!({"name": name, "type": kind, "optional": true}))
+            let distinct: HashSet<_> = values.flat_map(texts).collect();
+            let facet = (1..repeated.len() / 4).contains(&distinct.len());
+            Some(json!({"name": name, "type": kind, "optional": true, "facet": facet}))
         };
         let fields = repeated[0].keys().filter(|name| *name != "id").filter_map(declare).collect();
         Ok(Self { fields, repeated })
+    }
+
+    pub fn document(&self, number: usize) -> Value {
+        let mut document = match self.repeated.len() {
+            0 => product(number),
+            count => self.repeated[number % count].clone().into(),
+        };
+        document["id"] = id(number).into();
+        document
     }
 
     pub fn requests(&self, numbers: Range<usize>, size: usize) -> Vec<Bytes> {
@@ -65,12 +77,7 @@ impl Catalogue {
         is_edited: fn(usize) -> bool,
     ) -> Vec<Bytes> {
         let line = |number: usize| {
-            let mut document = match self.repeated.len() {
-                0 => product(number),
-                count => self.repeated[number % count].clone().into(),
-            };
-            // The multiplication scatters the ids, as real ones are.
-            document["id"] = format!("p{:08x}", (number as u32).wrapping_mul(0x9e37_79b1)).into();
+            let mut document = self.document(number);
             if is_edited(number) {
                 document["price"] = 1.into();
             }
@@ -79,6 +86,17 @@ impl Catalogue {
         let request = |first: usize| (first..numbers.end.min(first + size)).map(line).collect();
         numbers.clone().step_by(size).map(request).map(|text: String| text.into()).collect()
     }
+}
+
+/// A document's id. The multiplication scatters the ids, as real ones are.
+pub fn id(number: usize) -> String {
+    format!("p{:08x}", (number as u32).wrapping_mul(0x9e37_79b1))
+}
+
+/// The text of a string, or of each string in a list.
+pub fn texts(value: &Value) -> impl Iterator<Item = &str> {
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    items.iter().filter_map(Value::as_str)
 }
 
 /// Generates a product of about 600 bytes.

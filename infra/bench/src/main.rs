@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod measures;
+mod queries;
 mod relay;
 mod report;
 mod sides;
@@ -14,13 +15,18 @@ use clap::{Parser, ValueEnum, value_parser};
 
 use crate::{catalogue::Catalogue, report::Report};
 
-/// Measures Penstock beside direct import into Typesense, and beside Meilisearch
+/// Measures Penstock beside Typesense used directly, and beside Meilisearch
 #[derive(Parser)]
 struct Options {
+    /// Take a few minutes: one round of 40,000 documents, and only the main measures
+    #[arg(long)]
+    quick: bool,
     /// Documents in each load
+    #[arg(default_value_if("quick", "true", "40000"))]
     #[arg(long, default_value_t = 200_000, value_parser = value_parser!(u32).range(10_000..))]
     documents: u32,
     /// How often each figure is measured
+    #[arg(default_value_if("quick", "true", "1"))]
     #[arg(long, default_value_t = 3, value_parser = value_parser!(u32).range(1..))]
     rounds: u32,
     /// A JSON array of objects to repeat under new ids, in place of generated products
@@ -29,13 +35,15 @@ struct Options {
     /// Only these measures
     #[arg(long, value_delimiter = ',')]
     only: Vec<Measure>,
-    /// Draw the throughputs in this SVG file
+    /// Draw the speeds in this SVG file
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Measure {
+    Searches,
+    SingleWrites,
     Bulk,
     OwnCore,
     SmallRequests,
@@ -46,7 +54,17 @@ enum Measure {
     ManyIndexes,
 }
 
+const QUICK_MEASURES: [Measure; 5] = [
+    Measure::Searches,
+    Measure::SingleWrites,
+    Measure::Bulk,
+    Measure::SmallRequests,
+    Measure::Latency,
+];
+
 struct Bench {
+    /// Whether to leave out the slow parts of a measure.
+    quick: bool,
     catalogue: Catalogue,
     documents: usize,
     rounds: u32,
@@ -55,15 +73,20 @@ struct Bench {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let Options { documents, rounds, file, only, chart } = Options::parse();
+    let Options { quick, documents, rounds, file, mut only, chart } = Options::parse();
+    if quick && only.is_empty() {
+        only = QUICK_MEASURES.into();
+    }
     penstock_runtime::tls::install_provider();
     let catalogue = file.map_or(Ok(Catalogue::generated()), |file| Catalogue::read(&file))?;
     let (documents, report) = (documents as usize, Report::default());
-    let mut bench = Bench { catalogue, documents, rounds, report };
+    let mut bench = Bench { quick, catalogue, documents, rounds, report };
 
     let is_chosen = |measure: &&Measure| only.is_empty() || only.contains(measure);
     for measure in Measure::value_variants().iter().filter(is_chosen) {
         match measure {
+            Measure::Searches => bench.searches().await?,
+            Measure::SingleWrites => bench.single_writes().await?,
             Measure::Bulk => bench.bulk().await?,
             Measure::OwnCore => bench.own_core().await?,
             Measure::SmallRequests => bench.small_requests().await?,

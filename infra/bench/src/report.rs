@@ -45,8 +45,8 @@ impl Target {
 #[derive(Default)]
 pub struct Report {
     lines: Vec<String>,
-    /// A measure, and documents a second for each side.
-    throughputs: Vec<(String, Vec<(String, f64)>)>,
+    /// For the chart: a measure, and Penstock's speed as a multiple of Typesense's own.
+    speeds: Vec<(String, f64)>,
 }
 
 impl Report {
@@ -66,14 +66,12 @@ impl Report {
         self.lines.push(line);
     }
 
-    /// Adds a row for each baseline, and a group of bars to the chart.
+    /// Adds a row for each baseline, and a bar to the chart for the first, which is Typesense itself.
     pub fn compare_throughput(&mut self, measure: &str, ours: &[f64], baselines: &[Baseline]) {
-        let mut bars = vec![("Penstock".to_owned(), median(ours))];
-        for baseline in baselines {
-            self.compare(&format!("{measure}, documents/s"), ours, baseline);
-            bars.push((baseline.name.to_owned(), median(baseline.samples)));
-        }
-        self.throughputs.push((measure.to_owned(), bars));
+        baselines.iter().for_each(|baseline| self.compare(measure, ours, baseline));
+        let without_unit = measure.rsplit_once(", ").map_or(measure, |(name, _)| name);
+        let speed = |direct: &Baseline| median(ours) / median(direct.samples);
+        self.speeds.extend(baselines.first().map(|it| (without_unit.to_owned(), speed(it))));
     }
 
     pub fn table(&self) -> String {
@@ -82,30 +80,29 @@ impl Report {
     }
 
     pub fn chart(&self) -> String {
-        let rates = self.throughputs.iter().flat_map(|(_, bars)| bars).map(|(_, rate)| *rate);
-        let (scale, mut body, mut y) = (420.0 / rates.fold(1.0, f64::max), String::new(), 0);
-        for (measure, bars) in &self.throughputs {
-            y += 34;
-            let _ = writeln!(body, r#"<text x="16" y="{y}" font-weight="bold">{measure}</text>"#);
-            for (name, rate) in bars {
-                y += 24;
-                let colour = if name == "Penstock" { "#1f6feb" } else { "#afb8c1" };
-                let (top, width, label) = (y - 14, (rate * scale).round(), figure(*rate));
-                let end = width + 206.0;
-                let _ = writeln!(
-                    body,
-                    r#"<text x="192" y="{y}" text-anchor="end">{name}</text>
-<rect x="200" y="{top}" width="{width}" height="18" fill="{colour}"/>
-<text x="{end}" y="{y}">{label}/s</text>"#
-                );
-            }
+        const LEFT: f64 = 290.0;
+        let scale = 370.0 / self.speeds.iter().map(|(_, speed)| *speed).fold(1.0, f64::max);
+        let (mut bars, mut y) = (String::new(), 50);
+        for (measure, speed) in &self.speeds {
+            y += 28;
+            let (top, width) = (y - 14, (speed * scale).round());
+            let (name_end, label) = (LEFT - 8.0, LEFT + width.max(scale.round()) + 6.0);
+            let _ = writeln!(
+                bars,
+                r##"<text x="{name_end}" y="{y}" text-anchor="end">{measure}</text>
+<rect x="{LEFT}" y="{top}" width="{width}" height="18" fill="#1f6feb"/>
+<text x="{label}" y="{y}">{speed:.2} ×</text>"##
+            );
         }
+        let (height, par, par_end) = (y + 24, LEFT + scale.round(), y + 12);
         format!(
-            r##"<svg xmlns="http://www.w3.org/2000/svg" width="720" height="{}" font-family="sans-serif" font-size="13" fill="#1f2328">
+            r##"<svg xmlns="http://www.w3.org/2000/svg" width="720" height="{height}" font-family="sans-serif" font-size="13" fill="#1f2328">
 <rect width="100%" height="100%" rx="6" fill="#fff"/>
-{body}</svg>
-"##,
-            y + 24
+<text x="16" y="26" font-weight="bold">Speed through Penstock, as a multiple of Typesense used directly</text>
+{bars}<path d="M{par} 56V{par_end}" stroke="#1f2328" stroke-dasharray="3"/>
+<text x="{par}" y="50" text-anchor="middle">Direct</text>
+</svg>
+"##
         )
     }
 }

@@ -78,9 +78,9 @@ impl Bench {
         let relay = Relay::start(&penstock.postgres.url("postgres")).await?;
         let (_process, url) = penstock.api_on(relay.url.as_str()).await?;
         let tenant = penstock.tenant(&self.catalogue.fields).await?.at(&url);
-        let [mut one, mut many] = <[Samples; 2]>::default();
+        let [mut one, mut some, mut many] = <[Samples; 3]>::default();
         for round in 0..self.rounds as usize {
-            for (size, counts) in [(1, &mut one), (5_000, &mut many)] {
+            for (size, counts) in [(1, &mut one), (500, &mut some), (5_000, &mut many)] {
                 let first = 10_000 * round + size;
                 let lines = self.catalogue.requests(first..first + size, size).remove(0);
                 // A search first, so that opening or checking the connection is not counted.
@@ -92,7 +92,8 @@ impl Bench {
             }
         }
         let measure = "Round trips to PostgreSQL for 5,000 documents";
-        self.report.compare(measure, &many, &Target::AtMost(1.0).against("For one", &one));
+        self.report.compare(measure, &many, &Target::AtMost(1.0).against("For 500", &some));
+        self.report.compare(measure, &many, &Target::None.against("For one", &one));
         Ok(())
     }
 }

@@ -2,6 +2,8 @@
 
 mod latency;
 mod scale;
+mod searches;
+mod single_writes;
 mod throughput;
 
 /// How a load is sent: so many documents in a request, by so many clients at once.

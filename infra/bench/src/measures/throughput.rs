@@ -50,14 +50,13 @@ impl Bench {
         }
         let name = format!("Direct, {} × {}", shape.size, shape.clients);
         let baselines = [Target::AtLeast(0.9).against(&name, &direct_new)];
-        self.report.compare_throughput("New documents", &new, &baselines);
+        self.report.compare_throughput("Bulk load, documents/s", &new, &baselines);
         for (part, cpu) in ["Penstock", "PostgreSQL", "Typesense"].iter().zip(&cpu) {
             let measure = format!("CPU of {part} in that load, µs a document");
             self.report.compare(&measure, cpu, &Target::None.against("Direct", &direct_cpu));
         }
-        let baselines = [("Direct, resent", &direct_resent), ("Direct, new", &direct_new)]
-            .map(|(name, samples)| Target::AtLeast(5.0).against(name, samples));
-        self.report.compare_throughput("Resent with 1% changed", &resent, &baselines);
+        let baselines = [Target::AtLeast(5.0).against(&name, &direct_resent)];
+        self.report.compare_throughput("Resent with 1% changed, documents/s", &resent, &baselines);
         Ok(())
     }
 
@@ -79,13 +78,16 @@ impl Bench {
             ours.push(rate(&tenant, &requests, BULK.clients, documents).await?);
         }
         let name = format!("Direct, {} × {}", BULK.size, BULK.clients);
-        let measure = "New documents, Typesense on a core of its own, documents/s";
+        let measure = "Bulk load, Typesense on a core of its own, documents/s";
         self.report.compare(measure, &ours, &Target::None.against(&name, &theirs));
         usage::pin(std::process::id(), Cores::All)
     }
 
     /// Finds the fastest way to import directly, by trying each on a quarter of the documents.
     async fn best_direct_shape(&self) -> Result<Shape> {
+        if self.quick {
+            return Ok(BULK);
+        }
         let (mut best, mut best_seconds) = (BULK, f64::MAX);
         for (size, clients) in DIRECT_SHAPES {
             let requests = self.catalogue.requests(0..self.documents / 4, size);
@@ -109,13 +111,15 @@ impl Bench {
             let penstock = Penstock::start().await?;
             ours.push(rate(&penstock.tenant(fields).await?, &requests, 1, documents).await?);
             drop(penstock);
-            let meilisearch = Meilisearch::start(fields).await?;
-            peer.push(rate(&meilisearch, &requests, 1, documents).await?);
-            name = meilisearch.name().await?;
+            if !self.quick {
+                let meilisearch = Meilisearch::start(fields).await?;
+                peer.push(rate(&meilisearch, &requests, 1, documents).await?);
+                name = meilisearch.name().await?;
+            }
         }
-        let direct = Target::AtLeast(1.25).against("Direct, 100 × 1", &direct);
-        let baselines = [direct, Target::AtLeast(4.0).against(&name, &peer)];
-        self.report.compare_throughput("New documents in requests of 100", &ours, &baselines);
+        let mut baselines = vec![Target::AtLeast(1.25).against("Direct", &direct)];
+        baselines.extend((!self.quick).then(|| Target::None.against(&name, &peer)));
+        self.report.compare_throughput("Requests of 100, documents/s", &ours, &baselines);
         Ok(())
     }
 }

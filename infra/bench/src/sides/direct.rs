@@ -1,4 +1,4 @@
-//! Importing straight into Typesense, which is the upper bound for new documents.
+//! Typesense with nothing in front of it.
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
@@ -6,7 +6,8 @@ use penstock_stack::{Dir, Typesense};
 use reqwest::{Client, Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::{Side, client, json, text};
+use super::{SearchSide, Side, client, json, text};
+use crate::queries::Query;
 
 pub struct Direct {
     pub typesense: Typesense,
@@ -42,5 +43,16 @@ impl Side for Direct {
     async fn count(&self) -> Result<u64> {
         let search = self.request(Method::GET, "collections/products/documents/search?q=*");
         Ok(json(search).await?["found"].as_u64().unwrap_or(0))
+    }
+}
+
+impl SearchSide for Direct {
+    async fn send_one(&self, _: &str, document: Bytes) -> Result<Value> {
+        let request = self.request(Method::POST, "collections/products/documents?action=upsert");
+        json(request.body(document)).await
+    }
+
+    async fn search(&self, query: &Query) -> Result<String> {
+        text(self.request(Method::GET, "collections/products/documents/search").query(query)).await
     }
 }

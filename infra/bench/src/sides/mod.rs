@@ -1,4 +1,4 @@
-//! The systems that are compared: Penstock, direct import into Typesense, and Meilisearch.
+//! The systems that are compared: Penstock, Typesense used directly, and Meilisearch.
 
 mod direct;
 mod meilisearch;
@@ -14,6 +14,8 @@ pub use meilisearch::Meilisearch;
 pub use penstock::Penstock;
 use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
+
+use crate::queries::Query;
 
 pub trait Side {
     /// Returns once the documents are acknowledged, with whatever `finish` needs.
@@ -38,9 +40,17 @@ pub trait Side {
 
     /// Seconds from the first request until the last document is searchable.
     async fn load(&self, requests: &[Bytes], clients: usize) -> Result<f64> {
+        self.time_writes(requests.iter().map(|lines| self.send(lines.clone())), clients).await
+    }
+
+    /// Like `load`, for requests of any kind. Each client sends the next as soon as it is answered.
+    async fn time_writes(
+        &self,
+        requests: impl Iterator<Item = impl Future<Output = Result<Value>>>,
+        clients: usize,
+    ) -> Result<f64> {
         let started = Instant::now();
-        let sent = stream::iter(requests).map(|lines| self.send(lines.clone()));
-        let sent: Vec<_> = sent.buffered(clients).try_collect().await?;
+        let sent: Vec<_> = stream::iter(requests).buffer_unordered(clients).try_collect().await?;
         self.catch_up(sent.last().context("nothing was sent")?).await?;
         let seconds = started.elapsed().as_secs_f64();
         // Not timed, since reading thousands of jobs is no part of making documents searchable.
@@ -49,6 +59,15 @@ pub trait Side {
         }
         Ok(seconds)
     }
+}
+
+/// A side that also takes single documents, and searches in Typesense's own form.
+pub trait SearchSide: Side {
+    /// Like `send`, by the route for a single document.
+    async fn send_one(&self, id: &str, document: Bytes) -> Result<Value>;
+
+    /// Returns the text of the answer.
+    async fn search(&self, query: &Query) -> Result<String>;
 }
 
 fn client() -> Result<Client> {

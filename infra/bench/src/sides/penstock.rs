@@ -12,7 +12,8 @@ use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 use tokio_postgres::NoTls;
 
-use super::{Side, client, json, text, wait_until_healthy};
+use super::{SearchSide, Side, client, json, text, wait_until_healthy};
+use crate::queries::Query;
 
 pub struct Penstock {
     pub process: ChildGuard,
@@ -111,6 +112,18 @@ impl Side for Tenant {
     async fn count(&self) -> Result<u64> {
         let answer = json(self.post(&format!("/{}/search", self.index))).await?;
         Ok(answer["found"].as_u64().unwrap_or(0))
+    }
+}
+
+impl SearchSide for Tenant {
+    async fn send_one(&self, id: &str, document: Bytes) -> Result<Value> {
+        let url = format!("{}/v1/indexes/{}/documents/{id}", self.url, self.index);
+        json(self.http.put(url).bearer_auth(&self.key).body(document)).await
+    }
+
+    async fn search(&self, query: &Query) -> Result<String> {
+        let url = format!("{}/collections/{}/documents/search", self.url, self.index);
+        text(self.http.get(url).header("x-typesense-api-key", &self.key).query(query)).await
     }
 }
 
