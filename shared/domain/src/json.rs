@@ -18,6 +18,19 @@ pub fn entries(object: &str) -> serde_json::Result<Vec<Entry<'_>>> {
     serde_json::from_str::<Entries>(object).map(|entries| entries.0)
 }
 
+/// The text of an object's value for this key.
+pub fn value_of<'a>(entries: &[Entry<'a>], key: &str) -> Option<&'a str> {
+    entries.iter().find(|(name, _)| name == key).map(|(_, value)| *value)
+}
+
+/// Parses an object's value for this key. A missing one counts as `null`.
+pub fn parse_value<'a, T: Deserialize<'a>>(
+    entries: &[Entry<'a>],
+    key: &str,
+) -> serde_json::Result<T> {
+    serde_json::from_str(value_of(entries, key).unwrap_or("null"))
+}
+
 /// The text of each item of an array.
 pub fn items(array: &str) -> serde_json::Result<Vec<&str>> {
     let items: Vec<&RawValue> = serde_json::from_str(array)?;
@@ -46,6 +59,36 @@ pub fn push_key(out: &mut String, key: &str) {
     out.push(':');
 }
 
+/// Appends an array, with whatever `push_item` appends for each of the items.
+pub fn push_array<T, E>(
+    out: &mut String,
+    items: impl IntoIterator<Item = T>,
+    mut push_item: impl FnMut(&mut String, T) -> Result<(), E>,
+) -> Result<(), E> {
+    out.push('[');
+    for (position, item) in items.into_iter().enumerate() {
+        out.extend((position > 0).then_some(','));
+        push_item(out, item)?;
+    }
+    out.push(']');
+    Ok(())
+}
+
+/// Appends an object, with each entry's key and whatever `push_value` appends for its value.
+pub fn push_object<'a, K: AsRef<str>, E>(
+    out: &mut String,
+    entries: impl IntoIterator<Item = (K, &'a str)>,
+    mut push_value: impl FnMut(&mut String, &str, &'a str) -> Result<(), E>,
+) -> Result<(), E> {
+    out.push('{');
+    for (key, value) in entries {
+        push_key(out, key.as_ref());
+        push_value(out, key.as_ref(), value)?;
+    }
+    out.push('}');
+    Ok(())
+}
+
 /// Appends a value in canonical form: no spaces, and one spelling of each string. It refuses what
 /// Typesense would reject or silently alter. `depth` counts the containers around the value.
 pub(crate) fn push_canonical(
@@ -61,22 +104,11 @@ pub(crate) fn push_canonical(
         Some(b'{') => {
             let entries = entries(value).map_err(invalid_escape)?;
             refuse_repeated_keys(&entries)?;
-            out.push('{');
-            for (key, value) in &entries {
-                push_key(out, key);
-                push_canonical(out, value, depth + 1)?;
-            }
-            out.push('}');
+            push_object(out, entries, |out, _, value| push_canonical(out, value, depth + 1))?;
         }
         Some(b'[') => {
-            out.push('[');
-            for (position, item) in items(value).map_err(invalid_escape)?.iter().enumerate() {
-                if position > 0 {
-                    out.push(',');
-                }
-                push_canonical(out, item, depth + 1)?;
-            }
-            out.push(']');
+            let items = items(value).map_err(invalid_escape)?;
+            push_array(out, items, |out, item| push_canonical(out, item, depth + 1))?;
         }
         Some(b'"') if value.contains('\\') => {
             push_string(out, &serde_json::from_str::<String>(value).map_err(invalid_escape)?);
@@ -141,14 +173,18 @@ pub(crate) fn merge(target: &str, patch: &str) -> serde_json::Result<String> {
     Ok(out)
 }
 
-struct Entries<'a>(Vec<Entry<'a>>);
+/// Room for this many keys spares most objects a second allocation.
+const USUAL_KEYS: usize = 16;
+
+/// An object that is deserialized as its [`entries`].
+pub struct Entries<'a>(pub Vec<Entry<'a>>);
 
 #[derive(Deserialize)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
-impl<'de> Deserialize<'de> for Entries<'de> {
+impl<'de: 'a, 'a> Deserialize<'de> for Entries<'a> {
     fn deserialize<D: serde::Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
-        source.deserialize_map(Entries(Vec::new()))
+        source.deserialize_map(Entries(Vec::with_capacity(USUAL_KEYS)))
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{
 pub(crate) fn check(schema: &Schema, entries: &[Entry]) -> Result<(), Vec<WriteError>> {
     let key_errors = entries.iter().filter_map(|(key, _)| check_key(schema, key).err());
     let field_errors = schema.fields().iter().filter_map(|field| {
-        let value = entries.iter().find(|(key, _)| *key == field.name).map(|(_, value)| *value);
+        let value = json::value_of(entries, &field.name);
         check_field(field, value).err().map(|error| error.at(&field.name))
     });
     let errors: Vec<_> = key_errors.chain(field_errors).take(limits::ERRORS_PER_RECEIPT).collect();

@@ -76,7 +76,13 @@ impl Typesense {
         deadline: Instant,
     ) -> Result<Vec<Option<ResponseLine>>> {
         let path = ["collections", &target.collection.to_string(), "documents", "import"];
-        let query = [("action", "upsert"), ("dirty_values", "reject"), ("return_id", "true")];
+        let query = [
+            ("action", "upsert"),
+            ("dirty_values", "reject"),
+            ("return_id", "true"),
+            // Release 29 indexes up to 1,000 at a time whatever this says. 0.24 is slower with less.
+            ("batch_size", "1000"),
+        ];
         let call = Call::new(Method::POST, &path).query(&query).body(lines);
         let answer = self.send(call, deadline).await?;
         let lines = answer.split(|byte| *byte == b'\n').filter(|line| !line.is_empty());

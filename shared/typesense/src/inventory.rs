@@ -2,19 +2,21 @@
 
 use std::{collections::HashMap, ops::Range, time::Instant};
 
-use penstock_domain::document::ContentHash;
+use penstock_domain::json::{self, Entry};
 use penstock_wire::{CollectionId, DocumentId};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::{Error, Result, Typesense, http::Call, names};
+use crate::{
+    Error, Result, Typesense,
+    http::Call,
+    names::{self, SLOTS},
+    record::ShortHash,
+};
 
 /// Typesense's limits on one page of hits, and on the searches of one request.
 const MAX_PER_PAGE: usize = 250;
 const MAX_SEARCHES: usize = 50;
-
-/// The number of slots. A hash of its id puts each document in one, so audits can read by range.
-pub const SLOTS: u32 = 1 << 16;
 
 #[derive(Debug, Clone, Copy)]
 pub struct DocumentCounts {
@@ -30,7 +32,7 @@ impl Typesense {
         collection: CollectionId,
         ids: &[&DocumentId],
         deadline: Instant,
-    ) -> Result<HashMap<DocumentId, Option<ContentHash>>> {
+    ) -> Result<HashMap<DocumentId, Option<ShortHash>>> {
         let search = |ids: &[&DocumentId]| {
             let ids: Vec<_> = ids.iter().map(|id| names::stored_id(id.as_str())).collect();
             json!({
@@ -42,11 +44,10 @@ impl Typesense {
         let mut hashes = HashMap::new();
         for ids in ids.chunks(MAX_PER_PAGE * MAX_SEARCHES) {
             let searches: Vec<_> = ids.chunks(MAX_PER_PAGE).map(search).collect();
-            for answer in self.multi_search(&searches, deadline).await? {
-                for hit in answer?["hits"].as_array().into_iter().flatten() {
-                    let hash = hit["document"][names::HASH].as_str().and_then(|hash| {
-                        hex::decode(hash).ok().and_then(|bytes| bytes.try_into().ok())
-                    });
+            let hits = |_, response: &[Entry]| json::parse_value::<Vec<Value>>(response, "hits");
+            for hits in self.multi_search(&searches, hits, deadline).await? {
+                for hit in hits? {
+                    let hash = hit["document"][names::HASH].as_str().and_then(ShortHash::parse);
                     hashes.extend(id_of(&hit["document"]).map(|id| (id, hash)));
                 }
             }
@@ -62,9 +63,11 @@ impl Typesense {
         let filter = in_slots(0..SLOTS);
         let search =
             json!({"collection": collection, "q": "*", "per_page": 0, "filter_by": filter});
-        let answer = self.multi_search(&[search], deadline).await?.swap_remove(0)?;
-        let counts = answer["out_of"].as_u64().zip(answer["found"].as_u64());
-        let (documents, ours) = counts.ok_or(Error::Unanswered("a search gave no count".into()))?;
+        let counts = |_, response: &[Entry]| {
+            Ok((json::parse_value(response, "out_of")?, json::parse_value(response, "found")?))
+        };
+        let (documents, ours): (u64, u64) =
+            self.multi_search(&[search], counts, deadline).await?.swap_remove(0)?;
         Ok(DocumentCounts { documents, foreign: documents.saturating_sub(ours) })
     }
 
@@ -97,7 +100,7 @@ impl Typesense {
     ) -> Result<Vec<bool>> {
         let search = |id| json!({"collection": id, "q": "*", "per_page": 0, "filter_by": "id:[0]"});
         let searches: Vec<_> = collections.iter().map(search).collect();
-        let answers = self.multi_search(&searches, deadline).await?;
+        let answers = self.multi_search(&searches, |_, _| Ok(()), deadline).await?;
         Ok(answers.iter().map(|answer| matches!(answer, Err(Error::NotFound))).collect())
     }
 }

@@ -15,7 +15,9 @@ pub use collections::LeafTypes;
 pub use error::{Error, Result};
 pub use http::Typesense;
 pub use import::ImportResult;
-pub use inventory::{DocumentCounts, SLOTS};
+pub use inventory::DocumentCounts;
+pub use names::{SLOT_SPACING, SLOTS};
+pub use record::ShortHash;
 pub use search::{
     InvalidSearch, QueryText, Search, highlight::Highlights, parameters::search_parameters,
     request::SearchRequest,

@@ -5,6 +5,11 @@ use std::{borrow::Cow, fmt::Write};
 use penstock_wire::OrganizationId;
 use sha2::{Digest, Sha256};
 
+/// The number of slots. A hash of its id puts each document in one, so audits can read by range.
+pub const SLOTS: u32 = 1 << 16;
+/// Documents are put only in every so many slots, since each value in use costs Typesense time.
+pub const SLOT_SPACING: u32 = 64;
+
 pub(crate) const TENANT: &str = "tenantId";
 pub(crate) const HASH: &str = "_ps_hash";
 /// Holds a digest of each short string, since Typesense's `:=` ignores case, accents and symbols.
@@ -34,9 +39,10 @@ pub(crate) fn exact(field: &str, value: &str) -> u64 {
     digest[..8].iter().fold(0, |number, byte| number << 8 | u64::from(*byte)) >> 1
 }
 
-pub(crate) fn slot(id: &str) -> u16 {
+/// A document's slot. Older records have any number below `SLOTS`, so readers ask for ranges.
+pub(crate) fn slot(id: &str) -> u32 {
     let digest = Sha256::digest(id);
-    u16::from_be_bytes([digest[0], digest[1]])
+    u32::from(u16::from_be_bytes([digest[0], digest[1]])) / SLOT_SPACING * SLOT_SPACING
 }
 
 /// Escapes a caller's key or dotted path, if it collides with Penstock's or Typesense's own.

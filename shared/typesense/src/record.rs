@@ -2,7 +2,11 @@
 
 use std::{borrow::Cow, collections::BTreeMap, fmt::Write};
 
-use penstock_domain::{document::Document, json, layout::Layout};
+use penstock_domain::{
+    document::{ContentHash, Document},
+    json,
+    layout::Layout,
+};
 use penstock_wire::{DocumentId, Kind};
 
 use crate::{
@@ -10,6 +14,21 @@ use crate::{
     equality::{Digests, MAX_PATH_BYTES},
     names,
 };
+
+/// The start of a document's content hash, which is what its record holds for the audit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct ShortHash([u8; 8]);
+
+impl ShortHash {
+    pub fn of(hash: ContentHash) -> Self {
+        Self(std::array::from_fn(|place| hash[place]))
+    }
+
+    /// Reads a record's `_ps_hash`. Older records have the whole hash there.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        hex::decode(text).ok()?.first_chunk().copied().map(Self)
+    }
+}
 
 /// The strings of a document's declared fields, by field or dotted path.
 type Strings<'a> = BTreeMap<String, Vec<Cow<'a, str>>>;
@@ -51,7 +70,7 @@ pub(crate) fn push_line(
         names::TENANT,
         names::tenant(target.tenant),
         names::HASH,
-        hex::encode(document.hash),
+        hex::encode(ShortHash::of(document.hash).0),
         names::SLOT,
         names::slot(id.as_str()),
         names::EXACT,

@@ -90,3 +90,32 @@ async fn the_official_typesense_client_searches_unchanged() {
     });
     assert_eq!(seen, expected);
 }
+
+#[tokio::test]
+async fn no_filter_is_added_unless_a_hit_has_another_tenants_tag() {
+    let world = shop().await;
+    let filters_sent = || {
+        let sent = world.proxy.take_calls().into_iter();
+        let sent = sent.map(|call| serde_json::from_slice::<Value>(call.body.as_ref()).unwrap());
+        Value::from_iter(sent.map(|body| body["searches"][0]["filter_by"].is_string()))
+    };
+    world.proxy.take_calls();
+    assert_eq!(world.api.search("shop", json!({})).await["found"], 3);
+    assert_eq!(filters_sent(), json!([false]));
+
+    let planted =
+        json!({"id": "x", "title": "Secret kettle", "colour": "secret", "tenantId": "other"});
+    let path = format!("/collections/{}/documents", world.collection("live").await);
+    world.typesense(reqwest::Method::POST, &path, planted).await.expect(201);
+    for search in [
+        json!({"facet_by": "colour"}),
+        json!({"q": "kettle", "include_fields": "title"}),
+        json!({"exclude_fields": "tenantId"}),
+        json!({"group_by": "colour"}),
+    ] {
+        let answer = world.api.search("shop", search.clone()).await.to_string().to_lowercase();
+        assert!(answer.contains("copper") && !answer.contains("secret"), "{search}: {answer}");
+        assert!(!answer.contains("tenantid"), "{search}: {answer}");
+        assert_eq!(filters_sent(), json!([false, true]), "{search}");
+    }
+}

@@ -11,7 +11,6 @@ use axum::{
 use penstock_wire::limits;
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::problem::{Problem, Result};
 
@@ -31,12 +30,11 @@ impl<T: Serialize, const STATUS: u16> JsonResponse<T, STATUS> {
 impl<T> JsonResponse<T> {
     /// Builds an answer that has no cursor and so cannot be cut short. If it is too large for
     /// Lambda, the caller gets an error with `advice` on how to ask for less.
-    pub fn within_size_limit(body: &Value, advice: &str) -> Result<Self> {
-        let text = body.to_string();
-        if text.len() > limits::SEARCH_BYTES {
+    pub fn within_size_limit(json: String, advice: &str) -> Result<Self> {
+        if json.len() > limits::SEARCH_BYTES {
             return Err(Problem::invalid(format!("the answer is over 4 MiB: {advice}")));
         }
-        Ok(Self(([(header::CONTENT_TYPE, "application/json")], text).into_response(), PhantomData))
+        Ok(Self(([(header::CONTENT_TYPE, "application/json")], json).into_response(), PhantomData))
     }
 }
 

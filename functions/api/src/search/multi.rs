@@ -61,9 +61,12 @@ impl Searcher {
             let parameters = parameters::with_overrides(parameters::from_json(search)?, &common);
             prepared.push(self.open_and_prepare(parameters, &mut indexes).await);
         }
-        let error = |error: Problem| json!({"code": error.refusal.status(), "error": error.detail});
+        let error = |error: Problem| {
+            json!({"code": error.refusal.status(), "error": error.detail}).to_string()
+        };
         let results = self.run(prepared).await?.into_iter().map(|one| one.unwrap_or_else(error));
-        JsonResponse::within_size_limit(&json!({"results": Value::from_iter(results)}), SIZE_ADVICE)
+        let answer = format!(r#"{{"results":[{}]}}"#, Vec::from_iter(results).join(","));
+        JsonResponse::within_size_limit(answer, SIZE_ADVICE)
     }
 
     async fn open_and_prepare(

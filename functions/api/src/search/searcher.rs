@@ -48,7 +48,7 @@ pub(crate) enum PreparedSearch {
         index: Box<IndexRecord>,
     },
     /// The answer is known without Typesense, as for an index that has no collection yet.
-    Answered(Value),
+    Answered(String),
 }
 
 impl Searcher {
@@ -66,7 +66,7 @@ impl Searcher {
     ) -> Result<JsonResponse<SearchResult>> {
         let prepared = self.prepare(index, parameters, None).await;
         let answer = self.run(vec![prepared]).await?.swap_remove(0)?;
-        JsonResponse::within_size_limit(&answer, SIZE_ADVICE)
+        JsonResponse::within_size_limit(answer, SIZE_ADVICE)
     }
 
     /// Checks a search and translates it for the index's live collection. `exact_filter` narrows it
@@ -111,11 +111,11 @@ impl Searcher {
         Ok(PreparedSearch::ForTypesense { search: search.into(), index: index.clone().into() })
     }
 
-    /// Returns an outcome for each search, in order, from a single call to Typesense.
+    /// Returns the JSON of each search's answer, in order, from a single call to Typesense.
     pub async fn run(
         &self,
         mut searches: Vec<Result<PreparedSearch>>,
-    ) -> Result<Vec<Result<Value>>> {
+    ) -> Result<Vec<Result<String>>> {
         self.add_vectors(&mut searches).await;
         let mut answers = match Vec::from_iter(for_typesense(&searches)).as_slice() {
             [] => Vec::new(),

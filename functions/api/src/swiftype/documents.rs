@@ -38,10 +38,8 @@ pub(super) async fn list(
     let rendered = found
         .iter()
         .map(|it| Ok(render(&doc_type, &serde_json::from_str(&it.body)?, it.updated_at)));
-    JsonResponse::within_size_limit(
-        &rendered.collect::<penstock_store::Result<_>>()?,
-        "lower per_page",
-    )
+    let page: Value = rendered.collect::<penstock_store::Result<_>>()?;
+    JsonResponse::within_size_limit(page.to_string(), "lower per_page")
 }
 
 pub(super) async fn read(

@@ -68,7 +68,8 @@ pub(super) async fn get_many(
         }
         None => find_all(&cx, &ids).await?,
     };
-    JsonResponse::within_size_limit(&render_polled(&cx, &base, found).await?, "ask for fewer ids")
+    let answer = render_polled(&cx, &base, found).await?;
+    JsonResponse::within_size_limit(answer.to_string(), "ask for fewer ids")
 }
 
 /// Finds every receipt, or fails. Clients wait until none is pending, so they would take a receipt

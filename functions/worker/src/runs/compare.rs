@@ -8,7 +8,7 @@ use penstock_domain::{
     collection::Collection,
     run::{Cursor, Stage},
 };
-use penstock_typesense::SLOTS;
+use penstock_typesense::{SLOT_SPACING, SLOTS, ShortHash};
 use penstock_wire::{DocumentId, Findings};
 
 use crate::turn_context::{Turn, TurnResult};
@@ -59,7 +59,7 @@ pub(super) async fn find_differences<S: Stage>(
             // Any other rejected state is tried again, and gets a new failure if it must.
             Some(_) if expected.rejected && expected.hash.is_none() => findings.stray += 1,
             _ if expected.rejected => {}
-            Some(hash) if *hash == expected.hash => continue,
+            Some(hash) if *hash == expected.hash.map(ShortHash::of) => continue,
             Some(_) => findings.outdated += 1,
             None => findings.missing += 1,
         }
@@ -79,7 +79,8 @@ pub(super) async fn find_strays<S: Stage>(
     let counts = worker.typesense.count_documents(collection.id, deadline).await?;
     let most = BATCHES_OF_IDS * turn.slice_size() as u64;
     let is_whole = counts.documents <= most && cursor.slot == 0;
-    let width = (most * u64::from(SLOTS) / counts.documents.max(most)).max(1) as u32;
+    let width = (most * u64::from(SLOTS) / counts.documents.max(most)) as u32;
+    let width = width.max(SLOT_SPACING);
     let slots = cursor.slot..(cursor.slot + width).min(SLOTS);
     let found = worker
         .typesense

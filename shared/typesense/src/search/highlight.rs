@@ -3,6 +3,7 @@
 //! Typesense inserts its tags into a document's text and escapes nothing. So it is given
 //! placeholders for the tags, the text is escaped, and the placeholders are replaced by the tags.
 
+use penstock_domain::json;
 use penstock_wire::CollectionId;
 use serde_json::{Map, Value};
 
@@ -34,28 +35,42 @@ impl Tags {
         }))
     }
 
-    /// Escapes the text in a highlight, except `matched_tokens` and `field`, which are not HTML.
-    pub fn escape(&self, highlight: &mut Value) {
-        match highlight {
-            Value::String(text) => {
-                let tags =
-                    self.0.iter().map(|(placeholder, tag)| (placeholder.as_str(), tag.as_str()));
-                for (from, to) in ESCAPES.into_iter().chain(tags) {
-                    *text = text.replace(from, to);
-                }
+    /// Appends a highlight's JSON with its text escaped, except `matched_tokens` and `field`, which
+    /// are not HTML.
+    pub fn push_escaped(&self, out: &mut String, highlight: &str) -> serde_json::Result<()> {
+        match highlight.as_bytes().first() {
+            Some(b'"') => json::push_string(out, &self.escape(serde_json::from_str(highlight)?)),
+            Some(b'[') => {
+                let items = json::items(highlight)?;
+                json::push_array(out, items, |out, item| self.push_escaped(out, item))?;
             }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.escape(item)),
-            Value::Object(parts) => {
+            Some(b'{') => {
+                let parts = json::entries(highlight)?;
                 // Outside a match, the keys are the document's own and may have those names too.
-                let is_match = parts.get("snippet").is_some_and(Value::is_string)
-                    || parts.get("snippets").is_some_and(|snippets| snippets[0].is_string());
-                for (key, part) in parts {
-                    if !(is_match && matches!(key.as_str(), "matched_tokens" | "field")) {
-                        self.escape(part);
+                let starts = |key, start| {
+                    json::value_of(&parts, key).is_some_and(|it| it.starts_with(start))
+                };
+                let is_match = starts("snippet", "\"") || starts("snippets", "[\"");
+                json::push_object(out, parts, |out, key, part| {
+                    if !(is_match && matches!(key, "matched_tokens" | "field")) {
+                        return self.push_escaped(out, part);
                     }
-                }
+                    out.push_str(part);
+                    Ok(())
+                })?;
             }
-            _ => {}
+            _ => out.push_str(highlight),
         }
+        Ok(())
+    }
+
+    fn escape(&self, mut text: String) -> String {
+        let tags = self.0.iter().map(|(placeholder, tag)| (placeholder.as_str(), tag.as_str()));
+        for (from, to) in ESCAPES.into_iter().chain(tags) {
+            if text.contains(from) {
+                text = text.replace(from, to);
+            }
+        }
+        text
     }
 }

@@ -22,6 +22,8 @@ pub struct Search {
     parameters: Map<String, Value>,
     /// The caller's name for the index.
     name: String,
+    /// The tag that each hit must have.
+    tenant: String,
     /// Whether a token's filter hides part of the index.
     restricted: bool,
     /// The declared object fields, by their names in Typesense.

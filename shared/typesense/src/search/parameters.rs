@@ -5,7 +5,7 @@
 //! `pinned_hits`, `x-typesense-api-key`, joins, and a vector query by id.
 
 use penstock_domain::filter;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::translator::{Purpose, Translator};
 use crate::{names, release::Release};
@@ -232,4 +232,22 @@ pub(crate) fn split_list(text: &str) -> impl Iterator<Item = &str> {
         c == ',' && depth == 0
     };
     text.split(outer_comma).map(str::trim).filter(|item| !item.is_empty())
+}
+
+/// A translated parameter's value, or the empty text if it has none.
+pub(super) fn text<'a>(parameters: &'a Map<String, Value>, name: &str) -> &'a str {
+    parameters.get(name).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// The items of a translated parameter.
+pub(super) fn list(parameters: &Map<String, Value>, name: &str) -> Vec<String> {
+    split_list(text(parameters, name)).map(String::from).collect()
+}
+
+/// Sets a parameter to these items, or removes it if there are none.
+pub(super) fn set_list(parameters: &mut Map<String, Value>, name: &str, items: &[String]) {
+    match items {
+        [] => parameters.remove(name),
+        _ => parameters.insert(name.to_owned(), items.join(",").into()),
+    };
 }

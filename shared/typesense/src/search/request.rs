@@ -1,4 +1,7 @@
-//! Turns a caller's search into Typesense's parameters, always under the tenant's filter.
+//! Turns a caller's search into Typesense's parameters.
+//!
+//! It adds no filter for the tenant. A collection belongs to one, and a clause that matches every
+//! document costs Typesense a pass over them all.
 
 use penstock_domain::{filter::Filter, schema::Schema};
 use penstock_wire::Kind;
@@ -7,7 +10,7 @@ use serde_json::{Map, Value};
 use super::{
     InvalidSearch, Search,
     highlight::{Highlights, Tags},
-    parameters::as_text,
+    parameters::{as_text, list, set_list},
     translator::{Purpose, Translator},
 };
 use crate::{LeafTypes, Target, names};
@@ -55,7 +58,7 @@ impl Search {
         let Target { schema, layout, .. } = target;
         let mut translator =
             Translator { layout, refreshing, leaf_types, ..Translator::new(schema) };
-        let mut filters = vec![format!("{}:={}", names::TENANT, names::tenant(target.tenant))];
+        let mut filters = Vec::new();
         if let Some(filter) = restriction {
             filters.push(translator.filter(filter, Purpose::Restriction).map_err(invalid_token)?);
         }
@@ -79,6 +82,7 @@ impl Search {
             tags: escaped.then(|| Tags::replace_in(&mut parameters, target.collection)),
             parameters,
             name: request.name.to_owned(),
+            tenant: names::tenant(target.tenant),
             restricted: restriction.is_some(),
             objects: objects(schema).map(|name| names::stored_key(name).into_owned()).collect(),
             query_text: None,
@@ -86,7 +90,7 @@ impl Search {
             requirements: translator.requirements,
         };
         search.plan_vector_query(schema)?;
-        search.hide_vectors(schema);
+        search.choose_returned_fields(schema);
 
         let parameters = &mut search.parameters;
         let wildcard = parameters.entry("q").or_insert("*".into()) == "*";
@@ -95,9 +99,35 @@ impl Search {
             let texts: Vec<_> = texts.map(|field| names::stored_key(&field.name)).collect();
             parameters.insert("query_by".into(), texts.join(",").into());
         }
-        parameters.insert("filter_by".into(), filters.join(" && ").into());
+        if !filters.is_empty() {
+            parameters.insert("filter_by".into(), filters.join(" && ").into());
+        }
         parameters.insert("collection".into(), target.collection.to_string().into());
         Ok(search)
+    }
+
+    /// Asks for each hit's tenant tag. Leaves out Penstock's other fields, and generated vectors,
+    /// which are large, unless the search names them.
+    fn choose_returned_fields(&mut self, schema: &Schema) {
+        let mut asked = list(&self.parameters, "include_fields");
+        let mut hidden = list(&self.parameters, "exclude_fields");
+        let vectors = schema.embedded().map(|field| names::stored_key(field.name).into_owned());
+        hidden.extend(vectors.filter(|name| !asked.contains(name)));
+        hidden.extend([names::EXACT, names::SYMBOLS, names::HASH, names::SLOT].map(String::from));
+        asked.extend((!asked.is_empty()).then(|| names::TENANT.to_owned()));
+        set_list(&mut self.parameters, "include_fields", &asked);
+        set_list(&mut self.parameters, "exclude_fields", &hidden);
+    }
+
+    /// The parameters of this search, narrowed to the documents that have the tenant's tag.
+    pub(super) fn parameters_with_tenant_filter(&self) -> Map<String, Value> {
+        let mut filter = format!("{}:={}", names::TENANT, self.tenant);
+        if let Some(Value::String(others)) = self.parameters.get("filter_by") {
+            filter = format!("{filter} && {others}");
+        }
+        let mut parameters = self.parameters.clone();
+        parameters.insert("filter_by".into(), filter.into());
+        parameters
     }
 
     /// Refuses a filter for a new token unless it can be enforced exactly as it is written.

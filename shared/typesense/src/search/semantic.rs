@@ -1,9 +1,12 @@
 //! Semantic and hybrid searches. They name an embedded field, so Penstock has to embed their `q`.
 
 use penstock_domain::{embed::Embedded, schema::Schema};
-use serde_json::{Map, Value};
 
-use super::{InvalidSearch, QueryText, Search, parameters::split_list, sort::VECTOR_DISTANCE};
+use super::{
+    InvalidSearch, QueryText, Search,
+    parameters::{list, set_list, text},
+    sort::VECTOR_DISTANCE,
+};
 use crate::{
     names,
     release::{Release, Requirement},
@@ -13,21 +16,6 @@ use crate::{
 const PER_FIELD_LISTS: [&str; 5] = ["query_by_weights", "num_typos", "prefix", "infix", "query_by"];
 /// How many nearest neighbours a search can page through, unless it sets `k`.
 const DEFAULT_K: usize = 250;
-
-fn text<'a>(parameters: &'a Map<String, Value>, name: &str) -> &'a str {
-    parameters.get(name).and_then(Value::as_str).unwrap_or_default()
-}
-
-fn list(parameters: &Map<String, Value>, name: &str) -> Vec<String> {
-    split_list(text(parameters, name)).map(String::from).collect()
-}
-
-fn set_list(parameters: &mut Map<String, Value>, name: &str, items: &[String]) {
-    match items {
-        [] => parameters.remove(name),
-        _ => parameters.insert(name.to_owned(), items.join(",").into()),
-    };
-}
 
 impl Search {
     /// The text whose vector has to be given to `set_vector` before this search can run.
@@ -39,15 +27,6 @@ impl Search {
         let numbers = serde_json::to_string(vector).unwrap_or_default();
         let query = text(&self.parameters, "vector_query").replacen("[]", &numbers, 1);
         self.parameters.insert("vector_query".into(), query.into());
-    }
-
-    /// Excludes generated vectors, which are large, from hits unless the search asks for them.
-    pub(super) fn hide_vectors(&mut self, schema: &Schema) {
-        let asked = list(&self.parameters, "include_fields");
-        let mut hidden = list(&self.parameters, "exclude_fields");
-        let vectors = schema.embedded().map(|field| names::stored_key(field.name).into_owned());
-        hidden.extend(vectors.filter(|name| !asked.contains(name)));
-        set_list(&mut self.parameters, "exclude_fields", &hidden);
     }
 
     /// Decides the vector query, the order of its hits, and the release that it needs.

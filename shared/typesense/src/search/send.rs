@@ -5,8 +5,10 @@ use std::{
     time::{Duration, Instant},
 };
 
+use penstock_domain::json::{self, Entries, Entry};
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::Search;
 use crate::{Error, Result, Typesense, http::Call, names, release::Release};
@@ -43,42 +45,77 @@ impl Typesense {
         Ok(release)
     }
 
-    /// Runs searches and returns a result for each. It uses POST, as a GET has only 4,000 bytes.
+    /// Runs searches and returns the JSON of each one's response.
     pub async fn search(
         &self,
         searches: &[&Search],
         deadline: Instant,
-    ) -> Result<Vec<Result<Value>>> {
-        let parameters = searches.iter().map(|search| &search.parameters);
-        let results = self.multi_search(&parameters.collect::<Vec<_>>(), deadline).await?;
-        let results = searches.iter().zip(results);
-        Ok(results.map(|(search, result)| Ok(search.translate_response(result?))).collect())
+    ) -> Result<Vec<Result<String>>> {
+        let parameters = Vec::from_iter(searches.iter().map(|search| &search.parameters));
+        let translate =
+            |place: usize, response: &[Entry]| searches[place].translate_response(response);
+        let responses = self.multi_search(&parameters, translate, deadline).await?;
+        let mut results = Vec::new();
+        for (search, response) in searches.iter().zip(responses) {
+            results.push(match response.transpose() {
+                Some(result) => result,
+                None => self.search_with_tenant_filter(search, deadline).await,
+            });
+        }
+        Ok(results)
     }
 
-    /// Sends searches as they are, with no translation.
-    pub(crate) async fn multi_search(
+    /// Repeats a search that has found another tenant's document. Only a program that writes to
+    /// Typesense behind Penstock's back can have put one there.
+    async fn search_with_tenant_filter(
         &self,
-        searches: &[impl serde::Serialize],
+        search: &Search,
         deadline: Instant,
-    ) -> Result<Vec<Result<Value>>> {
-        let body = json!({"searches": searches}).to_string();
-        let answer = self.send(Call::new(Method::POST, &["multi_search"]).body(body), deadline);
-        match serde_json::from_slice::<Value>(&answer.await?)?.get_mut("results").map(Value::take) {
-            Some(Value::Array(results)) if results.len() == searches.len() => {
-                Ok(results.into_iter().map(search_result).collect())
-            }
-            _ => Err(Error::Unanswered("a search returned no result".to_owned())),
+    ) -> Result<String> {
+        let collection = search.parameters.get("collection").and_then(Value::as_str);
+        tracing::warn!(collection, "a collection holds a document with another tenant's tag");
+        let parameters = [search.parameters_with_tenant_filter()];
+        let translate = |_, response: &[Entry]| search.translate_response(response);
+        let response = self.multi_search(&parameters, translate, deadline).await?.swap_remove(0)?;
+        response.ok_or(Error::Outage("it returned a document that is not this tenant's".to_owned()))
+    }
+
+    /// Sends searches as they are, and gives each response that is no error to `read`, with its
+    /// place. It uses POST, as a GET has only 4,000 bytes.
+    pub(crate) async fn multi_search<T>(
+        &self,
+        searches: &[impl Serialize],
+        read: impl Fn(usize, &[Entry]) -> serde_json::Result<T>,
+        deadline: Instant,
+    ) -> Result<Vec<Result<T>>> {
+        #[derive(Deserialize)]
+        struct Responses<'a> {
+            #[serde(borrow, default)]
+            results: Vec<Entries<'a>>,
         }
+        let body = format!(r#"{{"searches":{}}}"#, serde_json::to_string(searches)?);
+        let answer =
+            self.send(Call::new(Method::POST, &["multi_search"]).body(body), deadline).await?;
+        let Responses { results } = serde_json::from_slice(&answer)?;
+        if results.len() != searches.len() {
+            return Err(Error::Unanswered("a search returned no result".to_owned()));
+        }
+        let result = |(place, Entries(response)): (usize, Entries)| match search_error(&response) {
+            Some(error) => Err(error),
+            None => Ok(read(place, &response)?),
+        };
+        Ok(results.into_iter().enumerate().map(result).collect())
     }
 }
 
 /// Finds the error, if any, in one result of a `multi_search`, whose own status is 200 regardless.
-fn search_result(result: Value) -> Result<Value> {
-    let Some(code) = result["code"].as_u64() else { return Ok(result) };
-    let message = names::callers_message(result["error"].as_str().unwrap_or_default());
-    Err(match code {
-        404 if names_a_missing_collection(&message) => Error::NotFound,
-        400 | 404 | 422 => Error::BadRequest(message),
+fn search_error(result: &[Entry]) -> Option<Error> {
+    let code = json::value_of(result, "code")?;
+    let message = json::parse_value::<String>(result, "error").unwrap_or_default();
+    let message = names::callers_message(&message);
+    Some(match code {
+        "404" if names_a_missing_collection(&message) => Error::NotFound,
+        "400" | "404" | "422" => Error::BadRequest(message),
         _ => Error::Outage(message),
     })
 }
@@ -96,9 +133,12 @@ mod tests {
 
     #[test]
     fn only_a_missing_collection_is_taken_for_one() {
-        let error = |message| search_result(json!({"code": 404, "error": message}));
+        let error = |message: &str| {
+            let result = serde_json::json!({"code": 404, "error": message}).to_string();
+            search_error(&json::entries(&result).expect("an object"))
+        };
         for message in ["Not found.", "Not Found", "Collection not found"] {
-            assert!(matches!(error(message), Err(Error::NotFound)), "{message}");
+            assert!(matches!(error(message), Some(Error::NotFound)), "{message}");
         }
         for message in [
             "sort_by vector_distance is only supported for vector queries, semantic search and \
@@ -106,7 +146,7 @@ mod tests {
             "Only prefix matching with a wildcard is allowed.",
             "Could not find a filter field named `not found` in the schema.",
         ] {
-            assert!(matches!(error(message), Err(Error::BadRequest(_))), "{message}");
+            assert!(matches!(error(message), Some(Error::BadRequest(_))), "{message}");
         }
     }
 }

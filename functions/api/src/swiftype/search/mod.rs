@@ -59,7 +59,7 @@ async fn run(mode: Mode, cx: Context, engine: &Engine, only: MaybeType, sent: &O
     let (mut searcher, mut prepared) = (Searcher::new(cx, Highlights::Escaped), Vec::new());
     for TypeSearch { doc_type, parameters, filter, finds_nothing, .. } in &searches {
         prepared.push(match finds_nothing {
-            true => Ok(PreparedSearch::Answered(Value::Null)),
+            true => Ok(PreparedSearch::Answered(Value::Null.to_string())),
             false => searcher.prepare(&doc_type.index, parameters, filter.clone()).await,
         });
     }
@@ -73,7 +73,8 @@ async fn run(mode: Mode, cx: Context, engine: &Engine, only: MaybeType, sent: &O
                 errors.add("search", format!("{slug}: {}", problem.detail));
                 Value::Null
             }
-            outcome => outcome?,
+            outcome => serde_json::from_str(&outcome?)
+                .map_err(|_| Problem::internal("a search's answer is not JSON"))?,
         };
         let hits = answer::hits(&searcher.cx.api, search.doc_type, &found).await?;
         count += hits.len();
@@ -82,5 +83,5 @@ async fn run(mode: Mode, cx: Context, engine: &Engine, only: MaybeType, sent: &O
     }
     let answer = json!({"record_count": count, "records": records, "info": info, "errors": errors});
     let advice = "lower per_page, or name the fields that you need in fetch_fields";
-    JsonResponse::within_size_limit(&answer, advice)
+    JsonResponse::within_size_limit(answer.to_string(), advice)
 }

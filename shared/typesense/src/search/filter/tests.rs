@@ -129,7 +129,7 @@ proptest! {
     }
 
     #[test]
-    fn no_filter_escapes_the_tenant_or_the_token(
+    fn no_filter_escapes_the_token(
         own in hostile_filter(),
         common in hostile_filter(),
         allowed in HOSTILE,
@@ -151,8 +151,8 @@ proptest! {
         };
         let Ok(search) = Search::new(&request, None) else { return Ok(()) };
         let written = search.parameters["filter_by"].as_str().unwrap_or_default();
-        let (tenant, digest) = (names::tenant(tenant), names::exact("title", &allowed));
-        let start = format!("tenantId:={tenant} && ({EXACT}:[{digest}] || new:[true]) && ");
+        let digest = names::exact("title", &allowed);
+        let start = format!("({EXACT}:[{digest}] || new:[true]) && ");
         prop_assert!(written.starts_with(&start), "{}", written);
         prop_assert!(top_level(written).is_some_and(|text| !text.contains("||")), "{}", written);
     }
