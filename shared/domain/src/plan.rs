@@ -21,6 +21,9 @@ pub struct Stored {
     pub version: Option<i64>,
     /// Typesense may not hold this state, because its write is pending or was rejected.
     pub unprojected: bool,
+    /// It was found, before its lock was taken, to be just what the request sends and to have no
+    /// refused writes. Any that it has now are later ones, so the request does not supersede them.
+    pub read_without_lock: bool,
 }
 
 /// What a request does: the outcome of each write, and the documents to store.
@@ -167,7 +170,7 @@ pub fn plan(
             }
             Operation::Resend => false,
         };
-        if replaces && !stale {
+        if replaces && !stale && !state.now.read_without_lock {
             let up_to = version.unwrap_or(i64::MAX);
             state.supersedes = state.supersedes.max(Some(up_to));
             state.refused.retain(|earlier| match &mut plan.writes[*earlier].outcome {

@@ -55,6 +55,15 @@ pub struct Write<'a> {
     pub(crate) change: Result<Change<'a>, Vec<WriteError>>,
 }
 
+/// A valid write that says what its document is to be, whatever is stored: an upsert or a delete.
+#[derive(Debug, Clone, Copy)]
+pub struct Replacement<'a> {
+    pub id: &'a DocumentId,
+    pub version: Option<i64>,
+    /// `None` for a delete.
+    pub content: Option<&'a Document>,
+}
+
 impl<'a> Write<'a> {
     pub fn read(submitted: &'a Submitted, schema: &Schema) -> Self {
         let Submitted { operation, id, json } = submitted;
@@ -90,6 +99,15 @@ impl<'a> Write<'a> {
 
     pub fn id(&self) -> Option<&DocumentId> {
         self.id.as_ref()
+    }
+
+    pub fn replacement(&self) -> Option<Replacement<'_>> {
+        let content = match (self.operation, &self.change) {
+            (Operation::Upsert, Ok(Change::Put(document))) => Some(document),
+            (Operation::Delete, Ok(Change::Delete)) => None,
+            _ => return None,
+        };
+        Some(Replacement { id: self.id.as_ref()?, version: self.version, content })
     }
 
     /// Whether planning this write needs the stored body.
@@ -143,7 +161,7 @@ impl<'a> Write<'a> {
             return Err(document::too_large(text.len()));
         }
         let mut entries = json::entries(text).map_err(json::invalid_escape)?;
-        let value = |name| entries.iter().find(|(key, _)| key == name).map(|(_, value)| *value);
+        let value = |name| json::value_of(&entries, name);
         let id = self.take_id(value("id"))?;
         json::refuse_repeated_keys(&entries)?;
         self.version = read_version(value("_version"))?;

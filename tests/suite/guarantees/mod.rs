@@ -5,11 +5,13 @@ mod faults;
 mod idempotency;
 mod late;
 mod limits;
+mod one_call;
 mod order;
 mod replay;
 mod retention;
 mod schema_race;
 mod streams;
+mod unchanged;
 mod values;
 
 use serde_json::{Value, json};

@@ -8,10 +8,10 @@ use tokio::{
 };
 
 use super::{BATCH, shop};
-use crate::harness::{Reply, World, connect, eventually};
+use crate::harness::{Reply, World, connect};
 
 /// Sends a write's body only after `meanwhile`, which starts once the server has opened the index.
-async fn write_around(world: &World, documents: Value, meanwhile: impl Future) -> Value {
+pub(super) async fn write_around(world: &World, documents: Value, meanwhile: impl Future) -> Value {
     let body = json!({"documents": documents}).to_string();
     let mut socket = TcpStream::connect(&world.api.url["http://".len()..]).await.unwrap();
     let head = format!(
@@ -84,8 +84,7 @@ async fn a_new_field_is_checked_against_what_was_written_during_its_check() {
     let holder = connect(&world.database_url).await;
     holder.batch_execute(pause).await.unwrap();
     let write = async {
-        let waiting = "pg_locks WHERE locktype = 'advisory' AND classid = 7 AND NOT granted";
-        eventually("the check is paused", async || world.count(waiting).await == 1).await;
+        world.until_waiting_for_locks(1).await;
         let job =
             world.api.upsert("shop", json!([{"id": "a", "title": "First", "brand": 5}])).await;
         holder.batch_execute("SELECT pg_advisory_unlock(7, 7)").await.unwrap();
@@ -96,4 +95,39 @@ async fn a_new_field_is_checked_against_what_was_written_during_its_check() {
     assert!(declared.refused(409, "needs_reindex").contains("\"a\""));
     world.drain().await;
     assert_eq!(world.api.job(&job).await["status"], "complete");
+}
+
+#[tokio::test]
+async fn a_new_field_is_checked_against_a_write_that_began_before_the_check_and_waited() {
+    let world = shop(&[]).await;
+    world.api.upsert("shop", json!([{"id": "z", "title": "Last"}])).await;
+    // The write waits for the lock (7, 8) before it takes its own, and the check stops as above.
+    let pause = "
+        CREATE SEQUENCE transactions;
+        CREATE OR REPLACE FUNCTION configure_transaction() RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+            IF nextval('transactions') = 3 THEN PERFORM pg_advisory_xact_lock(7, 7); END IF;
+        END $$;
+        CREATE OR REPLACE FUNCTION take_idempotency_key(owner uuid, with_key text, request bytea)
+        RETURNS TABLE (subject uuid, same_request boolean) LANGUAGE plpgsql AS $$ BEGIN
+            PERFORM pg_advisory_xact_lock(7, 8);
+        END $$;
+        SELECT pg_advisory_lock(7, 7), pg_advisory_lock(7, 8)";
+    let holder = connect(&world.database_url).await;
+    holder.batch_execute(pause).await.unwrap();
+    let write = async {
+        let request = world.api.request(Method::PUT, "/v1/indexes/shop/documents/a");
+        let request = request.header("idempotency-key", "k");
+        Reply::to(request.json(&json!({"title": "First", "brand": 5}))).await.expect(202);
+        holder.batch_execute("SELECT pg_advisory_unlock(7, 7)").await.unwrap();
+    };
+    let declare = async {
+        world.until_waiting_for_locks(1).await;
+        declare_brand(&world).await
+    };
+    let let_the_write_pass = async {
+        world.until_waiting_for_locks(2).await;
+        holder.batch_execute("SELECT pg_advisory_unlock(7, 8)").await.unwrap();
+    };
+    let ((), declared, ()) = tokio::join!(write, declare, let_the_write_pass);
+    assert!(declared.refused(409, "needs_reindex").contains("\"a\""));
 }

@@ -17,8 +17,8 @@ use tokio::{net::TcpListener, sync::Notify};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
-    Caller, Proxy, Reply, connect, fresh_database, penstock, secret, set_clock, settings,
-    shared_typesense,
+    Caller, Proxy, Reply, connect, eventually, fresh_database, penstock, secret, set_clock,
+    settings, shared_typesense,
 };
 
 pub struct World {
@@ -180,6 +180,13 @@ impl World {
     /// `rows` is what follows FROM.
     pub async fn count(&self, rows: &str) -> i64 {
         self.sql.query_one(&format!("SELECT count(*) FROM {rows}"), &[]).await.unwrap().get(0)
+    }
+
+    /// Returns once this many connections are waiting for an advisory lock.
+    pub async fn until_waiting_for_locks(&self, count: i64) {
+        let waiting = "pg_locks WHERE locktype = 'advisory' AND NOT granted
+                       AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+        eventually("they wait for locks", async || self.count(waiting).await == count).await;
     }
 
     /// How many writes are pending in the outbox rows that meet an SQL condition.

@@ -21,7 +21,7 @@ async fn queue_bulk(world: &World, documents: i32) {
                SELECT index_id, job_id, false, min(position), 'bulk', array_agg(position), array_agg(id)
                FROM made GROUP BY index_id, job_id, position / 1000 ORDER BY min(position)
            )
-           UPDATE index_state SET documents = {documents}, backlog = {documents};
+           UPDATE index_counts SET documents = {documents}, backlog = {documents};
            UPDATE schedule SET due_at = clock()"#
     );
     world.sql.batch_execute(&queue).await.unwrap();
@@ -86,7 +86,7 @@ async fn add_crowd(world: &World, indexes: i32) {
          INSERT INTO collections (id, index_id, version, state, fields, health)
          SELECT id, id, 1, 'live', '[]', 'ready' FROM crowd;
          INSERT INTO leases (index_id) SELECT id FROM crowd;
-         INSERT INTO index_state SELECT id, id FROM crowd;
+         INSERT INTO index_counts SELECT id, id FROM crowd;
          INSERT INTO schedule SELECT id, id FROM crowd"
     );
     world.sql.batch_execute(&crowd).await.unwrap();
@@ -131,7 +131,7 @@ async fn a_turn_reads_little_among_10_000_indexes_and_a_backlog_that_is_not_due(
     let world = World::with_shop().await;
     add_crowd(&world, 10_000).await;
     let backlog = "
-        UPDATE index_state SET backlog = 5 WHERE index_id IN (SELECT id FROM crowd);
+        UPDATE index_counts SET backlog = 5 WHERE index_id IN (SELECT id FROM crowd);
         UPDATE schedule SET due_at = clock() + interval '1 hour' WHERE index_id IN (SELECT id FROM crowd);
         INSERT INTO outbox (job_id, deferred, first_position, index_id, lane, due_at, positions, document_ids)
         SELECT id, true, n, id, 'retry', clock() + interval '1 hour', ARRAY[n], ARRAY[n::text]

@@ -7,6 +7,7 @@ mod keys;
 mod quota;
 mod routes;
 mod search;
+mod stripes;
 mod tokens;
 
 use serde_json::{Value, json};

@@ -11,7 +11,7 @@ use crate::harness::{Setup, World, products};
 async fn restored(kept: usize, batch_size: &str) -> World {
     let world = shop(50, batch_size).await;
     let forget = format!(
-        "DELETE FROM documents WHERE id >= 'p{kept:03}'; UPDATE index_state SET documents = {kept}"
+        "DELETE FROM documents WHERE id >= 'p{kept:03}'; UPDATE index_counts SET documents = {kept}"
     );
     world.sql.batch_execute(&forget).await.unwrap();
     world

@@ -1,6 +1,5 @@
 //! Verifies the API key or the scoped token that a request carries.
 
-use chrono::{DateTime, Utc};
 use penstock_domain::{
     filter::{self, Filter},
     key,
@@ -17,8 +16,8 @@ use crate::{
 /// A credential that has been verified.
 #[derive(Clone)]
 pub(crate) enum Credential {
-    /// An API key, with what it takes to sign a token: the key's hash and the database's time.
-    Key { hash: Vec<u8>, now: DateTime<Utc> },
+    /// An API key, with its hash, which signs its tokens.
+    Key { hash: Vec<u8> },
     /// A scoped token. Its searches see only the documents that pass this filter.
     Token(Filter),
 }
@@ -44,7 +43,7 @@ pub(crate) async fn authenticate(
     let hash = key::hash(secret);
     let access = api.store.tenancy.authenticate(KeyLookup::ByHash(&hash), index).await?;
     let access = access.ok_or_else(unknown_key)?;
-    Ok(Authenticated { credential: Credential::Key { hash: hash.into(), now: access.now }, access })
+    Ok(Authenticated { credential: Credential::Key { hash: hash.into() }, access })
 }
 
 async fn authenticate_token(
@@ -55,7 +54,7 @@ async fn authenticate_token(
     let claims = &token.claims;
     let is_valid = |access: &Access| {
         token.is_signed_by(&access.key_hash)
-            && access.now.timestamp_millis() < claims.expires
+            && access.caller.checked_at.timestamp_millis() < claims.expires
             && Scope::Search.is_granted_by(&access.caller.scopes)
     };
     let access = api.store.tenancy.authenticate(KeyLookup::ById(claims.key), index).await?;

@@ -63,7 +63,8 @@ mod tests {
     fn each_kind_of_key_has_exactly_its_permissions() {
         let granted = |scope, binding| {
             let (key, organization) = (KeyId::generate(), OrganizationId::generate());
-            let caller = Caller { key, organization, scopes: vec![scope], binding };
+            let (scopes, checked_at) = (vec![scope], Default::default());
+            let caller = Caller { key, organization, scopes, binding, checked_at };
             let all = [Search, Ingest, Admin, UnboundAdmin].into_iter();
             all.filter(|permission| permission.check(&caller).is_ok()).collect::<Vec<_>>()
         };

@@ -8,7 +8,7 @@ use penstock_domain::{
 };
 use penstock_store::{
     Error,
-    ingest::{Acceptance, JobRecord, NewJob, ReceiptRecord, Writes},
+    ingest::{Acceptance, JobRecord, NewJob, ReceiptRecord, WriteJob, Writes},
 };
 use penstock_wire::{Field, ReceiptId, SyncId, WriteError};
 use schemars::JsonSchema;
@@ -101,26 +101,31 @@ impl WriteRequest {
         let idempotency = self.idempotency()?;
         let SyncParameter { sync } = Query::parse(&self.parts.uri)?;
         let sync = sync.map(|id| id.parse().map_err(|_| Problem::not_found("sync"))).transpose()?;
-        let job = NewJob { index, idempotency, sync };
-        let accepted =
-            match api.store.ingest.accept(&job, kind, writes, api.settings.backlog_cap).await? {
-                Acceptance::New { job, receipts, quota_warning } => {
-                    api.metrics.accepted.add((job.counts.total - job.counts.failed) as usize);
-                    api.metrics.failed.add(job.counts.failed as usize);
-                    let quota_warning =
-                        quota_warning.map(|text| [("penstock-quota-warning", text)]);
-                    AcceptedWrites { job, receipts, quota_warning }
-                }
-                Acceptance::Repeated(job) => {
-                    let first = ReceiptId { job, position: 0 };
-                    let receipts =
-                        api.store.ingest.receipts(caller, first, None, i32::MAX as usize).await?;
-                    let job = api.store.ingest.job(caller, job).await?;
-                    AcceptedWrites { job, receipts, quota_warning: None }
-                }
-            };
+        let request = WriteJob {
+            job: NewJob { index, idempotency, sync },
+            kind,
+            arrived_at: caller.checked_at,
+            backlog_cap: api.settings.backlog_cap,
+        };
+        let (accepted, needs_wake_up) = match api.store.ingest.accept(&request, writes).await? {
+            Acceptance::New { job, receipts, charged } => {
+                api.metrics.accepted.add((job.counts.total - job.counts.failed) as usize);
+                api.metrics.failed.add(job.counts.failed as usize);
+                let warning = charged.quota_warning;
+                let quota_warning = warning.map(|text| [("penstock-quota-warning", text)]);
+                (AcceptedWrites { job, receipts, quota_warning }, charged.needs_wake_up)
+            }
+            Acceptance::Repeated(job) => {
+                let first = ReceiptId { job, position: 0 };
+                let receipts =
+                    api.store.ingest.receipts(caller, first, None, i32::MAX as usize).await?;
+                let job = api.store.ingest.job(caller, job).await?;
+                let is_pending = job.counts.pending > 0;
+                (AcceptedWrites { job, receipts, quota_warning: None }, is_pending)
+            }
+        };
         tracing::Span::current().record("job_id", accepted.job.id.to_string());
-        if accepted.job.counts.pending > 0 {
+        if needs_wake_up {
             api.wake.wake().await;
         }
         Ok(accepted)

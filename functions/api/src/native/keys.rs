@@ -86,7 +86,7 @@ async fn revoke(cx: Context, path: PathId<KeyId>) -> Result<NoContent> {
 }
 
 async fn create_token(cx: Context, body: Payload) -> Result<Created<Token>> {
-    let Credential::Key { hash, now } = &cx.credential else {
+    let Credential::Key { hash } = &cx.credential else {
         return Err(Problem::forbidden("a token cannot make another token"));
     };
     let NewToken { index, filter_by, expires_in } = body.parse()?;
@@ -101,7 +101,7 @@ async fn create_token(cx: Context, body: Payload) -> Result<Created<Token>> {
         filter::parse(&filter_by).map_err(|e| Problem::invalid(format!("filter_by: {e}")))?;
     Search::check_token_filter(&filter, &index.live.schema)?;
 
-    let expires_at = *now + TimeDelta::seconds(seconds.into());
+    let expires_at = cx.caller.checked_at + TimeDelta::seconds(seconds.into());
     let expires = expires_at.timestamp_millis();
     let claims = Claims { key: cx.caller.key, index: index.id, filter: filter_by, expires };
     Ok(Created::new((), Token { token: claims.sign(hash), expires_at }))

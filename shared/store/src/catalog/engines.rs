@@ -120,7 +120,7 @@ statements! {
               ORDER BY id OFFSET {offset} LIMIT {limit}) e
         LEFT JOIN LATERAL (
             SELECT i.*, d.slug AS type_slug, d.name, s.documents
-            FROM index_records i JOIN document_types d USING (index_id) JOIN index_state s USING (index_id)
+            FROM index_records i JOIN document_types d USING (index_id) CROSS JOIN counts_of(i.index_id) s
             WHERE d.engine_id = e.id AND i.deleted_at IS NULL
         ) types ON true
         ORDER BY e.id, types.index_id";

@@ -20,7 +20,7 @@ use crate::{
     db::{One, result_row, statements},
     error::{Error, Result},
     ingest::{
-        gate::{self, NewJob, Stripes},
+        gate::{self, NewJob},
         idempotency::Attempt,
     },
     queue::{
@@ -46,7 +46,7 @@ result_row! {
 statements! {
     /// Waits for the writes in progress, and returns a time before which no later write's job is made.
     fn wait_for_writes(index: IndexId) -> One<DateTime<Utc>> =
-        "SELECT clock() FROM lock_documents({index}, NULL)";
+        "SELECT clock() FROM lock_stripes({index}, NULL)";
 
     fn collections_in_use(index: IndexId) -> Vec<CollectionInUse> = "
         SELECT {COLLECTION}, state = 'live' AS is_live FROM collections
@@ -90,7 +90,7 @@ impl Catalog {
         let job = NewJob::for_run(index, None);
         let reads = (collections_in_use(index.id), outbox::count_documents(index.id));
         let Attempt::First((transaction, _, (collections, documents))) =
-            gate::enter(&self.db, &job, Stripes::All, reads).await?
+            gate::enter(&self.db, &job, reads).await?
         else {
             return Ok(());
         };

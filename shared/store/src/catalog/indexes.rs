@@ -72,8 +72,8 @@ statements! {
         ), new_collection AS (
             INSERT INTO collections (id, index_id, version, state, fields)
             SELECT {collection}, id, 1, 'live', {schema} FROM new_index
-        ), new_state AS (
-            INSERT INTO index_state (index_id, organization_id) SELECT * FROM new_index
+        ), new_counts AS (
+            INSERT INTO index_counts (index_id, organization_id) SELECT * FROM new_index
         ), new_lease AS (
             INSERT INTO leases (index_id) SELECT id FROM new_index
         ), scheduled AS (

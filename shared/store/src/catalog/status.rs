@@ -44,8 +44,8 @@ statements! {
                (SELECT job_id FROM runs WHERE index_id = i.index_id AND kind = 'reindex'
                   AND ended_at IS NULL ORDER BY job_id DESC LIMIT 1) AS reindex_job
         FROM index_records i
-        JOIN index_state s ON s.index_id = i.index_id
         JOIN leases l ON l.index_id = i.index_id,
+        LATERAL (SELECT i.index_id, * FROM counts_of(i.index_id)) s,
         LATERAL ({OLDEST_WRITES}) oldest
         WHERE i.organization_id = {organization} AND i.deleted_at IS NULL
           AND ({binding} IS NULL OR i.index_id = {binding}) AND i.slug >= {from}

@@ -14,3 +14,19 @@ BEGIN
             set_config('enable_seqscan', 'off', true),
             set_config('jit', 'off', true);
 END $$;
+
+-- The time now. `clock()` is the time at which the statement began, before it waited for any lock.
+CREATE OR REPLACE FUNCTION running_clock() RETURNS timestamptz
+LANGUAGE sql AS 'SELECT clock() + (clock_timestamp() - statement_timestamp())';
+
+-- The advisory lock of one of 16 stripes: of an index's document ids, or of an organization's counts.
+CREATE OR REPLACE FUNCTION stripe_lock(owner uuid, stripe integer) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS 'SELECT uuid_hash_extended(owner, 0) # stripe';
+
+-- Locks these stripes, which are in ascending order to rule out deadlocks, or all if that is null.
+CREATE OR REPLACE FUNCTION lock_stripes(owner uuid, stripes integer[]) RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock(stripe_lock(owner, stripe))
+    FROM unnest(coalesce(stripes, '{0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15}')) AS stripe;
+END $$;

@@ -94,7 +94,8 @@ macro_rules! columns {
 }
 
 columns! {
-    bool, i16, i32, i64, f64, String, Uuid, DateTime<Utc>, NaiveDate, Vec<u8>, Vec<i16>, Vec<String>
+    bool, i16, i32, i64, f64, String, Uuid, DateTime<Utc>, NaiveDate, Vec<u8>, Vec<i16>, Vec<i32>,
+        Vec<String>
         => |value: Self| value;
     usize => |count: i64| count.try_into().map_err(Error::corrupt)?;
     [u8; 16], [u8; 32] => |bytes: &[u8]| bytes.try_into().map_err(Error::corrupt)?;

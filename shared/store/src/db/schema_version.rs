@@ -35,10 +35,11 @@ pub(super) const MIGRATIONS: &[Migration] = &[
     migration!("0008_searches", breaking: true),
     migration!("0009_patch_or_create", breaking: true),
     migration!("0010_queue", breaking: true),
+    migration!("0011_striped_counts", breaking: true),
 ];
 
 /// The SQL functions and views, which are edited in place and replaced by `migrate`. To change
-/// one's signature, drop it in a migration.
+/// one's signature, drop it in a migration. One in plain SQL comes after those that it calls.
 ///
 /// A function keeps its query plans on a connection, even behind a pooler, and planning them took
 /// ten times as long as running them. Those on the path of every request or turn force a generic
@@ -46,12 +47,18 @@ pub(super) const MIGRATIONS: &[Migration] = &[
 pub(super) const FUNCTIONS: &[&str] = &[
     include_str!("database.sql"),
     include_str!("../catalog/indexes.sql"),
+    include_str!("../queue/counts.sql"),
     include_str!("../tenancy/access.sql"),
     include_str!("../tenancy/usage.sql"),
+    include_str!("../ingest/apply.sql"),
     include_str!("../ingest/dead_letters.sql"),
     include_str!("../ingest/gate.sql"),
+    include_str!("../ingest/jobs.sql"),
+    include_str!("../ingest/one_call.sql"),
+    include_str!("../ingest/stored.sql"),
     include_str!("../queue/batch.sql"),
     include_str!("../queue/lease.sql"),
+    include_str!("../queue/outbox.sql"),
     include_str!("../queue/repairs.sql"),
     include_str!("../queue/schedule.sql"),
     include_str!("../runs/step.sql"),

@@ -1,28 +1,32 @@
 //! The transaction that makes a request's writes durable: lock and read, plan, then store and commit.
 //!
 //! It takes two round trips, and one more for each further 4 MiB of documents, or if it has to read
-//! the allowance for failed writes.
+//! the allowance for failed writes. Most small requests need only [one](super::one_call).
 
 use std::collections::HashMap;
 
+use chrono::{DateTime, Utc};
 use penstock_domain::{
     allowance::{ALLOWANCE_SPENT, FreeStorage, Payloads, cut_down},
-    plan::{self, WritePlan},
+    plan::{self, Stored, TooMuchToPatch, WritePlan},
     queue::Lane,
     schema::Schema,
     write::{Operation, Submitted, Write},
 };
-use penstock_wire::{JobId, ReceiptId, WriteError};
+use penstock_wire::{DocumentId, JobId, ReceiptId, WriteError};
 
 use super::{
     Ingest,
-    apply::{self, PlanTarget, StoredRow},
+    apply::{self, PlanTarget},
     dead_letters,
-    gate::{self, Gate, NewJob, Stripes},
+    gate::{self, Gate, NewJob},
     idempotency::Attempt,
     jobs::{self, JobRecord},
+    one_call,
     receipts::{self, ReceiptRecord},
-    replay, syncs,
+    replay,
+    stored::NamedDocuments,
+    syncs,
 };
 use crate::{
     catalog::indexes::IndexRecord,
@@ -30,9 +34,20 @@ use crate::{
     error::{Error, Result},
     tenancy::{
         allowance::{self, Allowance},
-        usage,
+        usage::{self, Charged},
     },
 };
+
+/// The job that a request of writes is about to make, and the terms on which it is accepted.
+pub struct WriteJob<'a> {
+    pub job: NewJob<'a>,
+    /// The `kind` that the job shows.
+    pub kind: &'static str,
+    /// When the request's key was checked, by the database's clock.
+    pub arrived_at: DateTime<Utc>,
+    /// Bounds the organization's pending writes, unless its plan does.
+    pub backlog_cap: i64,
+}
 
 /// What a request asks to be written.
 pub enum Writes<'a> {
@@ -48,74 +63,67 @@ pub enum Acceptance {
     New {
         job: JobRecord,
         receipts: Vec<ReceiptRecord>,
-        quota_warning: Option<String>,
+        charged: Charged,
     },
     /// The request's idempotency key belongs to this earlier job.
     Repeated(JobId),
 }
 
 /// A request that holds its locks.
-struct Request<'a> {
-    job: &'a NewJob<'a>,
-    kind: &'static str,
-    backlog_cap: i64,
+struct LockedRequest<'a> {
+    request: &'a WriteJob<'a>,
     gate: Gate,
     submitted: &'a [Submitted<'a>],
     is_replay: bool,
 }
 
 impl Ingest {
-    /// Stores writes as one job of the given `kind`. `backlog_cap` bounds the organization's pending
-    /// writes unless its plan does.
-    pub async fn accept(
-        &self,
-        job: &NewJob<'_>,
-        kind: &'static str,
-        writes: Writes<'_>,
-        backlog_cap: i64,
-    ) -> Result<Acceptance> {
+    /// Stores writes as one job.
+    pub async fn accept(&self, request: &WriteJob<'_>, writes: Writes<'_>) -> Result<Acceptance> {
         let (submitted, refused) = match writes {
             Writes::Submitted(submitted) => (submitted, HashMap::new()),
             Writes::Screened(submitted, refused) => (submitted, refused),
-            Writes::Replay(only) => return self.replay(job, kind, only, backlog_cap).await,
+            Writes::Replay(only) => return self.replay(request, only).await,
         };
+        let job = &request.job;
         let mut writes = parse(&submitted, &refused, &job.index.live.schema);
-        let stripes = Stripes::of(writes.iter().filter_map(Write::id));
-        let stored = apply::read_stored(job.index.id, &writes);
-        let (transaction, gate, stored) = match gate::enter(&self.db, job, stripes, stored).await? {
-            Attempt::First(entered) => entered,
-            Attempt::Repeated(job) => return Ok(Acceptance::Repeated(JobId(job))),
-        };
+        if let Some(accepted) = one_call::try_accept(&self.db, request, &writes).await? {
+            return Ok(accepted);
+        }
+        let named = NamedDocuments::by(&writes);
+        let (transaction, gate, rows) =
+            match gate::enter_by(&self.db, job, named.lock_and_read(job.index.id)).await? {
+                Attempt::First(entered) => entered,
+                Attempt::Repeated(job) => return Ok(Acceptance::Repeated(JobId(job))),
+            };
+        let stored = named.states(rows);
         // The ids, and so the locks and the stored states, do not depend on the schema.
         if let Some(schema) = &gate.changed_schema {
             writes.clear();
             writes = parse(&submitted, &refused, schema);
         }
-        let request =
-            Request { job, kind, backlog_cap, gate, submitted: &submitted, is_replay: false };
-        request.commit(transaction, writes, stored).await
+        let locked = LockedRequest { request, gate, submitted: &submitted, is_replay: false };
+        locked.commit(transaction, writes, stored).await
     }
 
     /// A replay learns its ids only by reading the dead letters, so it takes all the locks first.
     async fn replay(
         &self,
-        job: &NewJob<'_>,
-        kind: &'static str,
+        request: &WriteJob<'_>,
         only: Option<Vec<String>>,
-        backlog_cap: i64,
     ) -> Result<Acceptance> {
-        let chosen = replay::choose(job.index.id, only);
+        let index = request.job.index.id;
         let (transaction, gate, chosen) =
-            match gate::enter(&self.db, job, Stripes::All, chosen).await? {
+            match gate::enter(&self.db, &request.job, replay::choose(index, only)).await? {
                 Attempt::First(entered) => entered,
                 Attempt::Repeated(job) => return Ok(Acceptance::Repeated(JobId(job))),
             };
         let submitted: Vec<_> = chosen.into_iter().map(Submitted::from).collect();
-        let request =
-            Request { job, kind, backlog_cap, gate, submitted: &submitted, is_replay: true };
-        let writes = parse(&submitted, &HashMap::new(), request.schema());
-        let stored = transaction.run(apply::read_stored(job.index.id, &writes)).await?;
-        request.commit(transaction, writes, stored).await
+        let locked = LockedRequest { request, gate, submitted: &submitted, is_replay: true };
+        let writes = parse(&submitted, &HashMap::new(), locked.schema());
+        let named = NamedDocuments::by(&writes);
+        let stored = named.states(transaction.run(named.lock_and_read(index)).await?);
+        locked.commit(transaction, writes, stored).await
     }
 }
 
@@ -131,20 +139,21 @@ fn parse<'a>(
     submitted.iter().enumerate().map(parse_one).collect()
 }
 
-impl Request<'_> {
+impl LockedRequest<'_> {
     fn schema(&self) -> &Schema {
-        self.gate.changed_schema.as_ref().unwrap_or(&self.job.index.live.schema)
+        self.gate.changed_schema.as_ref().unwrap_or(&self.request.job.index.live.schema)
     }
 
     async fn commit(
         self,
         transaction: Transaction,
         writes: Vec<Write<'_>>,
-        stored: Vec<StoredRow>,
+        stored: Result<HashMap<DocumentId, Stored>, TooMuchToPatch>,
     ) -> Result<Acceptance> {
-        let planned = apply::by_id(stored).and_then(|stored| {
+        let WriteJob { job: new_job, kind, backlog_cap, .. } = self.request;
+        let planned = stored.and_then(|stored| {
             let sync = self.gate.sync_under_way;
-            let noted = sync.map(|sync| syncs::note_ids(sync, self.job, &writes, &stored));
+            let noted = sync.map(|sync| syncs::note_ids(sync, new_job, &writes, &stored));
             Ok((plan::plan(self.schema(), writes, stored)?, noted))
         });
         let (mut plan, noted) = match planned {
@@ -163,7 +172,7 @@ impl Request<'_> {
             plan.supersede_all_refused_writes();
         }
 
-        let IndexRecord { id: index, organization, .. } = *self.job.index;
+        let IndexRecord { id: index, organization, .. } = *new_job.index;
         let (job, queued) = (JobId::generate(), plan.queued().count());
         let target = PlanTarget {
             index,
@@ -177,23 +186,26 @@ impl Request<'_> {
         statements.extend((free.bytes > 0).then(|| allowance::spend(organization, free.bytes)));
         // Deletes alone are never checked, so a tenant that is over its limits can always shrink.
         let only_deletes = self.submitted.iter().all(|write| write.operation == Operation::Delete);
-        let charge = (queued > 0 && !only_deletes).then(|| {
+        let (paid, growth) = (plan.paid_writes(), plan.growth);
+        let charge = (queued > 0).then(|| {
             usage::charge(
                 organization,
+                index,
                 job,
-                plan.paid_writes(),
-                plan.growth,
+                paid,
+                growth,
                 queued,
-                self.backlog_cap,
+                !only_deletes,
+                *backlog_cap,
             )
         });
-        let insert_job = jobs::insert_job(job, self.job, self.kind, &plan);
+        let insert_job = jobs::insert_job(job, new_job, kind, &plan);
         let last = (insert_job, receipts::record_refused_writes(job, &plan), statements, charge);
-        let (created_at, _, _, quota_warning) = transaction.commit(last).await?;
+        let (created_at, _, _, charged) = transaction.commit(last).await?;
 
         let receipts = ReceiptRecord::of_plan(job, index, plan);
-        let job = JobRecord::accepted(job, index, self.kind, created_at, &receipts);
-        Ok(Acceptance::New { job, receipts, quota_warning: quota_warning.flatten() })
+        let job = JobRecord::accepted(job, index, kind, created_at, &receipts);
+        Ok(Acceptance::New { job, receipts, charged: charged.unwrap_or_default() })
     }
 
     /// Cuts the plan down to what is left of the allowance for free writes, and returns what it
@@ -208,7 +220,8 @@ impl Request<'_> {
         if wanted.bytes == 0 {
             return Ok(Some(wanted));
         }
-        let allowance = transaction.run(allowance::read(self.job.index.organization)).await?;
+        let allowance =
+            transaction.run(allowance::read(self.request.job.index.organization)).await?;
         Ok(match allowance.and_then(Allowance::remaining_bytes) {
             Some(remaining) if wanted.bytes > remaining => {
                 let payloads = if self.is_replay { Payloads::Kept } else { Payloads::Dropped };

@@ -26,15 +26,19 @@ impl<'a> NewJob<'a> {
     pub(crate) fn for_run(index: &'a IndexRecord, idempotency: Option<Idempotency<'a>>) -> Self {
         Self { index, idempotency, sync: None }
     }
+
+    pub(super) fn key_and_fingerprint(&self) -> (Option<&str>, Option<&[u8]>) {
+        self.idempotency.as_ref().map(|it| (it.key, &it.fingerprint[..])).unzip()
+    }
 }
 
-/// Which of an index's document locks to take. Each lock covers a sixteenth of all possible ids.
-pub(crate) enum Stripes {
-    All,
-    Some(Vec<i32>),
-}
+/// Which of an index's document locks to take, in ascending order. Each lock covers a sixteenth of
+/// all possible ids. These locks put writes in order, and an id needs no row to be locked.
+pub(crate) struct Stripes(pub Option<Vec<i32>>);
 
 impl Stripes {
+    pub const ALL: Self = Self(None);
+
     /// The stripes of these ids. Releases that run side by side have to agree on an id's stripe, so
     /// this rule may never change.
     pub fn of<'a>(ids: impl Iterator<Item = &'a DocumentId>) -> Self {
@@ -42,11 +46,11 @@ impl Stripes {
         for id in ids {
             stripes.insert(i32::from(Sha256::digest(id.as_str())[0] % 16));
             if stripes.len() == 16 {
-                return Self::All;
+                return Self::ALL;
             }
         }
         // Even a request with no usable id has to wait for a deletion of the index.
-        Self::Some(if stripes.is_empty() { vec![0] } else { stripes.into_iter().collect() })
+        Self(Some(if stripes.is_empty() { vec![0] } else { stripes.into_iter().collect() }))
     }
 }
 
@@ -67,26 +71,37 @@ result_row! {
 }
 
 statements! {
-    fn enter_gate(
-        index: IndexId, stripes: Option<Vec<i32>>, sync: Option<SyncId>, collection: CollectionId,
-        fields: usize,
-    ) -> Option<Gate> = "SELECT * FROM enter_gate({index}, {stripes}, {sync}, {collection}, {fields})";
+    fn read_gate(
+        index: IndexId, sync: Option<SyncId>, collection: CollectionId, fields: usize,
+    ) -> Option<Gate> = "SELECT * FROM read_gate({index}, {sync}, {collection}, {fields})";
 
-    pub(crate) fn lock_all_documents(index: IndexId) = "SELECT lock_documents({index}, NULL)";
+    pub(crate) fn lock_all_documents(index: IndexId) = "SELECT lock_stripes({index}, NULL)";
 }
 
-/// Begins a job's transaction, and runs `reads` under its locks in the same round trip.
+/// Begins a job's transaction, and runs `reads` under all the document locks in the same round trip.
 pub(crate) async fn enter<P: Pipeline>(
     db: &Database,
     job: &NewJob<'_>,
-    stripes: Stripes,
+    reads: P,
+) -> Result<Attempt<(Transaction, Gate, P::Output)>> {
+    Ok(match enter_by(db, job, (lock_all_documents(job.index.id), reads)).await? {
+        Attempt::First((transaction, gate, ((), read))) => {
+            Attempt::First((transaction, gate, read))
+        }
+        Attempt::Repeated(earlier) => Attempt::Repeated(earlier),
+    })
+}
+
+/// Like [`enter`], for `reads` that take the document locks which they need themselves.
+pub(super) async fn enter_by<P: Pipeline>(
+    db: &Database,
+    job: &NewJob<'_>,
     reads: P,
 ) -> Result<Attempt<(Transaction, Gate, P::Output)>> {
     let IndexRecord { id, organization, live, .. } = job.index;
-    let stripes = if let Stripes::Some(stripes) = stripes { Some(stripes) } else { None };
     let key = idempotency::take(*organization, job.idempotency);
-    let gate = enter_gate(*id, stripes, job.sync, live.id, live.schema.fields().len());
-    let (transaction, (earlier, gate, read)) = db.begin((key, gate, reads)).await?;
+    let gate = read_gate(*id, job.sync, live.id, live.schema.fields().len());
+    let (transaction, (earlier, read, gate)) = db.begin((key, reads, gate)).await?;
 
     let refusal = match (gate, earlier.flatten()) {
         (None, _) => Error::NotFound("index"),

@@ -1,15 +1,3 @@
--- Locks some of an index's 16 stripes of ids, or all if `stripes` is null. These locks put writes in
--- order. An id needs no row to be locked, and the ascending order rules out deadlocks.
-CREATE OR REPLACE FUNCTION lock_documents(index_id uuid, stripes integer[]) RETURNS void
-LANGUAGE plpgsql AS $$
-BEGIN
-    FOR stripe IN 0..15 LOOP
-        IF stripes IS NULL OR stripe = ANY (stripes) THEN
-            PERFORM pg_advisory_xact_lock(uuid_hash_extended(index_id, 0) # stripe);
-        END IF;
-    END LOOP;
-END $$;
-
 -- Locks an idempotency key until the transaction ends, so that a duplicate of this request waits
 -- for it. Returns a row if an earlier request has used the key.
 CREATE OR REPLACE FUNCTION take_idempotency_key(owner uuid, with_key text, request bytea)
@@ -30,16 +18,15 @@ END $$;
 CREATE OR REPLACE FUNCTION is_open(s syncs) RETURNS boolean
 LANGUAGE sql STABLE AS 'SELECT s.ended_at IS NULL AND s.job_id IS NULL AND s.expires_at > clock()';
 
--- Takes a request's document locks, and then reads what may have changed since the request looked
--- its index up: `Gate` in the code. Returns no row if the index has been deleted.
-CREATE OR REPLACE FUNCTION enter_gate(
-    of_index uuid, stripes integer[], page_of uuid, known_collection uuid, known_fields bigint
+-- Reads, under a request's document locks, what may have changed since the request looked its index
+-- up: `Gate` in the code. Returns no row if the index has been deleted.
+CREATE OR REPLACE FUNCTION read_gate(
+    of_index uuid, page_of uuid, known_collection uuid, known_fields bigint
 ) RETURNS TABLE (
     has_dead_letters boolean, sync_under_way uuid, named_sync_is_open boolean, changed_schema text,
     collection_in_doubt boolean
 ) LANGUAGE plpgsql ROWS 1 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
-    PERFORM lock_documents(of_index, stripes);
     RETURN QUERY
     SELECT EXISTS (SELECT FROM dead_letters WHERE index_id = of_index),
            (SELECT id FROM syncs WHERE index_id = of_index AND ended_at IS NULL),

@@ -71,10 +71,7 @@ statements! {
         id: JobId, organization: OrganizationId, index: IndexId, kind: &str, key: Option<&str>,
         fingerprint: Option<&[u8]>, documents: Vec<Option<&DocumentId>>, results: Vec<i16>,
     ) -> One<DateTime<Utc>> = "
-        INSERT INTO jobs
-            (id, organization_id, index_id, kind, idempotency_key, fingerprint, document_ids, results)
-        VALUES ({id}, {organization}, {index}, {kind}, {key}, {fingerprint}, {documents}, {results})
-        RETURNING created_at";
+        SELECT insert_job({id}, {organization}, {index}, {kind}, {key}, {fingerprint}, {documents}, {results})";
 
     fn find(organization: OrganizationId, binding: Binding, id: JobId) -> Option<JobRow> = "
         {JOBS} WHERE j.id = {id} AND j.organization_id = {organization}
@@ -96,8 +93,7 @@ pub(super) fn insert_job(
 ) -> Statement<One<DateTime<Utc>>> {
     let documents = plan.writes.iter().map(|write| write.id.as_ref()).collect();
     let results = plan.writes.iter().map(|write| encode_result(write.outcome.result())).collect();
-    let (key, fingerprint) =
-        job.idempotency.as_ref().map(|it| (it.key, &it.fingerprint[..])).unzip();
+    let (key, fingerprint) = job.key_and_fingerprint();
     insert(id, job.index.organization, job.index.id, kind, key, fingerprint, documents, results)
 }
 

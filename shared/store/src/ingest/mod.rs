@@ -8,11 +8,13 @@ pub(crate) mod gate;
 pub(crate) mod idempotency;
 pub(crate) mod jobs;
 pub(crate) mod lookalikes;
+pub(crate) mod one_call;
 pub(crate) mod receipts;
 pub(crate) mod replay;
+pub(crate) mod stored;
 pub(crate) mod syncs;
 
-pub use accept::{Acceptance, Writes};
+pub use accept::{Acceptance, WriteJob, Writes};
 pub use documents::{DatedBody, DocumentPage, Lookup};
 pub use gate::NewJob;
 pub use idempotency::Idempotency;

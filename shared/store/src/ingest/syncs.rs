@@ -22,7 +22,7 @@ const IDLE_LIFETIME: Duration = Duration::from_secs(3_600);
 
 /// Every sync, as a [`FullSync`].
 const SYNCS: &str = "
-    SELECT s.*, is_open(s) AS open, documents FROM syncs s JOIN index_state USING (index_id)";
+    SELECT s.*, is_open(s) AS open, documents FROM syncs s, counts_of(s.index_id)";
 
 decode_fields!(FullSync {
     sync_id: id,
@@ -45,7 +45,7 @@ statements! {
     fn insert(id: SyncId, index: IndexId, key: KeyId, lifetime: Duration) = "
         INSERT INTO syncs (id, index_id, organization_id, key_id, expires_at, unsent)
         SELECT {id}, i.id, i.organization_id, {key}, clock() + {lifetime}, s.documents
-        FROM indexes i JOIN index_state s ON s.index_id = i.id
+        FROM indexes i, counts_of(i.id) s
         WHERE i.id = {index} AND i.deleted_at IS NULL
         ON CONFLICT DO NOTHING";
 

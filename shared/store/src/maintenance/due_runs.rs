@@ -33,7 +33,7 @@ statements! {
                    coalesce(c.upgrade_started_at > clock() - {retry_after}, false) AS tried,
                    EXISTS (SELECT FROM collections
                            WHERE index_id = c.index_id AND state = 'building') AS building
-            FROM collections c JOIN indexes i ON i.id = c.index_id JOIN index_state s USING (index_id)
+            FROM collections c JOIN indexes i ON i.id = c.index_id CROSS JOIN counts_of(i.id) s
             WHERE c.state = 'live' AND c.layout < {latest} AND i.deleted_at IS NULL AND c.passed_survey
         ), waiting AS (
             SELECT id, sum(documents) OVER (ORDER BY documents, id) - documents AS ahead

@@ -16,8 +16,8 @@ statements! {
                greatest(0, extract(epoch FROM clock() - min(ready)))::float8 AS oldest_seconds,
                greatest(0, extract(epoch FROM clock() - min(waiting)))::float8 AS embedding_wait_seconds,
                (SELECT count(*) FROM collections WHERE audit_held AND state = 'live') AS held_audits
-        FROM index_state s, LATERAL ({OLDEST_WRITES}) oldest
-        WHERE has_backlog";
+        FROM (SELECT index_id, sum(backlog) AS backlog FROM index_counts WHERE has_backlog GROUP BY index_id) s,
+             LATERAL ({OLDEST_WRITES}) oldest";
 }
 
 impl Queue {

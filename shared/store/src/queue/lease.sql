@@ -52,7 +52,7 @@ BEGIN
 
     RETURN QUERY
     SELECT i, lease.outages, lease.run_had_last_turn,
-           (SELECT s.backlog FROM index_state s WHERE s.index_id = i.index_id),
+           (SELECT c.backlog FROM counts_of(i.index_id) c),
            coalesce(writes_due_at(i.index_id) <= clock(), false), r
     FROM index_records i LEFT JOIN runs r ON r.index_id = lease.index_id AND r.ended_at IS NULL
     WHERE i.index_id = lease.index_id;
@@ -76,16 +76,21 @@ BEGIN
         last_error = CASE WHEN new_outages > 0 THEN coalesce(error, last_error) END
     WHERE index_id = of_index;
 
-    -- The statement after this lock sees the work of everyone who has called `request_turn`.
-    PERFORM FROM index_state WHERE index_id = of_index FOR NO KEY UPDATE;
-    work_due_at := least(
-        writes_due_at(of_index),
-        (SELECT min(due_at) FROM runs WHERE index_id = of_index AND ended_at IS NULL),
-        (SELECT deleted_at FROM indexes WHERE id = of_index),
-        -- A rebuild has yet to be started.
-        (SELECT clock() FROM collections
-         WHERE index_id = of_index AND state = 'live' AND health IN ('lost', 'flawed')
-           AND NOT EXISTS (SELECT FROM collections WHERE index_id = of_index AND state = 'building')));
+    -- While writes keep coming the next turn is as early as can be, and no request need be waited for.
+    work_due_at := writes_due_at(of_index);
+    IF work_due_at IS NULL OR work_due_at > running_clock() THEN
+        -- The statements after this lock see the work of everyone who has called `request_turn`.
+        PERFORM pg_advisory_xact_lock(2, uuid_hash(of_index));
+        PERFORM clear_empty_backlog(of_index);
+        work_due_at := least(
+            writes_due_at(of_index),
+            (SELECT min(due_at) FROM runs WHERE index_id = of_index AND ended_at IS NULL),
+            (SELECT deleted_at FROM indexes WHERE id = of_index),
+            -- A rebuild has yet to be started.
+            (SELECT clock() FROM collections
+             WHERE index_id = of_index AND state = 'live' AND health IN ('lost', 'flawed')
+               AND NOT EXISTS (SELECT FROM collections WHERE index_id = of_index AND state = 'building')));
+    END IF;
     UPDATE schedule
     SET in_line = false,
         due_at = CASE WHEN work_due_at IS NOT NULL THEN greatest(work_due_at, clock() + pause) END

@@ -13,7 +13,6 @@ use penstock_domain::{
 };
 use penstock_wire::{DocumentId, FailureCode, IndexId, JobId, ReceiptId, WriteError};
 
-use super::schedule;
 use crate::{
     db::{One, Statement, input_row, statements},
     ingest::receipts::{self, FailedReceipt},
@@ -22,16 +21,8 @@ use crate::{
 /// How many writes of a deleted index are failed at once.
 const FAILED_AT_ONCE: usize = 10_000;
 
-/// Whether the write that stored the document `d` is still pending. Mostly its job has no row at
-/// all. Otherwise it is in a row of its own, or in the last shared row that starts at or before it.
-pub(crate) const IS_PENDING: &str = "
-    CASE WHEN (SELECT true FROM outbox WHERE job_id = d.job_id LIMIT 1) THEN
-        (SELECT true FROM outbox
-         WHERE job_id = d.job_id AND deferred AND first_position = d.position) IS NOT NULL
-        OR (SELECT d.position = ANY (positions) FROM outbox
-            WHERE job_id = d.job_id AND NOT deferred AND first_position <= d.position
-            ORDER BY first_position DESC LIMIT 1) IS TRUE
-    ELSE false END";
+/// Whether the write that stored the document `d` is still pending.
+pub(crate) const IS_PENDING: &str = "(SELECT pending FROM pending_state(d.job_id, d.position))";
 
 /// When the oldest write of the index `s` was queued: of those that are `ready` to be sent, and of
 /// those `waiting` for a vector. Only the retry lane is not in that order, and it is short.
@@ -44,10 +35,6 @@ pub(crate) const OLDEST_WRITES: &str = "
             ELSE (SELECT due_at FROM outbox WHERE index_id = s.index_id AND lane = each_lane
                   ORDER BY due_at LIMIT 1) END AS head OFFSET 0
     ) heads";
-
-input_row! {
-    struct Leaving<'a> { job_id: &'a JobId, deferred: bool, first_position: i32, position: i32 }
-}
 
 input_row! {
     struct Deferred<'a> {
@@ -63,40 +50,19 @@ input_row! {
 
 statements! {
     fn insert(index: IndexId, job: JobId, lane: Lane, positions: Vec<i32>, ids: Vec<&DocumentId>) = "
-        INSERT INTO outbox (index_id, job_id, deferred, first_position, lane, positions, document_ids)
-        VALUES ({index}, {job}, false, {positions}[1], {lane}::lane, {positions}, {ids})";
+        SELECT enqueue({index}, {job}, {lane}, {positions}, {ids})";
 
-    pub(crate) fn change_counts(index: IndexId, documents: i64, backlog: i64) = "
-        UPDATE index_state SET documents = documents + {documents}, backlog = backlog + {backlog}
-        WHERE index_id = {index}";
+    pub(crate) fn change_counts(index: IndexId, documents: i64, backlog: i64) =
+        "SELECT change_counts({index}, {documents}, {backlog})";
 
-    pub(crate) fn count_documents(index: IndexId) -> One<i64> =
-        "SELECT coalesce((SELECT documents FROM index_state WHERE index_id = {index}), 0)";
+    pub(crate) fn count_documents(index: IndexId) -> One<i64> = "SELECT documents FROM counts_of({index})";
 
     /// The order makes it use the primary key, even for a job that seems to fill the table.
     pub(crate) fn find_pending(job: JobId) -> Option<()> =
         "SELECT FROM outbox WHERE job_id = {job} ORDER BY deferred DESC, first_position DESC LIMIT 1";
 
-    /// Takes writes out of their rows, and deletes the rows that are then empty. Each row is found
-    /// by its key, because a join would trust statistics, and a queue's are always out of date.
-    fn remove(leaving: Vec<Leaving>) = "
-        WITH touched AS MATERIALIZED (
-            SELECT o.ctid AS place, rest.*
-            FROM (SELECT job_id, deferred, first_position, array_agg(position) AS positions
-                  FROM {leaving} GROUP BY job_id, deferred, first_position) gone,
-            LATERAL (SELECT ctid, positions, document_ids FROM outbox
-                     WHERE (job_id, deferred, first_position)
-                         = (gone.job_id, gone.deferred, gone.first_position) LIMIT 1) o,
-            LATERAL (SELECT array_agg(position) AS positions, array_agg(id) AS document_ids
-                     FROM unnest(o.positions, o.document_ids) AS w (position, id)
-                     WHERE cardinality(gone.positions) < cardinality(o.positions)
-                       AND position NOT IN (SELECT unnest(gone.positions))) rest
-        ), emptied AS (
-            DELETE FROM outbox WHERE ctid = ANY (ARRAY(SELECT place FROM touched WHERE positions IS NULL))
-        )
-        UPDATE outbox o
-        SET (positions, document_ids) = (SELECT positions, document_ids FROM touched WHERE place = o.ctid)
-        WHERE ctid = ANY (ARRAY(SELECT place FROM touched WHERE positions IS NOT NULL))";
+    fn remove(jobs: Vec<JobId>, deferred: Vec<bool>, first_positions: Vec<i32>, positions: Vec<i32>) =
+        "SELECT remove_from_outbox({jobs}, {deferred}, {first_positions}, {positions})";
 
     /// A waiting write is dated as it was queued, so that it returns to its place in line.
     fn defer(index: IndexId, writes: Vec<Deferred>) = "
@@ -122,28 +88,21 @@ statements! {
             INSERT INTO failed_receipts (job_id, position, document_id, errors)
             SELECT job_id, unnest(positions), unnest(document_ids), {errors} FROM gone RETURNING true
         )
-        UPDATE index_state SET backlog = backlog - (SELECT count(*) FROM failed) WHERE index_id = {index}
+        UPDATE index_counts SET backlog = backlog - (SELECT count(*) FROM failed)
+        WHERE index_id = {index} AND stripe = 0
         RETURNING (SELECT count(*) FROM failed) >= {limit}";
 }
 
-/// Queues the writes of a plan that need the worker, and counts them on their index.
+/// Queues the writes of a plan that need the worker. The caller counts them, and requests a turn.
 pub(crate) fn enqueue(
     index: IndexId,
     first: ReceiptId,
     lane: Lane,
     plan: &WritePlan,
-) -> Vec<Statement> {
+) -> Option<Statement> {
     let queued = plan.queued().map(|(place, id)| (first.position + place as i32, id));
     let (positions, ids): (Vec<_>, Vec<_>) = queued.unzip();
-    let count = positions.len() as i64;
-    if count == 0 {
-        return Vec::new();
-    }
-    vec![
-        insert(index, first.job, lane, positions, ids),
-        change_counts(index, plan.growth, count),
-        schedule::request_turn(index),
-    ]
+    (!positions.is_empty()).then(|| insert(index, first.job, lane, positions, ids))
 }
 
 /// Gives each write of a settled batch its outcome: it leaves the outbox, fails, or is deferred.
@@ -175,11 +134,12 @@ pub(super) fn settle(index: IndexId, settlement: &Settlement) -> Vec<Statement> 
                 });
             }
         }
-        let job_id = &write.receipt.job;
-        leaving.push(Leaving { job_id, deferred: write.deferred, first_position, position });
+        leaving.push((job_id, write.deferred, first_position, position));
     }
+    let (jobs, are_deferred, first_positions, positions): (Vec<_>, _, _, _) =
+        leaving.into_iter().collect();
     let statements = [
-        (!leaving.is_empty()).then(|| remove(leaving)),
+        (!jobs.is_empty()).then(|| remove(jobs, are_deferred, first_positions, positions)),
         (!deferred.is_empty()).then(|| defer(index, deferred)),
         (!failed.is_empty()).then(|| receipts::insert_failed(failed)),
     ];

@@ -11,7 +11,7 @@ use crate::{
 };
 
 statements! {
-    /// Goes after the statements that give the index work, and before any charge.
+    /// Goes after the statements that give the index work.
     pub(crate) fn request_turn(index: IndexId) = "SELECT request_turn({index}, clock())";
 
     /// A lease that is held does not count: its holder will look for more work.

@@ -1,14 +1,25 @@
--- Makes sure that an index has a turn at `at`, or as soon after as its lease is available.
+-- Makes sure that an index has a turn at `at`, or as soon after as its lease is available. Returns
+-- false if a worker holds the lease, and so will find the work without being woken.
 --
--- This and `release_lease` both lock the index's `index_state` row first. So whichever comes second
--- sees the other's work, and an index with work is never left unscheduled.
-CREATE OR REPLACE FUNCTION request_turn(of_index uuid, at timestamptz) RETURNS void
+-- This takes the index's schedule lock in shared mode, and `release_lease` takes it exclusively before
+-- it puts a turn off. So whichever comes second sees the other's work, and an index with work is
+-- never left unscheduled. While an index is due or leased, this changes no row.
+CREATE OR REPLACE FUNCTION request_turn(of_index uuid, at timestamptz) RETURNS boolean
 LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    earliest timestamptz;
+    is_due boolean;
+    is_leased boolean;
 BEGIN
-    PERFORM FROM index_state WHERE index_id = of_index FOR NO KEY UPDATE;
-    UPDATE schedule s SET due_at = greatest(at, l.available_at) FROM leases l
-    WHERE s.index_id = of_index AND l.index_id = of_index
-      AND coalesce(s.due_at > greatest(at, l.available_at), true);
+    PERFORM pg_advisory_xact_lock_shared(2, uuid_hash(of_index));
+    SELECT greatest(at, available_at), due_at <= greatest(at, available_at),
+           token IS NOT NULL AND available_at > clock()
+    INTO earliest, is_due, is_leased FROM leases JOIN schedule USING (index_id) WHERE index_id = of_index;
+    IF is_due IS NOT TRUE THEN
+        UPDATE schedule SET due_at = earliest
+        WHERE index_id = of_index AND coalesce(due_at > earliest, true);
+    END IF;
+    RETURN is_leased IS NOT TRUE;
 END $$;
 
 -- Whether an index has fallen due and has yet to be put in line. With EXISTS in place of `min`, the

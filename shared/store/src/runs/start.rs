@@ -21,7 +21,7 @@ use crate::{
     error::{Error, Result},
     ingest::{
         dead_letters,
-        gate::{self, NewJob, Stripes},
+        gate::{self, NewJob},
         idempotency::{self, Attempt, Idempotency},
         syncs,
     },
@@ -86,7 +86,7 @@ impl Runs {
         let job = NewJob::for_run(index, idempotency);
         let reads = (unfinished(index.id), schemas(index.id), outbox::count_documents(index.id));
         let (transaction, _, (runs, schemas, documents)) =
-            match gate::enter(&self.db, &job, Stripes::All, reads).await? {
+            match gate::enter(&self.db, &job, reads).await? {
                 Attempt::First(entered) => entered,
                 Attempt::Repeated(job) => return Ok(JobId(job)),
             };
@@ -136,11 +136,10 @@ impl Runs {
     ) -> Result<JobId> {
         let job = NewJob::for_run(index, idempotency);
         let reads = (unfinished(index.id), outbox::count_documents(index.id));
-        let (transaction, _, (runs, documents)) =
-            match gate::enter(&self.db, &job, Stripes::All, reads).await? {
-                Attempt::First(entered) => entered,
-                Attempt::Repeated(job) => return Ok(JobId(job)),
-            };
+        let (transaction, _, (runs, documents)) = match gate::enter(&self.db, &job, reads).await? {
+            Attempt::First(entered) => entered,
+            Attempt::Repeated(job) => return Ok(JobId(job)),
+        };
         let running = running_audit(&runs);
         let state = RunState::Audit(AuditState {
             cursor: Cursor::new(AuditStage::Survey, documents),
@@ -190,11 +189,10 @@ impl Runs {
         options: Commit,
     ) -> Result<JobId> {
         let job = NewJob::for_run(index, idempotency);
-        let (transaction, _, found) =
-            match gate::enter(&self.db, &job, Stripes::All, syncs::lock(sync)).await? {
-                Attempt::First(entered) => entered,
-                Attempt::Repeated(job) => return Ok(JobId(job)),
-            };
+        let (transaction, _, found) = match gate::enter(&self.db, &job, syncs::lock(sync)).await? {
+            Attempt::First(entered) => entered,
+            Attempt::Repeated(job) => return Ok(JobId(job)),
+        };
         let refusal = match found {
             None => Error::NotFound("sync"),
             Some(FullSync { job_id: Some(id), .. }) => {

@@ -19,7 +19,9 @@ use crate::{
     error::Result,
     ingest::{
         apply::{self, PlanTarget},
-        gate, syncs,
+        gate,
+        stored::NamedDocuments,
+        syncs,
     },
     queue::{lease::Lease, outbox, repairs},
 };
@@ -181,7 +183,8 @@ async fn delete_unsynced(
 ) -> Result<Vec<Statement>> {
     let unnamed = transaction.run(syncs::unnamed_ids(first.job, ids.iter().collect())).await?;
     let mut writes: Vec<_> = unnamed.iter().map(Write::delete).collect();
-    let stored = apply::by_id(transaction.run(apply::read_stored(lease.index.id, &writes)).await?)?;
+    let named = NamedDocuments::by(&writes);
+    let stored = named.states(transaction.run(named.lock_and_read(lease.index.id)).await?)?;
     writes.retain(|write| write.id().and_then(|id| stored.get(id)?.hash).is_some());
     write(transaction, lease, first, writes, stored).await
 }
@@ -203,5 +206,11 @@ async fn write(
         has_dead_letters: true,
     };
     apply::apply_plan(transaction, &mut statements, target, &plan, &[]).await?;
+    // The index gets its next turn when the lease is released.
+    statements.push(outbox::change_counts(
+        lease.index.id,
+        plan.growth,
+        plan.queued().count() as i64,
+    ));
     Ok(statements)
 }

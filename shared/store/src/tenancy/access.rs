@@ -19,6 +19,8 @@ pub struct Caller {
     pub organization: OrganizationId,
     pub scopes: Vec<Scope>,
     pub binding: Binding,
+    /// When the key was checked, by the database's clock, which every instance shares.
+    pub checked_at: DateTime<Utc>,
 }
 
 /// How a request names its key.
@@ -39,8 +41,6 @@ pub struct Access {
     pub rate: Option<Rate>,
     /// `None` if the organization has no such index.
     pub index: Option<IndexRecord>,
-    /// The time by the database's clock, which every instance shares.
-    pub now: DateTime<Utc>,
 }
 
 /// The state of a key's rate limit over the last minute, this request included.
@@ -58,8 +58,8 @@ result_row! {
 }
 
 decode_fields!(Rate { remaining, limit: rate_limit, reset });
-decode_fields!(Caller { key: key_id, organization: caller_id, scopes, binding });
-decode_fields!(Access { caller, key_hash, allowed_origins, rate_limit, rate, index, now });
+decode_fields!(Caller { key: key_id, organization: caller_id, scopes, binding, checked_at });
+decode_fields!(Access { caller, key_hash, allowed_origins, rate_limit, rate, index });
 
 impl Decode for Binding {
     fn decode(row: &Row, column: &str) -> Result<Option<Self>> {
@@ -82,7 +82,7 @@ statements! {
     fn authenticate(
         hash: Option<&[u8]>, key: Option<KeyId>, index_id: Option<IndexId>, slug: Option<&Slug>,
     ) -> Option<Access> = "
-        SELECT *, clock() AS now FROM authenticate({hash}, {key})
+        SELECT *, clock() AS checked_at FROM authenticate({hash}, {key})
         LEFT JOIN LATERAL find_index(caller_id, {index_id}, {slug}) ON true";
 
     fn count_request(key: KeyId, limit: i32) -> One<Option<Rate>> =

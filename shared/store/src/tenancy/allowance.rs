@@ -19,16 +19,14 @@ result_row! {
 statements! {
     /// Returns no row for an organization that is on no plan.
     pub(crate) fn read(id: OrganizationId) -> Option<Allowance> = "
-        SELECT coalesce(p.monthly_writes, p.documents) AS included,
-               coalesce(u.overage, 0) AS overage, coalesce(u.free_bytes, 0) AS spent_bytes
-        FROM organizations o JOIN plans p ON p.name = o.plan
-        LEFT JOIN usage u ON u.organization_id = o.id AND u.month = this_month()
+        SELECT coalesce(p.monthly_writes, p.documents) AS included, u.overage, u.free_bytes AS spent_bytes
+        FROM organizations o JOIN plans p ON p.name = o.plan, usage_this_month(o.id) u
         WHERE o.id = {id}";
 
     pub(crate) fn spend(id: OrganizationId, bytes: i64) = "
         INSERT INTO usage AS u (organization_id, month, writes, free_bytes)
         VALUES ({id}, this_month(), 0, {bytes})
-        ON CONFLICT (organization_id, month) DO UPDATE SET free_bytes = u.free_bytes + {bytes}";
+        ON CONFLICT (organization_id, month, stripe) DO UPDATE SET free_bytes = u.free_bytes + {bytes}";
 }
 
 impl Allowance {

@@ -13,6 +13,7 @@ pub use access::{Access, Caller, KeyLookup, Rate};
 pub use binding::Binding;
 pub use organizations::{NewOrganization, Organization};
 pub use plans::Plan;
+pub use usage::Charged;
 
 /// The store's operations on tenants.
 #[derive(Clone)]

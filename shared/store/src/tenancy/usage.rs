@@ -1,7 +1,7 @@
 //! What an organization has used of its plan.
 
 use chrono::NaiveDate;
-use penstock_wire::{JobId, Meter, OrganizationId, Usage};
+use penstock_wire::{IndexId, JobId, Meter, OrganizationId, Usage};
 
 use super::{Tenancy, plans::Plan};
 use crate::{
@@ -23,27 +23,34 @@ result_row! {
     }
 }
 
+result_row! {
+    /// What a request that has queued writes has to do next.
+    #[derive(Default)]
+    pub struct Charged {
+        /// False if a worker is at the index already.
+        pub needs_wake_up: bool,
+        /// What to tell the caller, if a limit is near.
+        pub quota_warning: Option<String>,
+    }
+}
+
 statements! {
-    /// Charges `writes` and checks every limit. Returns a warning if one is near.
     pub(crate) fn charge(
-        organization: OrganizationId, job: JobId, writes: usize, growth: i64, queued: usize,
-        default_backlog_cap: i64,
-    ) -> One<Option<String>> =
-        "SELECT charge({organization}, {job}, {writes}, {growth}, {queued}, {default_backlog_cap})";
+        organization: OrganizationId, index: IndexId, job: JobId, writes: usize, growth: i64,
+        queued: usize, is_checked: bool, default_backlog_cap: i64,
+    ) -> One<Charged> = "
+        SELECT * FROM charge(
+            {organization}, {index}, {job}, {writes}, {growth}, {queued}, {is_checked}, {default_backlog_cap})";
 
     fn read(id: OrganizationId) -> Option<UsageRow> = "
-        SELECT this_month() AS month, o.wallet, p.*, stored.*,
-               coalesce(u.writes, 0) AS writes_used, coalesce(u.overage, 0) AS overage,
+        SELECT this_month() AS month, o.wallet, p.*, stored.*, u.writes AS writes_used, u.overage,
                coalesce((SELECT texts FROM embedding_usage
                          WHERE organization_id = o.id AND month = this_month()), 0) AS embeddings_used
-        FROM organizations o
-        LEFT JOIN plans p ON p.name = o.plan
-        LEFT JOIN usage u ON u.organization_id = o.id AND u.month = this_month(),
+        FROM organizations o LEFT JOIN plans p ON p.name = o.plan, usage_this_month(o.id) u,
         LATERAL (
             SELECT count(*) AS indexes_used, coalesce(sum(s.documents), 0)::bigint AS documents_used,
                    coalesce(sum(s.backlog), 0)::bigint AS backlog_used
-            FROM indexes i JOIN index_state s ON s.index_id = i.id
-            WHERE i.organization_id = {id} AND i.deleted_at IS NULL
+            FROM indexes i, counts_of(i.id) s WHERE i.organization_id = {id} AND i.deleted_at IS NULL
         ) stored
         WHERE o.id = {id}";
 

@@ -1,0 +1,65 @@
+//! Requests that run at the same time are counted in different rows, and every limit stays exact.
+
+use futures_util::future::join_all;
+use serde_json::json;
+use tokio_postgres::Client;
+
+use super::quota::{on_plan, write};
+use crate::harness::{World, connect, products};
+
+/// Charges 100 new documents to `shop` as a request does, and leaves the transaction open.
+async fn charge_uncommitted(world: &World) -> Client {
+    let other = connect(&world.database_url).await;
+    let charge =
+        "BEGIN; SELECT charge(organization_id, id, id, 100, 100, 100, true, 5000000) FROM indexes";
+    other.batch_execute(charge).await.unwrap();
+    other
+}
+
+#[tokio::test]
+async fn a_small_request_does_not_wait_for_another_to_commit() {
+    let world = on_plan(&["--monthly-writes", "5000", "--documents", "5000"]).await;
+    write(&world, "shop", products(0..1)).await.expect(202);
+    let other = charge_uncommitted(&world).await;
+    write(&world, "shop", products(1..101)).await.expect(202);
+    world.api.patch("shop", json!([{"id": "p000", "price": 9}])).await;
+    world.api.remove("shop", json!(["p001"])).await;
+    other.batch_execute("COMMIT").await.unwrap();
+
+    let usage = world.api.get("/v1/usage").await.expect(200);
+    let used = ["writes", "documents", "backlog"].map(|meter| &usage[meter]["used"]);
+    assert_eq!(used, [202, 200, 203]);
+}
+
+#[tokio::test]
+async fn near_a_limit_a_request_waits_for_what_is_about_to_commit() {
+    for (limit, status) in [("--monthly-writes", 402), ("--documents", 402), ("--backlog", 429)] {
+        let world = on_plan(&[limit, "1700"]).await;
+        let other = charge_uncommitted(&world).await;
+        let commit = async {
+            world.until_waiting_for_locks(1).await;
+            other.batch_execute("COMMIT").await.unwrap();
+        };
+        let (reply, ()) = tokio::join!(write(&world, "shop", products(0..1601)), commit);
+        assert_eq!(reply.status, status, "{limit}: {}", reply.text);
+    }
+}
+
+#[tokio::test]
+async fn racing_requests_stop_exactly_at_a_limit_that_was_far_away() {
+    for limit in ["--monthly-writes", "--documents", "--backlog"] {
+        let world = on_plan(&[limit, "2000"]).await;
+        for n in 0..8 {
+            world.api.create_products(&format!("i{n}")).await;
+        }
+        let racer = async |n: usize| {
+            write(&world, &format!("i{}", n % 8), products(100 * n..100 * n + 100)).await.status
+        };
+        let statuses = join_all((0..40).map(racer)).await;
+        assert!(statuses.iter().all(|status| [202, 402, 429].contains(status)), "{statuses:?}");
+        assert_eq!(world.count("documents").await, 2_000, "{limit}");
+
+        world.drain().await;
+        assert_eq!(world.count("index_counts WHERE has_backlog").await, 0);
+    }
+}
