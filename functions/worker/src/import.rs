@@ -1,17 +1,20 @@
 //! Makes a batch's calls to Typesense, and tells three kinds of failure apart: a document that
 //! Typesense rejects, an error of one document that may pass, and an outage.
 
-use std::time::Instant;
+use std::{collections::HashMap, time::Instant};
 
 use penstock_domain::{
     collection::Collection,
-    document::Document,
+    document::ParsedDocument,
     queue::{Batch, BatchReport, Verdict},
 };
 use penstock_typesense::{Error as TypesenseError, ImportResult, Typesense};
 use penstock_wire::DocumentId;
 
-use crate::{turn_context::Turn, vectors::WithVectors};
+use crate::turn_context::Turn;
+
+/// Those of a batch's documents that are not deleted and fit the collection's schema.
+pub(crate) type Contents<'a> = HashMap<&'a DocumentId, ParsedDocument<'a>>;
 
 /// A batch on its way to a collection, with what is known of it so far.
 pub(crate) struct Import<'a> {
@@ -26,7 +29,7 @@ pub(crate) struct Import<'a> {
 
 /// One call to Typesense.
 enum Request<'a, 'b> {
-    Upsert(Vec<(&'a DocumentId, &'b Document)>),
+    Upsert(Vec<(&'a DocumentId, &'b ParsedDocument<'b>)>),
     Delete(Vec<&'a DocumentId>),
 }
 
@@ -51,16 +54,20 @@ impl<'a> Import<'a> {
         }
     }
 
-    /// Rejects the documents that were accepted under another schema and violate this one. Typesense
-    /// would take some of them, such as an integer that overflows, and index them wrongly.
-    pub fn reject_schema_violations(&mut self) {
+    /// Parses the documents, and rejects those that were accepted under another schema and violate this
+    /// one. Typesense would take some of them, such as an integer that overflows, and index them wrongly.
+    pub fn check_contents(&mut self) -> Contents<'a> {
+        let mut contents = Contents::with_capacity(self.batch.documents.len());
         for (id, document) in &self.batch.documents {
-            if let Some(Err(errors)) =
-                document.content.as_ref().map(|it| it.check(&self.collection.schema))
-            {
-                self.report.verdicts.insert(id, Verdict::Rejected(errors));
+            match document.content.as_ref().map(|it| it.check(&self.collection.schema)) {
+                Some(Ok(content)) => drop(contents.insert(id, content)),
+                Some(Err(errors)) => {
+                    drop(self.report.verdicts.insert(id, Verdict::Rejected(errors)))
+                }
+                None => {}
             }
         }
+        contents
     }
 
     /// Counts every document that has no verdict as projected.
@@ -77,9 +84,9 @@ impl<'a> Import<'a> {
     }
 
     /// Sends the documents that have no verdict, and stops at the first request that fails.
-    pub async fn send(&mut self, with_vectors: &WithVectors<'_>) {
+    pub async fn send(&mut self, contents: &Contents<'_>) {
         let timeout = self.turn.worker.settings.import_timeout;
-        for (earlier, request) in self.requests(with_vectors).into_iter().enumerate() {
+        for (earlier, request) in self.requests(contents).into_iter().enumerate() {
             // A request that starts at the last moment would time out, and be blamed for it.
             if earlier > 0 && Instant::now() + timeout / 2 > self.turn.deadline {
                 return;
@@ -119,13 +126,13 @@ impl<'a> Import<'a> {
     }
 
     /// A document that has failed before goes last and alone, so that it cannot hold the others up.
-    fn requests<'b>(&self, with_vectors: &'b WithVectors) -> Vec<Request<'a, 'b>>
+    fn requests<'b>(&self, contents: &'b Contents) -> Vec<Request<'a, 'b>>
     where
         'a: 'b,
     {
         let (mut upserts, mut deletes, mut alone) = (Vec::new(), Vec::new(), Vec::new());
         for (id, document) in &self.batch.documents {
-            match (with_vectors.get(id).or(document.content.as_ref()), document.attempts) {
+            match (contents.get(id), document.attempts) {
                 _ if self.report.verdicts.contains_key(id) => {}
                 (Some(content), 0) => upserts.push((id, content)),
                 (None, 0) => deletes.push(id),

@@ -40,13 +40,14 @@ pub(crate) async fn send_batch(
 ) -> TurnResult<Sent> {
     let (Turn { worker, lease, .. }, started) = (turn, Instant::now());
     let mut import = Import::new(turn, collection, batch);
-    import.reject_schema_violations();
+    let contents = import.check_contents();
     if destination == Destination::DryRun {
         import.pretend_to_send();
     } else {
-        let with_vectors = vectors::attach(turn, collection, batch, &mut import.report).await?;
+        let found =
+            vectors::look_up(turn, collection, batch, &contents, &mut import.report).await?;
         worker.store.queue.record_in_flight(lease, batch, import.ids_to_record()).await?;
-        import.send(&with_vectors).await;
+        import.send(&vectors::attach(contents, &found)).await;
     }
     if destination == Destination::Building {
         import.delete_rejected().await;

@@ -1,40 +1,38 @@
 //! Adds the stored vectors to a batch's documents. It never calls the embeddings provider.
 
-use std::collections::HashMap;
-
 use penstock_domain::{
     collection::Collection,
-    document::Document,
     embed::EmbeddingInput,
-    json,
     queue::{Batch, BatchReport, Verdict},
 };
 use penstock_store::{Result, vectors::VectorLookup};
 use penstock_wire::{DocumentId, FailureCode, WriteError};
 
-use crate::turn_context::Turn;
+use crate::{import::Contents, turn_context::Turn};
 
-/// Documents as they are sent: with their vectors, but with the hash that they have without them.
-pub(crate) type WithVectors<'a> = HashMap<&'a DocumentId, Document>;
+/// A vector that a document is to be sent with.
+pub(crate) struct FoundVector<'a> {
+    document: &'a DocumentId,
+    field: String,
+    json: String,
+}
 
-/// Returns the documents that have vectors added. One that lacks a vector gets a verdict instead.
-pub(crate) async fn attach<'a>(
+/// Returns the vectors that are kept for these documents. One that lacks a vector gets a verdict.
+pub(crate) async fn look_up<'a>(
     turn: Turn<'_>,
     collection: &Collection,
     batch: &'a Batch,
+    contents: &Contents<'_>,
     report: &mut BatchReport<'a>,
-) -> Result<WithVectors<'a>> {
-    let mut with_vectors = WithVectors::new();
+) -> Result<Vec<FoundVector<'a>>> {
+    let (mut texts, mut found) = (Vec::new(), Vec::new());
     if !collection.schema.embeds() {
-        return Ok(with_vectors);
+        return Ok(found);
     }
-    let mut texts = Vec::new();
-    for (id, document) in batch.documents.iter().filter(|(id, _)| !report.verdicts.contains_key(id))
-    {
-        let Some(content) = &document.content else { continue };
-        let entries = json::entries(&content.body)?;
+    for id in batch.documents.keys() {
+        let Some(content) = contents.get(id) else { continue };
         for field in collection.schema.embedded() {
-            let Some(text) = field.text_of(&entries) else { continue };
+            let Some(text) = field.text_of(&content.entries) else { continue };
             let key = field.key(turn.lease.index.organization, &text);
             texts.push((id, EmbeddingInput { field: field.name.to_owned(), key, text }));
         }
@@ -42,12 +40,12 @@ pub(crate) async fn attach<'a>(
     let lookups = turn.store().vectors.look_up(turn.lease, collection, batch, &texts).await?;
 
     for ((id, text), lookup) in texts.into_iter().zip(lookups) {
-        match (lookup, &batch.documents[id].content) {
-            (VectorLookup::Found(vector), Some(stored)) => {
-                let document = with_vectors.entry(id).or_insert_with(|| stored.clone());
-                append(&mut document.body, &text.field, &vector)?;
+        match lookup {
+            VectorLookup::Found(vector) => {
+                let json = serde_json::to_string(&vector)?;
+                found.push(FoundVector { document: id, field: text.field, json });
             }
-            (VectorLookup::Refused(reason), _) => {
+            VectorLookup::Refused(reason) => {
                 let error = WriteError::new(FailureCode::EmbeddingFailed, reason);
                 report.verdicts.insert(id, Verdict::Rejected(vec![error.at(&text.field)]));
             }
@@ -59,15 +57,16 @@ pub(crate) async fn attach<'a>(
             }
         }
     }
-    Ok(with_vectors)
+    Ok(found)
 }
 
-/// Adds a vector to a JSON object. If that has the key already, it is a null, which an import omits.
-fn append(body: &mut String, field: &str, vector: &[f32]) -> Result<()> {
-    let numbers = serde_json::to_string(vector)?;
-    body.pop();
-    body.reserve_exact(field.len() + numbers.len() + 5);
-    json::push_key(body, field);
-    body.extend([&numbers, "}"]);
-    Ok(())
+/// Adds vectors to their documents, whose hashes stay as they are. If a document has the key already,
+/// that is a null, which an import omits.
+pub(crate) fn attach<'a>(mut contents: Contents<'a>, vectors: &'a [FoundVector]) -> Contents<'a> {
+    for FoundVector { document, field, json } in vectors {
+        if let Some(content) = contents.get_mut(document) {
+            content.entries.push((field.into(), json));
+        }
+    }
+    contents
 }

@@ -109,11 +109,7 @@ mod tests {
     };
 
     fn deletes(items: &[&'static str]) -> Vec<Submitted<'static>> {
-        let delete = |json: &&'static str| Submitted {
-            operation: Operation::Delete,
-            id: None,
-            json: (*json).into(),
-        };
+        let delete = |json: &&'static str| Submitted::new(Operation::Delete, None, *json);
         items.iter().map(delete).collect()
     }
 

@@ -34,10 +34,12 @@ impl Document {
         Ok(document)
     }
 
-    /// Validates a stored document, which may have been accepted under another schema.
-    pub fn check(&self, schema: &Schema) -> Result<(), Vec<WriteError>> {
-        let entries = json::entries(&self.body).map_err(|error| vec![json::invalid_escape(error)]);
-        validate::check(schema, &entries?)
+    /// Parses a stored document and validates it, since it may have been accepted under another schema.
+    pub fn check(&self, schema: &Schema) -> Result<ParsedDocument<'_>, Vec<WriteError>> {
+        let entries =
+            json::entries(&self.body).map_err(|error| vec![json::invalid_escape(error)])?;
+        validate::check(schema, &entries)?;
+        Ok(ParsedDocument { entries, hash: self.hash })
     }
 
     /// Applies a merge patch to a stored body, and validates the result.
@@ -53,6 +55,13 @@ impl Document {
         entries.retain(|(key, _)| key != "id" && key != "_version");
         Self::new(id, &entries, schema)
     }
+}
+
+/// A stored document with its keys and values found, so that all who read it share that work.
+#[derive(Debug)]
+pub struct ParsedDocument<'a> {
+    pub entries: Vec<Entry<'a>>,
+    pub hash: ContentHash,
 }
 
 /// Writes a document in its stored form and hashes it, without checking it against a schema.

@@ -37,6 +37,11 @@ pub fn items(array: &str) -> serde_json::Result<Vec<&str>> {
     Ok(items.into_iter().map(RawValue::get).collect())
 }
 
+/// The text of a JSON string, borrowed unless it has an escape.
+pub fn text(string: &str) -> serde_json::Result<Cow<'_, str>> {
+    serde_json::from_str::<Text>(string).map(|text| text.0)
+}
+
 pub fn is_integer(value: &str) -> bool {
     let digits = value.strip_prefix('-').unwrap_or(value);
     !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
@@ -180,7 +185,7 @@ const USUAL_KEYS: usize = 16;
 pub struct Entries<'a>(pub Vec<Entry<'a>>);
 
 #[derive(Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'de: 'a, 'a> Deserialize<'de> for Entries<'a> {
     fn deserialize<D: serde::Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
@@ -196,7 +201,7 @@ impl<'de> Visitor<'de> for Entries<'de> {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((Key(key), value)) = map.next_entry::<Key, &RawValue>()? {
+        while let Some((Text(key), value)) = map.next_entry::<Text, &RawValue>()? {
             self.0.push((key, value.get()));
         }
         Ok(self)

@@ -120,7 +120,7 @@ impl WritePlan {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 #[error("the documents that this request patches add up to more than 32 MiB; send fewer at a time")]
 pub struct TooMuchToPatch;
 

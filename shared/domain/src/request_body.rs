@@ -9,6 +9,15 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
+use crate::{
+    json,
+    write::{Operation, Submitted},
+};
+
+/// How many entries of a body's documents are kept at most. One takes several times the memory of a
+/// short key and value.
+const MOST_KEPT_ENTRIES: usize = 150_000;
+
 #[derive(Debug, thiserror::Error)]
 pub enum InvalidBody {
     #[error("{reason} at line {line} column {column}")]
@@ -59,12 +68,33 @@ pub fn items(array: &str) -> Result<Vec<&str>, InvalidBody> {
     Ok(serde_json::from_str::<Items>(array)?.0)
 }
 
-/// Splits JSON Lines, skipping blank lines.
-pub fn lines(body: &[u8]) -> Result<Vec<&str>, InvalidBody> {
-    let values = serde_json::Deserializer::from_slice(body).into_iter::<&RawValue>();
-    let values = values.take(limits::REQUEST_DOCUMENTS + 1).map(|value| value.map(RawValue::get));
-    let values = values.collect::<Result<Vec<_>, _>>()?;
-    if values.len() > limits::REQUEST_DOCUMENTS { Err(InvalidBody::TooMany) } else { Ok(values) }
+/// Splits JSON Lines into writes, skipping blank lines.
+pub fn lines(body: &[u8], operation: Operation) -> Result<Vec<Submitted<'_>>, InvalidBody> {
+    let writes = match objects_on_lines(body, operation) {
+        Some(writes) => writes,
+        None => {
+            let values = serde_json::Deserializer::from_slice(body).into_iter::<&RawValue>();
+            let values = values.take(limits::REQUEST_DOCUMENTS + 1);
+            let values = values.map(|value| Ok(Submitted::new(operation, None, value?.get())));
+            values.collect::<serde_json::Result<_>>()?
+        }
+    };
+    if writes.len() > limits::REQUEST_DOCUMENTS { Err(InvalidBody::TooMany) } else { Ok(writes) }
+}
+
+/// Splits the usual body, in which each line is one object, and keeps the entries that this finds so
+/// that no document is parsed twice. `None` for any other body, well-formed or not.
+fn objects_on_lines<'a>(body: &'a [u8], operation: Operation) -> Option<Vec<Submitted<'a>>> {
+    let lines = str::from_utf8(body).ok()?.split('\n');
+    let lines = lines.map(|line| line.trim_matches([' ', '\t', '\r']));
+    let lines = lines.filter(|line| !line.is_empty()).take(limits::REQUEST_DOCUMENTS + 1);
+    let mut room = MOST_KEPT_ENTRIES;
+    let submit = |line: &'a str| {
+        let entries = (line.len() <= limits::DOCUMENT_BYTES).then(|| json::entries(line))?.ok()?;
+        room = room.checked_sub(entries.len())?;
+        Some(Submitted { entries: Some(entries), ..Submitted::new(operation, None, line) })
+    };
+    lines.map(submit).collect()
 }
 
 /// Checks that the body is one JSON value, and returns its text.
@@ -98,5 +128,28 @@ impl<'de> Visitor<'de> for Items<'de> {
             self.0.push(item.get());
         }
         Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn json_lines_are_split_as_a_stream_of_values_is(
+            body in r#"(\{\}|\{"a": ?\[1,"\\n"\]\}|\{"\\ud800":1\}|\{\n\}|\{|7|\n|\r\n| |\x0c){0,6}"#,
+        ) {
+            let values = serde_json::Deserializer::from_str(&body).into_iter::<&RawValue>();
+            let expected = values.map(|value| Some(value.ok()?.get())).collect::<Option<Vec<_>>>();
+            let writes = lines(body.as_bytes(), Operation::Upsert).ok();
+            let texts = writes.as_ref().map(|writes| Vec::from_iter(writes.iter().map(|it| &*it.json)));
+            prop_assert_eq!(texts, expected);
+        }
     }
 }

@@ -43,6 +43,18 @@ pub struct Submitted<'a> {
     pub id: Option<DocumentId>,
     /// Well-formed JSON of any shape.
     pub json: Cow<'a, str>,
+    /// The entries of `json`, if they were found while the request's body was split.
+    pub(crate) entries: Option<Vec<Entry<'a>>>,
+}
+
+impl<'a> Submitted<'a> {
+    pub fn new(
+        operation: Operation,
+        id: Option<DocumentId>,
+        json: impl Into<Cow<'a, str>>,
+    ) -> Self {
+        Self { operation, id, json: json.into(), entries: None }
+    }
 }
 
 /// A parsed and validated write, or the errors that make it invalid.
@@ -66,14 +78,14 @@ pub struct Replacement<'a> {
 
 impl<'a> Write<'a> {
     pub fn read(submitted: &'a Submitted, schema: &Schema) -> Self {
-        let Submitted { operation, id, json } = submitted;
+        let Submitted { operation, id, .. } = submitted;
         let mut write = Self {
             operation: *operation,
             id: id.clone(),
             version: None,
             change: Ok(Change::Delete),
         };
-        write.change = write.read_change(json, schema);
+        write.change = write.read_change(submitted, schema);
         write
     }
 
@@ -118,19 +130,19 @@ impl<'a> Write<'a> {
     /// Parses the change. Also sets the id and version if readable, so a failure can name them.
     fn read_change(
         &mut self,
-        text: &'a str,
+        submitted: &'a Submitted,
         schema: &Schema,
     ) -> Result<Change<'a>, Vec<WriteError>> {
         if self.operation == Operation::Resend {
             return Ok(Change::Resend);
         }
-        let (id, entries) = self.read_id_and_version(text).map_err(|error| vec![error])?;
+        let (id, entries) = self.read_id_and_version(submitted).map_err(|error| vec![error])?;
         match self.operation {
             Operation::Upsert | Operation::Create => {
                 Document::new(&id, &entries, schema).map(Change::Put)
             }
             Operation::Patch | Operation::PatchOrCreate => document::canonicalize(&id, &entries)
-                .map(|_| Change::Merge(text))
+                .map(|_| Change::Merge(&submitted.json))
                 .map_err(|error| vec![error]),
             // A connector may send the whole row that it deletes, so other keys are ignored.
             _ => match entries.iter().find(|(key, _)| resembles_version(key)) {
@@ -146,8 +158,9 @@ impl<'a> Write<'a> {
 
     fn read_id_and_version(
         &mut self,
-        text: &'a str,
+        submitted: &'a Submitted,
     ) -> Result<(DocumentId, Vec<Entry<'a>>), WriteError> {
+        let text = &*submitted.json;
         if !text.starts_with('{') {
             return match self.operation {
                 Operation::Delete => Ok((self.take_id(Some(text))?, Vec::new())),
@@ -160,7 +173,8 @@ impl<'a> Write<'a> {
             self.take_id(only.map(|only| only.id.get()))?;
             return Err(document::too_large(text.len()));
         }
-        let mut entries = json::entries(text).map_err(json::invalid_escape)?;
+        let entries = submitted.entries.clone().map_or_else(|| json::entries(text), Ok);
+        let mut entries = entries.map_err(json::invalid_escape)?;
         let value = |name| json::value_of(&entries, name);
         let id = self.take_id(value("id"))?;
         json::refuse_repeated_keys(&entries)?;

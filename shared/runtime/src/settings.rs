@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::{Args, value_parser};
+use clap::{ArgAction, Args, value_parser};
 use tracing::Level;
 
 #[derive(Debug, Clone, Args)]
@@ -11,6 +11,11 @@ pub struct DatabaseSettings {
     #[arg(long, env = "DATABASE_POOL_SIZE", default_value_t = 16, value_name = "N")]
     #[arg(value_parser = value_parser!(u16).range(1..))]
     pub database_pool_size: u16,
+
+    /// Whether requests that arrive together may share a lookup of their key, and a transaction
+    #[arg(long, env = "DATABASE_SHARE_CALLS", default_value_t = true, value_name = "BOOL")]
+    #[arg(action = ArgAction::Set)]
+    pub database_share_calls: bool,
 
     /// A PEM file of certificate authorities to trust for PostgreSQL, beside the public ones
     #[arg(long, env = "DATABASE_CA_BUNDLE", value_name = "FILE")]

@@ -6,7 +6,7 @@ use penstock_wire::{JobId, SyncId};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     /// The call is worth trying again. If it was a commit, the commit may have happened.
     #[error("PostgreSQL is unavailable: {0}")]

@@ -13,6 +13,9 @@ pub mod runs;
 pub mod tenancy;
 pub mod vectors;
 
+use std::sync::Arc;
+
+use db::SharedCalls;
 pub use error::{Error, Result};
 use penstock_runtime::{secret::Secret, settings::DatabaseSettings};
 
@@ -34,10 +37,12 @@ impl Store {
     pub async fn new(url: Secret, settings: &DatabaseSettings) -> Result<Self> {
         let db = db::Database::new(url, settings).await?;
         let runs = runs::Runs { db: db.clone() };
+        let lookups = Arc::new(SharedCalls::new(settings.database_share_calls));
+        let small_requests = Arc::new(SharedCalls::new(settings.database_share_calls));
         Ok(Self {
-            tenancy: tenancy::Tenancy { db: db.clone() },
+            tenancy: tenancy::Tenancy { db: db.clone(), lookups },
             catalog: catalog::Catalog { db: db.clone() },
-            ingest: ingest::Ingest { db: db.clone() },
+            ingest: ingest::Ingest { db: db.clone(), small_requests },
             queue: queue::Queue { db: db.clone() },
             vectors: vectors::Vectors { db: db.clone() },
             maintenance: maintenance::Maintenance { db: db.clone(), runs: runs.clone() },

@@ -39,6 +39,11 @@ pub(crate) enum Form {
 
 impl Folded {
     pub fn new(text: &str) -> Self {
+        // Most text needs only its capitals changed, which is many times quicker.
+        let is_printable = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+        if is_printable && text.trim_ascii().len() == text.len() && !text.contains("  ") {
+            return Self(text.to_ascii_lowercase());
+        }
         let mut folded = String::with_capacity(text.len());
         for word in text.split_whitespace() {
             folded.extend((!folded.is_empty()).then_some(' '));
@@ -56,7 +61,8 @@ impl Folded {
     }
 
     pub fn form(&self) -> Form {
-        if self.0.chars().filter(|c| c.is_alphanumeric()).nth(MAX_WORD_LENGTH - 1).is_some() {
+        let mut letters = self.0.chars().filter(|c| c.is_alphanumeric());
+        if self.0.len() >= MAX_WORD_LENGTH && letters.nth(MAX_WORD_LENGTH - 1).is_some() {
             Form::Long
         } else if is_plain(&self.0) {
             Form::Plain
@@ -67,20 +73,21 @@ impl Folded {
 
     /// The digest of the folded text. The control character keeps it apart from exact digests.
     pub fn digest(&self, field: &str) -> u64 {
-        names::exact(&format!("{field}\u{1}"), &self.0)
+        names::digest(&[field, "\u{1}\0", &self.0])
     }
 
     /// The digests in `_ps_exact` that match this text. Not for `Symbolic` text.
     pub fn variants(&self, field: &str) -> Vec<u64> {
+        let spellings = self.usual_spellings().map(String::from_iter);
         let mut digests: Vec<_> =
-            self.usual_spellings().map(|spelling| names::exact(field, &spelling)).collect();
+            spellings.map(|spelling| names::exact(field, &spelling)).collect();
         digests.push(self.digest(field));
         digests.sort_unstable();
         digests.dedup();
         digests
     }
 
-    fn usual_spellings(&self) -> impl Iterator<Item = String> {
+    fn usual_spellings(&self) -> impl Iterator<Item = impl Iterator<Item = char>> {
         let text = self.as_str();
         let capitals: [fn(&str) -> bool; 4] = [
             |_| false,
@@ -89,11 +96,11 @@ impl Folded {
             |_| true,
         ];
         let spell = move |is_capital: fn(&str) -> bool| {
-            let letter = |(at, c): (usize, char)| match is_capital(&text[..at]) {
+            let letter = move |(at, c): (usize, char)| match is_capital(&text[..at]) {
                 true => c.to_ascii_uppercase(),
                 false => c,
             };
-            text.char_indices().map(letter).collect()
+            text.char_indices().map(letter)
         };
         capitals.into_iter().filter(|_| text.len() <= MAX_EXACT_BYTES).map(spell)
     }
@@ -126,7 +133,7 @@ fn is_plain(text: &str) -> bool {
 
 /// The digest in `_ps_exact` which says that `_ps_symbols` has all of this field's short values.
 pub(crate) fn marker(field: &str) -> u64 {
-    names::exact(&format!("{field}\u{2}"), "")
+    names::digest(&[field, "\u{2}\0"])
 }
 
 /// The digests of one record.
@@ -148,7 +155,8 @@ impl Digests {
         for value in values.iter().map(AsRef::as_ref) {
             let folded = Folded::new(value);
             let form = folded.form();
-            if form != Form::Symbolic && !folded.usual_spellings().any(|usual| usual == value) {
+            let is_usual = || folded.usual_spellings().any(|usual| usual.eq(value.chars()));
+            if form != Form::Symbolic && !is_usual() {
                 self.exact.push(folded.digest(field));
             }
             if form != Form::Long {
@@ -180,6 +188,14 @@ mod tests {
             ("ΟΔΟΣ", "οδος"),
         ] {
             assert_eq!(Folded::new(one), Folded::new(other));
+        }
+    }
+
+    #[test]
+    fn the_quick_way_to_fold_gives_what_the_full_one_does() {
+        for text in ["", "A", "Red Shoe, 4.5!", "a  b", " a", "a ", "a\tb", "a\u{7f}b"] {
+            // The final line break is dropped, and rules out the quick way.
+            assert_eq!(Folded::new(text), Folded::new(&format!("{text}\n")), "{text:?}");
         }
     }
 

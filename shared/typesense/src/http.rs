@@ -16,6 +16,10 @@ use serde::de::DeserializeOwned;
 
 use crate::{Error, Result, release::ReleaseCache};
 
+/// The most that a call puts in a URL's query. Typesense refuses a search with over 4,000 bytes
+/// there, and proxies refuse much longer URLs.
+pub(crate) const MAX_QUERY_BYTES: usize = 3_000;
+
 /// A client for one cluster. Cloning it is cheap. Every call takes a deadline.
 #[derive(Clone)]
 pub struct Typesense {
@@ -32,11 +36,15 @@ pub(crate) struct Call<'a> {
     path: &'a [&'a str],
     query: &'a [(&'a str, &'a str)],
     body: Bytes,
+    read_error: ReadError,
 }
+
+/// Tells what an answer that is no success means.
+type ReadError = fn(StatusCode, &[u8]) -> Error;
 
 impl<'a> Call<'a> {
     pub fn new(method: Method, path: &'a [&'a str]) -> Self {
-        Self { method, path, query: &[], body: Bytes::new() }
+        Self { method, path, query: &[], body: Bytes::new(), read_error: Error::from_response }
     }
 
     pub fn query(self, query: &'a [(&'a str, &'a str)]) -> Self {
@@ -45,6 +53,10 @@ impl<'a> Call<'a> {
 
     pub fn body(self, body: impl Into<Bytes>) -> Self {
         Self { body: body.into(), ..self }
+    }
+
+    pub fn read_error(self, read_error: ReadError) -> Self {
+        Self { read_error, ..self }
     }
 
     fn is_read_only(&self) -> bool {
@@ -121,6 +133,6 @@ impl Typesense {
             self.key.expire().await;
         }
         let body = response.bytes().await?;
-        if status.is_success() { Ok(body) } else { Err(Error::from_response(status, &body)) }
+        if status.is_success() { Ok(body) } else { Err((call.read_error)(status, &body)) }
     }
 }

@@ -2,15 +2,16 @@
 
 use std::{collections::HashSet, time::Instant};
 
-use penstock_domain::document::Document;
+use penstock_domain::document::ParsedDocument;
 use penstock_wire::DocumentId;
 use reqwest::Method;
 use serde::Deserialize;
 
-use crate::{Error, Result, Target, Typesense, http::Call, names, record};
-
-/// The most bytes of ids in a delete's URL, since proxies refuse much longer URLs.
-const MAX_DELETE_FILTER_BYTES: usize = 3_000;
+use crate::{
+    Error, Result, Target, Typesense,
+    http::{Call, MAX_QUERY_BYTES},
+    names, record,
+};
 
 /// The result of an import for one document.
 #[derive(Debug, Clone)]
@@ -37,11 +38,12 @@ impl Typesense {
     pub async fn upsert(
         &self,
         target: Target<'_>,
-        documents: &[(&DocumentId, &Document)],
+        documents: &[(&DocumentId, &ParsedDocument<'_>)],
         deadline: Instant,
     ) -> Result<Vec<ImportResult>> {
-        let bytes: usize = documents.iter().map(|(_, document)| document.body.len() + 256).sum();
-        let mut lines = String::with_capacity(bytes);
+        let entries = documents.iter().flat_map(|(_, document)| &document.entries);
+        let bytes: usize = entries.map(|(key, value)| key.len() + value.len() + 4).sum();
+        let mut lines = String::with_capacity(bytes + 512 * documents.len());
         for (id, document) in documents {
             record::push_line(&mut lines, target, id, document)?;
         }
@@ -96,7 +98,7 @@ impl Typesense {
             let stored = names::stored_id(id.as_str());
             // In a URL, each `~` and the comma take three bytes.
             let size = stored.len() + 2 * stored.matches('~').count() + 3;
-            if bytes + size > MAX_DELETE_FILTER_BYTES && place > start {
+            if bytes + size > MAX_QUERY_BYTES && place > start {
                 groups.push(&ids[start..place]);
                 (start, bytes) = (place, 0);
             }

@@ -33,9 +33,16 @@ pub(crate) fn tenant(organization: OrganizationId) -> String {
     organization.0.simple().to_string()
 }
 
-/// The digest of one value of a field. It has 63 bits, to fit an `int64`.
+/// The digest of one value of a field.
 pub(crate) fn exact(field: &str, value: &str) -> u64 {
-    let digest = Sha256::new().chain_update(field).chain_update([0]).chain_update(value).finalize();
+    digest(&[field, "\0", value])
+}
+
+/// A digest of these texts, joined. It has 63 bits, to fit an `int64`.
+pub(crate) fn digest(parts: &[&str]) -> u64 {
+    let mut hasher = Sha256::new();
+    parts.iter().for_each(|part| hasher.update(part));
+    let digest = hasher.finalize();
     digest[..8].iter().fold(0, |number, byte| number << 8 | u64::from(*byte)) >> 1
 }
 

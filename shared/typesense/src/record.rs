@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap, fmt::Write};
 
 use penstock_domain::{
-    document::{ContentHash, Document},
+    document::{ContentHash, ParsedDocument},
     json,
     layout::Layout,
 };
@@ -30,34 +30,43 @@ impl ShortHash {
     }
 }
 
-/// The strings of a document's declared fields, by field or dotted path.
+/// The strings inside a declared object, by dotted path.
 type Strings<'a> = BTreeMap<String, Vec<Cow<'a, str>>>;
 
 pub(crate) fn push_line(
     out: &mut String,
     target: Target,
     id: &DocumentId,
-    document: &Document,
+    document: &ParsedDocument,
 ) -> serde_json::Result<()> {
     let folds = target.layout == Layout::FoldedDigests;
-    let mut strings = Strings::new();
-    out.extend([r#"{"id":""#, &names::stored_id(id.as_str()), "\""]);
-    for (key, value) in json::entries(&document.body)? {
-        let kind = target.schema.field(&key).map(|field| field.field_type.kind);
-        if key == "id" || (kind.is_some() && value == "null") {
-            continue;
-        }
-        json::push_key(out, &names::stored_key(&key));
-        out.push_str(value);
-        if kind == Some(Kind::String) || (folds && kind == Some(Kind::Object)) {
-            collect_strings(&key, value, &mut strings)?;
-        }
-    }
     let mut digests = Digests::default();
-    for (path, values) in &strings {
+    let mut add_digests = |path: &str, values: &[Cow<str>]| {
         digests.add_exact(path, values);
         if folds {
             digests.add_folded(path, values);
+        }
+    };
+    out.extend([r#"{"id":""#, &names::stored_id(id.as_str()), "\""]);
+    for (key, value) in &document.entries {
+        let kind = target.schema.field(key).map(|field| field.field_type.kind);
+        if key == "id" || (kind.is_some() && *value == "null") {
+            continue;
+        }
+        json::push_key(out, &names::stored_key(key));
+        out.push_str(value);
+        match kind {
+            Some(Kind::String) if value.starts_with('"') => add_digests(key, &[json::text(value)?]),
+            Some(Kind::String) => {
+                let texts = json::items(value)?.into_iter().map(json::text);
+                add_digests(key, &texts.collect::<Result<Vec<_>, _>>()?);
+            }
+            Some(Kind::Object) if folds => {
+                let mut strings = Strings::new();
+                collect_strings(key, value, &mut strings)?;
+                strings.iter().for_each(|(path, values)| add_digests(path, values));
+            }
+            _ => {}
         }
     }
     if !digests.symbols.is_empty() {
@@ -86,13 +95,7 @@ fn collect_strings<'a>(
     strings: &mut Strings<'a>,
 ) -> serde_json::Result<()> {
     match value.as_bytes() {
-        [b'"', .., b'"'] => {
-            let text = match value.contains('\\') {
-                true => Cow::Owned(serde_json::from_str(value)?),
-                false => Cow::Borrowed(&value[1..value.len() - 1]),
-            };
-            strings.entry(path.to_owned()).or_default().push(text);
-        }
+        [b'"', ..] => strings.entry(path.to_owned()).or_default().push(json::text(value)?),
         [b'[', ..] => {
             for item in json::items(value)? {
                 collect_strings(path, item, strings)?;

@@ -138,7 +138,7 @@ impl fmt::Display for DocumentId {
 serde_as_text!(DocumentId);
 
 /// An index's name within its organization.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Slug(String);
 
 impl Slug {
@@ -179,7 +179,7 @@ impl fmt::Display for Slug {
 serde_as_text!(Slug);
 
 /// An index as a path names it: by its id or by its slug.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum IndexRef {
     Id(IndexId),
     Slug(Slug),

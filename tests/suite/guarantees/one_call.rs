@@ -1,11 +1,14 @@
 //! A small request is one call to PostgreSQL, and does just what the longer path would.
 
+use std::collections::BTreeSet;
+
+use futures_util::future::join_all;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{schema_race::write_around, shop, titled};
-use crate::harness::{World, products};
+use crate::harness::{Reply, World, products};
 
 /// Makes every transaction of more than one statement fail with a 500.
 async fn allow_only_single_calls(world: &World) {
@@ -86,4 +89,48 @@ async fn random_requests_do_the_same_by_either_path() {
         }
     }
     assert_eq!(world.api.searchable("shop").await, world.api.searchable("synced").await);
+}
+
+/// Sends each document in a request of its own, all at once, so that they share calls.
+async fn put_together(world: &World, documents: &[(Value, String)]) -> Vec<Reply> {
+    let put = |(document, key): &(Value, String)| {
+        let path = format!("/v1/indexes/shop/documents/{}", document["id"].as_str().unwrap());
+        Reply::to(
+            world.api.request(Method::PUT, &path).header("idempotency-key", key).json(document),
+        )
+    };
+    join_all(documents.iter().map(put)).await
+}
+
+#[tokio::test]
+async fn requests_that_share_a_call_each_get_their_own_outcome() {
+    let world = shop(&[]).await;
+    world.api.upsert("shop", products(0..20)).await;
+    world.drain().await;
+    // Ten are unchanged, ten are updated and twenty are new. Then come a retry and a rival of each kind.
+    let document =
+        |n: usize| json!({"id": format!("p{n:03}"), "title": "Lamp", "price": n / 10 + n});
+    let mut requests = Vec::from_iter((0..40).map(|n| (document(n), format!("key {n}"))));
+    let retried = [5, 15, 25];
+    requests.extend(retried.map(|n| requests[n].clone()));
+    requests.push((document(39), "rival".to_owned()));
+    let jobs =
+        Vec::from_iter(put_together(&world, &requests).await.into_iter().map(|it| it.expect(202)));
+
+    let result = |n: usize| jobs[n]["receipts"][0]["result"].as_str().unwrap();
+    for (n, job) in jobs.iter().enumerate().take(39) {
+        assert_eq!(result(n), ["unchanged", "updated", "created", "created"][n / 10], "{n}");
+        assert_eq!(job["receipts"][0]["documentId"], document(n)["id"]);
+        assert_eq!(job["receipts"], Value::from(world.api.receipts(job).await));
+    }
+    for (retry, first) in (40..).zip(retried) {
+        assert_eq!(jobs[retry]["jobId"], jobs[first]["jobId"]);
+    }
+    assert_eq!(BTreeSet::from([result(39), result(43)]), BTreeSet::from(["created", "unchanged"]));
+    let shared = "(SELECT FROM jobs GROUP BY xmin::text HAVING count(*) > 1) transactions";
+    assert!(world.count(shared).await > 0, "no call was shared");
+
+    world.drain().await;
+    assert_eq!(world.api.searchable("shop").await, Value::from_iter((0..40).map(document)));
+    assert_eq!(world.api.get("/v1/usage").await.json["writes"]["used"], 50);
 }

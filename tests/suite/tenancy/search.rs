@@ -96,8 +96,8 @@ async fn no_filter_is_added_unless_a_hit_has_another_tenants_tag() {
     let world = shop().await;
     let filters_sent = || {
         let sent = world.proxy.take_calls().into_iter();
-        let sent = sent.map(|call| serde_json::from_slice::<Value>(call.body.as_ref()).unwrap());
-        Value::from_iter(sent.map(|body| body["searches"][0]["filter_by"].is_string()))
+        let sent = sent.map(|call| call.path + &String::from_utf8_lossy(&call.body));
+        Value::from_iter(sent.map(|request| request.contains("filter_by")))
     };
     world.proxy.take_calls();
     assert_eq!(world.api.search("shop", json!({})).await["found"], 3);

@@ -10,8 +10,7 @@ use crate::harness::{World, connect, products};
 /// Charges 100 new documents to `shop` as a request does, and leaves the transaction open.
 async fn charge_uncommitted(world: &World) -> Client {
     let other = connect(&world.database_url).await;
-    let charge =
-        "BEGIN; SELECT charge(organization_id, id, id, 100, 100, 100, true, 5000000) FROM indexes";
+    let charge = "BEGIN; SELECT charge(organization_id, id, ARRAY[id], '{100}', 100, 100, true, 5000000) FROM indexes";
     other.batch_execute(charge).await.unwrap();
     other
 }
@@ -62,4 +61,18 @@ async fn racing_requests_stop_exactly_at_a_limit_that_was_far_away() {
         world.drain().await;
         assert_eq!(world.count("index_counts WHERE has_backlog").await, 0);
     }
+}
+
+#[tokio::test]
+async fn requests_that_are_charged_together_each_pay_their_own_share() {
+    let world = on_plan(&["--monthly-writes", "4"]).await;
+    let top_up = ["org", "top-up", &world.organization.to_string(), "10"];
+    assert!(world.cli(&top_up).await.status.success());
+    let charge =
+        "SELECT charge(organization_id, id, array_fill(id, '{4}'), '{2,3,0,4}', 9, 9, true, 100)
+                  FROM indexes";
+    world.sql.batch_execute(charge).await.unwrap();
+    let entries = "SELECT string_agg(amount || ' ' || balance, ', ' ORDER BY number) FROM ledger";
+    let entries: String = world.sql.query_one(entries, &[]).await.unwrap().get(0);
+    assert_eq!(entries, "10 10, -1 9, -4 5");
 }

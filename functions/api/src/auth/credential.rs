@@ -41,7 +41,7 @@ pub(crate) async fn authenticate(
         return Err(unknown_key());
     }
     let hash = key::hash(secret);
-    let access = api.store.tenancy.authenticate(KeyLookup::ByHash(&hash), index).await?;
+    let access = api.store.tenancy.authenticate(KeyLookup::ByHash(hash), index).await?;
     let access = access.ok_or_else(unknown_key)?;
     Ok(Authenticated { credential: Credential::Key { hash: hash.into() }, access })
 }

@@ -1,7 +1,5 @@
 //! The routes that write documents. Each handler only says what its writes are.
 
-use std::borrow::Cow;
-
 use penstock_domain::{
     request_body::{self, InvalidBody},
     write::{Operation, Submitted},
@@ -138,8 +136,8 @@ async fn accept_one(
     json: &str,
 ) -> Result<JobAccepted> {
     let submitted = match id.parse::<DocumentId>() {
-        Ok(id) => Submitted { operation, id: Some(id), json: Cow::Borrowed(json) },
-        Err(_) => Submitted { operation, id: None, json: json!({"id": id}).to_string().into() },
+        Ok(id) => Submitted::new(operation, Some(id), json),
+        Err(_) => Submitted::new(operation, None, json!({"id": id}).to_string()),
     };
     Ok(write.respond(write.request.accept(operation, vec![submitted]).await?))
 }
@@ -148,15 +146,17 @@ async fn accept_many(write: &NativeWrite, operation: Operation) -> Result<JobAcc
     let (headers, body) = (&write.request.parts.headers, &write.request.body.0);
     let content_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let content_type = content_type.unwrap_or_default().to_lowercase();
-    let items = if JSON_LINES_TYPES.iter().any(|name| content_type.contains(name)) {
-        request_body::lines(body)?
-    } else if operation == Operation::Delete {
-        request_body::ids(body).map_err(suggest_json_lines)?
+    let writes = if JSON_LINES_TYPES.iter().any(|name| content_type.contains(name)) {
+        request_body::lines(body, operation)?
     } else {
-        request_body::documents(body).map_err(suggest_json_lines)?
+        let split = if operation == Operation::Delete {
+            request_body::ids
+        } else {
+            request_body::documents
+        };
+        let items = split(body).map_err(suggest_json_lines)?;
+        items.into_iter().map(|json| Submitted::new(operation, None, json)).collect()
     };
-    let submit = |json| Submitted { operation, id: None, json: Cow::Borrowed(json) };
-    let writes = items.into_iter().map(submit).collect();
     Ok(write.respond(write.request.accept(operation, writes).await?))
 }
 

@@ -1,6 +1,6 @@
 //! Turns Swiftype's documents into Penstock's, and finds the fields that they introduce.
 
-use std::{borrow::Cow, collections::HashMap};
+use std::collections::HashMap;
 
 use penstock_domain::{
     json,
@@ -47,12 +47,12 @@ pub(super) fn to_writes<'a>(
     for (position, text) in documents.iter().copied().enumerate() {
         let (mut id, before) = (None, known.len());
         writes.push(match convert_document(text, operation, &mut id, &mut known) {
-            Ok(body) => Submitted { operation, id, json: Value::from(body).to_string().into() },
+            Ok(body) => Submitted::new(operation, id, Value::from(body).to_string()),
             Err(error) => {
                 known.truncate(before);
                 errors.insert(position, error);
                 // This text is in Swiftype's form and so must not be replayed. A create never is.
-                Submitted { operation: Operation::Create, id, json: Cow::Borrowed(text) }
+                Submitted::new(Operation::Create, id, text)
             }
         });
     }

@@ -17,14 +17,22 @@ use crate::{
 
 const CLIENTS: usize = 8;
 /// In a round the sides take this many turns each, so that both meet the machine's changes of speed.
-const TURNS: usize = 4;
+const TURNS: usize = 3;
 const SHORTEST_TURN: Duration = Duration::from_millis(500);
 
 /// Each kind of search, with the share of Typesense's own rate that it should reach.
 const KINDS: [(QueryKind, f64); 3] =
     [(QueryKind::Everything, 0.5), (QueryKind::TwoWords, 0.75), (QueryKind::Faceted, 0.9)];
 
-/// What one side's turns add up to.
+/// One side's figures for each round that has ended.
+#[derive(Default)]
+struct Rounds {
+    rates: Samples,
+    typesense_cpu: Samples,
+    present: Totals,
+}
+
+/// What the turns of one round add up to.
 #[derive(Default)]
 struct Totals {
     searches: f64,
@@ -38,6 +46,8 @@ impl Bench {
         let (direct, penstock) =
             (Direct::start(&self.catalogue.fields).await?, Penstock::start().await?);
         let tenant = penstock.tenant(&self.catalogue.fields).await?;
+        let (_process, url) = penstock.api_on(&penstock.postgres.url("postgres")).await?;
+        let unshared_tenant = tenant.at(&url);
         for numbers in [0..self.documents / 10, self.documents / 10..self.documents] {
             let documents = numbers.end;
             let requests = self.catalogue.requests(numbers, BULK.size);
@@ -49,26 +59,35 @@ impl Bench {
                     let found = [found(&tenant, query).await?, found(&direct, query).await?];
                     ensure!(found[0] == found[1], "the sides find {found:?} for {query:?}");
                 }
-                let [mut rate, mut direct_rate, mut cpu, mut direct_cpu] =
-                    <[Samples; 4]>::default();
+                let is_full_size = documents == self.documents;
+                let [mut theirs, mut ours, mut unshared] = <[Rounds; 3]>::default();
                 for _ in 0..self.rounds {
-                    let [mut ours, mut theirs] = <[Totals; 2]>::default();
                     for _ in 0..TURNS {
                         theirs.take_turn(&direct, direct.typesense.pid(), &queries).await?;
                         ours.take_turn(&tenant, penstock.typesense.pid(), &queries).await?;
+                        if is_full_size {
+                            unshared
+                                .take_turn(&unshared_tenant, penstock.typesense.pid(), &queries)
+                                .await?;
+                        }
                     }
-                    ours.record(&mut rate, &mut cpu);
-                    theirs.record(&mut direct_rate, &mut direct_cpu);
+                    [&mut theirs, &mut ours, &mut unshared].into_iter().for_each(Rounds::end_round);
                 }
                 let name = kind.name();
-                if documents == self.documents {
-                    let baselines = [Target::AtLeast(target).against("Direct", &direct_rate)];
-                    let measure = format!("Search: {name}, searches/s");
-                    self.report.compare_throughput(&measure, &rate, &baselines);
+                if is_full_size {
+                    let baselines = [Target::AtLeast(target).against("Direct", &theirs.rates)];
+                    let measure = format!("Search for {name}, searches/s");
+                    self.report.compare_throughput(&measure, &ours.rates, &baselines);
+                    let measure = format!("Search for {name}, no calls shared, searches/s");
+                    self.report.compare(
+                        &measure,
+                        &unshared.rates,
+                        &Target::None.against("Direct", &theirs.rates),
+                    );
                 }
                 let measure = format!("CPU of Typesense for {name} in {documents} documents, µs");
-                let baseline = Target::AtMost(1.05).against("Direct", &direct_cpu);
-                self.report.compare(&measure, &cpu, &baseline);
+                let baseline = Target::AtMost(1.05).against("Direct", &theirs.typesense_cpu);
+                self.report.compare(&measure, &ours.typesense_cpu, &baseline);
             }
         }
         Ok(())
@@ -79,7 +98,7 @@ async fn found(side: &impl SearchSide, query: &Query) -> Result<Option<u64>> {
     Ok(serde_json::from_str::<Value>(&side.search(query).await?)?["found"].as_u64())
 }
 
-impl Totals {
+impl Rounds {
     /// Sends all the queries, and again until the turn has lasted long enough. Whole passes keep the
     /// mix of cheap and costly queries the same on both sides.
     async fn take_turn(
@@ -92,14 +111,16 @@ impl Totals {
         let passes = std::iter::repeat(queries).take_while(|_| started.elapsed() < SHORTEST_TURN);
         let answers = stream::iter(passes.flatten()).map(|query| side.search(query));
         let count = |count, _| async move { Ok(count + 1.0) };
-        self.searches += answers.buffer_unordered(CLIENTS).try_fold(0.0, count).await?;
-        self.seconds += started.elapsed().as_secs_f64();
-        self.typesense_microseconds += usage::cpu(typesense_pid)? - cpu_before;
+        self.present.searches += answers.buffer_unordered(CLIENTS).try_fold(0.0, count).await?;
+        self.present.seconds += started.elapsed().as_secs_f64();
+        self.present.typesense_microseconds += usage::cpu(typesense_pid)? - cpu_before;
         Ok(())
     }
 
-    fn record(&self, rates: &mut Samples, cpu: &mut Samples) {
-        rates.push(self.searches / self.seconds);
-        cpu.push(self.typesense_microseconds / self.searches);
+    fn end_round(&mut self) {
+        let Totals { searches, seconds, typesense_microseconds } =
+            std::mem::take(&mut self.present);
+        self.rates.push(searches / seconds);
+        self.typesense_cpu.push(typesense_microseconds / searches);
     }
 }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use crate::{
     Bench, catalogue,
     report::{Samples, Target},
-    sides::{Direct, Penstock, SearchSide},
+    sides::{Direct, NO_SHARING, Penstock, SearchSide},
 };
 
 const CLIENTS: usize = 32;
@@ -17,27 +17,42 @@ impl Bench {
         let (fields, count) = (&self.catalogue.fields, self.documents.min(100_000) / 10);
         let new = self.catalogue.requests(0..count, 1);
         let edited = self.catalogue.edited_requests(0..count, 1, |_| true);
-        let [mut created, mut direct_created, mut changed, mut direct_changed] =
-            <[Samples; 4]>::default();
+        let [mut direct, mut shared, mut unshared] = <[[Samples; 2]; 3]>::default();
         for _ in 0..self.rounds {
-            let direct = Direct::start(fields).await?;
-            direct_created.push(rate(&direct, &new).await?);
-            direct_changed.push(rate(&direct, &edited).await?);
-            drop(direct);
-            let penstock = Penstock::start().await?;
-            let tenant = penstock.tenant(fields).await?;
-            created.push(rate(&tenant, &new).await?);
-            changed.push(rate(&tenant, &edited).await?);
+            add_rates(&mut direct, &Direct::start(fields).await?, [&new, &edited]).await?;
+            for (rates, flags) in [(&mut shared, &[][..]), (&mut unshared, &[NO_SHARING])] {
+                let penstock = Penstock::start_with(flags).await?;
+                add_rates(rates, &penstock.tenant(fields).await?, [&new, &edited]).await?;
+            }
         }
-        for (what, ours, theirs) in
-            [("new", &created, &direct_created), ("changed", &changed, &direct_changed)]
-        {
-            let measure = format!("{CLIENTS} clients with one {what} document each, documents/s");
-            let baselines = [Target::AtLeast(1.0).against("Direct", theirs)];
-            self.report.compare_throughput(&measure, ours, &baselines);
+        for (pass, what) in ["new", "changed"].into_iter().enumerate() {
+            let measure = format!("Single writes of {what} documents");
+            let baselines = [Target::AtLeast(1.0).against("Direct", &direct[pass])];
+            self.report.compare_throughput(
+                &format!("{measure}, documents/s"),
+                &shared[pass],
+                &baselines,
+            );
+            let measure = format!("{measure}, no calls shared, documents/s");
+            self.report.compare(
+                &measure,
+                &unshared[pass],
+                &Target::None.against("Direct", &direct[pass]),
+            );
         }
         Ok(())
     }
+}
+
+async fn add_rates(
+    rates: &mut [Samples; 2],
+    side: &impl SearchSide,
+    passes: [&[Bytes]; 2],
+) -> Result<()> {
+    for (rates, documents) in rates.iter_mut().zip(passes) {
+        rates.push(rate(side, documents).await?);
+    }
+    Ok(())
 }
 
 /// Writes the documents, checks that all arrived, and returns documents a second.

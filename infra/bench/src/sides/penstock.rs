@@ -15,6 +15,9 @@ use tokio_postgres::NoTls;
 use super::{SearchSide, Side, client, json, text, wait_until_healthy};
 use crate::queries::Query;
 
+/// The flag that gives each request its own calls to PostgreSQL, as it has on Lambda.
+pub const NO_SHARING: &str = "--database-share-calls=false";
+
 pub struct Penstock {
     pub process: ChildGuard,
     pub postgres: Postgres,
@@ -33,6 +36,11 @@ pub struct Tenant {
 
 impl Penstock {
     pub async fn start() -> Result<Self> {
+        Self::start_with(&[]).await
+    }
+
+    /// Starts it with these flags of `penstock serve`.
+    pub async fn start_with(flags: &[&str]) -> Result<Self> {
         let dir = Dir::temporary()?;
         let (postgres, typesense) = (Postgres::start(&dir)?, Typesense::start(&dir)?);
         let database = postgres.url("postgres");
@@ -43,13 +51,14 @@ impl Penstock {
         ensure!(sql.query_one(durable, &[]).await?.get::<_, bool>(0), "PostgreSQL does not sync");
 
         ensure!(command(&database, &["migrate"])?.output()?.status.success(), "cannot migrate");
-        let (process, url) = serve(&database, &typesense, "all").await?;
+        let (process, url) = serve(&database, &typesense, flags).await?;
         Ok(Self { process, postgres, typesense, url })
     }
 
-    /// Starts another API process, with no worker, on this database URL.
+    /// Starts another API process on this database URL. Like a Lambda's, it has no worker, and its
+    /// requests share no calls.
     pub async fn api_on(&self, database: &str) -> Result<(ChildGuard, String)> {
-        serve(database, &self.typesense, "api").await
+        serve(database, &self.typesense, &["--role", "api", NO_SHARING]).await
     }
 
     /// Creates an organization with one index.
@@ -127,9 +136,14 @@ impl SearchSide for Tenant {
     }
 }
 
-async fn serve(database: &str, typesense: &Typesense, role: &str) -> Result<(ChildGuard, String)> {
+async fn serve(
+    database: &str,
+    typesense: &Typesense,
+    flags: &[&str],
+) -> Result<(ChildGuard, String)> {
     let address = format!("127.0.0.1:{}", free_port()?);
-    let mut command = command(database, &["serve", "--role", role, "--listen", &address])?;
+    let mut command = command(database, &["serve", "--listen", &address])?;
+    command.args(flags);
     command.env("TYPESENSE_URL", typesense.url()).env("TYPESENSE_API_KEY", typesense.api_key());
     command.stdout(Stdio::null()).stderr(Stdio::null());
     let (process, url) = (ChildGuard::spawn(command)?, format!("http://{address}"));

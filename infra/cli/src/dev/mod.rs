@@ -120,7 +120,7 @@ async fn read_earlier_key(store: &Store, env: &Path) -> Result<Option<String>> {
     let Some(key) = text.lines().find_map(|line| line.strip_prefix("PENSTOCK_API_KEY=")) else {
         return Ok(None);
     };
-    let access = store.tenancy.authenticate(KeyLookup::ByHash(&key::hash(key)), None).await?;
+    let access = store.tenancy.authenticate(KeyLookup::ByHash(key::hash(key)), None).await?;
     Ok(access.map(|_| key.to_owned()))
 }
 

@@ -7,7 +7,7 @@ use crate::{testing::seeded, write::Submitted};
 type Store = HashMap<DocumentId, Stored>;
 
 fn submit(operation: Operation, json: Value) -> Submitted<'static> {
-    Submitted { operation, id: None, json: json.to_string().into() }
+    Submitted::new(operation, None, json.to_string())
 }
 
 /// Plans one request and stores its documents. The worker then catches up, unless it `lags`.

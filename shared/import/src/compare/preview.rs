@@ -1,7 +1,7 @@
 //! Predicts what an import would do to the stored documents, by the server's own rules. This is
 //! all of a dry run, and it is how a real import finds the fields that it would remove.
 
-use std::{borrow::Cow, collections::HashMap};
+use std::collections::HashMap;
 
 use anyhow::Result;
 use penstock_domain::{
@@ -127,7 +127,7 @@ impl SimulatedDocument {
         id: &DocumentId,
         json: &str,
     ) -> Result<Result<WriteResult, Vec<WriteError>>> {
-        let submitted = Submitted { operation, id: None, json: Cow::Borrowed(json) };
+        let submitted = Submitted::new(operation, None, json);
         let stored = Stored {
             hash: self.body.as_ref().map(|state| state.hash),
             body: self.body.as_ref().map(|state| state.body.clone()),

@@ -100,6 +100,7 @@ columns! {
     usize => |count: i64| count.try_into().map_err(Error::corrupt)?;
     [u8; 16], [u8; 32] => |bytes: &[u8]| bytes.try_into().map_err(Error::corrupt)?;
     OrganizationId, KeyId, IndexId, CollectionId, JobId, SyncId, EngineId => |id: Uuid| Self(id);
+    Vec<JobId> => |ids: Vec<Uuid>| ids.into_iter().map(JobId).collect();
     DocumentId, Slug => |text: String| Self::trusted(text);
     Health, Lane, Operation, RepairReason => |name: &str| name.parse().map_err(Error::corrupt)?;
     Vec<Scope> => |names: Vec<&str>| names.iter().filter_map(|name| name.parse().ok()).collect();

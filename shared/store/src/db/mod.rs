@@ -7,6 +7,7 @@ mod encode;
 mod migrate;
 mod pipeline;
 mod schema_version;
+mod sharing;
 pub(crate) mod statement;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -17,4 +18,5 @@ pub(crate) use decode::{Decode, One, decode_fields, required, result_row};
 pub(crate) use encode::{Bind, Encoded, Parameter, encode_value, input_row};
 pub(crate) use migrate::migrate;
 pub(crate) use pipeline::Pipeline;
+pub(crate) use sharing::SharedCalls;
 pub(crate) use statement::{Statement, statements};

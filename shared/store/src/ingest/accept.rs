@@ -22,7 +22,6 @@ use super::{
     gate::{self, Gate, NewJob},
     idempotency::Attempt,
     jobs::{self, JobRecord},
-    one_call,
     receipts::{self, ReceiptRecord},
     replay,
     stored::NamedDocuments,
@@ -87,7 +86,7 @@ impl Ingest {
         };
         let job = &request.job;
         let mut writes = parse(&submitted, &refused, &job.index.live.schema);
-        if let Some(accepted) = one_call::try_accept(&self.db, request, &writes).await? {
+        if let Some(accepted) = self.try_one_call(request, &writes).await? {
             return Ok(accepted);
         }
         let named = NamedDocuments::by(&writes);

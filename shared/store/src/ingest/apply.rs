@@ -27,9 +27,10 @@ pub(crate) struct PlanTarget {
 statements! {
     #[expect(clippy::too_many_arguments, reason = "one for each column")]
     fn store_documents(
-        index: IndexId, job: JobId, all_are_new: bool, ids: Vec<&DocumentId>, positions: Vec<Option<i32>>,
-        versions: Vec<Option<i64>>, hashes: Vec<Option<&[u8]>>, bodies: Vec<Option<&str>>,
-    ) = "SELECT store_documents({index}, {job}, {all_are_new}, {ids}, {positions}, {versions}, {hashes}, {bodies})";
+        index: IndexId, all_are_new: bool, ids: Vec<&DocumentId>, jobs: Vec<Option<JobId>>,
+        positions: Vec<Option<i32>>, versions: Vec<Option<i64>>, hashes: Vec<Option<&[u8]>>,
+        bodies: Vec<Option<&str>>,
+    ) = "SELECT store_documents({index}, {all_are_new}, {ids}, {jobs}, {positions}, {versions}, {hashes}, {bodies})";
 }
 
 /// Appends the statements that store a plan: its documents, the end of the dead letters that it
@@ -65,9 +66,9 @@ fn store(target: PlanTarget, documents: &[PlannedDocument]) -> Statement {
     let contents = || documents.iter().map(|planned| planned.document.as_ref());
     store_documents(
         target.index,
-        job,
         documents.iter().all(|planned| planned.is_new),
         documents.iter().map(|planned| &planned.id).collect(),
+        documents.iter().map(|planned| planned.changed_by.and(Some(job))).collect(),
         documents.iter().map(|planned| Some(first + planned.changed_by? as i32)).collect(),
         documents.iter().map(|planned| planned.version).collect(),
         contents().map(|content| Some(&content?.hash[..])).collect(),

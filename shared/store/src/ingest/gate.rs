@@ -26,10 +26,6 @@ impl<'a> NewJob<'a> {
     pub(crate) fn for_run(index: &'a IndexRecord, idempotency: Option<Idempotency<'a>>) -> Self {
         Self { index, idempotency, sync: None }
     }
-
-    pub(super) fn key_and_fingerprint(&self) -> (Option<&str>, Option<&[u8]>) {
-        self.idempotency.as_ref().map(|it| (it.key, &it.fingerprint[..])).unzip()
-    }
 }
 
 /// Which of an index's document locks to take, in ascending order. Each lock covers a sixteenth of

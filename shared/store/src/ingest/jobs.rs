@@ -93,7 +93,8 @@ pub(super) fn insert_job(
 ) -> Statement<One<DateTime<Utc>>> {
     let documents = plan.writes.iter().map(|write| write.id.as_ref()).collect();
     let results = plan.writes.iter().map(|write| encode_result(write.outcome.result())).collect();
-    let (key, fingerprint) = job.key_and_fingerprint();
+    let (key, fingerprint) =
+        job.idempotency.as_ref().map(|it| (it.key, &it.fingerprint[..])).unzip();
     insert(id, job.index.organization, job.index.id, kind, key, fingerprint, documents, results)
 }
 

@@ -11,6 +11,7 @@ pub(crate) mod lookalikes;
 pub(crate) mod one_call;
 pub(crate) mod receipts;
 pub(crate) mod replay;
+pub(crate) mod small_request;
 pub(crate) mod stored;
 pub(crate) mod syncs;
 
@@ -26,4 +27,5 @@ pub use receipts::ReceiptRecord;
 #[derive(Clone)]
 pub struct Ingest {
     pub(crate) db: crate::db::Database,
+    pub(crate) small_requests: std::sync::Arc<one_call::SharedRequests>,
 }

@@ -1,110 +1,175 @@
-//! Accepts a small request by one call to PostgreSQL, which holds no lock across the network.
+//! Accepts small requests by one call to PostgreSQL, which holds no lock across the network. Those
+//! that reach a process together, for the same index, share the call.
 //!
 //! It is for upserts and deletes that each change their document. For those
 //! [`plan`](penstock_domain::plan::plan) has nothing to decide: the document is replaced and queued.
 //! The call declines any other request, which then takes the two round trips of `accept`.
 
-use std::{collections::HashSet, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
 use chrono::{DateTime, Utc};
-use penstock_domain::{
-    queue::Lane,
-    write::{Replacement, Write},
-};
+use penstock_domain::{queue::Lane, write::Write};
 use penstock_wire::{CollectionId, DocumentId, IndexId, JobId, OrganizationId, ReceiptId, Status};
 
 use super::{
+    Ingest,
     accept::{Acceptance, WriteJob},
     gate::Stripes,
     jobs::JobRecord,
     receipts::{ReceiptRecord, decode_result},
+    small_request::{SmallRequest, SmallWrite, split_into_calls},
 };
 use crate::{
-    catalog::indexes::IndexRecord,
-    db::{Database, result_row, statements},
-    error::Result,
+    db::{Database, One, SharedCalls, Statement, result_row, statements},
+    error::{Error, Result},
     tenancy::usage::Charged,
 };
-
-/// A call that is declined has sent its documents in vain, so only small requests try one.
-const MOST_WRITES: usize = 100;
-const MOST_BYTES: usize = 256 * 1024;
 
 /// How long after its key was checked a request may still get its locks this way. The call commits
 /// by itself, even if it was delayed until its caller had given up. A 503 asks for a pause as long as
 /// this, so such a call cannot land over the write that its caller makes next.
 const TIME_TO_LOCK: Duration = Duration::from_secs(2);
 
+/// The small requests that wait to share a call. One that is declined gets `None`.
+pub(crate) type SharedRequests = SharedCalls<Common, SmallRequest, Option<Acceptance>>;
+
+/// What the requests of one call have in common.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Common {
+    organization: OrganizationId,
+    index: IndexId,
+    /// With `fields`, the schema that the documents have been checked against.
+    collection: CollectionId,
+    fields: usize,
+    kind: &'static str,
+    are_deletes: bool,
+    backlog_cap: i64,
+}
+
 result_row! {
-    struct AcceptedRow { created_at: DateTime<Utc>, results: Vec<i16>, charged: Charged }
+    struct CallRow { declined: Option<Vec<JobId>>, stored: Option<StoredRow> }
+}
+
+result_row! {
+    struct StoredRow { results: Vec<i16>, created_at: DateTime<Utc>, charged: Charged }
 }
 
 statements! {
     #[expect(clippy::too_many_arguments, reason = "one for each of the function's")]
     fn accept_in_one_call(
-        job: JobId, organization: OrganizationId, index: IndexId, collection: CollectionId, fields: usize,
-        kind: &str, key: Option<&str>, fingerprint: Option<&[u8]>, not_after: DateTime<Utc>,
-        backlog_cap: i64, lane: Lane, stripes: Option<Vec<i32>>, ids: Vec<&DocumentId>,
+        organization: OrganizationId, index: IndexId, collection: CollectionId, fields: usize, kind: &str,
+        are_deletes: bool, not_after: Option<DateTime<Utc>>, backlog_cap: i64, stripes: Option<Vec<i32>>,
+        jobs: Vec<JobId>, keys: Vec<Option<&str>>, fingerprints: Vec<Option<&[u8]>>, sizes: Vec<i32>,
+        lanes: Vec<Lane>, writers: Vec<JobId>, places: Vec<i32>, ids: Vec<&DocumentId>,
         versions: Vec<Option<i64>>, hashes: Vec<Option<&[u8]>>, bodies: Vec<Option<&str>>,
-    ) -> Option<AcceptedRow> = "
+    ) -> One<CallRow> = "
         SELECT * FROM accept_in_one_call(
-            {job}, {organization}, {index}, {collection}, {fields}, {kind}, {key}, {fingerprint},
-            {not_after}, {backlog_cap}, {lane}, {stripes}, {ids}, {versions}, {hashes}, {bodies})";
+            {organization}, {index}, {collection}, {fields}, {kind}, {are_deletes}, {not_after}, {backlog_cap},
+            {stripes}, {jobs}, {keys}, {fingerprints}, {sizes}, {lanes},
+            {writers}, {places}, {ids}, {versions}, {hashes}, {bodies})";
 }
 
-/// Returns `None`, having changed nothing, unless the request is one for this path.
-pub(super) async fn try_accept(
-    db: &Database,
-    request: &WriteJob<'_>,
-    writes: &[Write<'_>],
-) -> Result<Option<Acceptance>> {
-    let Some(writes) = few_replacements(writes).filter(|_| request.job.sync.is_none()) else {
-        return Ok(None);
-    };
-    let (IndexRecord { id: index, organization, live, .. }, job) =
-        (request.job.index, JobId::generate());
-    let (key, fingerprint) = request.job.key_and_fingerprint();
-    let call = accept_in_one_call(
-        job,
-        *organization,
-        *index,
-        live.id,
-        live.schema.fields().len(),
-        request.kind,
-        key,
-        fingerprint,
-        request.arrived_at + TIME_TO_LOCK,
-        request.backlog_cap,
-        Lane::for_request(writes.len()),
-        Stripes::of(writes.iter().map(|write| write.id)).0,
-        writes.iter().map(|write| write.id).collect(),
-        writes.iter().map(|write| write.version).collect(),
-        writes.iter().map(|write| Some(&write.content?.hash[..])).collect(),
-        writes.iter().map(|write| Some(write.content?.body.as_str())).collect(),
-    );
-    let Some(AcceptedRow { created_at, results, charged }) = db.query(call).await? else {
-        return Ok(None);
-    };
-    let receipt = |(position, (write, result)): (i32, (&Replacement, i16))| ReceiptRecord {
-        id: ReceiptId { job, position },
-        index: *index,
-        document: Some(write.id.clone()),
-        status: Status::Pending,
-        result: decode_result(result),
-        errors: Vec::new(),
-    };
-    let receipts: Vec<_> = (0..).zip(writes.iter().zip(results)).map(receipt).collect();
-    let job = JobRecord::accepted(job, *index, request.kind, created_at, &receipts);
-    Ok(Some(Acceptance::New { job, receipts, charged }))
-}
-
-/// The writes as replacements, if they are few and small, and each is of a different document.
-fn few_replacements<'a>(writes: &'a [Write]) -> Option<Vec<Replacement<'a>>> {
-    if !(1..=MOST_WRITES).contains(&writes.len()) {
-        return None;
+impl Ingest {
+    /// Returns `None`, having changed nothing, unless the request is one for this path.
+    pub(super) async fn try_one_call(
+        &self,
+        request: &WriteJob<'_>,
+        writes: &[Write<'_>],
+    ) -> Result<Option<Acceptance>> {
+        let Some(small) = SmallRequest::new(request, writes) else { return Ok(None) };
+        let (index, db) = (request.job.index, self.db.clone());
+        let common = Common {
+            organization: index.organization,
+            index: index.id,
+            collection: index.live.id,
+            fields: index.live.schema.fields().len(),
+            kind: request.kind,
+            are_deletes: small.writes.iter().all(|write| write.content.is_none()),
+            backlog_cap: request.backlog_cap,
+        };
+        let call = async move |requests: Vec<SmallRequest>| {
+            let mut outcomes = HashMap::new();
+            for together in split_into_calls(&requests) {
+                outcomes.extend(common.accept(&db, together.iter().collect()).await);
+            }
+            requests.iter().map(|request| outcomes.remove(&request.job).transpose()).collect()
+        };
+        self.small_requests.join(common, small, call).await
     }
-    let writes = writes.iter().map(Write::replacement).collect::<Option<Vec<_>>>()?;
-    let bytes: usize = writes.iter().filter_map(|write| Some(write.content?.body.len())).sum();
-    let ids: HashSet<_> = writes.iter().map(|write| write.id).collect();
-    (bytes <= MOST_BYTES && ids.len() == writes.len()).then_some(writes)
+}
+
+impl Common {
+    /// Returns the outcome of each request that is not declined. No request fails for another's sake.
+    async fn accept(
+        self,
+        db: &Database,
+        mut requests: Vec<&SmallRequest>,
+    ) -> Vec<(JobId, Result<Acceptance>)> {
+        while !requests.is_empty() {
+            match db.query(self.statement(&requests)).await {
+                Ok(CallRow { stored: Some(stored), .. }) => {
+                    return self.accepted(&requests, stored);
+                }
+                Ok(CallRow { declined: Some(declined), .. }) => {
+                    requests.retain(|request| !declined.contains(&request.job));
+                }
+                // Some of them may still fit, which each finds out on the longer path.
+                Err(Error::QuotaExceeded(_) | Error::BacklogFull(_)) if requests.len() > 1 => break,
+                Ok(_) => break,
+                Err(error) => {
+                    return requests.iter().map(|it| (it.job, Err(error.clone()))).collect();
+                }
+            }
+        }
+        Vec::new()
+    }
+
+    fn statement(self, requests: &[&SmallRequest]) -> Statement<One<CallRow>> {
+        let each = || requests.iter();
+        let writes = || each().flat_map(|request| &request.writes);
+        accept_in_one_call(
+            self.organization,
+            self.index,
+            self.collection,
+            self.fields,
+            self.kind,
+            self.are_deletes,
+            each().map(|request| request.arrived_at + TIME_TO_LOCK).min(),
+            self.backlog_cap,
+            Stripes::of(writes().map(|write| &write.id)).0,
+            each().map(|request| request.job).collect(),
+            each().map(|request| Some(request.idempotency.as_ref()?.0.as_str())).collect(),
+            each().map(|request| Some(&request.idempotency.as_ref()?.1[..])).collect(),
+            each().map(|request| request.writes.len() as i32).collect(),
+            each().map(|request| Lane::for_request(request.writes.len())).collect(),
+            each().flat_map(|request| request.writes.iter().map(|_| request.job)).collect(),
+            each().flat_map(|request| 0..request.writes.len() as i32).collect(),
+            writes().map(|write| &write.id).collect(),
+            writes().map(|write| write.version).collect(),
+            writes().map(|write| Some(&write.content.as_ref()?.hash[..])).collect(),
+            writes().map(|write| Some(write.content.as_ref()?.body.as_str())).collect(),
+        )
+    }
+
+    fn accepted(
+        self,
+        requests: &[&SmallRequest],
+        StoredRow { results, created_at, charged }: StoredRow,
+    ) -> Vec<(JobId, Result<Acceptance>)> {
+        let mut results = results.into_iter();
+        let accept = |&&SmallRequest { job: id, ref writes, .. }: &&SmallRequest| {
+            let receipt = |(position, write): (i32, &SmallWrite)| ReceiptRecord {
+                id: ReceiptId { job: id, position },
+                index: self.index,
+                document: Some(write.id.clone()),
+                status: Status::Pending,
+                result: results.next().and_then(decode_result),
+                errors: Vec::new(),
+            };
+            let receipts: Vec<_> = (0..).zip(writes).map(receipt).collect();
+            let job = JobRecord::accepted(id, self.index, self.kind, created_at, &receipts);
+            (id, Ok(Acceptance::New { job, receipts, charged: charged.clone() }))
+        };
+        requests.iter().map(accept).collect()
+    }
 }

@@ -116,6 +116,6 @@ pub(super) fn choose(index: IndexId, only: Option<Vec<String>>) -> Statement<Vec
 
 impl From<Replayed> for Submitted<'_> {
     fn from(Replayed { document_id, operation, payload }: Replayed) -> Self {
-        Self { operation, id: Some(document_id), json: payload.unwrap_or_default().into() }
+        Self::new(operation, Some(document_id), payload.unwrap_or_default())
     }
 }

@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::{Tenancy, binding::Binding};
 use crate::{
     catalog::indexes::{IndexRecord, id_or_slug},
-    db::{Decode, One, decode_fields, result_row, statements},
+    db::{Decode, One, SharedCalls, decode_fields, result_row, statements},
     error::Result,
 };
 
@@ -24,14 +24,16 @@ pub struct Caller {
 }
 
 /// How a request names its key.
-pub enum KeyLookup<'a> {
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum KeyLookup {
     /// By the key's SHA-256. The request counts against its rate limit.
-    ByHash(&'a [u8]),
+    ByHash([u8; 32]),
     /// By the id in a token. Nothing is counted, since the token may yet prove forged.
     ById(KeyId),
 }
 
 /// A key that exists and has not expired, with all that is needed to authorize its request.
+#[derive(Clone)]
 pub struct Access {
     pub caller: Caller,
     pub key_hash: Vec<u8>,
@@ -52,6 +54,9 @@ pub struct Rate {
     /// Seconds until the oldest requests leave the window.
     pub reset: i32,
 }
+
+/// Lookups of the same key and index that wait to share a call.
+pub(crate) type SharedLookups = SharedCalls<(KeyLookup, Option<IndexRef>), (), Option<Access>>;
 
 result_row! {
     struct BindingRow { bound_to: Uuid, bound_to_engine: bool }
@@ -90,18 +95,32 @@ statements! {
 }
 
 impl Tenancy {
-    /// Finds a key. Nothing is cached, so a revoked key fails from the next request on, everywhere.
+    /// Finds a key. The lookup begins after the request has arrived and nothing is cached, so a revoked
+    /// key fails from the next request on, everywhere.
     pub async fn authenticate(
         &self,
-        lookup: KeyLookup<'_>,
+        lookup: KeyLookup,
         index: Option<&IndexRef>,
     ) -> Result<Option<Access>> {
-        let (hash, key) = match lookup {
-            KeyLookup::ByHash(hash) => (Some(hash), None),
-            KeyLookup::ById(key) => (None, Some(key)),
+        let (hash, key) = match &lookup {
+            KeyLookup::ByHash(hash) => (Some(&hash[..]), None),
+            KeyLookup::ById(key) => (None, Some(*key)),
         };
         let (index_id, slug) = index.map(id_or_slug).unwrap_or_default();
-        self.db.query(authenticate(hash, key, index_id, slug)).await
+        let (db, statement) = (self.db.clone(), authenticate(hash, key, index_id, slug));
+        let call = async move |requests: Vec<()>| {
+            let mut outcomes = vec![db.query(statement).await; requests.len()];
+            // The statement has counted only the first.
+            outcomes.iter_mut().skip(1).flatten().flatten().for_each(|access| access.rate = None);
+            outcomes
+        };
+        let mut found = self.lookups.join((lookup, index.cloned()), (), call).await?;
+        if let Some(Access { caller, rate_limit: Some(limit), rate: rate @ None, .. }) = &mut found
+            && hash.is_some()
+        {
+            *rate = self.count_request(caller.key, *limit).await?;
+        }
+        Ok(found)
     }
 
     /// Counts a token's request against its key, once the token has been verified.

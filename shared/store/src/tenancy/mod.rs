@@ -19,4 +19,5 @@ pub use usage::Charged;
 #[derive(Clone)]
 pub struct Tenancy {
     pub(crate) db: crate::db::Database,
+    pub(crate) lookups: std::sync::Arc<access::SharedLookups>,
 }

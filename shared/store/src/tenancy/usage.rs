@@ -25,7 +25,7 @@ result_row! {
 
 result_row! {
     /// What a request that has queued writes has to do next.
-    #[derive(Default)]
+    #[derive(Clone, Default)]
     pub struct Charged {
         /// False if a worker is at the index already.
         pub needs_wake_up: bool,
@@ -40,7 +40,8 @@ statements! {
         queued: usize, is_checked: bool, default_backlog_cap: i64,
     ) -> One<Charged> = "
         SELECT * FROM charge(
-            {organization}, {index}, {job}, {writes}, {growth}, {queued}, {is_checked}, {default_backlog_cap})";
+            {organization}, {index}, ARRAY[{job}], ARRAY[{writes}], {growth}, {queued}, {is_checked},
+            {default_backlog_cap})";
 
     fn read(id: OrganizationId) -> Option<UsageRow> = "
         SELECT this_month() AS month, o.wallet, p.*, stored.*, u.writes AS writes_used, u.overage,

@@ -34,17 +34,20 @@ END $$;
 
 -- The last step of a request that has queued writes: it requests a turn, and counts the request on
 -- its index and its organization. If the request `is_checked`, this aborts the transaction where a
--- limit is passed, and returns a warning where one is near.
+-- limit is passed, and returns a warning where one is near. Requests that share a transaction are
+-- charged as one, and `paid_writes` has the share of each of their `jobs`.
 --
 -- A small request locks one stripe, and so cannot see what up to 15 others are about to commit. That
 -- is exact as long as every limit has room for them all. Any other request locks every stripe.
 CREATE OR REPLACE FUNCTION charge(
-    payer uuid, of_index uuid, job uuid, charged bigint, growth bigint, queued bigint, is_checked boolean,
-    default_cap bigint, OUT needs_wake_up boolean, OUT quota_warning text
+    payer uuid, of_index uuid, jobs uuid[], paid_writes bigint[], growth bigint, queued bigint,
+    is_checked boolean, default_cap bigint, OUT needs_wake_up boolean, OUT quota_warning text
 ) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     small constant bigint := 100;
     margin constant bigint := 16 * small;
+    charged bigint := 0;
+    share bigint;
     limits plans;
     cap bigint;
     own_stripe integer;
@@ -52,6 +55,9 @@ DECLARE
     over bigint;
     funds bigint;
 BEGIN
+    FOREACH share IN ARRAY paid_writes LOOP
+        charged := charged + share;
+    END LOOP;
     needs_wake_up := request_turn(of_index, clock());
     IF is_checked THEN
         SELECT * INTO limits FROM plans WHERE name = (SELECT plan FROM organizations WHERE id = payer);
@@ -97,7 +103,12 @@ BEGIN
                 (SELECT wallet FROM organizations WHERE id = payer)
             USING ERRCODE = 'PS002';
         END IF;
-        INSERT INTO ledger (organization_id, amount, balance, job_id) VALUES (payer, -over, funds, job);
+        -- The plan pays for the first writes, and the wallet for the last.
+        INSERT INTO ledger (organization_id, amount, balance, job_id)
+        SELECT payer, -least(writes, over - later), funds + later, job
+        FROM (SELECT *, charged - sum(writes) OVER (ORDER BY place) AS later
+              FROM unnest(jobs, paid_writes) WITH ORDINALITY AS shares (job, writes, place)) shares
+        WHERE writes > 0 AND later < over ORDER BY place;
     END IF;
     -- With nothing else waiting, a request passes whatever its size: it could never fit later.
     IF totals.waiting > 0 AND totals.waiting + queued > cap THEN

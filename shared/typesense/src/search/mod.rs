@@ -19,6 +19,7 @@ use crate::release::Requirement;
 /// A search that has been checked and translated, with what it takes to translate its response.
 #[derive(Debug)]
 pub struct Search {
+    /// Each value is text.
     parameters: Map<String, Value>,
     /// The caller's name for the index.
     name: String,

@@ -75,7 +75,10 @@ impl Search {
         }
         normalize_paging(&mut parameters)?;
         if translator.has_prefix {
-            parameters.insert("max_filter_by_candidates".into(), MAX_PREFIX_CANDIDATES.into());
+            parameters.insert(
+                "max_filter_by_candidates".into(),
+                MAX_PREFIX_CANDIDATES.to_string().into(),
+            );
         }
         let escaped = request.highlights == Highlights::Escaped;
         let mut search = Self {

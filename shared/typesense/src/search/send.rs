@@ -6,12 +6,17 @@ use std::{
 };
 
 use penstock_domain::json::{self, Entries, Entry};
-use reqwest::Method;
+use reqwest::{Method, StatusCode};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::Search;
-use crate::{Error, Result, Typesense, http::Call, names, release::Release};
+use super::{Search, parameters::text};
+use crate::{
+    Error, Result, Typesense,
+    http::{Call, MAX_QUERY_BYTES},
+    names,
+    release::Release,
+};
 
 /// How long the server's release is cached. After an upgrade, new features are refused that long.
 const RELEASE_CACHE_TTL: Duration = Duration::from_secs(60);
@@ -54,7 +59,10 @@ impl Typesense {
         let parameters = Vec::from_iter(searches.iter().map(|search| &search.parameters));
         let translate =
             |place: usize, response: &[Entry]| searches[place].translate_response(response);
-        let responses = self.multi_search(&parameters, translate, deadline).await?;
+        let responses = match parameters[..] {
+            [only] if fits_in_url(only) => vec![self.get_search(only, translate, deadline).await?],
+            _ => self.multi_search(&parameters, translate, deadline).await?,
+        };
         let mut results = Vec::new();
         for (search, response) in searches.iter().zip(responses) {
             results.push(match response.transpose() {
@@ -72,7 +80,7 @@ impl Typesense {
         search: &Search,
         deadline: Instant,
     ) -> Result<String> {
-        let collection = search.parameters.get("collection").and_then(Value::as_str);
+        let collection = text(&search.parameters, "collection");
         tracing::warn!(collection, "a collection holds a document with another tenant's tag");
         let parameters = [search.parameters_with_tenant_filter()];
         let translate = |_, response: &[Entry]| search.translate_response(response);
@@ -80,8 +88,25 @@ impl Typesense {
         response.ok_or(Error::Outage("it returned a document that is not this tenant's".to_owned()))
     }
 
-    /// Sends searches as they are, and gives each response that is no error to `read`, with its
-    /// place. It uses POST, as a GET has only 4,000 bytes.
+    /// Like `multi_search`, for one short search. This route costs Typesense less.
+    async fn get_search<T>(
+        &self,
+        parameters: &Map<String, Value>,
+        read: impl Fn(usize, &[Entry]) -> serde_json::Result<T>,
+        deadline: Instant,
+    ) -> Result<Result<T>> {
+        let path = ["collections", text(parameters, "collection"), "documents", "search"];
+        let names = parameters.keys().filter(|name| *name != "collection");
+        let query = Vec::from_iter(names.map(|name| (name.as_str(), text(parameters, name))));
+        let call = Call::new(Method::GET, &path).query(&query).read_error(get_search_error);
+        match self.send(call, deadline).await {
+            Ok(answer) => Ok(Ok(read(0, &serde_json::from_slice::<Entries>(&answer)?.0)?)),
+            Err(error @ (Error::NotFound | Error::BadRequest(_))) => Ok(Err(error)),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Sends searches as they are, and gives each response that is no error to `read`, with its place.
     pub(crate) async fn multi_search<T>(
         &self,
         searches: &[impl Serialize],
@@ -108,16 +133,32 @@ impl Typesense {
     }
 }
 
+fn fits_in_url(parameters: &Map<String, Value>) -> bool {
+    // Escaping can turn a byte into three.
+    let size = |name: &String| name.len() + 2 + 3 * text(parameters, name).len();
+    parameters.keys().map(size).sum::<usize>() <= MAX_QUERY_BYTES
+}
+
+fn get_search_error(status: StatusCode, body: &[u8]) -> Error {
+    let answer: Value = serde_json::from_slice(body).unwrap_or_default();
+    let refusal = answer["message"].as_str().and_then(|message| refusal(status.as_str(), message));
+    refusal.unwrap_or_else(|| Error::from_response(status, body))
+}
+
 /// Finds the error, if any, in one result of a `multi_search`, whose own status is 200 regardless.
 fn search_error(result: &[Entry]) -> Option<Error> {
     let code = json::value_of(result, "code")?;
     let message = json::parse_value::<String>(result, "error").unwrap_or_default();
-    let message = names::callers_message(&message);
-    Some(match code {
-        "404" if names_a_missing_collection(&message) => Error::NotFound,
-        "400" | "404" | "422" => Error::BadRequest(message),
-        _ => Error::Outage(message),
-    })
+    refusal(code, &message).or(Some(Error::Outage(names::callers_message(&message))))
+}
+
+/// The error for a status by which Typesense refuses a search. `None` for any other status.
+fn refusal(status: &str, message: &str) -> Option<Error> {
+    match status {
+        "404" if names_a_missing_collection(message) => Some(Error::NotFound),
+        "400" | "404" | "422" => Some(Error::BadRequest(names::callers_message(message))),
+        _ => None,
+    }
 }
 
 /// Whether a 404 is for the collection, and not for an unknown field or a sort that does not apply.
