@@ -1,6 +1,6 @@
 //! CPU time and memory of processes, from Linux's /proc, and the cores that they may use.
 
-use std::{fs, process::Command};
+use std::{fs, process::Command, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 
@@ -28,6 +28,18 @@ pub fn cpu(pid: u32) -> Result<f64> {
         }
     }
     Ok(ticks * TICK_MICROSECONDS)
+}
+
+/// Waits until a process is nearly idle. Typesense compacts its store for some seconds after a load,
+/// which would otherwise be charged to whatever is measured next.
+pub async fn until_idle(pid: u32) -> Result<()> {
+    loop {
+        let before = cpu(pid)?;
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        if cpu(pid)? - before <= 5.0 * TICK_MICROSECONDS {
+            return Ok(());
+        }
+    }
 }
 
 pub fn peak_megabytes(pid: u32) -> Result<f64> {

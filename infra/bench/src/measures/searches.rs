@@ -53,6 +53,8 @@ impl Bench {
             let requests = self.catalogue.requests(numbers, BULK.size);
             direct.load(&requests, BULK.clients).await?;
             tenant.load(&requests, BULK.clients).await?;
+            usage::until_idle(direct.typesense.pid()).await?;
+            usage::until_idle(penstock.typesense.pid()).await?;
             for (kind, target) in KINDS {
                 let queries = kind.queries(&self.catalogue)?;
                 for query in &queries {

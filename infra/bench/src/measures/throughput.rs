@@ -33,6 +33,7 @@ impl Bench {
             let before = usage::cpu(direct.typesense.pid())?;
             direct_new.push(count / direct.load(&their_new, shape.clients).await?);
             direct_cpu.push((usage::cpu(direct.typesense.pid())? - before) / count);
+            usage::until_idle(direct.typesense.pid()).await?;
             direct_resent.push(count / direct.load(&their_edited, shape.clients).await?);
             direct.expect(documents).await?;
             drop(direct);
@@ -45,6 +46,7 @@ impl Bench {
                 cpu[part].push((after - before[part]) / count);
             }
             tenant.expect(documents).await?;
+            usage::until_idle(penstock.typesense.pid()).await?;
             resent.push(count / tenant.load(&our_edited, BULK.clients).await?);
             tenant.expect(documents).await?;
         }
