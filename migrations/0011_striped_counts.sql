@@ -1,6 +1,6 @@
 -- Splits an index's counts and an organization's usage into stripes, so that requests which run at
--- the same time change different rows. A count is the sum of its rows. Requests use the stripes
--- 1 to 16, and everything else stripe 0.
+-- the same time change different rows. A count is the sum of its rows. Requests are charged to the
+-- stripes 1 to 16. The worker's counts and the allowance for free writes are in stripe 0.
 
 ALTER TABLE index_state RENAME TO index_counts;
 ALTER TABLE index_counts

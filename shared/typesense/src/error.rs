@@ -14,6 +14,9 @@ pub enum Error {
     Unanswered(String),
     #[error("Typesense refused the request: {0}")]
     BadRequest(String),
+    /// A node that works has given up on one search, so there is no point in asking another.
+    #[error("Typesense could not finish the search: {0}")]
+    SearchFailed(String),
     #[error("the collection is missing from Typesense")]
     NotFound,
     #[error("Typesense has it already")]

@@ -78,3 +78,20 @@ async fn a_sync_that_is_committed_meanwhile_does_not_lose_the_document() {
         assert_eq!(world.api.searchable("shop").await, titled("a", "Same"));
     }
 }
+
+#[tokio::test]
+async fn a_write_that_is_about_to_commit_is_the_earlier_one() {
+    let world = with_one_document().await;
+    let earlier = connect(&world.database_url).await;
+    let write = "BEGIN; SELECT lock_stripes(id, NULL) FROM indexes;
+                 UPDATE documents SET hash = decode(md5('another'), 'hex')";
+    earlier.batch_execute(write).await.unwrap();
+    let commit = async {
+        world.until_waiting_for_locks(1).await;
+        earlier.batch_execute("COMMIT").await.unwrap();
+    };
+    // The invalid document keeps the request from being one call.
+    let resend = world.api.upsert("shop", json!([{"id": "a", "title": "Same"}, {"id": "invalid"}]));
+    let (job, ()) = tokio::join!(resend, commit);
+    assert_eq!(job["receipts"][0]["result"], "updated");
+}

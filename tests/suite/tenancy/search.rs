@@ -111,11 +111,33 @@ async fn no_filter_is_added_unless_a_hit_has_another_tenants_tag() {
         json!({"facet_by": "colour"}),
         json!({"q": "kettle", "include_fields": "title"}),
         json!({"exclude_fields": "tenantId"}),
-        json!({"group_by": "colour"}),
+        json!({"q": "kettle", "group_by": "colour"}),
     ] {
         let answer = world.api.search("shop", search.clone()).await.to_string().to_lowercase();
         assert!(answer.contains("copper") && !answer.contains("secret"), "{search}: {answer}");
         assert!(!answer.contains("tenantid"), "{search}: {answer}");
         assert_eq!(filters_sent(), json!([false, true]), "{search}");
+    }
+}
+
+#[tokio::test]
+async fn every_group_is_counted_and_no_wildcard_hides_another_tenants_tag() {
+    let world = World::with_shop().await;
+    let product =
+        |n: usize| json!({"id": n.to_string(), "title": "T", "colour": format!("c{}", n % 30)});
+    world.api.upsert("shop", Value::from_iter((0..60).map(product))).await;
+    world.drain().await;
+    let grouped = world.api.search("shop", json!({"group_by": "colour", "per_page": 2})).await;
+    assert_eq!(grouped["found"], 30);
+    assert_eq!(grouped["grouped_hits"][0]["hits"].as_array().unwrap().len(), 2);
+
+    let planted = json!({"id": "x", "title": "Secret", "tenantId": "other"});
+    let path = format!("/collections/{}/documents", world.collection("live").await);
+    world.typesense(reqwest::Method::POST, &path, planted).await.expect(201);
+    let reply =
+        world.api.post("/v1/indexes/shop/search", json!({"exclude_fields": "tenant*"})).await;
+    match world.typesense_release().await {
+        24 => assert!(reply.refused(400, "invalid_request").contains("exclude_fields")),
+        _ => assert_eq!(reply.expect(200)["found"], 60),
     }
 }

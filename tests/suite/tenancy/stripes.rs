@@ -64,6 +64,13 @@ async fn racing_requests_stop_exactly_at_a_limit_that_was_far_away() {
 }
 
 #[tokio::test]
+async fn requests_that_share_a_call_do_not_pass_a_small_backlog_cap_together() {
+    let world = on_plan(&["--backlog", "10"]).await;
+    join_all((0..20).map(|n| write(&world, "shop", products(5 * n..5 * n + 5)))).await;
+    assert_eq!(world.pending_writes("true").await, 10);
+}
+
+#[tokio::test]
 async fn requests_that_are_charged_together_each_pay_their_own_share() {
     let world = on_plan(&["--monthly-writes", "4"]).await;
     let top_up = ["org", "top-up", &world.organization.to_string(), "10"];

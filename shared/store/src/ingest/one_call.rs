@@ -8,6 +8,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use chrono::{DateTime, Utc};
+use futures_util::future::join_all;
 use penstock_domain::{queue::Lane, write::Write};
 use penstock_wire::{CollectionId, DocumentId, IndexId, JobId, OrganizationId, ReceiptId, Status};
 
@@ -88,10 +89,9 @@ impl Ingest {
             backlog_cap: request.backlog_cap,
         };
         let call = async move |requests: Vec<SmallRequest>| {
-            let mut outcomes = HashMap::new();
-            for together in split_into_calls(&requests) {
-                outcomes.extend(common.accept(&db, together.iter().collect()).await);
-            }
+            let calls = split_into_calls(&requests).into_iter();
+            let calls = calls.map(|together| common.accept(&db, together.iter().collect()));
+            let mut outcomes: HashMap<_, _> = join_all(calls).await.into_iter().flatten().collect();
             requests.iter().map(|request| outcomes.remove(&request.job).transpose()).collect()
         };
         self.small_requests.join(common, small, call).await
@@ -99,7 +99,8 @@ impl Ingest {
 }
 
 impl Common {
-    /// Returns the outcome of each request that is not declined. No request fails for another's sake.
+    /// Returns the outcome of each request that is not declined. They share an outage, but none is
+    /// refused for another's sake.
     async fn accept(
         self,
         db: &Database,

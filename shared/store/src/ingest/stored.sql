@@ -27,7 +27,7 @@ BEGIN
 END $$;
 
 -- Takes a request's document locks, and returns what is stored under its ids. The first row lists the
--- unchanged documents, which are found before the locks are taken. Each later row is the state of
+-- unchanged documents, which are found without holding the locks. Each later row is the state of
 -- another document, unless nothing is stored under its id.
 CREATE OR REPLACE FUNCTION lock_and_read(
     of_index uuid, stripes integer[], ids text[], hashes bytea[], versions bigint[], with_bodies boolean[],
@@ -42,7 +42,16 @@ DECLARE
     earlier_sync uuid;
     sync syncs;
 BEGIN
-    SELECT * INTO same, earlier_sync FROM find_unchanged(of_index, ids, hashes, versions);
+    IF cardinality(array_remove(hashes, NULL)) > 0 THEN
+        -- Waits for the writes in progress, whose callers may have given up and sent this request
+        -- since. Leaving the block by an error gives the locks back.
+        BEGIN
+            PERFORM lock_stripes(of_index, stripes);
+            RAISE 'the writes in progress have ended' USING ERRCODE = 'PS005';
+        EXCEPTION WHEN SQLSTATE 'PS005' THEN
+        END;
+        SELECT * INTO same, earlier_sync FROM find_unchanged(of_index, ids, hashes, versions);
+    END IF;
     PERFORM lock_stripes(of_index, stripes);
     IF same IS NOT NULL THEN
         -- A sync that is committed may have deleted them meanwhile, and a new one has counted them anew.

@@ -110,8 +110,8 @@ BEGIN
               FROM unnest(jobs, paid_writes) WITH ORDINALITY AS shares (job, writes, place)) shares
         WHERE writes > 0 AND later < over ORDER BY place;
     END IF;
-    -- With nothing else waiting, a request passes whatever its size: it could never fit later.
-    IF totals.waiting > 0 AND totals.waiting + queued > cap THEN
+    -- With nothing else waiting, a lone request passes whatever its size: it could never fit later.
+    IF (totals.waiting > 0 OR cardinality(jobs) > 1) AND totals.waiting + queued > cap THEN
         RAISE '% writes are waiting already, and the cap is %', totals.waiting, cap USING ERRCODE = 'PS003';
     END IF;
 

@@ -1,7 +1,7 @@
 //! Turns a caller's search into Typesense's parameters.
 //!
-//! It adds no filter for the tenant. A collection belongs to one, and a clause that matches every
-//! document costs Typesense a pass over them all.
+//! As a rule it adds no filter for the tenant. A collection belongs to one, and a clause that matches
+//! every document costs Typesense a pass over them all.
 
 use penstock_domain::{filter::Filter, schema::Schema};
 use penstock_wire::Kind;
@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::{
     InvalidSearch, Search,
     highlight::{Highlights, Tags},
-    parameters::{as_text, list, set_list},
+    parameters::{as_text, list, set_list, text},
     translator::{Purpose, Translator},
 };
 use crate::{LeafTypes, Target, names};
@@ -106,6 +106,9 @@ impl Search {
             parameters.insert("filter_by".into(), filters.join(" && ").into());
         }
         parameters.insert("collection".into(), target.collection.to_string().into());
+        if search.needs_tenant_filter() {
+            search.parameters = search.parameters_with_tenant_filter();
+        }
         Ok(search)
     }
 
@@ -120,6 +123,17 @@ impl Search {
         asked.extend((!asked.is_empty()).then(|| names::TENANT.to_owned()));
         set_list(&mut self.parameters, "include_fields", &asked);
         set_list(&mut self.parameters, "exclude_fields", &hidden);
+    }
+
+    /// Whether this is one of the few searches that would go wrong without a filter on the tenant.
+    fn needs_tenant_filter(&self) -> bool {
+        let text = |name| text(&self.parameters, name);
+        let may_hide_the_tag = text("exclude_fields").contains('*');
+        // With no filter at all, releases before 28 stop grouping after one page, and every release
+        // ignores the cutoff.
+        let needs_any_filter = (text("q") == "*" && !text("group_by").is_empty())
+            || text("vector_query").contains("flat_search_cutoff");
+        may_hide_the_tag || (needs_any_filter && text("filter_by").is_empty())
     }
 
     /// The parameters of this search, narrowed to the documents that have the tenant's tag.

@@ -84,7 +84,7 @@ impl ResponseWriter<'_> {
 
     fn push_document(&mut self, out: &mut String, document: &str) -> Result<()> {
         let mut fields = json::entries(document)?;
-        // The collection requires the tag, so only a wildcard in `exclude_fields` can hide it.
+        // Only a wildcard in `exclude_fields` can hide the tag, and such a search filters on it.
         let tag = json::value_of(&fields, names::TENANT);
         self.has_foreign_hit |= tag.is_some_and(|tag| tag.trim_matches('"') != self.search.tenant);
         // Typesense leaves a key such as `maker.fax` behind for each null inside a declared object.

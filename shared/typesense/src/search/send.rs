@@ -101,8 +101,8 @@ impl Typesense {
         let call = Call::new(Method::GET, &path).query(&query).read_error(get_search_error);
         match self.send(call, deadline).await {
             Ok(answer) => Ok(Ok(read(0, &serde_json::from_slice::<Entries>(&answer)?.0)?)),
-            Err(error @ (Error::NotFound | Error::BadRequest(_))) => Ok(Err(error)),
-            Err(error) => Err(error),
+            Err(error @ (Error::Outage(_) | Error::Unanswered(_))) => Err(error),
+            Err(error) => Ok(Err(error)),
         }
     }
 
@@ -141,8 +141,11 @@ fn fits_in_url(parameters: &Map<String, Value>) -> bool {
 
 fn get_search_error(status: StatusCode, body: &[u8]) -> Error {
     let answer: Value = serde_json::from_slice(body).unwrap_or_default();
-    let refusal = answer["message"].as_str().and_then(|message| refusal(status.as_str(), message));
-    refusal.unwrap_or_else(|| Error::from_response(status, body))
+    let error = answer["message"].as_str().and_then(|message| match status.as_str() {
+        "408" | "500" => Some(Error::SearchFailed(names::callers_message(message))),
+        status => refusal(status, message),
+    });
+    error.unwrap_or_else(|| Error::from_response(status, body))
 }
 
 /// Finds the error, if any, in one result of a `multi_search`, whose own status is 200 regardless.
@@ -171,6 +174,21 @@ fn names_a_missing_collection(message: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_search_that_a_node_gives_up_on_is_no_failure_of_the_node() {
+        let answer = br#"{"message": "Request Timeout"}"#;
+        assert!(matches!(
+            get_search_error(StatusCode::REQUEST_TIMEOUT, answer),
+            Error::SearchFailed(_)
+        ));
+        assert!(matches!(
+            get_search_error(StatusCode::SERVICE_UNAVAILABLE, answer),
+            Error::Outage(_)
+        ));
+        // With no message, the answer is a proxy's.
+        assert!(matches!(get_search_error(StatusCode::REQUEST_TIMEOUT, b""), Error::Unanswered(_)));
+    }
 
     #[test]
     fn only_a_missing_collection_is_taken_for_one() {
