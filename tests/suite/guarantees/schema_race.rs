@@ -69,12 +69,9 @@ async fn a_write_is_held_to_the_schema_that_holds_when_it_is_stored() {
     }
 }
 
-#[tokio::test]
-async fn a_new_field_is_checked_against_what_was_written_during_its_check() {
-    let world = shop(&[]).await;
-    world.api.upsert("shop", json!([{"id": "z", "title": "Last"}])).await;
-    // Stops the check in its third transaction: it has waited for the writes in progress and read
-    // one slice, and now only asks for what follows `z`.
+/// Stops a new field's check in its third transaction: it has waited for the writes in progress and
+/// read one slice, and now only asks for what follows. Returns the holder of the lock (7, 7).
+async fn pause_the_check(world: &World) -> tokio_postgres::Client {
     let pause = "
         CREATE SEQUENCE transactions;
         CREATE OR REPLACE FUNCTION configure_transaction() RETURNS void LANGUAGE plpgsql AS $$ BEGIN
@@ -83,6 +80,14 @@ async fn a_new_field_is_checked_against_what_was_written_during_its_check() {
         SELECT pg_advisory_lock(7, 7)";
     let holder = connect(&world.database_url).await;
     holder.batch_execute(pause).await.unwrap();
+    holder
+}
+
+#[tokio::test]
+async fn a_new_field_is_checked_against_what_was_written_during_its_check() {
+    let world = shop(&[]).await;
+    world.api.upsert("shop", json!([{"id": "z", "title": "Last"}])).await;
+    let holder = pause_the_check(&world).await;
     let write = async {
         world.until_waiting_for_locks(1).await;
         let job =
@@ -101,19 +106,14 @@ async fn a_new_field_is_checked_against_what_was_written_during_its_check() {
 async fn a_new_field_is_checked_against_a_write_that_began_before_the_check_and_waited() {
     let world = shop(&[]).await;
     world.api.upsert("shop", json!([{"id": "z", "title": "Last"}])).await;
-    // The write waits for the lock (7, 8) before it takes its own, and the check stops as above.
-    let pause = "
-        CREATE SEQUENCE transactions;
-        CREATE OR REPLACE FUNCTION configure_transaction() RETURNS void LANGUAGE plpgsql AS $$ BEGIN
-            IF nextval('transactions') = 3 THEN PERFORM pg_advisory_xact_lock(7, 7); END IF;
-        END $$;
+    let holder = pause_the_check(&world).await;
+    let pause_the_write = "
         CREATE OR REPLACE FUNCTION take_idempotency_key(owner uuid, with_key text, request bytea)
         RETURNS TABLE (subject uuid, same_request boolean) LANGUAGE plpgsql AS $$ BEGIN
             PERFORM pg_advisory_xact_lock(7, 8);
         END $$;
-        SELECT pg_advisory_lock(7, 7), pg_advisory_lock(7, 8)";
-    let holder = connect(&world.database_url).await;
-    holder.batch_execute(pause).await.unwrap();
+        SELECT pg_advisory_lock(7, 8)";
+    holder.batch_execute(pause_the_write).await.unwrap();
     let write = async {
         let request = world.api.request(Method::PUT, "/v1/indexes/shop/documents/a");
         let request = request.header("idempotency-key", "k");

@@ -48,7 +48,7 @@ pub(super) const FUNCTIONS: &[&str] = &[
     include_str!("database.sql"),
     include_str!("../catalog/indexes.sql"),
     include_str!("../queue/counts.sql"),
-    include_str!("../tenancy/access.sql"),
+    include_str!("../tenancy/authenticate.sql"),
     include_str!("../tenancy/usage.sql"),
     include_str!("../ingest/apply.sql"),
     include_str!("../ingest/dead_letters.sql"),

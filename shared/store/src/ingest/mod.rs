@@ -27,5 +27,5 @@ pub use receipts::ReceiptRecord;
 #[derive(Clone)]
 pub struct Ingest {
     pub(crate) db: crate::db::Database,
-    pub(crate) small_requests: std::sync::Arc<one_call::SharedRequests>,
+    pub(crate) small_requests: std::sync::Arc<small_request::SharedRequests>,
 }

@@ -18,10 +18,10 @@ use super::{
     gate::Stripes,
     jobs::JobRecord,
     receipts::{ReceiptRecord, decode_result},
-    small_request::{SmallRequest, SmallWrite, split_into_calls},
+    small_request::{Common, SmallRequest, SmallWrite, split_into_calls},
 };
 use crate::{
-    db::{Database, One, SharedCalls, Statement, result_row, statements},
+    db::{Database, One, Statement, result_row, statements},
     error::{Error, Result},
     tenancy::usage::Charged,
 };
@@ -30,22 +30,6 @@ use crate::{
 /// by itself, even if it was delayed until its caller had given up. A 503 asks for a pause as long as
 /// this, so such a call cannot land over the write that its caller makes next.
 const TIME_TO_LOCK: Duration = Duration::from_secs(2);
-
-/// The small requests that wait to share a call. One that is declined gets `None`.
-pub(crate) type SharedRequests = SharedCalls<Common, SmallRequest, Option<Acceptance>>;
-
-/// What the requests of one call have in common.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Common {
-    organization: OrganizationId,
-    index: IndexId,
-    /// With `fields`, the schema that the documents have been checked against.
-    collection: CollectionId,
-    fields: usize,
-    kind: &'static str,
-    are_deletes: bool,
-    backlog_cap: i64,
-}
 
 result_row! {
     struct CallRow { declined: Option<Vec<JobId>>, stored: Option<StoredRow> }

@@ -5,13 +5,30 @@ use std::collections::HashSet;
 
 use chrono::{DateTime, Utc};
 use penstock_domain::{document::Document, write::Write};
-use penstock_wire::{DocumentId, JobId};
+use penstock_wire::{CollectionId, DocumentId, IndexId, JobId, OrganizationId};
 
-use super::accept::WriteJob;
+use super::accept::{Acceptance, WriteJob};
+use crate::db::SharedCalls;
 
 /// The bounds of one call. A call that is declined has sent its documents in vain.
 const MOST_WRITES: usize = 100;
 const MOST_BYTES: usize = 256 * 1024;
+
+/// The small requests that wait to share a call. One that is declined gets `None`.
+pub(crate) type SharedRequests = SharedCalls<Common, SmallRequest, Option<Acceptance>>;
+
+/// What the requests of one call have in common.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Common {
+    pub organization: OrganizationId,
+    pub index: IndexId,
+    /// With `fields`, the schema that the documents have been checked against.
+    pub collection: CollectionId,
+    pub fields: usize,
+    pub kind: &'static str,
+    pub are_deletes: bool,
+    pub backlog_cap: i64,
+}
 
 /// Upserts or deletes of distinct documents. It owns them, since a shared call may outlive its caller.
 pub(crate) struct SmallRequest {

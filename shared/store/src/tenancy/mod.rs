@@ -2,6 +2,7 @@
 
 pub(crate) mod access;
 pub(crate) mod allowance;
+pub(crate) mod authenticate;
 pub(crate) mod binding;
 pub(crate) mod keys;
 pub(crate) mod organizations;

@@ -35,6 +35,7 @@ result_row! {
 }
 
 statements! {
+    #[expect(clippy::too_many_arguments, reason = "one for each of the function's")]
     pub(crate) fn charge(
         organization: OrganizationId, index: IndexId, job: JobId, writes: usize, growth: i64,
         queued: usize, is_checked: bool, default_backlog_cap: i64,
