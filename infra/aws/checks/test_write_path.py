@@ -115,7 +115,7 @@ def test_no_statement_would_pin_rds_proxy(aws: Deployment) -> None:
 
     entry = r"LOG:  (?:statement|execute (\S+)): (.*(?:\n\t.*)*)"
     statements = re.findall(entry, log.read_bytes()[start:].decode())
-    assert any("INSERT INTO outbox" in text for _, text in statements)
+    assert any("SELECT enqueue(" in text for _, text in statements)
     assert {name for name, _ in statements} <= {"", "<unnamed>"}
     assert [text for _, text in statements if PINS.search(text.strip()) or len(text) > 16000] == []
 
