@@ -258,7 +258,7 @@ async fn every_schema_that_is_accepted_can_be_built_and_filled() {
                 "facet": variant & 2 == 2, "optional": variant & 4 == 4, "sort": sort,
             });
             let declared = serde_json::from_value(json!([field])).unwrap();
-            if penstock_domain::schema::Schema::new(declared).is_ok() {
+            if penstock_domain::schema::Schema::partial(declared).is_ok() {
                 fields.push(field);
                 document[name] = if list { json!([value]) } else { value.clone() };
             }

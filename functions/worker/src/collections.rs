@@ -4,42 +4,60 @@ use std::time::Instant;
 
 use penstock_domain::collection::{Collection, Health};
 use penstock_store::catalog::IndexRecord;
-use penstock_typesense::Error as TypesenseError;
+use penstock_typesense::{Creation, Error as TypesenseError};
 use penstock_wire::IndexRef;
 
 use crate::{
-    turn_context::{Turn, TurnError, TurnResult},
+    turn_context::{Turn, TurnResult},
     worker::Worker,
 };
 
+/// Whether a collection has its schema.
+#[must_use]
+pub(crate) enum Prepared {
+    Ready,
+    /// It cannot be given that in place, for this reason.
+    NeedsRebuild(String),
+}
+
 /// Creates a collection if it is new, and adds the fields that it lacks.
-pub(crate) async fn prepare(turn: Turn<'_>, collection: &Collection) -> TurnResult {
+pub(crate) async fn prepare(turn: Turn<'_>, collection: &Collection) -> TurnResult<Prepared> {
     let (Turn { worker, lease, deadline }, target) = (turn, turn.target(collection));
-    match (collection.health, collection.unapplied_fields) {
+    let creation = match (collection.health, &collection.applied_schema) {
         (Health::New, _) => worker.typesense.create_collection(target, deadline).await?,
-        (Health::Ready, 1..) => {}
-        _ => return Ok(()),
-    }
-    if collection.unapplied_fields > 0 {
-        worker.typesense.add_missing_fields(target, deadline).await?;
+        (Health::Ready, Some(_)) => Creation::Existed,
+        _ => return Ok(Prepared::Ready),
+    };
+    if let (Creation::Existed, Some(applied)) = (creation, &collection.applied_schema) {
+        if !collection.schema.can_be_reached_in_place(applied) {
+            return Ok(Prepared::NeedsRebuild(
+                "a type has widened, or an object is new".to_owned(),
+            ));
+        }
+        match worker.typesense.add_missing_fields(target, deadline).await {
+            Err(TypesenseError::BadRequest(reason)) => return Ok(Prepared::NeedsRebuild(reason)),
+            outcome => outcome?,
+        }
     }
     if collection.health == Health::New && collection.id == lease.index.live.id {
         update_alias(worker, &lease.index, deadline).await?;
     }
-    Ok(worker.store.catalog.mark_collection_ready(lease, collection).await?)
+    let warnings = worker.typesense.lacking_options(target, deadline).await?;
+    worker.store.catalog.mark_collection_ready(lease, collection, &warnings).await?;
+    Ok(Prepared::Ready)
 }
 
-/// Prepares the live collection. If Typesense refuses to add a field to it, a rebuild will.
-pub(crate) async fn prepare_live(turn: Turn<'_>) -> TurnResult {
-    match prepare(turn, turn.live()).await {
-        Err(TurnError::Typesense(TypesenseError::BadRequest(reason)))
-            if turn.live().health == Health::Ready =>
-        {
-            tracing::warn!(reason, "a field cannot be added in place");
-            Ok(turn.store().catalog.mark_live_collection(turn.lease, Health::Flawed).await?)
-        }
-        outcome => outcome,
+/// Prepares the live collection, or marks it as flawed, so that the next turn starts its rebuild.
+pub(crate) async fn prepare_live(turn: Turn<'_>) -> TurnResult<Prepared> {
+    let prepared = prepare(turn, turn.live()).await?;
+    if let Prepared::NeedsRebuild(reason) = &prepared {
+        tracing::info!(
+            reason,
+            "the schema cannot be changed in place, so the index will be rebuilt"
+        );
+        turn.store().catalog.mark_live_collection(turn.lease, Health::Flawed).await?;
     }
+    Ok(prepared)
 }
 
 /// Marks the live collection as lost, after a call has missed it, if a probe misses it too. A read

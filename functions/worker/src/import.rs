@@ -4,7 +4,7 @@
 use std::{collections::HashMap, time::Instant};
 
 use penstock_domain::{
-    collection::Collection,
+    collection::{Collection, Health},
     document::ParsedDocument,
     queue::{Batch, BatchReport, Verdict},
 };
@@ -70,6 +70,24 @@ impl<'a> Import<'a> {
         contents
     }
 
+    /// Holds back the documents that need a field or a type which a flawed collection cannot be given.
+    pub fn hold_for_rebuild(&mut self, contents: &mut Contents<'a>) {
+        let Collection { health: Health::Flawed, applied_schema: Some(applied), .. } =
+            self.collection
+        else {
+            return;
+        };
+        contents.retain(|id, _| {
+            let content = self.batch.documents[*id].content.as_ref();
+            let fits =
+                content.is_some_and(|it| it.check(applied).is_ok_and(|it| it.changes.is_empty()));
+            if !fits {
+                self.report.verdicts.insert(*id, Verdict::AwaitingRebuild);
+            }
+            fits
+        });
+    }
+
     /// Counts every document that has no verdict as projected.
     pub fn pretend_to_send(&mut self) {
         for id in self.batch.documents.keys() {
@@ -77,9 +95,14 @@ impl<'a> Import<'a> {
         }
     }
 
-    /// The ids that a call may name: all but those that wait for vectors.
+    /// The ids that a call may name: all but those that wait for vectors or for a rebuild.
     pub fn ids_to_record(&self) -> Vec<&'a DocumentId> {
-        let waits = |id| matches!(self.report.verdicts.get(id), Some(Verdict::Waiting(_)));
+        let waits = |id| {
+            matches!(
+                self.report.verdicts.get(id),
+                Some(Verdict::Waiting(_) | Verdict::AwaitingRebuild)
+            )
+        };
         self.batch.documents.keys().filter(|id| !waits(*id)).collect()
     }
 

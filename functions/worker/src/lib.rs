@@ -8,6 +8,7 @@ mod drain;
 mod embed;
 mod import;
 mod maintenance;
+mod rules;
 mod runs;
 mod send;
 mod settings;

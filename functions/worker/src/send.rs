@@ -1,16 +1,16 @@
 //! Sends a batch to a collection and settles it. Writes, repairs and a reindex's copies all go
 //! through here. No transaction is open while Typesense is called.
 
-use std::time::Instant;
+use std::{collections::BTreeSet, time::Instant};
 
 use penstock_domain::{
     collection::Collection,
-    queue::{Batch, Verdict},
+    queue::{Batch, BatchReport, Verdict},
 };
 use penstock_store::{Error as StoreError, queue::Settled};
 
 use crate::{
-    import::Import,
+    import::{Contents, Import},
     turn_context::{Turn, TurnResult},
     vectors,
 };
@@ -40,10 +40,18 @@ pub(crate) async fn send_batch(
 ) -> TurnResult<Sent> {
     let (Turn { worker, lease, .. }, started) = (turn, Instant::now());
     let mut import = Import::new(turn, collection, batch);
-    let contents = import.check_contents();
-    if destination == Destination::DryRun {
+    let mut contents = import.check_contents();
+    let in_order = batch.documents.keys().filter_map(|id| contents.get(id));
+    let changes = Vec::from_iter(in_order.flat_map(|document| &document.changes).cloned());
+    if !changes.is_empty() {
+        // They were accepted under another schema. The batch stays queued until Typesense has the fields.
+        worker.store.catalog.take_in_fields(lease, collection.id, &changes).await?;
+        import.report = BatchReport::default();
+    } else if destination == Destination::DryRun {
         import.pretend_to_send();
     } else {
+        import.hold_for_rebuild(&mut contents);
+        warn_of_misfits(turn, collection, &contents).await?;
         let found =
             vectors::look_up(turn, collection, batch, &contents, &mut import.report).await?;
         worker.store.queue.record_in_flight(lease, batch, import.ids_to_record()).await?;
@@ -91,4 +99,25 @@ pub(crate) async fn send_batch(
     }
     let whole = report.verdicts.len() == batch.documents.len();
     outage.map_or(Ok(Sent { settled, whole }), |error| Err(error.into()))
+}
+
+/// Says on the index that some stored values are left unindexed, because they do not fit their field.
+async fn warn_of_misfits(
+    turn: Turn<'_>,
+    collection: &Collection,
+    contents: &Contents<'_>,
+) -> TurnResult {
+    let misfits = contents.values().flat_map(|document| &document.misfits);
+    let fields = BTreeSet::from_iter(misfits.map(|misfit| &misfit.field));
+    let warning = |field| {
+        format!(
+            "some values that were stored before the field {field:?} was added do not fit it, and \
+             are not indexed; a dry run of a reindex that gives the fields lists their documents"
+        )
+    };
+    let warnings = Vec::from_iter(fields.into_iter().map(warning));
+    if !warnings.is_empty() {
+        turn.store().catalog.add_warnings(collection.id, &warnings).await?;
+    }
+    Ok(())
 }

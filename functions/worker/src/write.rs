@@ -6,13 +6,15 @@ use penstock_domain::queue::{BatchSize, Half};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    collections,
+    collections::{self, Prepared},
     send::{self, Destination, Sent},
     turn_context::{Turn, TurnEnd, TurnError, TurnResult},
 };
 
 pub(crate) async fn send_writes(turn: Turn<'_>) -> TurnResult<TurnEnd> {
-    collections::prepare_live(turn).await?;
+    if let Prepared::NeedsRebuild(_) = collections::prepare_live(turn).await? {
+        return Ok(TurnEnd::NothingSent);
+    }
     let is_bulk_load = turn.lease.backlog > turn.slice_size() as i64;
     let is_building = turn.lease.status.building_run().is_some();
     if !is_bulk_load || is_building || turn.live().batch_limit.is_some() {

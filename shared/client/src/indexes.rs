@@ -5,7 +5,7 @@ use reqwest::Method;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Client, Field, Index, Pages, Result,
+    Client, Field, Index, IndexOptions, Pages, Result,
     request::{idempotent, invalid_index},
 };
 
@@ -13,8 +13,19 @@ impl Client {
     /// Creates an index, which needs an admin key. A slug that is taken is refused with
     /// `index_exists`.
     pub async fn create_index(&self, slug: &str, fields: &[Field]) -> Result<Index> {
-        let slug = slug.parse().map_err(|error| invalid_index(slug, error))?;
-        let body = NewIndex { slug, fields: fields.to_vec() };
+        self.create_index_with(slug, fields, &IndexOptions::default()).await
+    }
+
+    /// Creates an index with options, such as its separators or its default order.
+    pub async fn create_index_with(
+        &self,
+        slug: &str,
+        fields: &[Field],
+        options: &IndexOptions,
+    ) -> Result<Index> {
+        let slug = Some(slug.parse().map_err(|error| invalid_index(slug, error))?);
+        let (fields, options) = (fields.to_vec(), options.clone());
+        let body = NewIndex { slug, fields, options, summary: Default::default() };
         self.send(idempotent(self.request(Method::POST, &["indexes"])).json(&body)).await
     }
 

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use penstock_wire::NewToken;
 use reqwest::Method;
 
-use crate::{Client, Key, KeyId, LedgerEntry, NewKey, Pages, Result, Token, Usage};
+use crate::{Client, Key, KeyId, LedgerEntry, NewKey, NewToken, Pages, Result, Token, Usage};
 
 impl Client {
     /// Creates a key, whose only copy is in the answer. It is not retried, since that would make
@@ -32,9 +31,15 @@ impl Client {
         filter_by: &str,
         lifetime: Duration,
     ) -> Result<Token> {
-        let expires_in = Some(lifetime.as_secs().try_into().unwrap_or(u32::MAX));
-        let new = NewToken { index: index.to_owned(), filter_by: filter_by.to_owned(), expires_in };
-        self.send(self.request(Method::POST, &["tokens"]).json(&new)).await
+        let mut new = NewToken::default();
+        (new.index, new.filter_by) = (index.to_owned(), Some(filter_by.to_owned()));
+        new.expires_in = Some(lifetime.as_secs().try_into().unwrap_or(u32::MAX));
+        self.create_token_with(&new).await
+    }
+
+    /// Makes a search key for one index that has a filter, hides fields, or both.
+    pub async fn create_token_with(&self, new: &NewToken) -> Result<Token> {
+        self.send(self.request(Method::POST, &["tokens"]).json(new)).await
     }
 
     pub async fn usage(&self) -> Result<Usage> {

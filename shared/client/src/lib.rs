@@ -10,6 +10,7 @@ mod indexes;
 mod jobs;
 mod keys;
 mod pages;
+mod relevance;
 mod request;
 mod submission;
 mod syncs;
@@ -21,9 +22,10 @@ pub use documents::Lookup;
 pub use error::{Error, Result};
 pub use pages::Pages;
 pub use penstock_wire::{
-    Connector, Counts, DocumentId, DocumentState, Embed, Failure, FailureCode, Field, FieldType,
-    Findings, FullSync, Heartbeat, Index, IndexId, Job, JobId, Key, KeyId, Kind, LedgerEntry,
-    Meter, NewKey, Problem, Progress, Receipt, ReceiptId, Reindex, Results, Scope, Status, SyncId,
-    Token, Usage, WriteError, WriteResult,
+    Connector, Counts, Curation, CurationRule, DocumentId, DocumentState, Embed, Exclusion,
+    Failure, FailureCode, Field, FieldType, Findings, FullSync, Heartbeat, HnswParams, Index,
+    IndexId, IndexOptions, Job, JobId, Key, KeyId, Kind, LedgerEntry, Matching, Meter, NewKey,
+    NewToken, Pin, Preset, Problem, Progress, Receipt, ReceiptId, Reindex, Results, Scope, Status,
+    StopWords, SyncId, Synonym, Token, Usage, VectorDistance, WriteError, WriteResult,
 };
 pub use submission::{FailedWrite, Submission};

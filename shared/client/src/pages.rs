@@ -22,7 +22,8 @@ pub struct Pages<T> {
 #[derive(Deserialize)]
 struct Page<T> {
     #[serde(alias = "indexes", alias = "documents", alias = "receipts", alias = "failures")]
-    #[serde(alias = "keys", alias = "entries")]
+    #[serde(alias = "keys", alias = "entries", alias = "synonyms", alias = "curations")]
+    #[serde(alias = "stopwords", alias = "presets")]
     items: Vec<T>,
     next: Option<String>,
 }

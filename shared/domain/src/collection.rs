@@ -9,9 +9,13 @@ use crate::{layout::Layout, schema::Schema};
 pub struct Collection {
     pub id: CollectionId,
     pub schema: Schema,
+    /// A number that rises with each change to the schema.
+    pub revision: i32,
+    /// The schema that Typesense has been given, while that is an older one.
+    pub applied_schema: Option<Schema>,
+    /// The revision of the index's rules up to which Typesense has been given them.
+    pub rules_revision: i64,
     pub health: Health,
-    /// How many fields at the end of the schema have yet to be added in Typesense.
-    pub unapplied_fields: usize,
     pub layout: Layout,
     /// The most documents in a batch, while batches are being halved to find a document that makes
     /// whole imports fail.
@@ -33,9 +37,7 @@ pub enum Health {
 
 impl Collection {
     /// The fields that Typesense knows, and that a search can therefore name.
-    pub fn searchable(&self) -> Schema {
-        let fields = self.schema.fields();
-        let unapplied = if self.health == Health::New { 0 } else { self.unapplied_fields };
-        Schema::trusted(fields[..fields.len().saturating_sub(unapplied)].to_vec())
+    pub fn searchable(&self) -> &Schema {
+        self.applied_schema.as_ref().filter(|_| self.health != Health::New).unwrap_or(&self.schema)
     }
 }

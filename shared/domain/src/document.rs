@@ -1,12 +1,13 @@
 //! A document in the form that is stored.
 
-use penstock_wire::{DocumentId, FailureCode, WriteError, limits};
+use std::borrow::Cow;
+
+use penstock_wire::{DocumentId, FailureCode, Field, WriteError, limits};
 use sha2::{Digest, Sha256};
 
 use crate::{
     json::{self, Entry},
-    schema::Schema,
-    validate,
+    schema::{self, Origin, Schema, path},
 };
 
 /// The first half of a SHA-256 of the content. The order of top-level keys does not count.
@@ -19,27 +20,27 @@ pub struct Document {
     pub hash: ContentHash,
 }
 
+/// A document that a write brings, once it has passed a schema.
+#[derive(Debug)]
+pub(crate) struct ValidDocument {
+    pub document: Document,
+    /// Whether that schema has to gain or widen a field for it.
+    pub changes_schema: bool,
+}
+
 impl Document {
     /// Builds and validates a document. `entries` must hold neither the id nor `_version`.
-    pub(crate) fn new(
+    pub(crate) fn validated(
         id: &DocumentId,
         entries: &[Entry],
         schema: &Schema,
-    ) -> Result<Self, Vec<WriteError>> {
+    ) -> Result<ValidDocument, Vec<WriteError>> {
         let document = canonicalize(id, entries).map_err(|error| vec![error])?;
         if document.body.len() > limits::DOCUMENT_BYTES {
             return Err(vec![too_large(document.body.len())]);
         }
-        validate::check(schema, entries)?;
-        Ok(document)
-    }
-
-    /// Parses a stored document and validates it, since it may have been accepted under another schema.
-    pub fn check(&self, schema: &Schema) -> Result<ParsedDocument<'_>, Vec<WriteError>> {
-        let entries =
-            json::entries(&self.body).map_err(|error| vec![json::invalid_escape(error)])?;
-        validate::check(schema, &entries)?;
-        Ok(ParsedDocument { entries, hash: self.hash })
+        let changes_schema = !schema::check(schema, entries, Origin::Request)?.is_empty();
+        Ok(ValidDocument { document, changes_schema })
     }
 
     /// Applies a merge patch to a stored body, and validates the result.
@@ -48,20 +49,69 @@ impl Document {
         body: &str,
         patch: &str,
         schema: &Schema,
-    ) -> Result<Self, Vec<WriteError>> {
-        let unreadable = |error| vec![json::invalid_escape(error)];
+    ) -> Result<ValidDocument, Vec<WriteError>> {
         let merged = json::merge(body, patch).map_err(unreadable)?;
         let mut entries = json::entries(&merged).map_err(unreadable)?;
         entries.retain(|(key, _)| key != "id" && key != "_version");
-        Self::new(id, &entries, schema)
+        Self::validated(id, &entries, schema)
     }
+
+    /// Gives a schema the fields that this new document brings or widens, if the document fits it.
+    pub(crate) fn admit_to(&self, schema: &mut Cow<Schema>) -> Result<(), Vec<WriteError>> {
+        let entries = json::entries(&self.body).map_err(unreadable)?;
+        let changes = schema::check(schema, &entries, Origin::Request)?;
+        if !changes.is_empty() {
+            schema.to_mut().take_in(&changes);
+        }
+        Ok(())
+    }
+
+    /// Parses a stored document and validates it, since it may have been accepted under another schema.
+    pub fn check(&self, schema: &Schema) -> Result<ParsedDocument<'_>, Vec<WriteError>> {
+        let mut entries = json::entries(&self.body).map_err(unreadable)?;
+        let mut misfits = Vec::new();
+        loop {
+            let errors = match schema::check(schema, &entries, Origin::Store) {
+                Ok(changes) => {
+                    return Ok(ParsedDocument { entries, misfits, changes, hash: self.hash });
+                }
+                Err(errors) => errors,
+            };
+            // A field that was added unchecked must not take a stored document out of search.
+            let excused = errors.iter().find_map(|error| {
+                let name = error.field.as_deref()?.trim_end_matches('…');
+                let field = schema.unchecked_field_of(name)?.to_owned();
+                let flat = entries.iter().position(|(key, _)| key == name);
+                let nested = || entries.iter().position(|(key, _)| path::is_within(name, key));
+                Some((field, flat.or_else(nested)?))
+            });
+            let Some((field, place)) = excused else { return Err(errors) };
+            misfits.push(MisfitValue { field, entry: entries.remove(place) });
+        }
+    }
+}
+
+fn unreadable(error: serde_json::Error) -> Vec<WriteError> {
+    vec![json::invalid_escape(error)]
 }
 
 /// A stored document with its keys and values found, so that all who read it share that work.
 #[derive(Debug)]
 pub struct ParsedDocument<'a> {
     pub entries: Vec<Entry<'a>>,
+    /// The entries that are to be kept and not indexed. They are not among `entries`.
+    pub misfits: Vec<MisfitValue<'a>>,
+    /// The fields that the schema has to gain or widen before the document can be sent.
+    pub changes: Vec<Field>,
     pub hash: ContentHash,
+}
+
+/// A stored value that does not fit a field which was added after it.
+#[derive(Debug)]
+pub struct MisfitValue<'a> {
+    /// The name under which that field was declared.
+    pub field: String,
+    pub entry: Entry<'a>,
 }
 
 /// Writes a document in its stored form and hashes it, without checking it against a schema.

@@ -3,7 +3,10 @@
 use penstock_wire::{Embed, OrganizationId, limits};
 use sha2::{Digest, Sha256};
 
-use crate::json::Entry;
+use crate::{
+    json::{self, Entry},
+    schema::path,
+};
 
 /// The key under which a generated vector is cached.
 pub type VectorKey = [u8; 32];
@@ -46,18 +49,15 @@ impl Embedded<'_> {
 
     /// The text to embed for a document. `None` if it has no text, or brings its own vector.
     pub fn text_of(&self, entries: &[Entry]) -> Option<String> {
-        let value = |name: &str| {
-            let found = entries.iter().find(|(key, value)| key == name && *value != "null");
-            found.map(|(_, value)| *value)
-        };
-        if value(self.name).is_some() {
+        if json::value_of(entries, self.name).is_some_and(|value| value != "null") {
             return None;
         }
         let strings = |value: &str| match value.starts_with('[') {
             true => serde_json::from_str::<Vec<String>>(value).unwrap_or_default(),
             false => serde_json::from_str(value).into_iter().collect(),
         };
-        let values = self.embed.from.iter().filter_map(|name| value(name));
+        let values =
+            self.embed.from.iter().flat_map(|name| path::values_at(entries, name, true).items);
         let parts: Vec<_> = values.flat_map(strings).collect();
         self.text(parts.iter().map(String::as_str))
     }

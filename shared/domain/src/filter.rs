@@ -3,8 +3,8 @@
 //! Filters are combined as text, so an unmatched parenthesis or backtick could escape a clause that
 //! is added to them. A caller's filter is therefore parsed into this tree and written again.
 
-/// Leaves room for Penstock's and a token's clauses in Typesense 29's 100 operands and operators.
-const MAX_CLAUSES: usize = 40;
+/// Typesense takes 100 operands and operators. A search's filters and its token's share these.
+pub const MAX_CLAUSES: usize = 50;
 const MAX_DEPTH: usize = 16;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -17,6 +17,16 @@ pub enum Filter {
 impl Filter {
     pub fn and(self, other: Self) -> Self {
         Self::And(Box::new(self), Box::new(other))
+    }
+
+    /// All of its clauses, from left to right.
+    pub fn clauses(&self) -> Vec<&Clause> {
+        match self {
+            Self::Clause(clause) => vec![clause],
+            Self::And(left, right) | Self::Or(left, right) => {
+                [left.clauses(), right.clauses()].concat()
+            }
+        }
     }
 }
 
@@ -36,7 +46,7 @@ pub enum Operator {
     NotMatch,
     Equal,
     NotEqual,
-    /// `:(…)`, a circle or a polygon.
+    /// `:(…)`, a circle, a polygon or a point.
     Within,
 }
 
@@ -93,7 +103,7 @@ impl<'a> Parser<'a> {
 
     fn operand(&mut self, depth: usize) -> Result<Filter, InvalidFilter> {
         if !self.eat("(") {
-            return self.clause().map(Filter::Clause);
+            return self.clause();
         }
         if depth == MAX_DEPTH {
             return Err(self.error("parentheses are nested more than 16 deep"));
@@ -103,12 +113,18 @@ impl<'a> Parser<'a> {
         Ok(inner)
     }
 
-    fn clause(&mut self) -> Result<Clause, InvalidFilter> {
-        self.clauses += 1;
-        if self.clauses > MAX_CLAUSES {
-            return Err(self.error("more than 40 clauses; use a list such as field:=[a,b]"));
+    fn clause(&mut self) -> Result<Filter, InvalidFilter> {
+        if self.eat("$") || self.eat("!$") {
+            return Err(self.error("Penstock has no joins, since one reads another collection"));
         }
-        let field = self.unquoted(":").to_owned();
+        let field = self.unquoted(":{").to_owned();
+        if field.ends_with('.') && self.eat("{") {
+            return Err(self.error(
+                "field.{…} is refused, since Typesense never answers it if one object lacks a key; \
+                 name each field in full, or give each object a value that joins them",
+            ));
+        }
+        self.count_clause()?;
         self.expect(":", "expected a field name and a colon")?;
         let operator = [
             ("!=", Operator::NotEqual),
@@ -120,13 +136,58 @@ impl<'a> Parser<'a> {
         .find(|(symbol, _)| self.eat(symbol))
         .map_or(Operator::Match, |(_, operator)| operator);
         let values = if operator == Operator::Within {
-            self.list(")")?
-        } else if self.eat("[") {
-            self.list("]")?
-        } else {
+            self.area()?
+        } else if !self.eat("[") {
             vec![self.value("")?]
+        } else if operator == Operator::Match && self.eat("(") {
+            return self.areas(&field);
+        } else {
+            self.list("]")?
         };
-        Ok(Clause { field, operator, values })
+        Ok(Filter::Clause(Clause { field, operator, values }))
+    }
+
+    fn count_clause(&mut self) -> Result<(), InvalidFilter> {
+        self.clauses += 1;
+        match self.clauses > MAX_CLAUSES {
+            true => Err(self.error("more than 50 clauses; use a list such as field:=[a,b]")),
+            false => Ok(()),
+        }
+    }
+
+    /// Reads the rest of `[(…), (…)]`, as a clause for each area.
+    fn areas(&mut self, field: &str) -> Result<Filter, InvalidFilter> {
+        let within = |values| {
+            Filter::Clause(Clause { field: field.to_owned(), operator: Operator::Within, values })
+        };
+        let mut filter = within(self.area()?);
+        while self.eat(",") {
+            self.count_clause()?;
+            self.expect("(", "expected another area")?;
+            filter = Filter::Or(Box::new(filter), Box::new(within(self.area()?)));
+        }
+        self.expect("]", "expected a comma or the end of the list")?;
+        Ok(filter)
+    }
+
+    /// Reads the rest of `(48.8, 2.3, 5 km)`, or of `([48.8, 2.3], radius: 5 km)`, which is the same.
+    fn area(&mut self) -> Result<Vec<Value>, InvalidFilter> {
+        if !self.eat("[") {
+            return self.list(")");
+        }
+        let mut values = self.list("]")?;
+        while self.eat(",") {
+            if values.len() == 2 && self.eat("radius") {
+                self.expect(":", "expected a colon")?;
+                values.push(self.value(",")?);
+            } else {
+                // It lets Typesense include points just outside a large area, which it need not do.
+                self.expect("exact_filter_radius", "expected radius or exact_filter_radius")?;
+                self.value(",")?;
+            }
+        }
+        self.expect(")", "expected )")?;
+        Ok(values)
     }
 
     fn list(&mut self, close: &str) -> Result<Vec<Value>, InvalidFilter> {

@@ -7,6 +7,7 @@ pub mod connector;
 pub mod document;
 pub mod embed;
 pub mod filter;
+pub mod hidden;
 pub mod json;
 pub mod key;
 pub mod layout;
@@ -15,10 +16,9 @@ pub mod plural;
 pub mod queue;
 pub mod request_body;
 pub mod retry;
+pub mod rule;
 pub mod run;
 pub mod schema;
-pub mod schema_change;
-mod validate;
 pub mod write;
 
 #[cfg(test)]

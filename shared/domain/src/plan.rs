@@ -1,6 +1,6 @@
 //! Decides what a request's writes do to the stored documents. This is where the last write wins.
 
-use std::collections::HashMap;
+use std::{borrow::Cow, collections::HashMap};
 
 use penstock_wire::{DocumentId, FailureCode, WriteError, WriteResult, limits};
 
@@ -38,6 +38,8 @@ pub struct WritePlan {
     pub supersedes: Vec<(DocumentId, i64)>,
     /// The number of documents created, less the number deleted.
     pub growth: i64,
+    /// The schema with the fields that the documents bring or widen, if there are any.
+    pub changed_schema: Option<Schema>,
 }
 
 #[derive(Debug)]
@@ -132,7 +134,7 @@ pub fn plan(
 ) -> Result<WritePlan, TooMuchToPatch> {
     let mut states: HashMap<_, _> = stored.into_iter().map(|(id, s)| (id, State::new(s))).collect();
     let mut plan = WritePlan::default();
-    let mut patched_bytes = 0;
+    let (mut schema, mut patched_bytes) = (Cow::Borrowed(schema), 0);
 
     for (position, Write { operation, id, version, change }) in writes.into_iter().enumerate() {
         let Some(id) = id else {
@@ -159,7 +161,9 @@ pub fn plan(
                 let message = "there is no such document to patch";
                 Err(vec![WriteError::new(FailureCode::DocumentNotFound, message).at("id")])
             }
-            change => change.and_then(|change| state.apply(&id, change, version, position, schema)),
+            change => {
+                change.and_then(|change| state.apply(&id, change, version, position, &mut schema))
+            }
         };
         // A whole document replaces what came before even when it fails itself. A failed patch
         // does not: it may well apply once the failed write before it has been replayed.
@@ -209,6 +213,9 @@ pub fn plan(
     }
     // Neighbouring ids share pages of the primary key.
     plan.documents.sort_unstable_by(|a, b| a.id.cmp(&b.id));
+    if let Cow::Owned(changed) = schema {
+        plan.changed_schema = Some(changed);
+    }
     Ok(plan)
 }
 
@@ -237,7 +244,7 @@ impl State {
         change: Change,
         version: Option<i64>,
         position: usize,
-        schema: &Schema,
+        schema: &mut Cow<Schema>,
     ) -> Result<WriteResult, Vec<WriteError>> {
         let next = match change {
             Change::Put(document) => Some(document),
@@ -251,6 +258,11 @@ impl State {
                 return Ok(WriteResult::Unchanged);
             }
         };
+        if let Some(valid) = next.as_ref().filter(|valid| valid.changes_schema) {
+            // An earlier write may have given one of its new fields another type.
+            valid.document.admit_to(schema)?;
+        }
+        let next = next.map(|valid| valid.document);
         let hash = next.as_ref().map(|document| document.hash);
         let result = match (self.now.hash, hash) {
             (before, after) if before == after => WriteResult::Unchanged,

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    document::{self, Document},
+    document::{self, Document, ValidDocument},
     json::{self, Entry},
     schema::Schema,
 };
@@ -28,7 +28,7 @@ pub enum Operation {
 
 #[derive(Debug)]
 pub(crate) enum Change<'a> {
-    Put(Document),
+    Put(ValidDocument),
     /// A merge patch, borrowed from the request, since copying would double its memory.
     Merge(&'a str),
     Delete,
@@ -113,9 +113,12 @@ impl<'a> Write<'a> {
         self.id.as_ref()
     }
 
+    /// `None` for any other write, and for one that changes the schema too.
     pub fn replacement(&self) -> Option<Replacement<'_>> {
         let content = match (self.operation, &self.change) {
-            (Operation::Upsert, Ok(Change::Put(document))) => Some(document),
+            (Operation::Upsert, Ok(Change::Put(valid))) if !valid.changes_schema => {
+                Some(&valid.document)
+            }
             (Operation::Delete, Ok(Change::Delete)) => None,
             _ => return None,
         };
@@ -139,7 +142,7 @@ impl<'a> Write<'a> {
         let (id, entries) = self.read_id_and_version(submitted).map_err(|error| vec![error])?;
         match self.operation {
             Operation::Upsert | Operation::Create => {
-                Document::new(&id, &entries, schema).map(Change::Put)
+                Document::validated(&id, &entries, schema).map(Change::Put)
             }
             Operation::Patch | Operation::PatchOrCreate => document::canonicalize(&id, &entries)
                 .map(|_| Change::Merge(&submitted.json))

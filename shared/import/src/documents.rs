@@ -3,7 +3,8 @@
 use std::{mem, path::Path};
 
 use anyhow::{Result, ensure};
-use penstock_wire::{DocumentId, Field, WriteError};
+use penstock_domain::schema::Schema;
+use penstock_wire::{DocumentId, WriteError};
 use serde::Serialize;
 
 use crate::{
@@ -87,8 +88,8 @@ impl Documents {
     }
 
     /// The declared fields, followed by the inferred ones.
-    pub fn fields(&self) -> &[Field] {
-        self.mapping.schema.fields()
+    pub fn schema(&self) -> &Schema {
+        &self.mapping.schema
     }
 
     /// Remarks for the user on each choice that was made in reading the file.

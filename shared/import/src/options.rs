@@ -2,6 +2,7 @@
 
 use encoding_rs::Encoding;
 use penstock_domain::schema::Schema;
+use penstock_wire::IndexOptions;
 use serde::Serialize;
 use strum::{EnumMessage, EnumString, VariantArray};
 
@@ -76,6 +77,7 @@ pub enum WriteMode {
 /// The fields that are decided before the file is read.
 pub struct DeclaredFields {
     pub schema: Schema,
+    pub options: IndexOptions,
     /// Whether these are all the fields, as when the index exists. If not, the rest are inferred.
     pub is_complete: bool,
 }

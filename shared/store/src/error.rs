@@ -1,6 +1,6 @@
 //! Why a call to the store can fail.
 
-use penstock_domain::{plan::TooMuchToPatch, schema_change::CannotAddFields};
+use penstock_domain::{plan::TooMuchToPatch, schema::change::CannotAddFields};
 use penstock_runtime::error_chain;
 use penstock_wire::{JobId, SyncId};
 
@@ -19,6 +19,8 @@ pub enum Error {
     LeaseLost,
     #[error("the run has been cancelled or restarted")]
     RunChanged,
+    #[error("another request has changed the schema first")]
+    SchemaChanged,
     #[error("the reindex {0} is under way: wait for it, or cancel it")]
     ReindexRunning(JobId),
     #[error("{0}, so this takes a reindex")]

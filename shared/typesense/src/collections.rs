@@ -2,49 +2,54 @@
 
 use std::{collections::HashMap, time::Instant};
 
-use penstock_domain::layout::Layout;
-use penstock_wire::{CollectionId, Field, FieldType, Kind};
+use penstock_wire::{CollectionId, Field};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::{Error, Result, Target, Typesense, http::Call, names};
+use crate::{Error, Result, Target, Typesense, definition, http::Call, names, release::Release};
 
-/// The type of each field of a collection, by its name in Typesense, such as `maker.zip`.
-pub type LeafTypes = HashMap<String, FieldType>;
+/// Whether a call to create a collection has made it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Creation {
+    Created,
+    /// The name is a UUID, so it is from an earlier attempt, whose schema may have been older.
+    Existed,
+}
 
 impl Typesense {
-    pub async fn create_collection(&self, target: Target<'_>, deadline: Instant) -> Result<()> {
-        let declared = target.schema.fields();
-        let mut internal = vec![
-            json!({"name": names::TENANT, "type": "string"}),
-            json!({"name": names::EXACT, "type": "int64[]", "optional": true}),
-            json!({"name": names::SLOT, "type": "int32", "optional": true, "sort": false}),
-        ];
-        if target.layout == Layout::FoldedDigests {
-            internal.push(json!({"name": names::SYMBOLS, "type": "string[]", "optional": true}));
-        }
-        let body = json!({
-            "name": target.collection,
-            "fields": declared.iter().map(field_definition).chain(internal).collect::<Value>(),
-            "enable_nested_fields": declared.iter().any(|f| f.field_type.kind == Kind::Object),
-        });
+    pub async fn create_collection(
+        &self,
+        target: Target<'_>,
+        deadline: Instant,
+    ) -> Result<Creation> {
+        let body = definition::collection(target, self.release_for(target, deadline).await?);
         let call = Call::new(Method::POST, &["collections"]).body(body.to_string());
-        // The name is a UUID, so an existing collection is from an earlier attempt at this call.
         match self.send(call, deadline).await {
-            Ok(_) | Err(Error::AlreadyExists) => Ok(()),
+            Ok(_) => Ok(Creation::Created),
+            Err(Error::AlreadyExists) => Ok(Creation::Existed),
             Err(error) => Err(error),
         }
     }
 
-    /// Adds the declared fields that the collection lacks. Typesense refuses a field that it has
-    /// already, and one whose type conflicts with a document that it holds.
+    /// Adds the fields that the collection lacks. Fails with `BadRequest` if it has one with another
+    /// type, or holds a document that does not fit one.
     pub async fn add_missing_fields(&self, target: Target<'_>, deadline: Instant) -> Result<()> {
         // Waits for any earlier attempt that is still being applied, so that its fields are seen.
         self.probe(target, deadline).await?;
         let path = ["collections", &target.collection.to_string()];
         let existing: Value = self.get(&path, deadline).await?;
-        let mut missing: Vec<_> = target.schema.fields().iter().map(field_definition).collect();
-        missing.retain(|field| !items(&existing["fields"]).any(|it| it["name"] == field["name"]));
+        let types: HashMap<_, _> =
+            items(&existing["fields"]).map(|it| (&it["name"], &it["type"])).collect();
+        let mut missing = Vec::new();
+        for field in definition::fields(target.schema, self.release_for(target, deadline).await?) {
+            match types.get(&field["name"]) {
+                None => missing.push(field),
+                Some(existing) if **existing == field["type"] => {}
+                Some(_) => {
+                    return Err(Error::BadRequest(format!("{} has another type", field["name"])));
+                }
+            }
+        }
         if missing.is_empty() {
             return Ok(());
         }
@@ -52,14 +57,36 @@ impl Typesense {
         self.send(Call::new(Method::PATCH, &path).body(body), deadline).await.map(drop)
     }
 
-    /// Fetches the field types. Inside an object, each is that of the first value Typesense saw.
-    pub async fn leaf_types(&self, id: CollectionId, deadline: Instant) -> Result<LeafTypes> {
+    /// A warning for each option in the schema that this server lacks, and so is not given.
+    pub async fn lacking_options(
+        &self,
+        target: Target<'_>,
+        deadline: Instant,
+    ) -> Result<Vec<String>> {
+        Ok(definition::warnings(target.schema, self.release_for(target, deadline).await?))
+    }
+
+    /// The release to write a schema for. Few schemas need a call.
+    async fn release_for(&self, target: Target<'_>, deadline: Instant) -> Result<Release> {
+        match definition::depends_on_release(target.schema) {
+            true => self.release(deadline).await,
+            false => Ok(Release::V30),
+        }
+    }
+
+    /// Fetches the fields that Typesense has detected inside the objects of a collection from before
+    /// Penstock found their types.
+    pub async fn detected_fields(&self, id: CollectionId, deadline: Instant) -> Result<Vec<Field>> {
         let collection: Value = self.get(&["collections", &id.to_string()], deadline).await?;
-        let typed = |field: &Value| {
-            let field_type = field["type"].as_str()?.to_owned().try_into().ok()?;
-            Some((field["name"].as_str()?.to_owned(), field_type))
+        let leaf = |detected: &Value| {
+            let name =
+                names::callers_key(detected["name"].as_str()?).filter(|it| it.contains('.'))?;
+            let mut field =
+                Field::new(name, detected["type"].as_str()?.to_owned().try_into().ok()?);
+            (field.facet, field.optional) = (detected["facet"] == true, true);
+            Some(field)
         };
-        Ok(items(&collection["fields"]).filter_map(typed).collect())
+        Ok(items(&collection["fields"]).filter_map(leaf).collect())
     }
 
     /// Lists Penstock's collections in the whole cluster, with the number of documents in each.
@@ -82,7 +109,8 @@ impl Typesense {
     }
 
     pub async fn drop_collection(&self, collection: CollectionId, deadline: Instant) -> Result<()> {
-        self.remove(&["collections", &collection.to_string()], deadline).await
+        self.remove(&["collections", &collection.to_string()], deadline).await?;
+        self.drop_rule_sets(collection, deadline).await
     }
 
     /// Points an alias at a collection atomically, or removes the alias if given `None`.
@@ -97,13 +125,6 @@ impl Typesense {
         let body = json!({"collection_name": collection}).to_string();
         self.send(Call::new(Method::PUT, &path).body(body), deadline).await.map(drop)
     }
-
-    async fn remove(&self, path: &[&str], deadline: Instant) -> Result<()> {
-        match self.send(Call::new(Method::DELETE, path), deadline).await {
-            Ok(_) | Err(Error::NotFound) => Ok(()),
-            Err(error) => Err(error),
-        }
-    }
 }
 
 fn items(array: &Value) -> impl Iterator<Item = &Value> {
@@ -113,21 +134,4 @@ fn items(array: &Value) -> impl Iterator<Item = &Value> {
 /// The collection's id, if its name is spelled exactly as Penstock spells one.
 fn collection_id(name: &Value) -> Option<CollectionId> {
     name.as_str()?.parse().ok().filter(|id: &CollectionId| *name == id.to_string())
-}
-
-fn field_definition(field: &Field) -> Value {
-    let mut definition = json!({
-        "name": names::stored_key(&field.name),
-        "type": field.field_type,
-        "facet": field.facet,
-        // Objects are optional, as Typesense takes `[]` for a missing field. Penstock checks them.
-        "optional": field.optional || field.embed.is_some() || field.field_type.kind == Kind::Object,
-    });
-    if let Some(sort) = field.sort {
-        definition["sort"] = sort.into();
-    }
-    if let Some(dimensions) = field.num_dim {
-        definition["num_dim"] = dimensions.into();
-    }
-    definition
 }

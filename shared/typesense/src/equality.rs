@@ -19,9 +19,6 @@ use crate::names::{self, MAX_EXACT_BYTES};
 /// Typesense cuts a word at this length, and so cannot tell longer ones apart.
 const MAX_WORD_LENGTH: usize = 100;
 
-/// The longest path into an object that gets digests. Every digest hashes its whole path.
-pub(crate) const MAX_PATH_BYTES: usize = 500;
-
 /// Text in lower case, with no accents on Latin letters and with single spaces between words.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Folded(String);
@@ -150,8 +147,10 @@ impl Digests {
     }
 
     /// Adds the digests for `:=` and `:!=`. `values` must be all the record's values in this field.
-    pub fn add_folded(&mut self, field: &str, values: &[impl AsRef<str>]) {
-        let (mut short, mut confusable) = (Vec::new(), false);
+    ///
+    /// If Typesense `reduces_words` there, to stems or by a locale's rules, it can confuse any values.
+    pub fn add_folded(&mut self, field: &str, values: &[impl AsRef<str>], reduces_words: bool) {
+        let (mut short, mut confusable) = (Vec::new(), reduces_words);
         for value in values.iter().map(AsRef::as_ref) {
             let folded = Folded::new(value);
             let form = folded.form();
@@ -211,7 +210,7 @@ mod tests {
     fn only_unusual_text_adds_digests() {
         let added = |values: &[&str]| {
             let mut digests = Digests::default();
-            digests.add_folded("f", values);
+            digests.add_folded("f", values, false);
             (digests.exact.len(), digests.symbols.len())
         };
         assert_eq!(added(&["red shoe", "RED SHOE", "Red Shoe", "Red shoe", "45"]), (0, 0));

@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc,
+        Arc, PoisonError,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
     time::{Duration, Instant},
@@ -13,12 +13,19 @@ use penstock_runtime::{secret::Secret, settings::TypesenseSettings, tls};
 use reqwest::{Client, Method, StatusCode, Url, header::HeaderValue};
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use crate::{Error, Result, release::ReleaseCache};
+use crate::{
+    Error, Result,
+    release::{Release, ReleaseCache},
+};
 
 /// The most that a call puts in a URL's query. Typesense refuses a search with over 4,000 bytes
 /// there, and proxies refuse much longer URLs.
 pub(crate) const MAX_QUERY_BYTES: usize = 3_000;
+
+/// How long the server's release is cached. After an upgrade, new features are refused that long.
+const RELEASE_CACHE_TTL: Duration = Duration::from_secs(60);
 
 /// A client for one cluster. Cloning it is cheap. Every call takes a deadline.
 #[derive(Clone)]
@@ -28,7 +35,7 @@ pub struct Typesense {
     nodes: Arc<[Url]>,
     /// The node to try first, which stays the same until it fails.
     preferred: Arc<AtomicUsize>,
-    pub(crate) release_cache: Arc<ReleaseCache>,
+    release_cache: Arc<ReleaseCache>,
 }
 
 pub(crate) struct Call<'a> {
@@ -106,6 +113,28 @@ impl Typesense {
 
     pub(crate) async fn get<T: DeserializeOwned>(&self, path: &[&str], by: Instant) -> Result<T> {
         Ok(serde_json::from_slice(&self.send(Call::new(Method::GET, path), by).await?)?)
+    }
+
+    pub(crate) async fn release(&self, deadline: Instant) -> Result<Release> {
+        let cache = || self.release_cache.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((release, _)) = cache().filter(|(_, at)| at.elapsed() < RELEASE_CACHE_TTL) {
+            return Ok(release);
+        }
+        let debug = match self.get::<Value>(&["debug"], deadline).await {
+            Err(Error::NotFound) => return Err(Error::Outage("it has no /debug".to_owned())),
+            debug => debug?,
+        };
+        let release = Release::parse(debug["version"].as_str().unwrap_or_default());
+        *cache() = Some((release, Instant::now()));
+        Ok(release)
+    }
+
+    /// Deletes something. That it is not there counts as success.
+    pub(crate) async fn remove(&self, path: &[&str], deadline: Instant) -> Result<()> {
+        match self.send(Call::new(Method::DELETE, path), deadline).await {
+            Ok(_) | Err(Error::NotFound) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     async fn send_to(&self, node: &Url, call: &Call<'_>, timeout: Duration) -> Result<Bytes> {

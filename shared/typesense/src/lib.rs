@@ -1,6 +1,7 @@
 //! Everything that Penstock knows about Typesense's HTTP API.
 
 mod collections;
+mod definition;
 mod equality;
 mod error;
 mod http;
@@ -9,15 +10,17 @@ mod inventory;
 mod names;
 mod record;
 mod release;
+mod rules;
 mod search;
 
-pub use collections::LeafTypes;
+pub use collections::Creation;
 pub use error::{Error, Result};
 pub use http::Typesense;
 pub use import::ImportResult;
 pub use inventory::DocumentCounts;
 pub use names::{SLOT_SPACING, SLOTS};
 pub use record::ShortHash;
+pub use rules::{RuleComparison, check_rule};
 pub use search::{
     InvalidSearch, QueryText, Search, highlight::Highlights, parameters::search_parameters,
     request::SearchRequest,

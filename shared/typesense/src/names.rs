@@ -24,6 +24,8 @@ const OPERATIONS: &str = "$operations";
 
 const INTERNAL_PREFIX: &str = "_ps_";
 const ESCAPE_PREFIX: &str = "_ps_u_";
+/// Starts the key of a value that is kept for hits, and does not fit the field of its own name.
+const UNINDEXED_PREFIX: &str = "_ps_x_";
 
 /// The longest string that has a digest in `EXACT`.
 pub(crate) const MAX_EXACT_BYTES: usize = 100;
@@ -63,10 +65,20 @@ pub(crate) fn stored_key(key: &str) -> Cow<'_, str> {
     }
 }
 
-/// Undoes `stored_key`. `None` for one of Penstock's own keys.
+/// The key under which a value is stored so that Typesense does not index it.
+pub(crate) fn unindexed_key(key: &str) -> String {
+    format!("{UNINDEXED_PREFIX}{key}")
+}
+
+/// Undoes `stored_key` and `unindexed_key`. `None` for one of Penstock's own keys.
 pub(crate) fn callers_key(stored: &str) -> Option<&str> {
     let is_internal = stored == TENANT || stored.starts_with(INTERNAL_PREFIX);
-    if is_internal { stored.strip_prefix(ESCAPE_PREFIX) } else { Some(stored) }
+    match is_internal {
+        true => {
+            stored.strip_prefix(ESCAPE_PREFIX).or_else(|| stored.strip_prefix(UNINDEXED_PREFIX))
+        }
+        false => Some(stored),
+    }
 }
 
 /// Escapes an id for URLs and filters, where a comma, backtick, outer space or `*` would be syntax.
@@ -108,7 +120,7 @@ mod tests {
 
     /// Ids that look like escapes, or like the syntax of filters and URLs.
     const ID: &str = "(~|~7e|~2C|7e|[,`* \\[\\]/%.&|\\\\aA0_é-]|(?s:.)){0,6}";
-    const KEY: &str = "(_ps_|_ps_u_|u_|hash|exact|tenantId|\\$operations|\\.|a){0,4}";
+    const KEY: &str = "(_ps_|_ps_u_|u_|x_|hash|exact|tenantId|\\$operations|\\.|a){0,4}";
 
     proptest! {
         #![proptest_config(seeded())]
@@ -135,6 +147,8 @@ mod tests {
             prop_assert!(![TENANT, HASH, EXACT, SYMBOLS, SLOT].contains(&field));
             prop_assert_ne!(&stored, OPERATIONS);
             prop_assert_eq!(callers_key(&stored), Some(key.as_str()));
+            let unindexed = unindexed_key(&key);
+            prop_assert_eq!(callers_key(&unindexed), Some(key.as_str()));
         }
     }
 

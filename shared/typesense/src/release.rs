@@ -1,4 +1,4 @@
-//! Typesense's releases, and the features of a search that need a recent one.
+//! Typesense's releases, and the features that need a recent one.
 
 use std::{fmt, sync::Mutex, time::Instant};
 
@@ -13,6 +13,8 @@ impl Release {
     pub const V0_25: Self = Self(25);
     pub const V26: Self = Self(26);
     pub const V27: Self = Self(27);
+    pub const V28: Self = Self(28);
+    pub const V30: Self = Self(30);
 
     /// Parses a version. One with no number, such as `nightly`, counts as the newest.
     pub fn parse(version: &str) -> Self {
@@ -27,17 +29,27 @@ impl fmt::Display for Release {
     }
 }
 
-/// A feature of a search that servers older than `release` would ignore or misread.
+/// A feature that servers older than `release` would ignore or misread.
 #[derive(Debug)]
 pub(crate) struct Requirement {
-    pub release: Release,
-    pub refusal: String,
+    release: Release,
+    refusal: String,
 }
 
 impl Requirement {
     pub fn new(parameter: &str, feature: &str, release: Release) -> Self {
         let refusal = format!("{parameter}: {feature} needs Typesense {release} or later");
         Self { release, refusal }
+    }
+}
+
+impl Release {
+    /// Says which of these features this release lacks, if any.
+    pub fn check(self, requirements: &[Requirement]) -> Result<(), String> {
+        match requirements.iter().find(|required| required.release > self) {
+            Some(unmet) => Err(format!("{}, and this is {self}", unmet.refusal)),
+            None => Ok(()),
+        }
     }
 }
 

@@ -1,7 +1,8 @@
 //! Indexes, as they are created and shown.
 
 use chrono::{DateTime, Utc};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde_json::{Map, Value};
 
 use crate::{
     fields::Field,
@@ -9,13 +10,56 @@ use crate::{
     upkeep::Connector,
 };
 
-/// A request to create an index.
+/// A request to create an index. What Typesense shows for a collection is one too.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct NewIndex {
-    pub slug: Slug,
+    /// Typesense's `name` is taken in its place.
+    #[cfg_attr(feature = "openapi", schemars(required))]
+    pub slug: Option<Slug>,
     pub fields: Vec<Field>,
+    #[serde(flatten)]
+    pub options: IndexOptions,
+    #[serde(flatten, skip_serializing)]
+    #[cfg_attr(feature = "openapi", schemars(skip))]
+    pub summary: CollectionSummary,
+}
+
+/// The settings of a whole index, which stand beside its fields.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", default)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+pub struct IndexOptions {
+    /// A required field whose highest values come first among equal matches. Empty for none.
+    #[serde(alias = "default_sorting_field", skip_serializing_if = "Option::is_none")]
+    pub default_sorting_field: Option<String>,
+    /// The characters that split words, as a space does: `-` and `/` unless given.
+    #[serde(alias = "token_separators", skip_serializing_if = "Option::is_none")]
+    pub token_separators: Option<Vec<char>>,
+    /// The symbols that count as letters, such as `+` and `#`. Any other is dropped.
+    #[serde(alias = "symbols_to_index", skip_serializing_if = "Option::is_none")]
+    pub symbols_to_index: Option<Vec<char>>,
+    /// With `false`, a dotted name is only ever a flat key, and `auto` indexes no object.
+    #[serde(alias = "enable_nested_fields", skip_serializing_if = "Option::is_none")]
+    pub enable_nested_fields: Option<bool>,
+    /// Anything that you want to keep with the schema.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Map<String, Value>>,
+}
+
+/// What Typesense shows for a collection apart from its fields and options. A request may have
+/// these keys, so that a schema can be copied whole.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct CollectionSummary {
+    pub name: Option<String>,
+    pub created_at: IgnoredAny,
+    pub num_documents: IgnoredAny,
+    pub synonym_sets: Vec<String>,
+    pub curation_sets: Vec<String>,
+    pub voice_query_model: Option<IgnoredAny>,
 }
 
 /// A set of documents with one schema, and how far search is behind its writes.
@@ -30,6 +74,14 @@ pub struct Index {
     pub alias: String,
     #[serde(deserialize_with = "crate::fields::deserialize_with_unknown_types")]
     pub fields: Vec<Field>,
+    /// The fields that documents have brought, inside objects or under a pattern, with their types.
+    #[serde(default, deserialize_with = "crate::fields::deserialize_with_unknown_types")]
+    pub found_fields: Vec<Field>,
+    #[serde(flatten)]
+    pub options: IndexOptions,
+    /// What has been set and is not in effect, such as an option that this Typesense lacks.
+    #[serde(default)]
+    pub warnings: Vec<String>,
     pub created_at: DateTime<Utc>,
     pub documents: i64,
     /// How many accepted writes are not yet searchable.

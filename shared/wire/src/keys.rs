@@ -61,6 +61,9 @@ pub struct NewKey {
     /// The sites whose pages may use the key, such as `https://shop.example`. If unset, all may.
     pub allowed_origins: Option<Vec<String>>,
     pub expires_at: Option<DateTime<Utc>>,
+    /// The fields that its searches can neither read nor name. Only for the scope `search` alone.
+    #[serde(default, alias = "exclude_fields", skip_serializing_if = "Vec::is_empty")]
+    pub hidden_fields: Vec<String>,
 }
 
 impl NewKey {
@@ -86,6 +89,8 @@ pub struct Key {
     pub rate_limit_per_minute: Option<i32>,
     pub allowed_origins: Option<Vec<String>>,
     pub expires_at: Option<DateTime<Utc>>,
+    #[serde(default)]
+    pub hidden_fields: Vec<String>,
     pub created_at: DateTime<Utc>,
 }
 
@@ -104,19 +109,26 @@ pub struct Keys {
 }
 
 /// A request to create a search token.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct NewToken {
     /// The slug or id of the index that the token may search.
     pub index: String,
-    pub filter_by: String,
+    /// The documents that it may see. It can be left out if the token hides fields.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filter_by: Option<String>,
+    /// The fields that its searches can neither read nor name, beside those that its key hides.
+    #[serde(default, rename = "hiddenFields", alias = "exclude_fields")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hidden_fields: Vec<String>,
     /// How many seconds the token lasts: 3,600 unless given.
     #[serde(rename = "expiresIn")]
     pub expires_in: Option<u32>,
 }
 
-/// A short-lived search key for one index, which sees only the documents that pass its filter.
+/// A short-lived search key, which sees only a part of one index.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]

@@ -14,9 +14,11 @@ mod keys;
 pub mod limits;
 #[cfg(feature = "openapi")]
 pub mod openapi;
+mod relevance;
 mod upkeep;
 mod usage;
 
 pub use self::{
-    documents::*, errors::*, fields::*, ids::*, indexes::*, jobs::*, keys::*, upkeep::*, usage::*,
+    documents::*, errors::*, fields::*, ids::*, indexes::*, jobs::*, keys::*, relevance::*,
+    upkeep::*, usage::*,
 };

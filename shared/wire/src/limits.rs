@@ -17,11 +17,25 @@ pub const ID_BYTES: usize = 512;
 pub const ERRORS_PER_RECEIPT: usize = 10;
 
 pub const SCHEMA_FIELDS: usize = 500;
+/// The fields that documents may bring to an index, inside objects or under a pattern.
+pub const FOUND_FIELDS: usize = 1_000;
+/// The length of a dotted name.
+pub const PATH_BYTES: usize = 500;
 pub const VECTOR_DIMENSIONS: u32 = 8_192;
 pub const EMBEDDED_FIELDS: usize = 4;
 pub const EMBED_SOURCES: usize = 50;
 /// The size of a text to embed. A token is at least a byte, so this fits OpenAI's 8,192 tokens.
 pub const EMBED_BYTES: u32 = 8_000;
+
+/// The JSON of one synonym, curation, set of stop words or preset.
+pub const RULE_BYTES: usize = 64 * 1024;
+pub const RULE_ID_BYTES: usize = 200;
+/// An index's synonyms and curations together, by number and by size.
+pub const RULES: usize = 20_000;
+pub const RULES_BYTES: usize = 16 * MIB;
+/// An organization's sets of stop words, and likewise its presets.
+pub const SEARCH_SETTINGS: usize = 1_000;
+pub const HIDDEN_FIELDS: usize = 100;
 
 pub const PAGE_DEFAULT: usize = 100;
 pub const PAGE_MAX: usize = 5_000;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use crate::{
-    fields::{FieldType, Kind},
+    fields::FieldType,
     ids::{DocumentId, IndexId, JobId, KeyId, ReceiptId, Slug, SyncId},
     limits,
 };
@@ -35,7 +35,7 @@ schemas! {
     ReceiptId => {"type": "string", "pattern": "^rcpt_[0-9a-f]{32}_[0-9]+$"}
     Slug => {"type": "string", "pattern": "^[a-z0-9][a-z0-9_-]{0,63}$"}
     DocumentId => {"type": "string", "minLength": 1, "maxLength": limits::ID_BYTES}
-    FieldType => {"type": "string", "enum": field_types()}
+    FieldType => {"type": "string", "enum": Vec::from_iter(FieldType::known())}
     Document => {
         "description": "A stored document. Undeclared fields are kept, and are not indexed.",
         "type": "object",
@@ -43,8 +43,4 @@ schemas! {
         "required": ["id"],
         "additionalProperties": true,
     }
-}
-
-fn field_types() -> Vec<FieldType> {
-    Kind::known().flat_map(|kind| [false, true].map(|list| FieldType { kind, list })).collect()
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     fields::Field,
     ids::{IndexId, JobId, KeyId, SyncId},
+    indexes::{CollectionSummary, IndexOptions},
 };
 
 /// A request to build an index anew, with the same schema or another.
@@ -16,6 +17,13 @@ use crate::{
 pub struct Reindex {
     /// The whole new schema. Without it, the index keeps its own.
     pub fields: Option<Vec<Field>>,
+    /// The options to change. The index keeps any other.
+    #[serde(flatten)]
+    pub options: IndexOptions,
+    #[doc(hidden)]
+    #[serde(flatten, skip_serializing)]
+    #[cfg_attr(feature = "openapi", schemars(skip))]
+    pub summary: CollectionSummary,
     /// Return to the schema from before the last change of schema.
     pub rollback: bool,
     /// Switch even if some documents do not fit. They leave search, and are listed as failures.
@@ -77,6 +85,8 @@ pub struct Findings {
     pub stray: i64,
     /// Documents that do not fit a reindex's schema.
     pub misfits: i64,
+    /// Synonyms and curations that Typesense lacked, held with other content, or had alone.
+    pub rules: i64,
     /// Whether an audit found that the collection had to be built anew.
     pub rebuilt: bool,
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{new_key, new_token};
@@ -27,6 +28,7 @@ const OPEN: &[&str] = &[
 ];
 
 const DOCUMENTS: &str = r#"{"documents": [{"id": "p000", "title": "Changed"}]}"#;
+const CURATION: &str = r#"{"rule": {"query": "Lamp", "match": "exact"}, "sort_by": "price:asc"}"#;
 const SEARCHES: &str = r#"{"searches": [{"collection": "{index}"}]}"#;
 
 /// The route, the scope that it needs, a body, and what a stranger gets. Deletes come last.
@@ -64,6 +66,22 @@ const GUARDED: &[(&str, &str, &str, Stranger)] = &[
     ("POST /v1/multi_search", "search", SEARCHES, OnlyItsOwn),
     ("GET /collections/{index}/documents/search", "search", "", NotFound),
     ("POST /multi_search", "search", SEARCHES, OnlyItsOwn),
+    ("PUT /v1/indexes/{index}/synonyms/{id}", "admin", r#"{"synonyms": ["Lamp", "light"]}"#, NotFound),
+    ("GET /v1/indexes/{index}/synonyms/{id}", "admin", "", NotFound),
+    ("GET /v1/indexes/{index}/synonyms", "admin", "", NotFound),
+    ("DELETE /v1/indexes/{index}/synonyms/{id}", "admin", "", NotFound),
+    ("PUT /v1/indexes/{index}/curations/{id}", "admin", CURATION, NotFound),
+    ("GET /v1/indexes/{index}/curations/{id}", "admin", "", NotFound),
+    ("GET /v1/indexes/{index}/curations", "admin", "", NotFound),
+    ("DELETE /v1/indexes/{index}/curations/{id}", "admin", "", NotFound),
+    ("GET /v1/stopwords/{id}", "admin", "", NotFound),
+    ("GET /v1/stopwords", "admin", "", OnlyItsOwn),
+    ("DELETE /v1/stopwords/{id}", "admin", "", NotFound),
+    ("PUT /v1/stopwords/{id}", "admin", r#"{"stopwords": ["the"]}"#, OnlyItsOwn),
+    ("GET /v1/presets/{id}", "admin", "", NotFound),
+    ("GET /v1/presets", "admin", "", OnlyItsOwn),
+    ("DELETE /v1/presets/{id}", "admin", "", NotFound),
+    ("PUT /v1/presets/{id}", "admin", r#"{"value": {}}"#, OnlyItsOwn),
     ("POST /v1/tokens", "search", r#"{"index": "{index}", "filter_by": "price:>1"}"#, NotFound),
     ("POST /v1/keys", "admin", r#"{"name": "k", "scopes": ["search"], "index": "{index}"}"#, NotFound),
     ("GET /v1/keys", "admin", "", OnlyItsOwn),
@@ -94,6 +112,12 @@ async fn no_route_serves_the_wrong_caller() {
     let sync = owner.post("/v1/indexes/shop/syncs", "").await.expect(201);
     let key = owner.post("/v1/keys", json!({"name": "Lamp", "scopes": ["search"]})).await.json;
     world.store.tenancy.top_up(world.organization, 5, Some("Lamp")).await.unwrap();
+    for (path, body) in [
+        ("stopwords", json!({"stopwords": ["Lamp"]})),
+        ("presets", json!({"value": {"q": "Lamp"}})),
+    ] {
+        owner.send(Method::PUT, &format!("/v1/{path}/own"), body).await.expect(200);
+    }
     world.drain().await;
     owner.create_products("elsewhere").await;
     let bound = new_key(owner, json!({"scopes": ["admin"], "index": "elsewhere"})).await;
@@ -112,6 +136,7 @@ async fn no_route_serves_the_wrong_caller() {
         .replace("receipts/{id}", &format!("receipts/{receipt}"))
         .replace("syncs/{id}", &format!("syncs/{}", text(&sync["syncId"])))
         .replace("keys/{id}", &format!("keys/{}", text(&key["id"])))
+        .replace("{id}", "own")
     };
     for &(route, scope, body, for_stranger) in GUARDED {
         let (method, path) = route.split_once(' ').unwrap();

@@ -2,6 +2,7 @@
 
 use penstock_domain::{
     filter::{self, Filter},
+    hidden::HiddenFields,
     key,
 };
 use penstock_store::tenancy::{Access, KeyLookup};
@@ -18,8 +19,8 @@ use crate::{
 pub(crate) enum Credential {
     /// An API key, with its hash, which signs its tokens.
     Key { hash: Vec<u8> },
-    /// A scoped token. Its searches see only the documents that pass this filter.
-    Token(Filter),
+    /// A scoped token. Its searches see only the documents that pass this filter, if it has one.
+    Token(Option<Filter>),
 }
 
 pub(crate) struct Authenticated {
@@ -66,8 +67,24 @@ async fn authenticate_token(
     if let Some(limit) = access.rate_limit {
         access.rate = api.store.tenancy.count_request(access.caller.key, limit).await?;
     }
-    let filter = filter::parse(&claims.filter).map_err(|_| unknown_key())?;
+    let filter =
+        claims.filter.as_deref().map(filter::parse).transpose().map_err(|_| unknown_key())?;
+    if let Some(filter) = &filter {
+        refuse_hidden_fields(filter, &access.caller.hidden_fields).map_err(|_| unknown_key())?;
+    }
+    access.caller.hidden_fields.extend_from_slice(&claims.hidden);
     Ok(Authenticated { access, credential: Credential::Token(filter) })
+}
+
+/// Refuses a filter that names a hidden field, whose values it would tell by what it lets through.
+pub(crate) fn refuse_hidden_fields(filter: &Filter, hidden: &[String]) -> Result<()> {
+    let hidden = HiddenFields::new(hidden.to_vec());
+    match filter.clauses().into_iter().find(|clause| hidden.hides(&clause.field)) {
+        Some(clause) => {
+            Err(Problem::invalid(format!("this key hides the field {:?}", clause.field)))
+        }
+        None => Ok(()),
+    }
 }
 
 fn unknown_key() -> Problem {

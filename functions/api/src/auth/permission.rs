@@ -64,7 +64,14 @@ mod tests {
         let granted = |scope, binding| {
             let (key, organization) = (KeyId::generate(), OrganizationId::generate());
             let (scopes, checked_at) = (vec![scope], Default::default());
-            let caller = Caller { key, organization, scopes, binding, checked_at };
+            let caller = Caller {
+                key,
+                organization,
+                scopes,
+                binding,
+                hidden_fields: Vec::new(),
+                checked_at,
+            };
             let all = [Search, Ingest, Admin, UnboundAdmin].into_iter();
             all.filter(|permission| permission.check(&caller).is_ok()).collect::<Vec<_>>()
         };

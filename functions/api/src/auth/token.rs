@@ -1,4 +1,4 @@
-//! Scoped tokens. A token is a filter, an index and an expiry, signed with one key.
+//! Scoped tokens. A token is an index, a filter, fields to hide and an expiry, signed with one key.
 //!
 //! The signing secret is the key's stored hash, so a token reveals no key, needs no row of its own,
 //! and stops working when the key's row is gone.
@@ -17,7 +17,9 @@ const PREFIX: &str = "ss_scoped_";
 pub(crate) struct Claims {
     pub key: KeyId,
     pub index: IndexId,
-    pub filter: String,
+    pub filter: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden: Vec<String>,
     /// When the token expires, in Unix milliseconds.
     pub expires: i64,
 }
@@ -61,8 +63,10 @@ mod tests {
     #[test]
     fn a_token_verifies_only_with_its_own_key_and_claims() {
         let (key, index) = (KeyId::generate(), IndexId::generate());
-        let sign =
-            |filter: &str| Claims { key, index, filter: filter.into(), expires: 1 }.sign(b"k");
+        let sign = |filter: &str| {
+            Claims { key, index, filter: Some(filter.into()), hidden: Vec::new(), expires: 1 }
+                .sign(b"k")
+        };
         let verifies = |token: &str, hash: &[u8]| {
             UnverifiedToken::parse(token).is_some_and(|token| token.is_signed_by(hash))
         };

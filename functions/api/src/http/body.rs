@@ -70,6 +70,21 @@ impl Payload {
     }
 }
 
+/// Parses the body of a synonym, a curation, stop words or a preset. The client reads these types
+/// too and must allow for new keys, so unknown ones are refused here and not by the types.
+pub(crate) fn parse_strictly<T: DeserializeOwned>(body: &Payload) -> Result<T> {
+    if body.0.len() > limits::RULE_BYTES {
+        return Err(too_large("64 KiB on this route"));
+    }
+    let mut unknown = Vec::new();
+    let note = |path: serde_ignored::Path| unknown.push(path.to_string());
+    let parsed = serde_ignored::deserialize(body.parse::<serde_json::Value>()?, note);
+    match unknown.first() {
+        Some(key) => Err(Problem::invalid(format!("unknown field `{key}`"))),
+        None => parsed.map_err(Problem::invalid),
+    }
+}
+
 /// Reads a body as it was sent, which may be compressed.
 pub(crate) async fn receive(mut body: Body) -> Result<Bytes> {
     if body.size_hint().lower() <= limits::REQUEST_BYTES as u64 {

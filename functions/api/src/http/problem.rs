@@ -151,7 +151,7 @@ impl From<penstock_store::Error> for Problem {
                 tracing::error!(%error, "the database cannot be used");
                 return Self::unavailable("the database is unavailable");
             }
-            LeaseLost | RunChanged | Statement(_) | Corrupt(_) => {
+            LeaseLost | RunChanged | SchemaChanged | Statement(_) | Corrupt(_) => {
                 tracing::error!(%error, "a request failed");
                 return Self::internal("the cause is in the server's log");
             }

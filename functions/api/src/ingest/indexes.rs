@@ -1,6 +1,6 @@
 //! Changes to whole indexes: creating and deleting them, and starting their jobs.
 
-use penstock_domain::schema::Schema;
+use penstock_domain::schema::{Schema, check_summary};
 use penstock_store::{
     Result as StoreResult,
     ingest::{Idempotency, JobRecord},
@@ -18,9 +18,18 @@ pub(crate) async fn create(
     new: NewIndex,
     key: Option<Idempotency<'_>>,
 ) -> Result<IndexId> {
-    let schema = Schema::new(new.fields).map_err(Problem::invalid)?;
+    let NewIndex { slug, fields, options, summary } = new;
+    check_summary(&summary).map_err(Problem::invalid)?;
+    let slug = match (slug, summary.name) {
+        (Some(slug), _) => slug,
+        (None, Some(name)) => {
+            name.parse().map_err(|e| Problem::invalid(format!("name: {e}; give a slug")))?
+        }
+        (None, None) => return Err(Problem::invalid("missing field `slug`")),
+    };
+    let schema = Schema::for_new_index(fields, options).map_err(Problem::invalid)?;
     check_embedding_models(cx, schema.fields())?;
-    let create = cx.api.store.catalog.create_index(cx.caller.organization, &new.slug, &schema, key);
+    let create = cx.api.store.catalog.create_index(cx.caller.organization, &slug, &schema, key);
     then_wake(cx, create).await
 }
 
@@ -32,7 +41,10 @@ pub(crate) async fn delete(request: &WriteRequest) -> Result<()> {
 
 pub(crate) async fn reindex(request: &WriteRequest, options: Reindex) -> Result<JobRecord> {
     let WriteRequest { cx, index, .. } = request;
-    check_embedding_models(cx, options.fields.as_deref().unwrap_or_default())?;
+    check_summary(&options.summary).map_err(Problem::invalid)?;
+    let given =
+        Schema::partial(options.fields.clone().unwrap_or_default()).map_err(Problem::invalid)?;
+    check_embedding_models(cx, given.fields())?;
     start_job(cx, cx.api.store.runs.start_reindex(index, request.idempotency()?, options)).await
 }
 

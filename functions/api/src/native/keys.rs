@@ -1,13 +1,16 @@
 //! Creating, listing and revoking API keys, and signing scoped tokens with them.
 
 use chrono::{Datelike, TimeDelta};
-use penstock_domain::filter;
+use penstock_domain::{filter, hidden::HiddenFields};
 use penstock_typesense::Search;
-use penstock_wire::{Key, KeyId, Keys, NewKey, NewToken, Refusal, Token};
+use penstock_wire::{Key, KeyId, Keys, NewKey, NewToken, Refusal, Scope, Token};
 
 use super::page::{self, PageQuery};
 use crate::{
-    auth::{credential::Credential, token::Claims},
+    auth::{
+        credential::{Credential, refuse_hidden_fields},
+        token::Claims,
+    },
     http::cors,
     prelude::*,
 };
@@ -15,7 +18,7 @@ use crate::{
 const MAX_ORIGINS: usize = 100;
 const DEFAULT_TOKEN_SECONDS: u32 = 3_600;
 const MAX_TOKEN_SECONDS: u32 = 366 * 86_400;
-/// A token holds its filter, and has to fit in a header or a URL.
+/// A token holds its filter and its hidden fields, and has to fit in a header or a URL.
 const MAX_FILTER_BYTES: usize = 2_000;
 
 pub(super) fn routes() -> Vec<Route> {
@@ -55,6 +58,13 @@ fn validate(mut new: NewKey) -> Result<NewKey, String> {
     if new.scopes.is_empty() {
         return Err("scopes must hold at least one of admin, ingest and search".to_owned());
     }
+    HiddenFields::check(&new.hidden_fields)?;
+    if !new.hidden_fields.is_empty() && new.scopes != [Scope::Search] {
+        return Err(
+            "hiddenFields is for a key with only the scope search: any other reads whole documents"
+                .to_owned(),
+        );
+    }
     if new.rate_limit_per_minute.is_some_and(|limit| limit < 1) {
         return Err("rateLimitPerMinute must be at least 1; leave it out for no limit".to_owned());
     }
@@ -89,20 +99,38 @@ async fn create_token(cx: Context, body: Payload) -> Result<Created<Token>> {
     let Credential::Key { hash } = &cx.credential else {
         return Err(Problem::forbidden("a token cannot make another token"));
     };
-    let NewToken { index, filter_by, expires_in } = body.parse()?;
+    let NewToken { index, filter_by, hidden_fields, expires_in } = body.parse()?;
     let index = cx.find_index(&index).await?;
     let seconds @ 1..=MAX_TOKEN_SECONDS = expires_in.unwrap_or(DEFAULT_TOKEN_SECONDS) else {
         return Err(Problem::invalid(format!("expiresIn must be from 1 to {MAX_TOKEN_SECONDS}")));
     };
-    if filter_by.len() > MAX_FILTER_BYTES {
-        return Err(Problem::invalid(format!("filter_by is over {MAX_FILTER_BYTES} bytes")));
+    HiddenFields::check(&hidden_fields).map_err(Problem::invalid)?;
+    if filter_by.iter().chain(&hidden_fields).map(String::len).sum::<usize>() > MAX_FILTER_BYTES {
+        return Err(Problem::invalid(format!(
+            "filter_by and hiddenFields are over {MAX_FILTER_BYTES} bytes"
+        )));
     }
-    let filter =
-        filter::parse(&filter_by).map_err(|e| Problem::invalid(format!("filter_by: {e}")))?;
-    Search::check_token_filter(&filter, &index.live.schema)?;
+    match &filter_by {
+        Some(text) => {
+            let filter =
+                filter::parse(text).map_err(|e| Problem::invalid(format!("filter_by: {e}")))?;
+            refuse_hidden_fields(&filter, &cx.caller.hidden_fields)?;
+            Search::check_token_filter(&filter, &index.live.schema)?;
+        }
+        None if hidden_fields.is_empty() => {
+            return Err(Problem::invalid("give filter_by, hiddenFields or both"));
+        }
+        None => {}
+    }
 
     let expires_at = cx.caller.checked_at + TimeDelta::seconds(seconds.into());
     let expires = expires_at.timestamp_millis();
-    let claims = Claims { key: cx.caller.key, index: index.id, filter: filter_by, expires };
+    let claims = Claims {
+        key: cx.caller.key,
+        index: index.id,
+        filter: filter_by,
+        hidden: hidden_fields,
+        expires,
+    };
     Ok(Created::new((), Token { token: claims.sign(hash), expires_at }))
 }

@@ -12,8 +12,11 @@ mod jobs;
 mod keys;
 pub(crate) mod links;
 mod monitoring;
+mod named;
 mod page;
+mod rules;
 mod search;
+mod search_settings;
 mod writes;
 
 use async_trait::async_trait;
@@ -34,6 +37,8 @@ impl Dialect for Native {
             ("Jobs", jobs::routes()),
             ("Jobs", failures::routes()),
             ("Search", search::routes()),
+            ("Relevance", rules::routes()),
+            ("Relevance", search_settings::routes()),
             ("Connectors", connectors::routes()),
             ("Keys", keys::routes()),
             ("Monitoring", monitoring::routes()),

@@ -32,7 +32,7 @@ async fn search(
     body: Payload,
 ) -> Result<JsonResponse<SearchResult>> {
     let parameters = parameters::from_json(&body.parse::<Box<RawValue>>()?)?;
-    Searcher::new(cx, Highlights::Escaped).search(&index, &parameters).await
+    Searcher::new(cx, Highlights::Escaped).search(&index, parameters).await
 }
 
 async fn multi_search(cx: Context, uri: Uri, body: Payload) -> Result<JsonResponse<SearchResults>> {

@@ -67,9 +67,9 @@ raw_schemas! {
                     "properties": search_parameters(&["index", "collection"]),
                 },
             },
-            "union": {"const": false},
+            "union": {"type": "boolean"},
+            "remove_duplicates": {"type": "boolean"},
         },
-        "required": ["searches"],
         "additionalProperties": false,
     }
     SearchResult(_) => {
@@ -102,7 +102,8 @@ raw_schemas! {
                 "required": ["code", "error"],
             },
         ]}}},
-        "required": ["results"],
+        "description": "`results`, or for a union the keys of one search's answer.",
+        "additionalProperties": true,
     }
 }
 

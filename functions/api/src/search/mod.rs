@@ -1,9 +1,10 @@
 //! The search service, through which every dialect searches.
 //!
-//! It takes Typesense's parameters and gives Typesense's answers. In between it applies a token's
-//! filter, embeds queries, and notices when Typesense has lost a collection.
+//! It takes Typesense's parameters and gives Typesense's answers. In between it applies presets
+//! and a token's filter, embeds queries, and notices when Typesense has lost a collection.
 
 mod embeddings;
 pub(crate) mod multi;
 pub(crate) mod parameters;
 pub(crate) mod searcher;
+mod settings;

@@ -22,7 +22,7 @@ use crate::{
 /// How a multi-search treats its query, for the OpenAPI description of its routes.
 pub(crate) const NOTE: &str = "\
     A `filter_by` in the query holds beside each search's own, and other parameters there \
-    override. Each search fails alone, in the 200.";
+    override. Each search fails alone, in the 200. A `union` is answered as one search is.";
 
 /// An example of the body, for the OpenAPI description.
 pub(crate) fn example() -> Value {
@@ -33,9 +33,11 @@ pub(crate) fn example() -> Value {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct MultiSearch {
-    searches: Vec<Box<RawValue>>,
+    /// It can be left out if a preset has the searches.
+    searches: Option<Vec<Box<RawValue>>>,
     #[serde(default)]
     union: bool,
+    remove_duplicates: Option<bool>,
 }
 
 impl Searcher {
@@ -46,20 +48,31 @@ impl Searcher {
     pub async fn multi_search(
         mut self,
         mut common: Parameters,
-        body: MultiSearch,
+        mut body: MultiSearch,
     ) -> Result<JsonResponse<SearchResults>> {
-        if body.union {
-            return Err(Problem::invalid("union: Penstock does not allow this parameter"));
+        common.retain(|_, value| value != "");
+        let mut preset = self.settings.take_preset(&self.cx, &mut common).await?;
+        if preset.contains_key("searches") {
+            let text = Value::Object(std::mem::take(&mut preset)).to_string();
+            body = serde_json::from_str(&text)
+                .map_err(|e| Problem::invalid(format!("preset: {e}")))?;
         }
-        if body.searches.len() > limits::SEARCHES {
+        let searches = body.searches.ok_or(Problem::invalid("missing field `searches`"))?;
+        if searches.len() > limits::SEARCHES {
             return Err(Problem::invalid(format!("a request takes {} searches", limits::SEARCHES)));
         }
-        common.retain(|_, value| value != "");
-        self.common_filter = common.remove("filter_by");
+        let filters = Vec::from_iter(
+            [&mut common, &mut preset].map(|it| it.remove("filter_by")).into_iter().flatten(),
+        );
         let (mut prepared, mut indexes) = (Vec::new(), HashMap::new());
-        for search in &body.searches {
-            let parameters = parameters::with_overrides(parameters::from_json(search)?, &common);
-            prepared.push(self.open_and_prepare(parameters, &mut indexes).await);
+        for search in &searches {
+            let own = parameters::with_overrides(preset.clone(), &parameters::from_json(search)?);
+            let parameters = parameters::with_overrides(own, &common);
+            prepared.push(self.open_and_prepare(parameters, &filters, &mut indexes).await);
+        }
+        if body.union {
+            let answer = self.run_as_union(prepared, body.remove_duplicates).await?;
+            return JsonResponse::within_size_limit(answer, SIZE_ADVICE);
         }
         let error = |error: Problem| {
             json!({"code": error.refusal.status(), "error": error.detail}).to_string()
@@ -71,9 +84,13 @@ impl Searcher {
 
     async fn open_and_prepare(
         &mut self,
-        mut parameters: Parameters,
+        parameters: Parameters,
+        common_filters: &[Value],
         indexes: &mut HashMap<String, IndexRecord>,
     ) -> Result<PreparedSearch> {
+        let mut search = self.settings.resolve(&self.cx, parameters).await?;
+        search.other_filters.extend_from_slice(common_filters);
+        let parameters = &mut search.parameters;
         let name = match [parameters.remove("collection"), parameters.remove("index")] {
             [Some(Value::String(name)), None] | [None, Some(Value::String(name))] => name,
             [Some(Value::String(name)), Some(same)] if same == name => name,
@@ -85,6 +102,6 @@ impl Searcher {
         if !indexes.contains_key(&name) {
             indexes.insert(name.clone(), self.cx.find_index(&name).await?);
         }
-        self.prepare(&indexes[&name], &parameters, None).await
+        self.prepare_resolved(&indexes[&name], &search, None).await
     }
 }

@@ -5,15 +5,21 @@ use std::{
     time::{Duration, Instant},
 };
 
-use penstock_domain::{collection::Health, filter::Filter};
+use penstock_domain::{collection::Health, filter::Filter, schema::Schema};
 use penstock_store::catalog::IndexRecord;
-use penstock_typesense::{Error, Highlights, LeafTypes, Search, SearchRequest, Target};
+use penstock_typesense::{Error, Highlights, Search, SearchRequest, Target};
 use penstock_wire::CollectionId;
-use serde_json::Value;
 
-use super::{embeddings, parameters::Parameters};
+use super::{
+    embeddings,
+    parameters::Parameters,
+    settings::{ResolvedSearch, Settings},
+};
 use crate::{
-    auth::{context::Context, credential::Credential},
+    auth::{
+        context::Context,
+        credential::{Credential, refuse_hidden_fields},
+    },
     http::{
         problem::{Problem, Result},
         response::JsonResponse,
@@ -34,10 +40,9 @@ pub(super) const SIZE_ADVICE: &str =
 pub(crate) struct Searcher {
     pub cx: Context,
     highlights: Highlights,
-    /// A multi-search's `filter_by`, which holds beside each search's own.
-    pub(super) common_filter: Option<Value>,
-    /// The types that Typesense has detected inside objects, fetched once for each collection.
-    leaf_types: HashMap<CollectionId, LeafTypes>,
+    pub(super) settings: Settings,
+    /// The schemas of old collections, with the fields that Typesense has detected inside objects.
+    detected: HashMap<CollectionId, Schema>,
     lookup_deadline: Option<Instant>,
 }
 
@@ -54,15 +59,15 @@ pub(crate) enum PreparedSearch {
 impl Searcher {
     /// `highlights` says whether the text in them is escaped as HTML.
     pub fn new(cx: Context, highlights: Highlights) -> Self {
-        let leaf_types = HashMap::new();
-        Self { cx, highlights, common_filter: None, leaf_types, lookup_deadline: None }
+        let (settings, detected) = Default::default();
+        Self { cx, highlights, settings, detected, lookup_deadline: None }
     }
 
     /// Prepares and runs a single search, and returns Typesense's answer as a response.
     pub async fn search(
         mut self,
         index: &IndexRecord,
-        parameters: &Parameters,
+        parameters: Parameters,
     ) -> Result<JsonResponse<SearchResult>> {
         let prepared = self.prepare(index, parameters, None).await;
         let answer = self.run(vec![prepared]).await?.swap_remove(0)?;
@@ -74,41 +79,101 @@ impl Searcher {
     pub async fn prepare(
         &mut self,
         index: &IndexRecord,
-        parameters: &Parameters,
+        parameters: Parameters,
         exact_filter: Option<Filter>,
     ) -> Result<PreparedSearch> {
-        let (live, schema) = (&index.live, &index.live.searchable());
+        let mut search = self.settings.resolve(&self.cx, parameters).await?;
+        // A preset may be written for multi-searches, which name their indexes.
+        search
+            .parameters
+            .retain(|name, value| name != "collection" || value != index.slug.as_str());
+        self.prepare_resolved(index, &search, exact_filter).await
+    }
+
+    pub(super) async fn prepare_resolved(
+        &mut self,
+        index: &IndexRecord,
+        search: &ResolvedSearch,
+        exact_filter: Option<Filter>,
+    ) -> Result<PreparedSearch> {
+        let (live, hidden) = (&index.live, &self.cx.caller.hidden_fields);
+        if let Some(filter) = &exact_filter {
+            refuse_hidden_fields(filter, hidden)?;
+        }
         let token_filter = match &self.cx.credential {
-            Credential::Token(filter) => Some(filter.clone()),
+            Credential::Token(filter) => filter.clone(),
             Credential::Key { .. } => None,
         };
         let restriction = token_filter.into_iter().chain(exact_filter).reduce(Filter::and);
         let (tenant, layout) = (index.organization, live.layout);
-        let request = SearchRequest {
-            target: Target { collection: live.id, tenant, schema, layout },
+        let mut request = SearchRequest {
+            target: Target { collection: live.id, tenant, schema: live.searchable(), layout },
             name: index.slug.as_str(),
             refreshing: &index.refreshing,
-            parameters,
-            common_filter: self.common_filter.as_ref(),
+            parameters: &search.parameters,
+            other_filters: &search.other_filters,
             restriction: restriction.as_ref(),
+            hidden,
+            stop_words: &search.stop_words,
             highlights: self.highlights,
         };
-        if let Health::New | Health::Lost = live.health {
-            let answer = PreparedSearch::Answered(Search::new(&request, None)?.no_hits());
-            return if live.health == Health::New { Ok(answer) } else { Err(being_rebuilt()) };
+        match live.health {
+            Health::New => return Ok(PreparedSearch::Answered(Search::new(&request)?.no_hits())),
+            Health::Lost if request.needs_detected_fields() => return Err(being_rebuilt()),
+            Health::Lost => {
+                return Search::new(&request).map_err(Into::into).and(Err(being_rebuilt()));
+            }
+            Health::Ready | Health::Flawed => {}
         }
 
         let typesense = &self.cx.api.typesense;
         let deadline = *self.lookup_deadline.get_or_insert(Instant::now() + LOOKUP_TIMEOUT);
-        if request.needs_leaf_types()
-            && let Entry::Vacant(entry) = self.leaf_types.entry(live.id)
-        {
-            let types = typesense.leaf_types(live.id, deadline).await;
-            entry.insert(audit_if_missing(&self.cx.api, index, types).await?);
+        if request.needs_detected_fields() {
+            request.target.schema = match self.detected.entry(live.id) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(entry) => {
+                    let fields = typesense.detected_fields(live.id, deadline).await;
+                    let fields = audit_if_missing(&self.cx.api, index, fields).await?;
+                    entry.insert(live.searchable().clone().with_found(fields))
+                }
+            };
         }
-        let search = Search::new(&request, self.leaf_types.get(&live.id))?;
-        typesense.ensure_supported(&search, deadline).await?;
+        let mut search = Search::new(&request)?;
+        if search.finds_nothing() {
+            return Ok(PreparedSearch::Answered(search.no_hits()));
+        }
+        typesense.adapt(&mut search, deadline).await?;
         Ok(PreparedSearch::ForTypesense { search: search.into(), index: index.clone().into() })
+    }
+
+    /// Returns the JSON of one answer with the hits of all the searches. If one fails, all do.
+    pub(super) async fn run_as_union(
+        &self,
+        mut searches: Vec<Result<PreparedSearch>>,
+        remove_duplicates: Option<bool>,
+    ) -> Result<String> {
+        self.add_vectors(&mut searches).await;
+        let (mut sent, mut indexes) = (Vec::new(), Vec::new());
+        for (place, prepared) in searches.iter().enumerate() {
+            if let PreparedSearch::ForTypesense { search, index } =
+                prepared.as_ref().map_err(Problem::clone)?
+            {
+                sent.push((place, &**search));
+                indexes.push(index);
+            }
+        }
+        let api = &self.cx.api;
+        match api.typesense.union(&sent, remove_duplicates, Instant::now() + SEARCH_TIMEOUT).await {
+            // Typesense does not say which collection it has missed.
+            Err(Error::NotFound) => {
+                for index in indexes {
+                    api.store.runs.suspect_collection_lost(index).await?;
+                }
+                api.wake.wake().await;
+                Err(being_rebuilt())
+            }
+            answer => Ok(answer?),
+        }
     }
 
     /// Returns the JSON of each search's answer, in order, from a single call to Typesense.

@@ -5,6 +5,7 @@
 //! type, which lets one transaction settle a race to introduce it.
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, Utc};
+pub(super) use penstock_domain::hidden::sort_key;
 use penstock_wire::{Field, FieldType, Kind, clip};
 use serde_json::{Value, json};
 
@@ -19,11 +20,6 @@ pub(super) enum SwiftypeType {
     Float,
     Date,
     Location,
-}
-
-/// Returns the name of the field that holds a field's first value, for sorting.
-pub(super) fn sort_key(name: &str) -> String {
-    format!("_sort_{name}")
 }
 
 /// Returns the key that marks a value which was sent as a list of one. Without the marker, a list
@@ -73,6 +69,7 @@ impl SwiftypeType {
         let marked = field.field_type.list && field.facet && field.sort == Some(false);
         match field.field_type.kind {
             _ if field.name.starts_with('_') || field.num_dim.is_some() => None,
+            _ if field.is_pattern() || field.name.contains('.') => None,
             Kind::String if marked => Some(Self::Enum),
             Kind::String if field.facet => Some(Self::String),
             Kind::String => Some(Self::Text),
@@ -80,7 +77,7 @@ impl SwiftypeType {
             Kind::Int32 | Kind::Int64 => Some(Self::Integer),
             Kind::Float => Some(Self::Float),
             Kind::Geopoint => Some(Self::Location),
-            Kind::Bool | Kind::Object | Kind::Unknown => None,
+            _ => None,
         }
     }
 

@@ -31,7 +31,7 @@ async fn search(
     query: Query<SearchQuery>,
 ) -> Result<JsonResponse<SearchResult>> {
     let Query(SearchQuery(pairs)) = query;
-    Searcher::new(cx, Highlights::Raw).search(&index, &parameters::from_query(pairs)?).await
+    Searcher::new(cx, Highlights::Raw).search(&index, parameters::from_query(pairs)?).await
 }
 
 async fn multi_search(cx: Context, uri: Uri, body: Payload) -> Result<JsonResponse<SearchResults>> {

@@ -13,7 +13,8 @@ use penstock_wire::{FailureCode, JobId, WriteError};
 
 use super::{compare, wait};
 use crate::{
-    collections,
+    collections::{self, Prepared},
+    rules,
     turn_context::{Turn, TurnError, TurnResult},
 };
 
@@ -32,9 +33,12 @@ pub(super) async fn step(
         return Ok(survey_again(state));
     }
     let step = async {
-        collections::prepare_live(turn).await?;
+        if let Prepared::NeedsRebuild(_) = collections::prepare_live(turn).await? {
+            return Ok(StepResult::default());
+        }
         match state.cursor.stage {
             AuditStage::Survey => survey(turn, job, state).await,
+            AuditStage::Rules => repair_rules(turn, state).await,
             AuditStage::Compare => compare(turn, state).await,
             _ => sweep(turn, state).await,
         }
@@ -59,7 +63,7 @@ async fn survey(turn: Turn<'_>, job: JobId, state: &mut AuditState) -> TurnResul
     state.surveyed_strays += slice.without_slot;
     let (strays, held) = (state.surveyed_strays, slice.collection_size);
     if state.force || !audit_removes_too_much(strays, held) {
-        state.cursor.start_pass(AuditStage::Compare);
+        state.cursor.start_pass(AuditStage::Rules);
         return Ok(Effect::SurveyEnded { held: false }.into());
     }
     tracing::error!(job_id = %job, strays, held, "an audit is held");
@@ -71,6 +75,18 @@ async fn survey(turn: Turn<'_>, job: JobId, state: &mut AuditState) -> TurnResul
     state.cursor.enter_after_passes(AuditStage::Done);
     let error = Some(WriteError::new(FailureCode::AuditHeld, message));
     Ok(StepResult { error, ..Effect::SurveyEnded { held: true }.into() })
+}
+
+/// Compares the rules in one step, and sends those that differ in the steps that follow.
+async fn repair_rules(turn: Turn<'_>, state: &mut AuditState) -> TurnResult<StepResult> {
+    if !state.cursor.at_end {
+        state.findings.rules += rules::repair(turn).await? as i64;
+        state.cursor.at_end = true;
+    }
+    if rules::apply_changes(turn, turn.live()).await? {
+        state.cursor.start_pass(AuditStage::Compare);
+    }
+    Ok(StepResult::default())
 }
 
 async fn compare(turn: Turn<'_>, state: &mut AuditState) -> TurnResult<StepResult> {

@@ -4,6 +4,7 @@ mod audit;
 mod compare;
 mod refresh;
 mod reindex;
+mod rule;
 pub(crate) mod step;
 mod sync;
 mod vector_pacing;

@@ -10,7 +10,8 @@ use penstock_wire::{CollectionId, FailureCode, JobId, WriteError};
 
 use super::{compare, vector_pacing, wait};
 use crate::{
-    collections,
+    collections::{self, Prepared},
+    rules,
     send::{self, Destination},
     turn_context::{Turn, TurnError, TurnResult},
 };
@@ -32,19 +33,21 @@ pub(super) async fn step(
     }
     let collection = turn.store().catalog.collection(state.collection).await?;
     match build(turn, &collection, state).await {
-        // The collection has vanished, or cannot take a field that was added meanwhile.
         Err(TurnError::Typesense(TypesenseError::NotFound | TypesenseError::BadRequest(_)))
             if collection.health != Health::New && state.restarts < MOST_RESTARTS =>
         {
-            state.cursor.start_pass(ReindexStage::Copy);
             state.restarts += 1;
-            state.collection = CollectionId::generate();
-            let effect =
-                Effect::StartOver { retired: collection.id, replacement: state.collection };
-            Ok(StepResult { pause: wait::POLL_INTERVAL, ..effect.into() })
+            Ok(StepResult { pause: wait::POLL_INTERVAL, ..start_over(&collection, state) })
         }
         outcome => outcome,
     }
+}
+
+/// Gives up a collection that has vanished or cannot take its schema, for an empty one.
+fn start_over(collection: &Collection, state: &mut ReindexState) -> StepResult {
+    state.cursor.start_pass(ReindexStage::first(&collection.schema));
+    state.collection = CollectionId::generate();
+    Effect::StartOver { retired: collection.id, replacement: state.collection }.into()
 }
 
 /// A step before the switch.
@@ -53,8 +56,15 @@ async fn build(
     collection: &Collection,
     state: &mut ReindexState,
 ) -> TurnResult<StepResult> {
-    if !state.dry_run {
-        collections::prepare(turn, collection).await?;
+    if state.cursor.stage == ReindexStage::Types {
+        return find_types(turn, collection, state).await;
+    }
+    // This is no setback, and ends: each time, the schema has gained a field or widened one.
+    if !state.dry_run
+        && let Prepared::NeedsRebuild(reason) = collections::prepare(turn, collection).await?
+    {
+        tracing::info!(reason, "the schema has changed during a reindex, which starts over");
+        return Ok(start_over(collection, state));
     }
     let ReindexState { cursor, findings, .. } = state;
     let to_send = match cursor.stage {
@@ -77,6 +87,39 @@ async fn build(
         _ => return switch(turn, collection, state).await,
     };
     Ok(StepResult::for_each(to_send, Effect::CatchUp))
+}
+
+/// Finds the types in the next slice of documents, so that the collection is made with them all.
+///
+/// Only those that are searchable now count here. So where two documents disagree on a type, the one
+/// that the live collection holds decides. The copy finds what the others bring.
+async fn find_types(
+    turn: Turn<'_>,
+    collection: &Collection,
+    state: &mut ReindexState,
+) -> TurnResult<StepResult> {
+    let (store, size) = (turn.store(), turn.batch_size(collection));
+    let slice = store
+        .runs
+        .searchable_after(turn.lease.index.id, turn.live().id, &state.cursor.after, size)
+        .await?;
+    let (mut schema, mut changes, mut bytes) = (collection.schema.clone(), Vec::new(), 0);
+    for document in slice.iter().filter_map(|document| document.content.as_ref()) {
+        bytes += document.body.len();
+        if let Ok(parsed) = document.check(&schema) {
+            schema.take_in(&parsed.changes);
+            changes.extend(parsed.changes);
+        }
+    }
+    if !changes.is_empty() {
+        store.catalog.take_in_fields(turn.lease, collection.id, &changes).await?;
+    }
+    let is_full = slice.len() >= size.tasks || bytes >= size.bytes;
+    state.cursor.advance(slice.last().filter(|_| is_full).map(|last| &last.id), slice.len());
+    if state.cursor.at_end {
+        state.cursor.start_pass(ReindexStage::Copy);
+    }
+    Ok(StepResult::default())
 }
 
 /// Sends the next slice of stored documents. Those that do not go through become catch-up repairs.
@@ -141,6 +184,10 @@ async fn switch(
         );
         let error = is_blocked.then(|| WriteError::new(FailureCode::DocumentsDoNotFit, message));
         return Ok(StepResult { error, ..Effect::Abandon(collection.id).into() });
+    }
+    rules::adopt_from_live(turn).await?;
+    if !rules::apply_changes(turn, collection).await? {
+        return Ok(StepResult::default());
     }
     // The collection may have vanished since it was last written to.
     turn.probe(collection).await?;

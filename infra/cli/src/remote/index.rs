@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use anyhow::{Result, ensure};
 use clap::Subcommand;
 use penstock_client::Index;
-use penstock_domain::plural::count;
+use penstock_domain::{plural::count, schema::Schema};
 use serde_json::json;
 
 use super::{
@@ -53,15 +53,23 @@ impl Command {
         let client = options.connection.client()?;
         match &self {
             Self::Create { slug, fields } => {
-                let schema = fields.read()?;
+                let (schema, index_options) = fields.read()?;
                 ensure!(
                     fields.is_complete() || !schema.fields().is_empty(),
                     "give the fields with --field or --schema, or let `penstock import` infer them"
                 );
-                show(options, &client.create_index(slug, schema.fields()).await?)
+                show(
+                    options,
+                    &client.create_index_with(slug, schema.fields(), &index_options).await?,
+                )
             }
             Self::Extend { slug, fields } => {
-                show(options, &client.add_fields(slug, fields.read()?.fields()).await?)
+                let (schema, index_options) = fields.read()?;
+                ensure!(
+                    Schema::of(&client.index(slug).await?).has_options(&index_options),
+                    "only `penstock reindex` changes an index's options"
+                );
+                show(options, &client.add_fields(slug, schema.fields()).await?)
             }
             Self::List if options.json => {
                 output::json(&json!({"indexes": client.indexes().await?}))
@@ -89,8 +97,7 @@ fn show(options: &Options, index: &Index) -> Result<()> {
     status::show(std::slice::from_ref(index))?;
     output::line("")?;
     output::line(format_args!("Id {}, alias in Typesense {}", index.id, index.alias))?;
-    output::line("")?;
-    fields::show(&index.fields)
+    fields::show(index)
 }
 
 fn confirm(index: &Index) -> Result<()> {

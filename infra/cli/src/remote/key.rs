@@ -1,11 +1,9 @@
 //! `penstock key`
 
-use std::time::Duration;
-
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use clap::Subcommand;
-use penstock_client::{Key, KeyId, NewKey, Scope};
+use penstock_client::{Key, KeyId, NewKey, NewToken, Scope};
 use serde_json::json;
 
 use super::options::Options;
@@ -32,6 +30,9 @@ pub(crate) enum Command {
         /// When it stops working, such as 2030-01-31T00:00:00Z
         #[arg(long, value_name = "TIME")]
         expires_at: Option<DateTime<Utc>>,
+        /// Fields that its searches can neither read nor name, separated by commas
+        #[arg(long = "hide", value_name = "FIELDS", value_delimiter = ',')]
+        hidden_fields: Vec<String>,
     },
     /// List the keys
     List,
@@ -43,11 +44,14 @@ pub(crate) enum Command {
         #[arg(long, short, value_name = "SLUG")]
         index: String,
         /// What it may see, such as shop:=acme
-        #[arg(long, value_name = "FILTER")]
-        filter_by: String,
+        #[arg(long, value_name = "FILTER", required_unless_present = "hidden_fields")]
+        filter_by: Option<String>,
+        /// Fields that its searches can neither read nor name, separated by commas
+        #[arg(long = "hide", value_name = "FIELDS", value_delimiter = ',')]
+        hidden_fields: Vec<String>,
         /// How long it works
         #[arg(long, default_value_t = 3_600, value_name = "SECONDS")]
-        expires_in: u64,
+        expires_in: u32,
     },
 }
 
@@ -55,10 +59,19 @@ impl Command {
     pub(super) async fn run(self, options: &Options) -> Result<()> {
         let client = options.connection.client()?;
         match self {
-            Self::Create { name, scopes, index, rate_limit, origins, expires_at } => {
+            Self::Create {
+                name,
+                scopes,
+                index,
+                rate_limit,
+                origins,
+                expires_at,
+                hidden_fields,
+            } => {
                 let mut new = NewKey::new(name, &scopes);
                 (new.index, new.rate_limit_per_minute) = (index, rate_limit);
                 (new.allowed_origins, new.expires_at) = (origins, expires_at);
+                new.hidden_fields = hidden_fields;
                 let key = client.create_key(&new).await?;
                 output::note(format_args!("Created {}. The key is shown this once.", key.id));
                 options.print(&key, key.key.as_deref().unwrap_or_default())
@@ -72,9 +85,10 @@ impl Command {
                 client.revoke_key(id).await?;
                 options.print(json!({"id": id, "revoked": true}), format_args!("Revoked {id}."))
             }
-            Self::Token { index, filter_by, expires_in } => {
-                let lifetime = Duration::from_secs(expires_in);
-                let token = client.create_token(&index, &filter_by, lifetime).await?;
+            Self::Token { index, filter_by, hidden_fields, expires_in } => {
+                let new =
+                    NewToken { index, filter_by, hidden_fields, expires_in: Some(expires_in) };
+                let token = client.create_token_with(&new).await?;
                 options.print(&token, &token.token)
             }
         }
@@ -92,6 +106,7 @@ fn row(key: Key) -> [String; 4] {
         key.rate_limit_per_minute.map(|limit| format!("{limit} a minute")),
         key.allowed_origins.map(|origins| format!("from [{}]", origins.join(" "))),
         key.expires_at.map(|time| format!("until {time}")),
+        (!key.hidden_fields.is_empty()).then(|| format!("hides [{}]", key.hidden_fields.join(" "))),
     ];
     let limits: Vec<_> = limits.into_iter().flatten().collect();
     [key.id.to_string(), key.name, scopes.join(","), limits.join(", ")]

@@ -8,7 +8,9 @@ mod index;
 mod job;
 mod key;
 pub(crate) mod options;
+mod rules;
 mod search;
+mod search_settings;
 mod status;
 mod upkeep;
 mod usage;
@@ -35,6 +37,18 @@ pub(crate) enum Command {
     /// Create, list, show or delete indexes
     #[command(subcommand)]
     Index(index::Command),
+    /// Put, list, show or delete an index's synonyms
+    #[command(subcommand)]
+    Synonym(rules::Command<rules::SynonymOptions>),
+    /// Put, list, show or delete an index's curations, which pin and hide documents
+    #[command(subcommand)]
+    Curation(rules::Command<rules::CurationOptions>),
+    /// Put, list, show or delete sets of stop words, which a search names in `stopwords`
+    #[command(subcommand)]
+    Stopwords(search_settings::StopWordsCommand),
+    /// Put, list, show or delete presets of search parameters, which a search names in `preset`
+    #[command(subcommand)]
+    Preset(search_settings::PresetCommand),
     /// Rebuild an index with no downtime, with its own schema or another
     Reindex(upkeep::Reindex),
     /// Compare an index with Typesense, and repair what differs
@@ -56,6 +70,10 @@ impl Command {
             Self::Export(command) => command.run(options).await?,
             Self::Search(command) => command.run(options).await?,
             Self::Index(command) => command.run(options).await?,
+            Self::Synonym(command) => command.run(options).await?,
+            Self::Curation(command) => command.run(options).await?,
+            Self::Stopwords(command) => command.run(options).await?,
+            Self::Preset(command) => command.run(options).await?,
             Self::Cancel(command) => command.run(options).await?,
             Self::Key(command) => command.run(options).await?,
             Self::Usage(command) => command.run(options).await?,

@@ -80,6 +80,9 @@ pub(super) fn show(indexes: &[Index]) -> Result<()> {
         if let Some(job) = index.reindex_job_id {
             output::line(format_args!("{}: the reindex {job} is under way", index.slug))?;
         }
+        for warning in &index.warnings {
+            output::line(format_args!("{}: {warning}", index.slug))?;
+        }
         for connector in &index.connectors {
             output::line(format_args!("{}: {}", index.slug, describe(connector)))?;
         }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use penstock_client::{Client, Field, Job, JobId, Status};
+use penstock_client::{Client, Field, IndexOptions, Job, JobId, Status};
 use penstock_domain::plural::{count, number};
 use serde_json::json;
 
@@ -66,9 +66,10 @@ enum Mode {
 
 impl Reindex {
     pub(super) async fn run(self, options: &Options) -> Result<ExitCode> {
-        let given = self.fields.read()?;
+        let (given, index_options) = self.fields.read()?;
         let changes = self.fields.is_complete() || !given.fields().is_empty();
-        anyhow::ensure!(!(changes && self.selection.all), "--all keeps each index's own schema");
+        let keeps_schema = !changes && index_options == IndexOptions::default();
+        anyhow::ensure!(keeps_schema || !self.selection.all, "--all keeps each index's own schema");
         let start = async |client: &Client, slug: &str| {
             let index = client.index(slug).await?;
             // After a lost cluster, the worker may have started on it already.
@@ -78,7 +79,7 @@ impl Reindex {
             }
             let mut request = penstock_client::Reindex::default();
             (request.rollback, request.force) = (self.rollback, self.force);
-            request.dry_run = self.dry_run;
+            (request.dry_run, request.options) = (self.dry_run, index_options.clone());
             let kept = if self.fields.is_complete() { Vec::new() } else { index.fields };
             request.fields = changes.then(|| merged(kept, given.fields()));
             Ok(client.reindex(slug, &request).await?)
@@ -163,11 +164,16 @@ async fn report(client: &Client, slug: &str, job: &Job, mode: Mode) -> Result<()
         (Some(error), _) => format!("the {} stopped, since {}", job.kind, error.message),
         (_, Status::Pending) => format!("the {} {} is under way", job.kind, job.job_id),
         _ if job.kind == "audit" => format!(
-            "compared {documents}; {} {} missing, {} outdated and {} stray{}",
+            "compared {documents}; {} {} missing, {} outdated and {} stray{}{}",
             if job.counts.failed == 0 { "repaired" } else { "could not repair all; found" },
             number(found.missing),
             number(found.outdated),
             number(found.stray),
+            if found.rules > 0 {
+                format!(", and {} among the synonyms and curations", number(found.rules))
+            } else {
+                String::new()
+            },
             if found.rebuilt { "; rebuilt the collection" } else { "" },
         ),
         _ if dry_run => {

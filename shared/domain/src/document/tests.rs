@@ -49,11 +49,13 @@ fn id() -> DocumentId {
 
 fn stored(text: &str) -> Document {
     let entries = json::entries(text).expect("an object");
-    Document::new(&id(), &entries, &Schema::default()).expect("a valid document")
+    Document::validated(&id(), &entries, &Schema::default()).expect("a valid document").document
 }
 
 fn patched(text: &str, patch: &str) -> Document {
-    Document::patched(&id(), &stored(text).body, patch, &Schema::default()).expect("a valid patch")
+    Document::patched(&id(), &stored(text).body, patch, &Schema::default())
+        .expect("a valid patch")
+        .document
 }
 
 proptest! {

@@ -81,7 +81,7 @@ fn depth_and_clauses_are_limited() {
     let nested = |depth| parse(&format!("{}a:1{}", "(".repeat(depth), ")".repeat(depth)));
     assert!(nested(16).is_ok() && nested(17).is_err() && nested(100_000).is_err());
     let chained = |clauses| parse(&vec!["a:1"; clauses].join(" || "));
-    assert!(chained(40).is_ok() && chained(41).is_err());
+    assert!(chained(50).is_ok() && chained(51).is_err());
 }
 
 #[test]
@@ -89,4 +89,20 @@ fn text_after_a_complete_filter_is_refused() {
     for text in ["a:1) || (b:2", "a:`1` b:2", "a:[1] ]", "a:1 &&", "a:`1"] {
         assert!(parse(text).is_err(), "{text}");
     }
+}
+
+#[test]
+fn an_area_reads_the_same_in_either_spelling() -> Result<(), InvalidFilter> {
+    for (newer, older) in [
+        ("at:([1, 2], radius: 3 km)", "at:(1, 2, 3 km)"),
+        ("at:([1,2], exact_filter_radius: 9km, radius:3km)", "at:(1, 2, 3km)"),
+        (
+            "a:1 && at:[([1,2], radius: 3 mi), ([1,2,3,4,5,6])]",
+            "a:1 && (at:(1,2,3 mi) || at:(1,2,3,4,5,6))",
+        ),
+    ] {
+        assert_eq!(parse(newer)?, parse(older)?);
+    }
+    assert!(parse("at:([1,2,3,4], radius: 3 km)").is_err());
+    Ok(())
 }

@@ -10,6 +10,9 @@ use crate::{
     retry::{self, REPAIR_PAUSES},
 };
 
+/// How long a write that waits for a rebuild is put off. The switch ends the wait sooner.
+const REBUILD_PAUSE: Duration = Duration::from_secs(30);
+
 /// What happened to one document when its batch was sent.
 #[derive(Debug, Clone)]
 pub enum Verdict {
@@ -21,6 +24,9 @@ pub enum Verdict {
     Faulted,
     /// It was not sent, because these texts have no vectors yet. This costs no attempt.
     Waiting(Vec<EmbeddingInput>),
+    /// It was not sent, because it needs a type that only the rebuild under way can give. This
+    /// costs no attempt.
+    AwaitingRebuild,
 }
 
 impl Verdict {
@@ -133,7 +139,7 @@ impl<'a> Settlement<'a> {
                     // before, each repair would time out in its turn and queue another.
                     !document.rejected
                 }
-                Some(Verdict::Waiting(_)) => false,
+                Some(Verdict::Waiting(_) | Verdict::AwaitingRebuild) => false,
                 Some(Verdict::Faulted) | None => true,
             };
             settlement.may_land_late.extend((report.unanswered && may_land_late).then_some(id));
@@ -175,6 +181,7 @@ fn outcome<'a>(task: &Task, verdict: Option<&'a Verdict>) -> Option<TaskOutcome<
             requeued(Some(retry::attempt_backoff(attempts + 1)), attempts + 1, passes)
         }
         (Some(Verdict::Waiting(_)), _) => requeued(None, attempts, passes),
+        (Some(Verdict::AwaitingRebuild), _) => requeued(Some(REBUILD_PAUSE), attempts, passes),
         (None, Some(RepairReason::CatchUp)) => TaskOutcome::Kept,
         (None, _) => return None,
     })

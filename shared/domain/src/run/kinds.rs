@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use super::cursor::Cursor;
+use crate::schema::Schema;
 
 /// A reindex builds a new collection from PostgreSQL, and then makes it the live one.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -29,6 +30,8 @@ pub struct ReindexState {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum ReindexStage {
+    /// Finds the types of the fields that the stored documents bring.
+    Types,
     /// Sends every stored document to the new collection.
     Copy,
     /// Looks for each stored document in the new collection.
@@ -42,6 +45,13 @@ pub enum ReindexStage {
     /// Waits for those writes.
     Wait,
     Done,
+}
+
+impl ReindexStage {
+    /// The stage at which a collection with this schema starts to be built.
+    pub fn first(schema: &Schema) -> Self {
+        if schema.can_change_with_documents() { Self::Types } else { Self::Copy }
+    }
 }
 
 /// An audit compares the live collection with PostgreSQL, and repairs the differences.
@@ -65,6 +75,8 @@ pub struct AuditState {
 pub enum AuditStage {
     /// Counts the strays, which are documents that only Typesense has, and changes nothing.
     Survey,
+    /// Compares the synonyms and curations, and has those that differ sent again.
+    Rules,
     /// Looks for each stored document in Typesense.
     Compare,
     /// Removes the strays.
@@ -109,6 +121,27 @@ pub enum RefreshStage {
     Refresh,
     /// Waits for those writes.
     Wait,
+    Done,
+}
+
+/// A change to a synonym or a curation waits in a run of its own until the live collection has it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RuleState {
+    #[serde(flatten)]
+    pub cursor: Cursor<RuleStage>,
+}
+
+impl RuleState {
+    pub fn at(stage: RuleStage) -> Self {
+        Self { cursor: Cursor::new(stage, 0) }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum RuleStage {
+    Apply,
     Done,
 }
 

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use super::kinds::{
-    AuditStage, AuditState, RefreshStage, RefreshState, ReindexStage, ReindexState, SyncStage,
-    SyncState,
+    AuditStage, AuditState, RefreshStage, RefreshState, ReindexStage, ReindexState, RuleStage,
+    RuleState, SyncStage, SyncState,
 };
 use crate::retry;
 
@@ -35,6 +35,7 @@ pub enum RunState {
     Audit(AuditState),
     Sync(SyncState),
     Refresh(RefreshState),
+    Rule(RuleState),
 }
 
 /// What becomes of a run whose step has failed.
@@ -57,6 +58,7 @@ impl RunState {
             Self::Audit(audit) => audit.cursor.progress(audit.findings),
             Self::Sync(sync) => sync.cursor.progress(Findings::default()),
             Self::Refresh(refresh) => refresh.cursor.progress(Findings::default()),
+            Self::Rule(rule) => rule.cursor.progress(Findings::default()),
         }
     }
 
@@ -66,14 +68,15 @@ impl RunState {
             Self::Audit(audit) => audit.cursor.stage == AuditStage::Done,
             Self::Sync(sync) => sync.cursor.stage == SyncStage::Done,
             Self::Refresh(refresh) => refresh.cursor.stage == RefreshStage::Done,
+            Self::Rule(rule) => rule.cursor.stage == RuleStage::Done,
         }
     }
 
     /// The collection that it is building, if it is a reindex that has yet to switch.
     pub fn building(&self) -> Option<CollectionId> {
-        use ReindexStage::{Compare, Copy, Sweep, Switch};
+        use ReindexStage::{Compare, Copy, Sweep, Switch, Types};
         let Self::Reindex(reindex) = self else { return None };
-        matches!(reindex.cursor.stage, Copy | Compare | Sweep | Switch)
+        matches!(reindex.cursor.stage, Types | Copy | Compare | Sweep | Switch)
             .then_some(reindex.collection)
     }
 
@@ -82,15 +85,18 @@ impl RunState {
         match self {
             Self::Reindex(_) => self.building().is_some(),
             Self::Audit(_) | Self::Sync(_) => true,
-            Self::Refresh(_) => false,
+            Self::Refresh(_) | Self::Rule(_) => false,
         }
     }
 
     /// Whether its next step needs Typesense, so that the step's success ends an outage.
     pub fn needs_typesense(&self) -> bool {
         match self {
-            Self::Reindex(reindex) => reindex.cursor.stage != ReindexStage::Wait,
+            Self::Reindex(reindex) => {
+                !matches!(reindex.cursor.stage, ReindexStage::Types | ReindexStage::Wait)
+            }
             Self::Audit(audit) => audit.cursor.stage != AuditStage::Wait,
+            Self::Rule(_) => true,
             Self::Sync(_) | Self::Refresh(_) => false,
         }
     }
@@ -101,7 +107,7 @@ impl RunState {
         match self {
             Self::Reindex(reindex) => reindex.cursor.stage == ReindexStage::Report,
             Self::Refresh(refresh) => refresh.cursor.stage == RefreshStage::Refresh,
-            Self::Audit(_) | Self::Sync(_) => false,
+            Self::Audit(_) | Self::Sync(_) | Self::Rule(_) => false,
         }
     }
 }

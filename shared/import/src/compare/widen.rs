@@ -1,12 +1,12 @@
-//! Finds the whole-number fields that must become floats, because a file has decimals for them.
+//! Finds the whole-number fields that will become floats, because a file has decimals for them.
 //!
-//! Numbers are not floats from the start, since Typesense indexes those in 32 bits and would
-//! confuse large ones. Only a type that an import guessed is widened, never one that was declared.
+//! The index widens such a field by itself, unless its type was declared. But Typesense indexes floats
+//! in 32 bits, so where that would confuse large numbers, an import holds the decimals back.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use penstock_domain::json;
+use penstock_domain::{json, schema::Schema};
 use penstock_wire::{Field, Index, Kind};
 use serde_json::value::RawValue;
 
@@ -18,7 +18,7 @@ use crate::{
 /// The fields of an index that a file's decimals would change from `int64` to `float`.
 #[derive(Default)]
 pub struct Widening {
-    /// The fields to widen.
+    /// The fields that will widen.
     pub names: Vec<String>,
     /// Why other fields that the file has decimals for are not widened.
     pub notes: Vec<String>,
@@ -36,13 +36,13 @@ impl Widening {
     /// Looks for decimals in the file. If it finds any, it also reads the stored documents, since
     /// one large number among them rules a float out.
     pub async fn find(
-        documents: &Documents,
+        documents: &mut Documents,
         index: &Index,
         mut next_stored_page: impl AsyncFnMut() -> Result<Option<Vec<Box<RawValue>>>>,
     ) -> Result<Self> {
-        let mapping = &documents.mapping;
-        let candidates = mapping.may_have_decimals.iter().map(|name| (&**name, Numbers::default()));
-        let mut candidates: BTreeMap<_, _> = candidates.collect();
+        let names = documents.mapping.may_have_decimals.clone();
+        let mut candidates =
+            BTreeMap::from_iter(names.iter().map(|name| (&**name, Numbers::default())));
         if !candidates.is_empty() {
             documents.each(|document| {
                 if let Ok(document) = document {
@@ -53,7 +53,7 @@ impl Widening {
         }
         let mut widening = Self::default();
         candidates.retain(|name, numbers| {
-            let inferred = mapping.schema.field(name).is_some_and(|field| field.inferred);
+            let inferred = documents.mapping.schema.field(name).is_some_and(|field| field.inferred);
             if numbers.decimals.count > 0 && !inferred {
                 widening.decline(index, name, numbers, "it was declared so");
             }
@@ -75,6 +75,11 @@ impl Widening {
                 None => widening.names.push((*name).to_owned()),
             }
         }
+        let would_widen =
+            |name: &&String| Schema::of(index).field(name).is_some_and(|it| it.inferred);
+        let held_back =
+            names.iter().filter(would_widen).filter(|name| !widening.names.contains(name));
+        documents.mapping.whole_numbers_only = held_back.cloned().collect();
         Ok(widening)
     }
 
@@ -94,14 +99,6 @@ impl Widening {
             }
         }
         fields
-    }
-
-    /// Widens nothing after all, because the user's key may not reindex, and notes that.
-    pub fn give_up(&mut self, index: &Index) {
-        self.notes.extend(self.names.drain(..).map(|name| {
-            let advice = advice(index, &name);
-            format!("{name} takes only whole numbers, and this key may not widen it; {advice}")
-        }));
     }
 }
 

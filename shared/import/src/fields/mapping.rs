@@ -8,7 +8,7 @@ use std::{
 use anyhow::Result;
 use penstock_domain::{
     json::{self, Entry},
-    schema::Schema,
+    schema::{Schema, path},
 };
 use penstock_wire::{DocumentId, FailureCode, Field, FieldType, Kind, WriteError, clip, limits};
 
@@ -39,6 +39,8 @@ pub(crate) struct Mapping {
     lists: HashSet<String>,
     /// The columns of text that a spreadsheet may have taken for numbers, such as barcodes.
     codes: HashSet<String>,
+    /// The keys whose decimals fail their records here, since the index would widen its field for them.
+    pub whole_numbers_only: HashSet<String>,
     is_table: bool,
 }
 
@@ -62,13 +64,14 @@ impl Mapping {
             let varies = varying.is_some_and(|varying| varying.contains(name));
             let is_new = declared_field.is_none() && name != VERSION_KEY && name != "id";
             let may_declare = !declared.is_complete
-                && Field::is_declarable(name)
+                && is_declarable(profile, name)
                 && fields.len() != limits::SCHEMA_FIELDS;
             if declared_field.map_or(varies, |field| field.field_type.list) {
                 mapping.lists.insert(name.clone());
             }
             if is_new && !may_declare {
-                undeclared.push(name.as_str());
+                let has_pattern = declared.schema.patterns_matching(name).next().is_some();
+                undeclared.extend((!has_pattern).then_some(name.as_str()));
                 if !is_table {
                     continue;
                 }
@@ -115,10 +118,25 @@ impl Mapping {
             (field.optional, field.inferred) = (true, true);
             let is_label = kind == Kind::String && column.suits_facet() && *name != source.id_field;
             field.facet = kind == Kind::Bool || is_label;
+            if let (Kind::String | Kind::Object, Some(locale)) = (kind, column.scripts.locale()) {
+                field.locale = Some(locale.to_owned());
+                mapping.notes.push(format!(
+                    "{name} gets the locale {locale} for its script, so that its words are found; \
+                     --field '{name}:{}:locale=CODE' chooses another",
+                    field.field_type
+                ));
+            }
+            // Typesense orders by a field only if every document has it.
+            if declared.options.default_sorting_field.as_ref() == Some(name) {
+                (field.optional, field.sort) = (false, Some(true));
+            }
             fields.push(field);
         }
         mapping.add_notes_on_names(source, profile, declared, &undeclared);
-        mapping.schema = Schema::new(fields)?;
+        mapping.schema = match declared.schema.found() {
+            [] => Schema::new(fields, declared.options.clone())?,
+            _ => declared.schema.clone(),
+        };
         Ok(mapping)
     }
 
@@ -136,7 +154,9 @@ impl Mapping {
         };
         note("stored but not searchable, since the index has no such field", undeclared);
         if !declared.is_complete {
-            let expected = declared.schema.fields().iter().filter(|field| field.embed.is_none());
+            let expected = declared.schema.fields().iter().filter(|field| {
+                field.embed.is_none() && !field.is_pattern() && !field.name.contains('.')
+            });
             let names = expected.map(|field| field.name.as_str());
             let absent: Vec<_> =
                 names.filter(|name| !profile.columns.contains_key(*name)).collect();
@@ -162,6 +182,12 @@ impl Mapping {
                 Some(conversion) => Some(conversion.convert_json(value)),
                 None => Some(Cow::Borrowed(*value)),
             };
+            if let Some(value) = value.as_ref().filter(|it| it.contains(['.', 'e', 'E']))
+                && self.whole_numbers_only.contains(key)
+            {
+                let message = format!("expected int64, got {}", clip(value, 40));
+                return Err(WriteError::new(FailureCode::InvalidType, message).at(key));
+            }
             values.extend(value.map(|value| (key, value)));
         }
         Ok(values)
@@ -191,6 +217,13 @@ pub(crate) fn write_document(id: &DocumentId, values: &Values) -> String {
         out.push_str(value);
     }
     out + "}"
+}
+
+/// Whether a column can be a field. A dotted one cannot if it may also lead into another column.
+fn is_declarable(profile: &FileProfile, name: &str) -> bool {
+    path::is_field_name(name)
+        && path::is_nameable(name)
+        && !path::parents(name).any(|parent| profile.columns.contains_key(parent))
 }
 
 /// Whether the file has a key such as `brand.name`, which rules out an object field `brand`.

@@ -4,3 +4,4 @@
 mod inference;
 pub(crate) mod mapping;
 pub(crate) mod profile;
+mod scripts;

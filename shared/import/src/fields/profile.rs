@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use indexmap::IndexMap;
 use penstock_domain::json;
 
+use super::scripts::Scripts;
 use crate::{
     ids::{
         identify::{Identified, identify, suggest_id_field},
@@ -47,6 +48,7 @@ pub(crate) struct ColumnProfile {
     pub shapes: JsonShapes,
     /// Whether any value has a character that could start a fraction or an exponent.
     pub may_have_decimals: bool,
+    pub scripts: Scripts,
     has_comma: bool,
     /// The first character other than a comma that may separate items, and the cells with any such.
     other_separator: Option<char>,
@@ -80,6 +82,7 @@ impl ColumnProfile {
             self.other_separator.get_or_insert(separator);
             self.with_other_separator.add(line, cell);
         }
+        self.scripts.add(cell);
         self.count_value(cell);
     }
 
@@ -93,6 +96,10 @@ impl ColumnProfile {
         } else {
             self.shapes.add(line, value);
         }
+        // Many programs write all that is not ASCII as escapes.
+        let parsed =
+            value.contains("\\u").then(|| serde_json::from_str::<serde_json::Value>(value).ok());
+        self.scripts.add(parsed.flatten().map(|it| it.to_string()).as_deref().unwrap_or(value));
         if !value.starts_with('[') {
             self.count_value(value);
         } else if !self.too_varied_for_facet {

@@ -156,7 +156,11 @@ fn read_table(
 fn import(bytes: &[u8], options: &Options) -> Result<Vec<String>> {
     let mut file = tempfile::NamedTempFile::new()?;
     file.write_all(bytes)?;
-    let declared = DeclaredFields { schema: Schema::default(), is_complete: false };
+    let declared = DeclaredFields {
+        schema: Schema::default(),
+        options: Default::default(),
+        is_complete: false,
+    };
     let mut documents = Vec::new();
     Documents::read(file.path(), options, &declared, drop)?.each(|document| {
         documents.extend(document.map(|document| document.json));

@@ -32,7 +32,7 @@ impl Conversion {
         if text.is_empty() || (kind != Kind::String && markers::is_missing(text)) {
             return None;
         }
-        let structured = list || matches!(kind, Kind::Object | Kind::Geopoint);
+        let structured = list || matches!(kind, Kind::Object | Kind::Geopoint | Kind::Geopolygon);
         // In a list, `{}` is PostgreSQL's empty array.
         let is_json = structured
             && text.starts_with(['[', '{'])
@@ -99,7 +99,7 @@ impl Conversion {
             }
             Kind::Bool => markers::boolean(text).map(|value| value.to_string()),
             Kind::Geopoint => points::from_text(text),
-            Kind::String | Kind::Object | Kind::Unknown => None,
+            _ => None,
         }
     }
 }

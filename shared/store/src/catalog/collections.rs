@@ -1,10 +1,17 @@
 //! An index's collections: the live one, one that a reindex is building, and retired ones that wait
 //! to be dropped from Typesense.
 
-use penstock_domain::collection::{Collection, Health};
+use penstock_domain::{
+    collection::{Collection, Health},
+    schema::Schema,
+};
 use penstock_wire::{CollectionId, IndexId};
 
-use super::{Catalog, indexes::IndexRecord};
+use super::{
+    Catalog,
+    indexes::IndexRecord,
+    warnings::{self, Warning},
+};
 use crate::{
     db::{result_row, statements},
     error::{Error, Result},
@@ -13,7 +20,8 @@ use crate::{
 
 /// The columns that a [`Collection`] is read from.
 pub(super) const COLLECTION: &str =
-    "id AS collection_id, fields, health, unapplied::bigint, layout, batch_limit";
+    "id AS collection_id, schema, revision AS schema_revision, applied_schema,
+    rules_revision, health, layout, batch_limit";
 
 result_row! {
     /// A retired collection that can be dropped now.
@@ -24,10 +32,18 @@ result_row! {
 }
 
 statements! {
-    fn find(id: CollectionId) -> Option<Collection> = "SELECT {COLLECTION} FROM collections WHERE id = {id}";
+    pub(super) fn find(id: CollectionId) -> Option<Collection> = "SELECT {COLLECTION} FROM collections WHERE id = {id}";
 
-    fn set_ready(id: CollectionId, applied_fields: usize) =
-        "UPDATE collections SET health = 'ready', unapplied = unapplied - {applied_fields} WHERE id = {id}";
+    fn set_ready(id: CollectionId, applied: &Schema, revision: i32) = "
+        UPDATE collections
+        SET health = 'ready', applied_schema = CASE WHEN revision <> {revision} THEN {applied} END
+        WHERE id = {id}";
+
+    /// Returns no row, and changes nothing, if the schema is no longer at `revision`.
+    pub(crate) fn set_schema(id: CollectionId, revision: i32, schema: &Schema) -> Option<()> = "
+        UPDATE collections
+        SET schema = {schema}, revision = revision + 1, applied_schema = coalesce(applied_schema, schema)
+        WHERE id = {id} AND revision = {revision} RETURNING id";
 
     fn set_health(id: CollectionId, health: Health) =
         "UPDATE collections SET health = {health} WHERE id = {id} AND health <> 'lost'";
@@ -56,14 +72,19 @@ impl Catalog {
         self.db.query(find(id)).await?.ok_or(Error::NotFound("collection"))
     }
 
-    /// Records that Typesense has the collection with the fields that it had when it was read.
+    /// Records that Typesense has the collection with the schema that it had when it was read, apart
+    /// from what the `warnings` say.
     pub async fn mark_collection_ready(
         &self,
         lease: &Lease,
         collection: &Collection,
+        warnings: &[String],
     ) -> Result<()> {
-        let ready = set_ready(collection.id, collection.unapplied_fields);
-        self.db.transact(vec![lease.lock_or_abort(), ready]).await
+        let Collection { id, schema, revision, .. } = collection;
+        let warnings = warnings::upsert(*id, warnings.iter().map(|it| Warning::new(it)).collect());
+        self.db
+            .transact(vec![lease.lock_or_abort(), set_ready(*id, schema, *revision), warnings])
+            .await
     }
 
     /// Records that the live collection is lost or flawed, so that the next turn starts a rebuild.

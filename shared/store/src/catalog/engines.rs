@@ -210,7 +210,7 @@ impl Catalog {
         let (id, organization) = (IndexId::generate(), engine.organization);
         let (transaction, ()) = self.db.begin(Vec::new()).await?;
         let created =
-            match indexes::insert_index(transaction, id, organization, index, &Schema::default())
+            match indexes::insert_index(transaction, id, organization, index, &Schema::empty())
                 .await
             {
                 Ok(transaction) => transaction.commit(insert_type(id, engine.id, slug, name)).await,

@@ -1,92 +1,54 @@
-//! Adds optional fields to an index, which Typesense can do without a rebuild.
+//! Adds fields to an index's schema: optional ones that a caller declares, and those that the worker
+//! finds in stored documents.
 //!
-//! Stored documents may already have those keys, undeclared and with any type, so all are checked
-//! first. That check holds no lock. What is written meanwhile is checked again under the locks.
+//! Stored documents may already have a declared field's key, with any type. A small index is checked
+//! for that at once. A large one is not, since that would outlast the request: a value that does not
+//! fit is then left unindexed, and the index gets a warning.
 
-use std::time::{Duration, Instant};
-
-use chrono::{DateTime, Utc};
 use penstock_domain::{
     collection::Collection,
     queue::BatchSize,
     run::{Cursor, RefreshStage, RefreshState, RunState},
-    schema::Schema,
-    schema_change::{extended, fields_with_digests, new_fields},
+    schema::{
+        Schema,
+        change::{StoredValues, fields_to_refresh},
+    },
 };
 use penstock_wire::{CollectionId, Field, IndexId, JobId};
 
-use super::{Catalog, collections::COLLECTION, indexes::IndexRecord};
+use super::{
+    Catalog,
+    collections::{self, COLLECTION},
+    indexes::IndexRecord,
+};
 use crate::{
-    db::{One, result_row, statements},
+    db::{Transaction, statements},
     error::{Error, Result},
     ingest::{
         gate::{self, NewJob},
         idempotency::Attempt,
     },
-    queue::{
-        batch::{self, BYTES_BEFORE, CONTENT, DocumentRow},
-        outbox, schedule,
-    },
+    queue::{batch, lease::Lease, outbox, schedule},
     runs::start,
 };
 
-/// Leaves time to answer before API Gateway gives up.
-const FULL_CHECK_TIMEOUT: Duration = Duration::from_secs(15);
-/// The index's writes wait during the second check.
-const LOCKED_CHECK_TIMEOUT: Duration = Duration::from_secs(5);
-const SLICE: BatchSize = BatchSize { tasks: 10_000, bytes: 4 << 20 };
-
-result_row! {
-    struct CollectionInUse {
-        collection: Collection,
-        is_live: bool,
-    }
-}
+/// The most that a request checks. The index's writes wait meanwhile.
+const CHECKED_AT_ONCE: BatchSize = BatchSize { tasks: 10_000, bytes: 16 << 20 };
 
 statements! {
-    /// Waits for the writes in progress, and returns a time before which no later write's job is made.
-    fn wait_for_writes(index: IndexId) -> One<DateTime<Utc>> =
-        "SELECT clock() FROM lock_stripes({index}, NULL)";
-
-    fn collections_in_use(index: IndexId) -> Vec<CollectionInUse> = "
-        SELECT {COLLECTION}, state = 'live' AS is_live FROM collections
-        WHERE index_id = {index} AND state <> 'retired' ORDER BY is_live DESC";
-
-    /// A slice of the documents that jobs have named since a time, in the order of their ids.
-    fn written_since(
-        index: IndexId, since: DateTime<Utc>, after: &str, rows: usize, bytes: usize,
-    ) -> Vec<DocumentRow> = r#"
-        SELECT * FROM (
-            SELECT document_id, d.*, false AS rejected, {BYTES_BEFORE} AS bytes_before FROM (
-                SELECT DISTINCT named COLLATE "C" AS document_id FROM jobs, unnest(document_ids) named
-                WHERE index_id = {index} AND created_at >= {since} AND named COLLATE "C" > {after}
-                ORDER BY 1 LIMIT {rows}
-            ) written
-            LEFT JOIN LATERAL (
-                SELECT {CONTENT} FROM documents WHERE index_id = {index} AND id = document_id LIMIT 1
-            ) d ON true
-        ) measured WHERE bytes_before < {bytes}"#;
-
-    fn set_fields(id: CollectionId, schema: &Schema, added: usize) =
-        "UPDATE collections SET fields = {schema}, unapplied = unapplied + {added} WHERE id = {id}";
+    /// The live collection, and then any that is being built.
+    fn collections_in_use(index: IndexId) -> Vec<Collection> = "
+        SELECT {COLLECTION} FROM collections
+        WHERE index_id = {index} AND state <> 'retired' ORDER BY state = 'live' DESC";
 }
 
 impl Catalog {
     /// Adds fields to an index's schema. Writes are checked against them from now on, and the worker
     /// adds them in Typesense before it sends any more documents.
     pub async fn add_fields(&self, index: &IndexRecord, fields: &[Field]) -> Result<()> {
-        let new = Schema::trusted(new_fields(&index.live.schema, fields)?);
-        if new.fields().is_empty() {
+        if index.live.schema.new_fields(fields)?.is_empty() {
             return Ok(());
         }
-        let since = self.db.transact(wait_for_writes(index.id)).await?;
-        let read_stored = async |after: String| {
-            let slice =
-                batch::read_slice(index.id, index.live.id, &after, SLICE.tasks, SLICE.bytes);
-            self.db.transact(slice).await
-        };
-        check_documents(read_stored, &new, FULL_CHECK_TIMEOUT).await?;
-
         let job = NewJob::for_run(index, None);
         let reads = (collections_in_use(index.id), outbox::count_documents(index.id));
         let Attempt::First((transaction, _, (collections, documents))) =
@@ -94,56 +56,90 @@ impl Catalog {
         else {
             return Ok(());
         };
-        let read_written = async |after: String| {
-            transaction.run(written_since(index.id, since, &after, SLICE.tasks, SLICE.bytes)).await
+        let Some((live, building)) = collections.split_first() else {
+            return transaction.rollback(Err(Error::NotFound("index"))).await;
         };
-        if let Err(refusal) = check_documents(read_written, &new, LOCKED_CHECK_TIMEOUT).await {
-            return transaction.rollback(Err(refusal)).await;
-        }
+        let Extension { added, schema, stored } =
+            match extend(&transaction, index.id, live, fields, documents).await {
+                Ok(extension) if !extension.added.is_empty() => extension,
+                outcome => return transaction.rollback(outcome.map(drop)).await,
+            };
 
-        let (mut statements, mut added) = (Vec::new(), Vec::new());
-        for CollectionInUse { collection, is_live } in collections {
-            if is_live {
-                added = match new_fields(&collection.schema, fields) {
-                    Ok(added) => added,
-                    Err(refusal) => return transaction.rollback(Err(refusal.into())).await,
-                };
-            }
-            let extended = extended(&collection.schema, &added);
-            let count = extended.fields().len() - collection.schema.fields().len();
-            statements.push(set_fields(collection.id, &extended, count));
-        }
-        let fields = fields_with_digests(added);
-        if documents > 0 && !fields.is_empty() {
+        let also_building = building.first().map(|building| {
+            let extended = building.schema.extended(&added, stored);
+            collections::set_schema(building.id, building.revision, &extended)
+        });
+        let fields = fields_to_refresh(&added, stored);
+        let refresh = (documents > 0 && !fields.is_empty()).then(|| {
             let cursor = Cursor::new(RefreshStage::Refresh, documents);
-            let refresh = RunState::Refresh(RefreshState { cursor, fields });
-            statements.push(start::insert_run(JobId::generate(), &job, &refresh));
-        }
-        transaction.commit((statements, schedule::request_turn(index.id))).await.map(drop)
+            let state = RunState::Refresh(RefreshState { cursor, fields });
+            start::insert_run(JobId::generate(), &job, &state)
+        });
+        let schemas = (collections::set_schema(live.id, live.revision, &schema), also_building);
+        transaction.commit((refresh, schemas, schedule::request_turn(index.id))).await.map(drop)
+    }
+
+    /// Gives a collection's schema the fields that stored documents bring or widen.
+    pub async fn take_in_fields(
+        &self,
+        lease: &Lease,
+        collection: CollectionId,
+        changes: &[Field],
+    ) -> Result<()> {
+        let locks = (gate::lock_all_documents(lease.index.id), lease.lock_or_abort());
+        let (transaction, (_, found)) =
+            self.db.begin((locks, collections::find(collection))).await?;
+        let update = found.and_then(|Collection { id, schema, revision, .. }| {
+            let mut changed = schema.clone();
+            changed.take_in(changes);
+            (changed != schema).then(|| collections::set_schema(id, revision, &changed))
+        });
+        transaction.commit(update).await.map(drop)
     }
 }
 
-/// Checks documents against new fields. `read_after` gives the slice that follows an id.
-async fn check_documents<Read: Future<Output = Result<Vec<DocumentRow>>>>(
-    read_after: impl Fn(String) -> Read,
-    new: &Schema,
-    timeout: Duration,
-) -> Result<()> {
-    let (mut after, deadline) = (String::new(), Instant::now() + timeout);
-    while Instant::now() < deadline {
-        let slice = read_after(after).await?;
-        for row in &slice {
-            let errors = row.content.as_ref().and_then(|document| document.check(new).err());
-            if let Some(error) = errors.iter().flatten().next() {
-                let field = error.field.as_deref().unwrap_or_default();
-                let (id, reason) = (row.document_id.as_str(), &error.message);
+/// A live collection's schema with fields added.
+struct Extension {
+    added: Vec<Field>,
+    schema: Schema,
+    stored: StoredValues,
+}
+
+async fn extend(
+    transaction: &Transaction,
+    index: IndexId,
+    live: &Collection,
+    fields: &[Field],
+    documents: i64,
+) -> Result<Extension> {
+    let added = live.schema.new_fields(fields)?;
+    let BatchSize { tasks, bytes } = CHECKED_AT_ONCE;
+    let rows = match documents <= tasks as i64 {
+        true => transaction.run(batch::read_slice(index, live.id, "", tasks, bytes)).await?,
+        false => Vec::new(),
+    };
+    if (rows.len() as i64) < documents {
+        let stored = StoredValues::Unchecked;
+        return Ok(Extension { schema: live.schema.extended(&added, stored), added, stored });
+    }
+
+    let stored = StoredValues::Checked;
+    let mut schema = live.schema.extended(&added, stored);
+    for row in &rows {
+        let Some(document) = &row.content else { continue };
+        match document.check(&schema) {
+            Ok(parsed) => schema.take_in(&parsed.changes),
+            // It is out of search already, and the new fields are not the reason.
+            Err(_) if document.check(&live.schema).is_err() => {}
+            Err(errors) => {
+                let (field, reason) =
+                    (errors[0].field.as_deref().unwrap_or_default(), &errors[0].message);
+                let id = row.document_id.as_str();
                 return Err(Error::NeedsReindex(format!(
                     "{field} of the stored document {id:?}: {reason}"
                 )));
             }
         }
-        let Some(last) = slice.last() else { return Ok(()) };
-        after = last.document_id.to_string();
     }
-    Err(Error::NeedsReindex("the index is too large to check in one request".to_owned()))
+    Ok(Extension { added, schema, stored })
 }

@@ -33,9 +33,11 @@ decode_fields!(IndexRecord {
 });
 decode_fields!(Collection {
     id: collection_id,
-    schema: fields,
+    schema,
+    revision: schema_revision,
+    applied_schema,
+    rules_revision,
     health,
-    unapplied_fields: unapplied,
     layout,
     batch_limit,
 });
@@ -50,7 +52,7 @@ result_row! {
 
 statements! {
     /// Keeps the organization from being deleted, and its number of indexes from changing.
-    pub(super) fn lock_organization(id: OrganizationId) =
+    pub(crate) fn lock_organization(id: OrganizationId) =
         "SELECT FROM organizations WHERE id = {id} FOR NO KEY UPDATE";
 
     /// The new index is due at once, so that a worker creates its collection.
@@ -70,7 +72,7 @@ statements! {
             SELECT {id}, id, {slug} FROM owner WHERE reached_limit IS NULL
             ON CONFLICT DO NOTHING RETURNING id, organization_id
         ), new_collection AS (
-            INSERT INTO collections (id, index_id, version, state, fields)
+            INSERT INTO collections (id, index_id, version, state, schema)
             SELECT {collection}, id, 1, 'live', {schema} FROM new_index
         ), new_counts AS (
             INSERT INTO index_counts (index_id, organization_id) SELECT * FROM new_index

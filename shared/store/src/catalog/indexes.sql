@@ -2,7 +2,8 @@
 CREATE OR REPLACE VIEW index_records AS
 SELECT i.id AS index_id, i.organization_id, i.slug, i.created_at, i.deleted_at,
        (SELECT short_id FROM organizations WHERE id = i.organization_id) || '_' || i.slug AS alias,
-       c.id AS collection_id, c.version, c.fields, c.health, c.unapplied::bigint, c.layout, c.batch_limit,
+       c.id AS collection_id, c.version, c.schema, c.revision AS schema_revision, c.applied_schema,
+       c.rules_revision, c.health, c.layout, c.batch_limit,
        ARRAY(SELECT json_array_elements_text(state::json -> 'fields') FROM runs
              WHERE index_id = i.id AND ended_at IS NULL AND kind = 'refresh') AS refreshing
 FROM indexes i,

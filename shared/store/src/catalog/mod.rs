@@ -1,4 +1,4 @@
-//! The catalog: indexes, their schemas and collections, and the engines that group them.
+//! The catalog: indexes, their schemas, rules and collections, and the engines that group them.
 
 pub(crate) mod collections;
 pub(crate) mod connectors;
@@ -6,11 +6,14 @@ pub(crate) mod deletion;
 pub(crate) mod engines;
 pub(crate) mod fields;
 pub(crate) mod indexes;
+pub(crate) mod rules;
 pub(crate) mod status;
+pub(crate) mod warnings;
 
 pub use collections::RetiredCollection;
 pub use engines::{DocumentType, Engine, EngineRef};
 pub use indexes::IndexRecord;
+pub use rules::{AppliedRule, RuleRecord};
 
 /// The store's operations on the catalog.
 #[derive(Clone)]

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use penstock_domain::collection::Health;
 use penstock_wire::{Connector, Index, IndexId, JobId, OrganizationId, Slug};
 
-use super::{Catalog, connectors::CONNECTORS, indexes::IndexRecord};
+use super::{Catalog, connectors::CONNECTORS, indexes::IndexRecord, warnings::WARNINGS};
 use crate::{
     db::{result_row, statements},
     error::{Error, Result},
@@ -26,6 +26,7 @@ result_row! {
         audit_held: bool,
         reindex_job: Option<JobId>,
         connectors: Vec<Connector>,
+        warnings: Vec<String>,
     }
 }
 
@@ -33,7 +34,7 @@ statements! {
     fn describe(
         organization: OrganizationId, binding: Binding, from: &str, limit: usize,
     ) -> Vec<IndexRow> = "
-        SELECT i.*, s.documents, s.backlog, {CONNECTORS} AS connectors,
+        SELECT i.*, s.documents, s.backlog, {CONNECTORS} AS connectors, {WARNINGS} AS warnings,
                greatest(0, extract(epoch FROM clock() - least(oldest.ready, oldest.waiting)))::float8
                    AS lag_seconds,
                (SELECT count(*) FROM listed_failures WHERE index_id = i.index_id) AS failures,
@@ -80,6 +81,9 @@ impl From<IndexRow> for Index {
             slug,
             alias,
             fields: live.schema.fields().to_vec(),
+            found_fields: live.schema.found().to_vec(),
+            options: live.schema.options().clone(),
+            warnings: row.warnings,
             created_at: row.created_at,
             documents: row.documents,
             backlog: row.backlog,

@@ -7,6 +7,7 @@ use penstock_domain::{
     collection::Health,
     layout::Layout,
     queue::{Lane, RepairReason},
+    rule::{Rule, RuleKind},
     run::RunState,
     schema::Schema,
     write::Operation,
@@ -102,10 +103,10 @@ columns! {
     OrganizationId, KeyId, IndexId, CollectionId, JobId, SyncId, EngineId => |id: Uuid| Self(id);
     Vec<JobId> => |ids: Vec<Uuid>| ids.into_iter().map(JobId).collect();
     DocumentId, Slug => |text: String| Self::trusted(text);
-    Health, Lane, Operation, RepairReason => |name: &str| name.parse().map_err(Error::corrupt)?;
+    Health, Lane, Operation, RepairReason, RuleKind => |name: &str| name.parse().map_err(Error::corrupt)?;
     Vec<Scope> => |names: Vec<&str>| names.iter().filter_map(|name| name.parse().ok()).collect();
     Layout => |number: i16| Layout::from_number(number).ok_or(Error::corrupt("unknown layout"))?;
-    Schema, RunState, WriteError, Vec<WriteError>, Vec<Connector>
+    Schema, Rule, RunState, WriteError, Vec<WriteError>, Vec<Connector>
         => |json: &str| serde_json::from_str(json)?;
 }
 

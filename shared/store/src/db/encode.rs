@@ -7,6 +7,7 @@ use chrono::{DateTime, Utc};
 use penstock_domain::{
     collection::Health,
     queue::{Lane, RepairReason},
+    rule::{Rule, RuleKind},
     run::RunState,
     schema::Schema,
     write::Operation,
@@ -123,8 +124,8 @@ parameters! {
     UUID, UUID_ARRAY: Binding => |binding| binding.stored_id();
     TEXT, TEXT_ARRAY: str, String => |text| text;
     TEXT, TEXT_ARRAY: DocumentId, Slug => |id| id.as_str();
-    TEXT, TEXT_ARRAY: Health, Lane, Operation, RepairReason, Scope => |name| <&str>::from(*name);
-    TEXT, TEXT_ARRAY: Schema, RunState, WriteError, [WriteError] => |value| JsonText(value);
+    TEXT, TEXT_ARRAY: Health, Lane, Operation, RepairReason, RuleKind, Scope => |name| <&str>::from(*name);
+    TEXT, TEXT_ARRAY: Schema, Rule, RunState, WriteError, [WriteError] => |value| JsonText(value);
 }
 
 impl Parameter for Duration {

@@ -36,6 +36,7 @@ pub(super) const MIGRATIONS: &[Migration] = &[
     migration!("0009_patch_or_create", breaking: true),
     migration!("0010_queue", breaking: true),
     migration!("0011_striped_counts", breaking: true),
+    migration!("0012_schemas_and_rules", breaking: true),
 ];
 
 /// The SQL functions and views, which are edited in place and replaced by `migrate`. To change

@@ -1,7 +1,7 @@
 //! The transaction that makes a request's writes durable: lock and read, plan, then store and commit.
 //!
 //! It takes two round trips, and one more for each further 4 MiB of documents, or if it has to read
-//! the allowance for failed writes. Most small requests need only [one](super::one_call).
+//! the allowance for failed writes or store new fields. Most small requests need only [one](super::one_call).
 
 use std::collections::HashMap;
 
@@ -28,7 +28,7 @@ use super::{
     syncs,
 };
 use crate::{
-    catalog::indexes::IndexRecord,
+    catalog::{collections, indexes::IndexRecord},
     db::Transaction,
     error::{Error, Result},
     tenancy::{
@@ -89,20 +89,29 @@ impl Ingest {
         if let Some(accepted) = self.try_one_call(request, &writes).await? {
             return Ok(accepted);
         }
-        let named = NamedDocuments::by(&writes);
-        let (transaction, gate, rows) =
-            match gate::enter_by(&self.db, job, named.lock_and_read(job.index.id)).await? {
+        let mut lock_everything = false;
+        loop {
+            let named = NamedDocuments::by(&writes);
+            let all_locks = lock_everything.then(|| gate::lock_all_documents(job.index.id));
+            let reads = (all_locks, named.lock_and_read(job.index.id));
+            let (transaction, gate, (_, rows)) = match gate::enter_by(&self.db, job, reads).await? {
                 Attempt::First(entered) => entered,
                 Attempt::Repeated(job) => return Ok(Acceptance::Repeated(JobId(job))),
             };
-        let stored = named.states(rows);
-        // The ids, and so the locks and the stored states, do not depend on the schema.
-        if let Some(schema) = &gate.changed_schema {
-            writes.clear();
-            writes = parse(&submitted, &refused, schema);
+            let stored = named.states(rows);
+            // The ids, and so the locks and the stored states, do not depend on the schema.
+            if let Some(schema) = &gate.changed_schema {
+                writes.clear();
+                writes = parse(&submitted, &refused, schema);
+            }
+            let locked = LockedRequest { request, gate, submitted: &submitted, is_replay: false };
+            match locked.commit(transaction, writes, stored).await {
+                // With every lock, no other request can get there first again.
+                Err(Error::SchemaChanged) if !lock_everything => lock_everything = true,
+                outcome => return outcome,
+            }
+            writes = parse(&submitted, &refused, &job.index.live.schema);
         }
-        let locked = LockedRequest { request, gate, submitted: &submitted, is_replay: false };
-        locked.commit(transaction, writes, stored).await
     }
 
     /// A replay learns its ids only by reading the dead letters, so it takes all the locks first.
@@ -164,6 +173,13 @@ impl LockedRequest<'_> {
                 .rollback(Err(Error::QuotaExceeded(ALLOWANCE_SPENT.to_owned())))
                 .await;
         };
+        if let Some(schema) = &plan.changed_schema {
+            let Gate { live_collection, revision, .. } = self.gate;
+            let update = collections::set_schema(live_collection, revision, schema);
+            if transaction.run(update).await?.is_none() {
+                return transaction.rollback(Err(Error::SchemaChanged)).await;
+            }
+        }
         if self.gate.collection_in_doubt {
             plan.queue_every_write();
         }

@@ -60,6 +60,10 @@ result_row! {
         named_sync_is_open: Option<bool>,
         /// The index's schema, if it is no longer the one that the request looked up.
         pub changed_schema: Option<Schema>,
+        pub live_collection: CollectionId,
+        /// The revision of that collection's schema. A request with other locks may still move it,
+        /// but only by finding or widening fields, which makes no valid document invalid.
+        pub revision: i32,
         /// The live collection may not hold what PostgreSQL says that it does: it is lost, a search
         /// has missed it, or its audit is held.
         pub collection_in_doubt: bool,
@@ -68,8 +72,8 @@ result_row! {
 
 statements! {
     fn read_gate(
-        index: IndexId, sync: Option<SyncId>, collection: CollectionId, fields: usize,
-    ) -> Option<Gate> = "SELECT * FROM read_gate({index}, {sync}, {collection}, {fields})";
+        index: IndexId, sync: Option<SyncId>, collection: CollectionId, revision: i32,
+    ) -> Option<Gate> = "SELECT * FROM read_gate({index}, {sync}, {collection}, {revision})";
 
     pub(crate) fn lock_all_documents(index: IndexId) = "SELECT lock_stripes({index}, NULL)";
 }
@@ -96,7 +100,7 @@ pub(super) async fn enter_by<P: Pipeline>(
 ) -> Result<Attempt<(Transaction, Gate, P::Output)>> {
     let IndexRecord { id, organization, live, .. } = job.index;
     let key = idempotency::take(*organization, job.idempotency);
-    let gate = read_gate(*id, job.sync, live.id, live.schema.fields().len());
+    let gate = read_gate(*id, job.sync, live.id, live.revision);
     let (transaction, (earlier, read, gate)) = db.begin((key, reads, gate)).await?;
 
     let refusal = match (gate, earlier.flatten()) {

@@ -21,19 +21,18 @@ LANGUAGE sql STABLE AS 'SELECT s.ended_at IS NULL AND s.job_id IS NULL AND s.exp
 -- Reads, under a request's document locks, what may have changed since the request looked its index
 -- up: `Gate` in the code. Returns no row if the index has been deleted.
 CREATE OR REPLACE FUNCTION read_gate(
-    of_index uuid, page_of uuid, known_collection uuid, known_fields bigint
+    of_index uuid, page_of uuid, known_collection uuid, known_revision integer
 ) RETURNS TABLE (
     has_dead_letters boolean, sync_under_way uuid, named_sync_is_open boolean, changed_schema text,
-    collection_in_doubt boolean
+    live_collection uuid, revision integer, collection_in_doubt boolean
 ) LANGUAGE plpgsql ROWS 1 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN QUERY
     SELECT EXISTS (SELECT FROM dead_letters WHERE index_id = of_index),
            (SELECT id FROM syncs WHERE index_id = of_index AND ended_at IS NULL),
            (SELECT is_open(s) FROM syncs s WHERE id = page_of AND index_id = of_index),
-           -- A collection's fields are only ever added to, so their number tells a change.
-           CASE WHEN live.id <> known_collection
-                  OR json_array_length(live.fields::json) <> known_fields THEN live.fields END,
+           CASE WHEN live.id <> known_collection OR live.revision <> known_revision THEN live.schema END,
+           live.id, live.revision,
            live.health = 'lost' OR live.audit_held OR EXISTS (
                SELECT FROM runs WHERE index_id = of_index AND ended_at IS NULL AND suspects_loss)
     FROM collections live

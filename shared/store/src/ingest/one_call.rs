@@ -42,14 +42,14 @@ result_row! {
 statements! {
     #[expect(clippy::too_many_arguments, reason = "one for each of the function's")]
     fn accept_in_one_call(
-        organization: OrganizationId, index: IndexId, collection: CollectionId, fields: usize, kind: &str,
+        organization: OrganizationId, index: IndexId, collection: CollectionId, revision: i32, kind: &str,
         are_deletes: bool, not_after: Option<DateTime<Utc>>, backlog_cap: i64, stripes: Option<Vec<i32>>,
         jobs: Vec<JobId>, keys: Vec<Option<&str>>, fingerprints: Vec<Option<&[u8]>>, sizes: Vec<i32>,
         lanes: Vec<Lane>, writers: Vec<JobId>, places: Vec<i32>, ids: Vec<&DocumentId>,
         versions: Vec<Option<i64>>, hashes: Vec<Option<&[u8]>>, bodies: Vec<Option<&str>>,
     ) -> One<CallRow> = "
         SELECT * FROM accept_in_one_call(
-            {organization}, {index}, {collection}, {fields}, {kind}, {are_deletes}, {not_after}, {backlog_cap},
+            {organization}, {index}, {collection}, {revision}, {kind}, {are_deletes}, {not_after}, {backlog_cap},
             {stripes}, {jobs}, {keys}, {fingerprints}, {sizes}, {lanes},
             {writers}, {places}, {ids}, {versions}, {hashes}, {bodies})";
 }
@@ -67,7 +67,7 @@ impl Ingest {
             organization: index.organization,
             index: index.id,
             collection: index.live.id,
-            fields: index.live.schema.fields().len(),
+            revision: index.live.revision,
             kind: request.kind,
             are_deletes: small.writes.iter().all(|write| write.content.is_none()),
             backlog_cap: request.backlog_cap,
@@ -116,7 +116,7 @@ impl Common {
             self.organization,
             self.index,
             self.collection,
-            self.fields,
+            self.revision,
             self.kind,
             self.are_deletes,
             each().map(|request| request.arrived_at + TIME_TO_LOCK).min(),

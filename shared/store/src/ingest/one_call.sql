@@ -5,7 +5,7 @@
 -- the jobs and the queue has to learn of that. Otherwise it changes nothing, and lists as `declined`
 -- the jobs that are the reason. `results` has an item for each write.
 CREATE OR REPLACE FUNCTION accept_in_one_call(
-    owner uuid, of_index uuid, known_collection uuid, known_fields bigint, of_kind text,
+    owner uuid, of_index uuid, known_collection uuid, known_revision integer, of_kind text,
     are_deletes boolean, not_after timestamptz, default_cap bigint, stripes integer[],
     jobs uuid[], keys text[], fingerprints bytea[], sizes integer[], lanes text[],
     writers uuid[], places integer[], ids text[], versions bigint[], hashes bytea[], bodies text[],
@@ -39,7 +39,7 @@ BEGIN
     END IF;
     PERFORM lock_stripes(of_index, stripes);
     created_at := running_clock();
-    SELECT * INTO gate FROM read_gate(of_index, NULL, known_collection, known_fields);
+    SELECT * INTO gate FROM read_gate(of_index, NULL, known_collection, known_revision);
     IF NOT FOUND OR gate.changed_schema IS NOT NULL OR gate.sync_under_way IS NOT NULL
         OR created_at > not_after
     THEN

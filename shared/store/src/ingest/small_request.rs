@@ -22,9 +22,9 @@ pub(crate) type SharedRequests = SharedCalls<Common, SmallRequest, Option<Accept
 pub(crate) struct Common {
     pub organization: OrganizationId,
     pub index: IndexId,
-    /// With `fields`, the schema that the documents have been checked against.
+    /// With `revision`, the schema that the documents have been checked against.
     pub collection: CollectionId,
-    pub fields: usize,
+    pub revision: i32,
     pub kind: &'static str,
     pub are_deletes: bool,
     pub backlog_cap: i64,

@@ -1,6 +1,6 @@
 -- The oldest due tasks of each lane in turn, with repairs as the last lane, and each one's document.
 -- Only the live collection takes writes. Nothing is read while Typesense lacks a field that has been
--- added. The task that passes `most_bytes` of documents is the last.
+-- added or found. The task that passes `most_bytes` of documents is the last.
 CREATE OR REPLACE FUNCTION read_due_tasks(
     of_index uuid, of_collection uuid, half integer, most_tasks bigint, most_bytes bigint
 ) RETURNS TABLE (
@@ -13,7 +13,7 @@ CREATE OR REPLACE FUNCTION read_due_tasks(
 BEGIN
     RETURN QUERY
     WITH target AS (
-        SELECT state FROM collections WHERE id = of_collection AND (unapplied = 0 OR health <> 'ready')
+        SELECT state FROM collections WHERE id = of_collection AND (applied_schema IS NULL OR health <> 'ready')
     ), due AS (
         SELECT head.*, NULL AS reason, NULL::smallint AS passes, NULL::int AS revision
         FROM unnest(ARRAY['small', 'bulk', 'retry']::lane[]) AS each_lane, LATERAL (

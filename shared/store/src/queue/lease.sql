@@ -18,7 +18,7 @@ BEGIN
                          ORDER BY due_at LIMIT 1))
              FROM unnest('{small,bulk,retry}'::lane[]) AS each_lane),
             (SELECT due_at FROM repairs WHERE collection_id = live.id ORDER BY due_at LIMIT 1),
-            CASE WHEN health = 'new' OR health = 'ready' AND unapplied > 0 THEN clock() END)
+            CASE WHEN health = 'new' OR health = 'ready' AND applied_schema IS NOT NULL THEN clock() END)
         FROM collections live WHERE index_id = of_index AND state = 'live');
 END $$;
 

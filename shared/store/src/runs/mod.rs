@@ -7,7 +7,7 @@ pub(crate) mod start;
 pub(crate) mod step;
 
 pub use reindex::BuildProgress;
-pub use slices::{ExpectedDocument, Selection};
+pub use slices::{ExpectedDocument, SearchableDocument, Selection};
 pub use step::{Effect, StepResult};
 
 /// The store's operations on runs.

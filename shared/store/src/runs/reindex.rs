@@ -39,24 +39,30 @@ pub enum BuildProgress {
 
 statements! {
     pub(super) fn insert_collection(index: IndexId, id: CollectionId, schema: &Schema) = "
-        INSERT INTO collections (id, index_id, version, state, fields)
+        INSERT INTO collections (id, index_id, version, state, schema)
         SELECT {id}, {index}, max(version) + 1, 'building', {schema} FROM collections WHERE index_id = {index}";
 
     /// Adds an empty collection with the schema of one that has just been retired.
     pub(super) fn insert_replacement(retired: CollectionId, id: CollectionId) = "
-        INSERT INTO collections (id, index_id, version, state, fields)
-        SELECT {id}, index_id, version + 1, 'building', fields FROM collections WHERE id = {retired}";
+        INSERT INTO collections (id, index_id, version, state, schema)
+        SELECT {id}, index_id, version + 1, 'building', schema FROM collections WHERE id = {retired}";
 
     pub(super) fn retire(building: CollectionId) =
         "UPDATE collections SET {RETIRE} WHERE id = {building} AND state = 'building'";
 
-    /// Also keeps the live collection's schema for a rollback, if the new one differs.
+    /// Also keeps the live collection's schema for a rollback, if the new one is declared otherwise.
     pub(super) fn retire_live(index: IndexId, built: CollectionId) = "
         WITH old AS (
-            UPDATE collections SET {RETIRE} WHERE index_id = {index} AND state = 'live' RETURNING fields
+            UPDATE collections SET {RETIRE} WHERE index_id = {index} AND state = 'live' RETURNING schema
         )
-        UPDATE indexes SET previous_fields = old.fields FROM old
-        WHERE id = {index} AND old.fields <> (SELECT fields FROM collections WHERE id = {built})";
+        UPDATE indexes SET previous_schema = old.schema FROM old, collections new
+        WHERE indexes.id = {index} AND new.id = {built}
+          AND (old.schema::jsonb -> 'fields', old.schema::jsonb -> 'options')
+           <> (new.schema::jsonb -> 'fields', new.schema::jsonb -> 'options')";
+
+    /// Ends the pauses of the writes that wait for a switch, and of any other that is to be retried.
+    pub(super) fn hasten_retries(index: IndexId) =
+        "UPDATE outbox SET due_at = clock() WHERE index_id = {index} AND lane = 'retry' AND due_at > clock()";
 
     /// The reindex has just compared the collection with PostgreSQL, as an audit's survey would.
     pub(super) fn make_live(built: CollectionId) =

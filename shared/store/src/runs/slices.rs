@@ -1,13 +1,16 @@
 //! Reads an index a slice at a time, in the order of its ids, for the steps of runs.
 
-use penstock_domain::document::ContentHash;
+use penstock_domain::{
+    document::{ContentHash, Document},
+    queue::BatchSize,
+};
 use penstock_wire::{CollectionId, DocumentId, IndexId, JobId};
 
 use super::Runs;
 use crate::{
     db::{Statement, result_row, statements},
     error::Result,
-    queue::outbox::IS_PENDING,
+    queue::{batch::BYTES_BEFORE, outbox::IS_PENDING},
 };
 
 result_row! {
@@ -33,6 +36,11 @@ pub struct Selection {
     pub next_after: Option<DocumentId>,
     pub scanned: usize,
     pub selected: Vec<DocumentId>,
+}
+
+result_row! {
+    /// A stored document, with its content if a collection is known to hold that.
+    pub struct SearchableDocument { pub id: DocumentId, pub content: Option<Document> }
 }
 
 result_row! {
@@ -66,6 +74,19 @@ statements! {
         LEFT JOIN LATERAL (
             SELECT hash, job_id, position FROM documents WHERE index_id = {index} AND id = wanted.id LIMIT 1
         ) d ON true";
+
+    fn searchable_after(
+        index: IndexId, live: CollectionId, after: &str, rows: usize, bytes: usize,
+    ) -> Vec<SearchableDocument> = "
+        SELECT * FROM (
+            SELECT *, {BYTES_BEFORE} AS bytes_before FROM (
+                SELECT d.id, d.hash,
+                       CASE WHEN r.listed_violation IS NULL AND NOT {IS_PENDING} THEN d.body END AS body
+                FROM documents d CROSS JOIN LATERAL (SELECT d.id, {live} AS collection) wanted {JOIN_REJECTION}
+                WHERE d.index_id = {index} AND d.id > {after} AND d.body IS NOT NULL
+                ORDER BY d.id LIMIT {rows}
+            ) slice
+        ) measured WHERE bytes_before < {bytes}";
 
     fn unsynced(index: IndexId, job: JobId, after: &str, rows: usize) -> Vec<Candidate> = "
         SELECT id, (SELECT true FROM sync_ids
@@ -106,6 +127,17 @@ impl Runs {
         self.db.transact(expected_of(index, collection, ids.iter().collect())).await
     }
 
+    /// The stored documents that follow an id, without the content of those that `live` does not hold.
+    pub async fn searchable_after(
+        &self,
+        index: IndexId,
+        live: CollectionId,
+        after: &str,
+        size: BatchSize,
+    ) -> Result<Vec<SearchableDocument>> {
+        self.db.transact(searchable_after(index, live, after, size.tasks, size.bytes)).await
+    }
+
     /// Selects the documents that no write has named since the sync that `job` commits was opened.
     pub async fn select_unsynced(
         &self,
@@ -125,8 +157,9 @@ impl Runs {
         after: &str,
         rows: usize,
     ) -> Result<Selection> {
-        // A declared name needs no escapes, and keys are stored in one spelling.
-        let keys = fields.iter().map(|name| format!("\"{name}\":")).collect();
+        // Keys are stored in one spelling. A dotted name is a flat key, or lies inside its first part.
+        let keys = fields.iter().flat_map(|name| [name, name.split('.').next().unwrap_or(name)]);
+        let keys = keys.map(|key| format!("{}:", serde_json::Value::from(key))).collect();
         self.select(containing(index, keys, after, rows), rows).await
     }
 

@@ -1,6 +1,7 @@
 //! Starts runs. Each start holds all of the index's document locks, so starts never race.
 //!
-//! A refresh starts in the transaction that adds its fields, in `catalog/fields.rs`.
+//! A refresh starts in the transaction that adds its fields, in `catalog/fields.rs`, and the run of a
+//! rule in `catalog/rules.rs`.
 
 use penstock_domain::{
     run::{
@@ -10,8 +11,8 @@ use penstock_domain::{
     schema::Schema,
 };
 use penstock_wire::{
-    Audit, CollectionId, Commit, Findings, FullSync, IndexId, JobId, OrganizationId, Reindex,
-    SyncId,
+    Audit, CollectionId, Commit, Findings, FullSync, IndexId, IndexOptions, JobId, OrganizationId,
+    Reindex, SyncId,
 };
 
 use super::{Runs, reindex};
@@ -29,7 +30,7 @@ use crate::{
 };
 
 result_row! {
-    struct Schemas { fields: Schema, previous_fields: Option<Schema> }
+    struct Schemas { schema: Schema, previous_schema: Option<Schema> }
 }
 
 statements! {
@@ -48,7 +49,7 @@ statements! {
         "SELECT * FROM runs WHERE index_id = {index} AND ended_at IS NULL";
 
     fn schemas(index: IndexId) -> Option<Schemas> = "
-        SELECT c.fields, i.previous_fields FROM indexes i JOIN collections c ON c.index_id = i.id
+        SELECT c.schema, i.previous_schema FROM indexes i JOIN collections c ON c.index_id = i.id
         WHERE i.id = {index} AND c.state = 'live'";
 
     /// A step that ends the run takes no document lock, so the run may have ended since it was read.
@@ -79,10 +80,11 @@ impl Runs {
         idempotency: Option<Idempotency<'_>>,
         options: Reindex,
     ) -> Result<JobId> {
-        if options.rollback && options.fields.is_some() {
-            return Err(Error::invalid("give either fields or rollback, not both"));
+        if options.rollback
+            && (options.fields.is_some() || options.options != IndexOptions::default())
+        {
+            return Err(Error::invalid("give either fields and options, or rollback, not both"));
         }
-        let given = options.fields.map(Schema::new).transpose().map_err(Error::invalid)?;
         let job = NewJob::for_run(index, idempotency);
         let reads = (unfinished(index.id), schemas(index.id), outbox::count_documents(index.id));
         let (transaction, _, (runs, schemas, documents)) =
@@ -93,16 +95,25 @@ impl Runs {
         if let Some(running) = runs.iter().find(|run| run.state.building().is_some()) {
             return transaction.rollback(Err(Error::ReindexRunning(running.job))).await;
         }
-        let own = schemas
-            .and_then(|it| if options.rollback { it.previous_fields } else { Some(it.fields) });
-        let Some(schema) = given.or(own) else {
-            let refusal = Error::invalid("the index has had no other schema to roll back to");
-            return transaction.rollback(Err(refusal)).await;
+        let schema = match schemas {
+            Some(Schemas { schema, .. }) if !options.rollback => {
+                schema.for_reindex(options.fields, options.options).map_err(Error::invalid)
+            }
+            // The types that were found then may not suit today's documents.
+            Some(Schemas { previous_schema: Some(previous), .. }) => (previous
+                .with_found(Vec::new()))
+            .for_reindex(None, options.options)
+            .map_err(Error::invalid),
+            _ => Err(Error::invalid("the index has had no other schema to roll back to")),
+        };
+        let schema = match schema {
+            Ok(schema) => schema,
+            Err(refusal) => return transaction.rollback(Err(refusal)).await,
         };
 
         let (id, collection) = (JobId::generate(), CollectionId::generate());
         let state = RunState::Reindex(ReindexState {
-            cursor: Cursor::new(ReindexStage::Copy, documents),
+            cursor: Cursor::new(ReindexStage::first(&schema), documents),
             collection,
             force: options.force,
             dry_run: options.dry_run,

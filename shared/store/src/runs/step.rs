@@ -59,6 +59,8 @@ pub enum Effect {
     SurveyEnded {
         held: bool,
     },
+    /// End these runs of rules, whose changes the live collection has been given.
+    EndRuleRuns(Vec<JobId>),
 }
 
 impl StepResult {
@@ -96,6 +98,14 @@ statements! {
 
     fn count_queued(job: JobId, writes: usize) =
         "UPDATE runs SET queued = queued + {writes} WHERE job_id = {job}";
+
+    /// Ends runs in a final state. Those that a warning names fail with it, and so may `saved`, whose
+    /// own end has just been saved.
+    fn end_with_warnings(jobs: Vec<JobId>, state: &RunState, live: CollectionId, saved: JobId) = "
+        UPDATE runs SET state = {state}, ended_at = clock(), error = (
+            SELECT json_build_object('code', 'rejected', 'message', message) FROM warnings w
+            WHERE collection_id = {live} AND w.job_id = runs.job_id)
+        WHERE job_id = ANY ({jobs}) AND (ended_at IS NULL OR job_id = {saved})";
 
     fn set_audit_held(live: CollectionId, held: bool) =
         "UPDATE collections SET audit_held = {held}, passed_survey = NOT {held} WHERE id = {live}";
@@ -137,7 +147,11 @@ impl Runs {
                 vec![repairs::queue_catch_up(index, ids.iter().collect())]
             }
             Some(Effect::Switch(built)) => {
-                vec![reindex::retire_live(index, *built), reindex::make_live(*built)]
+                vec![
+                    reindex::retire_live(index, *built),
+                    reindex::make_live(*built),
+                    reindex::hasten_retries(index),
+                ]
             }
             Some(Effect::Abandon(built)) => {
                 vec![reindex::report_rejections(job, *built), reindex::retire(*built)]
@@ -146,6 +160,9 @@ impl Runs {
                 vec![reindex::retire(*retired), reindex::insert_replacement(*retired, *replacement)]
             }
             Some(Effect::SurveyEnded { held }) => vec![set_audit_held(lease.index.live.id, *held)],
+            Some(Effect::EndRuleRuns(jobs)) => {
+                vec![end_with_warnings(jobs.clone(), state, lease.index.live.id, job)]
+            }
         };
         let save = save_state(job, state, state.is_done(), result.error.as_ref(), result.pause);
         transaction.commit((save, effect)).await.map(drop)

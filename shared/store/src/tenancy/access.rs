@@ -19,6 +19,8 @@ pub struct Caller {
     pub organization: OrganizationId,
     pub scopes: Vec<Scope>,
     pub binding: Binding,
+    /// The fields that its key hides from searches.
+    pub hidden_fields: Vec<String>,
     /// When the key was checked, by the database's clock, which every instance shares.
     pub checked_at: DateTime<Utc>,
 }
@@ -63,7 +65,14 @@ result_row! {
 }
 
 decode_fields!(Rate { remaining, limit: rate_limit, reset });
-decode_fields!(Caller { key: key_id, organization: caller_id, scopes, binding, checked_at });
+decode_fields!(Caller {
+    key: key_id,
+    organization: caller_id,
+    scopes,
+    binding,
+    hidden_fields,
+    checked_at
+});
 decode_fields!(Access { caller, key_hash, allowed_origins, rate_limit, rate, index });
 
 impl Decode for Binding {

@@ -20,6 +20,7 @@ decode_fields!(Key {
     rate_limit_per_minute,
     allowed_origins,
     expires_at,
+    hidden_fields,
     created_at,
 });
 
@@ -29,11 +30,12 @@ statements! {
     fn insert_row(
         id: KeyId, organization: OrganizationId, name: &str, hash: &[u8], scopes: &Vec<Scope>,
         binding: Binding, rate_limit: Option<i32>, origins: &Option<Vec<String>>,
-        expires_at: Option<DateTime<Utc>>,
+        expires_at: Option<DateTime<Utc>>, hidden_fields: &Vec<String>,
     ) -> Option<Key> = "
         INSERT INTO api_keys (id, organization_id, name, hash, scopes, index_id, rate_limit_per_minute,
-                              allowed_origins, expires_at)
-        SELECT {id}, id, {name}, {hash}, {scopes}, {binding}, {rate_limit}, {origins}, {expires_at}
+                              allowed_origins, expires_at, hidden_fields)
+        SELECT {id}, id, {name}, {hash}, {scopes}, {binding}, {rate_limit}, {origins}, {expires_at},
+               {hidden_fields}
         FROM organizations WHERE id = {organization} AND deleted_at IS NULL FOR SHARE
         RETURNING *, NULL AS secret";
 
@@ -91,5 +93,16 @@ pub(crate) fn insert(
 ) -> Statement<Option<Key>> {
     let NewKey { name, scopes, rate_limit_per_minute: rate, allowed_origins, expires_at, .. } = new;
     let (id, hash) = (KeyId::generate(), key::hash(secret));
-    insert_row(id, organization, name, &hash, scopes, binding, *rate, allowed_origins, *expires_at)
+    insert_row(
+        id,
+        organization,
+        name,
+        &hash,
+        scopes,
+        binding,
+        *rate,
+        allowed_origins,
+        *expires_at,
+        &new.hidden_fields,
+    )
 }

@@ -7,6 +7,7 @@ pub(crate) mod binding;
 pub(crate) mod keys;
 pub(crate) mod organizations;
 pub(crate) mod plans;
+pub(crate) mod search_settings;
 pub(crate) mod usage;
 pub(crate) mod wallet;
 
@@ -14,6 +15,7 @@ pub use access::{Access, Caller, KeyLookup, Rate};
 pub use binding::Binding;
 pub use organizations::{NewOrganization, Organization};
 pub use plans::Plan;
+pub use search_settings::SearchSetting;
 pub use usage::Charged;
 
 /// The store's operations on tenants.

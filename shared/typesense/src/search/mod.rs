@@ -1,16 +1,23 @@
 //! Searches. `request` checks and translates one, `send` runs it, and `response` translates back.
 
+mod facet;
+mod fields;
 mod filter;
 pub(crate) mod highlight;
+mod hits;
 pub(crate) mod parameters;
+mod query;
 pub(crate) mod request;
 mod response;
 mod semantic;
 mod send;
 mod sort;
-mod translator;
+mod syntax;
+pub(crate) mod translator;
+mod union;
 mod vector;
 
+use penstock_domain::hidden::HiddenFields;
 use serde_json::{Map, Value};
 
 use self::highlight::Tags;
@@ -27,10 +34,16 @@ pub struct Search {
     tenant: String,
     /// Whether a token's filter hides part of the index.
     restricted: bool,
-    /// The declared object fields, by their names in Typesense.
+    /// The fields that are taken out of hits and highlights.
+    omitted: HiddenFields,
+    /// The declared objects, by their names in Typesense, where Typesense may add keys for them to a hit.
     objects: Vec<String>,
+    /// The facets that no document has a value for yet, and that Typesense is not asked for.
+    empty_facets: Vec<String>,
+    /// It has no field or no word left to look for, so Typesense need not be asked.
+    finds_nothing: bool,
     query_text: Option<QueryText>,
-    /// The caller's `q`, if Typesense is sent only its vector.
+    /// The caller's `q`, if Typesense is sent another.
     original_q: Option<Value>,
     /// The highlight tags, if highlights are to be escaped.
     tags: Option<Tags>,

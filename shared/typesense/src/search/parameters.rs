@@ -1,13 +1,12 @@
 //! The allow-list of search parameters. Each value is parsed and written again, because Typesense
 //! reads an invalid value as `false` or as its default, and ignores parameters newer than itself.
-//!
-//! These are left out on purpose, since each can bypass a filter: `collection`, `preset`,
-//! `pinned_hits`, `x-typesense-api-key`, joins, and a vector query by id.
 
-use penstock_domain::filter;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::translator::{Purpose, Translator};
+use super::{
+    syntax::{as_text, boolean, integer, one_of, split_list},
+    translator::{Purpose, Translator},
+};
 use crate::{names, release::Release};
 
 /// How a parameter's value is read.
@@ -23,13 +22,17 @@ enum Syntax {
     FacetQuery,
     VectorQuery,
     // The rest are lists, separated by commas.
+    /// Passed on as it is. `query` and `hits` translate those that name fields.
+    Texts,
     Integers,
     Booleans,
     Infix,
     Sort,
-    IndexedFields,
-    /// Any keys of a document, declared or not.
-    StoredFields,
+    Facets,
+    FacetFields,
+    HighlightedFields,
+    Ids,
+    Pins,
 }
 
 #[rustfmt::skip]
@@ -37,14 +40,18 @@ const PARAMETERS: &[(&str, Syntax)] = {
     use Syntax::*;
     &[
         ("q", Text),
-        ("query_by", IndexedFields),
+        ("query_by", Texts),
         ("query_by_weights", Integers),
         ("prefix", Booleans),
         ("infix", Infix),
+        ("max_extra_prefix", Integer),
+        ("max_extra_suffix", Integer),
         ("pre_segmented_query", Boolean),
         ("vector_query", VectorQuery),
+        ("rerank_hybrid_matches", Boolean),
         ("exhaustive_search", Boolean),
         ("max_candidates", Integer),
+        ("rank_tokens_by", OneOf(&["default_sorting_field", "frequency"])),
         ("search_cutoff_ms", Integer),
 
         ("num_typos", Integers),
@@ -55,23 +62,43 @@ const PARAMETERS: &[(&str, Syntax)] = {
         ("drop_tokens_mode", DropTokensMode),
         ("split_join_tokens", OneOf(&["off", "fallback", "always", "true", "false"])),
         ("enable_typos_for_numerical_tokens", Boolean),
+        ("enable_typos_for_alpha_numerical_tokens", Boolean),
 
         ("filter_by", Filter),
+        ("max_filter_by_candidates", Integer),
+        ("enable_lazy_filter", Boolean),
+        ("validate_field_names", Boolean),
         ("sort_by", Sort),
         ("text_match_type", OneOf(&["max_score", "max_weight", "sum_score"])),
         ("prioritize_exact_match", Boolean),
         ("prioritize_token_position", Boolean),
         ("prioritize_num_matching_fields", Boolean),
 
-        ("facet_by", IndexedFields),
+        ("enable_synonyms", Boolean),
+        ("synonym_prefix", Boolean),
+        ("synonym_num_typos", Integer),
+        ("demote_synonym_match", Boolean),
+        ("enable_overrides", Boolean),
+        ("enable_curations", Boolean),
+        ("override_tags", Texts),
+        ("curation_tags", Texts),
+        ("pinned_hits", Pins),
+        ("hidden_hits", Ids),
+        ("filter_curated_hits", Boolean),
+
+        ("facet_by", Facets),
         ("facet_query", FacetQuery),
         ("facet_query_num_typos", Integer),
+        ("facet_return_parent", FacetFields),
+        ("facet_strategy", OneOf(&["automatic", "exhaustive", "top_values"])),
         ("max_facet_values", Integer),
         ("facet_sample_percent", Integer),
         ("facet_sample_threshold", Integer),
-        ("group_by", IndexedFields),
+        ("facet_sample_slope", Integer),
+        ("group_by", FacetFields),
         ("group_limit", Integer),
         ("group_missing_values", Boolean),
+        ("group_max_candidates", Integer),
 
         ("page", Integer),
         ("per_page", Integer),
@@ -79,10 +106,10 @@ const PARAMETERS: &[(&str, Syntax)] = {
         ("limit", Integer),
         ("limit_hits", Integer),
 
-        ("include_fields", StoredFields),
-        ("exclude_fields", StoredFields),
-        ("highlight_fields", IndexedFields),
-        ("highlight_full_fields", IndexedFields),
+        ("include_fields", Texts),
+        ("exclude_fields", Texts),
+        ("highlight_fields", HighlightedFields),
+        ("highlight_full_fields", HighlightedFields),
         ("highlight_affix_num_tokens", Integer),
         ("highlight_start_tag", Text),
         ("highlight_end_tag", Text),
@@ -91,15 +118,36 @@ const PARAMETERS: &[(&str, Syntax)] = {
     ]
 };
 
-/// Parameters that are accepted and dropped: a cached response could lack a completed write.
-const IGNORED: [&str; 2] = ["use_cache", "cache_ttl"];
+/// Parameters that are accepted and dropped, since none changes which hits there are. A cached
+/// response could lack a completed write, and Penstock has no analytics and embeds queries itself.
+const IGNORED: [&str; 7] = [
+    "use_cache",
+    "cache_ttl",
+    "enable_analytics",
+    "analytics_tag",
+    "x-typesense-user-id",
+    "remote_embedding_timeout_ms",
+    "remote_embedding_num_tries",
+];
 
-/// Every parameter that a search acts on.
+/// The parameters that stay refused, by the start of their names, each with the reason.
+const REFUSED: [(&str, &str); 8] = [
+    ("collection", "the path names the index"),
+    ("x-typesense-api-key", "all the searches of a request use the request's key"),
+    ("conversation", "a conversation's model and history are shared by a whole server"),
+    ("nl_", "a language model would write a filter that Penstock has not checked"),
+    ("voice_query", "its model is shared by a whole server"),
+    ("personalization_", "it reads analytics, which Penstock does not keep"),
+    ("synonym_sets", "sets have names for a whole server; an index uses its own synonyms"),
+    ("diversity_", "Penstock's curations have no diversity"),
+];
+
+/// Every parameter that a search acts on. The API resolves the last two before it comes here.
 pub fn search_parameters() -> impl Iterator<Item = &'static str> {
-    PARAMETERS.iter().map(|(name, _)| *name)
+    PARAMETERS.iter().map(|(name, _)| *name).chain(["stopwords", "preset"])
 }
 
-/// The oldest release that supports this value, or `None` if all do.
+/// The oldest release that supports this value, or `None` if all do or ignoring it does no harm.
 fn first_release(parameter: &str, value: &str) -> Option<Release> {
     match (parameter, value) {
         ("offset", "0") | ("drop_tokens_mode", "right_to_left") => None,
@@ -107,10 +155,15 @@ fn first_release(parameter: &str, value: &str) -> Option<Release> {
         | ("group_missing_values" | "prioritize_num_matching_fields", "false") => {
             Some(Release::V0_25)
         }
-        ("include_fields" | "exclude_fields", _) if value.contains('*') => Some(Release::V0_25),
         ("enable_typos_for_numerical_tokens", "false") | ("text_match_type", "sum_score") => {
             Some(Release::V26)
         }
+        ("synonym_num_typos", "0") => None,
+        ("enable_synonyms" | "enable_typos_for_alpha_numerical_tokens", "false")
+        | ("synonym_prefix", "true")
+        | ("synonym_num_typos", _) => Some(Release::V27),
+        ("rerank_hybrid_matches", "true") => Some(Release::V28),
+        ("demote_synonym_match", "true") => Some(Release::V30),
         _ => None,
     }
 }
@@ -127,8 +180,19 @@ impl<'a> Translator<'a> {
         if text.trim().is_empty() || IGNORED.contains(&parameter) {
             return Ok(None);
         }
-        let (_, syntax) = (PARAMETERS.iter().find(|(name, _)| *name == parameter))
-            .ok_or("Penstock does not allow this parameter")?;
+        let Some((_, syntax)) = PARAMETERS.iter().find(|(name, _)| *name == parameter) else {
+            return match REFUSED.iter().find(|(start, _)| parameter.starts_with(start)) {
+                Some(_) if matches!(parameter, "conversation" | "nl_query") && text == "false" => {
+                    Ok(None)
+                }
+                Some((_, reason)) => {
+                    Err(format!("Penstock does not allow this parameter: {reason}"))
+                }
+                None => {
+                    Err("Penstock does not allow this parameter, which it does not know".to_owned())
+                }
+            };
+        };
         if !syntax.is_list() && value.as_array().is_some_and(|items| items.len() > 1) {
             return Err("expected one value, and not a list".to_owned());
         }
@@ -136,16 +200,20 @@ impl<'a> Translator<'a> {
         if let Some(release) = first_release(parameter, &written) {
             self.require(release, "this value");
         }
-        Ok(Some(written))
+        Ok(Some(written).filter(|written| !written.is_empty()))
     }
 
     fn rewrite(&mut self, syntax: Syntax, given: &str) -> Result<String, String> {
         let text = given.trim();
         let each = |item: &dyn Fn(&str) -> Result<String, String>| {
-            Ok(split_list(text).map(item).collect::<Result<Vec<_>, _>>()?.join(","))
+            let mut items = split_list(text).map(item).collect::<Result<Vec<_>, _>>()?;
+            items.retain(|item| !item.is_empty());
+            Ok(items.join(","))
         };
+        // An id may have parentheses that do not balance.
+        let ids = || text.split(',').map(str::trim).filter(|id| !id.is_empty());
         match syntax {
-            Syntax::Text => Ok(given.to_owned()),
+            Syntax::Text | Syntax::Texts => Ok(given.to_owned()),
             Syntax::Integer => integer(text),
             Syntax::Boolean => boolean(text),
             Syntax::OneOf(choices) => one_of(choices, text),
@@ -154,100 +222,47 @@ impl<'a> Translator<'a> {
                 None => one_of(&["right_to_left", "left_to_right", "both_sides:3"], text),
             },
             Syntax::Filter => self.filter_text(text, Purpose::Search),
-            Syntax::FacetQuery => {
-                let (name, words) = text.split_once(':').ok_or("expected field:text")?;
-                Ok(format!("{}:{words}", self.field(name)?))
-            }
+            Syntax::FacetQuery => self.facet_query(text),
             Syntax::VectorQuery => self.vector_query(text),
             Syntax::Integers => each(&integer),
             Syntax::Booleans => each(&boolean),
-            Syntax::Infix => each(&|mode| {
-                one_of(&["off"], mode)
-                    .map_err(|e| format!("{e}, since no field has an infix index"))
-            }),
+            Syntax::Infix => each(&|mode| one_of(&["off", "fallback", "always"], mode)),
             Syntax::Sort => self.sort_by(text),
-            Syntax::IndexedFields if (self.parameter, text) == ("highlight_fields", "none") => {
-                Ok(text.to_owned())
+            Syntax::Facets => self.facet_by(text),
+            Syntax::FacetFields => each(&|name| Ok(self.facet_names(name)?.join(","))),
+            Syntax::HighlightedFields => {
+                match each(&|name| Ok(self.highlighted_names(name).join(",")))? {
+                    // Without the parameter, Typesense would highlight the fields of `query_by`.
+                    none if none.is_empty() && self.parameter == "highlight_fields" => {
+                        Ok("none".to_owned())
+                    }
+                    names => Ok(names),
+                }
             }
-            Syntax::IndexedFields => each(&|name| self.field(name)),
-            Syntax::StoredFields => each(&|name| match name.contains(['$', '(', ')']) {
-                true => Err(format!("{name:?} is not a field name")),
-                false => Ok(names::stored_key(name).into_owned()),
-            }),
+            Syntax::Ids => Ok(ids().map(names::stored_id).collect::<Vec<_>>().join(",")),
+            Syntax::Pins => Ok(ids().map(pin).collect::<Result<Vec<_>, _>>()?.join(",")),
         }
-    }
-
-    pub fn filter_text(&mut self, text: &str, purpose: Purpose) -> Result<String, String> {
-        self.filter(&filter::parse(text).map_err(|error| error.to_string())?, purpose)
     }
 }
 
 impl Syntax {
     fn is_list(self) -> bool {
         use Syntax::*;
-        matches!(self, Integers | Booleans | Infix | Sort | IndexedFields | StoredFields)
+        !matches!(
+            self,
+            Text | Integer
+                | Boolean
+                | OneOf(_)
+                | DropTokensMode
+                | Filter
+                | FacetQuery
+                | VectorQuery
+        )
     }
 }
 
-pub(crate) fn as_text(value: &Value) -> Option<String> {
-    match value {
-        Value::Null => Some(String::new()),
-        Value::String(text) => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        Value::Array(items) => {
-            Some(items.iter().map(as_text).collect::<Option<Vec<_>>>()?.join(","))
-        }
-        Value::Object(_) => None,
-    }
-}
-
-/// Parses an integer that fits an `int`. Typesense never answers a search with a larger one.
-pub(crate) fn integer(text: &str) -> Result<String, String> {
-    let number = text.trim().parse::<i32>().ok().filter(|number| *number >= 0);
-    let advice = || format!("expected a whole number from 0 to {}", i32::MAX);
-    number.map(|number| number.to_string()).ok_or_else(advice)
-}
-
-/// Parses a boolean. In a query string, Python writes `True` and PHP writes `1`.
-fn boolean(text: &str) -> Result<String, String> {
-    match text {
-        "1" => Ok("true".to_owned()),
-        "0" => Ok("false".to_owned()),
-        _ => one_of(&["true", "false"], text),
-    }
-}
-
-fn one_of(choices: &[&str], text: &str) -> Result<String, String> {
-    let choice = choices.iter().find(|choice| choice.eq_ignore_ascii_case(text));
-    choice
-        .map(|choice| choice.to_string())
-        .ok_or_else(|| format!("expected {}", choices.join(" or ")))
-}
-
-/// Splits a list at the commas that are outside parentheses.
-pub(crate) fn split_list(text: &str) -> impl Iterator<Item = &str> {
-    let mut depth = 0;
-    let outer_comma = move |c| {
-        depth += i32::from(c == '(') - i32::from(c == ')');
-        c == ',' && depth == 0
-    };
-    text.split(outer_comma).map(str::trim).filter(|item| !item.is_empty())
-}
-
-/// A translated parameter's value, or the empty text if it has none.
-pub(super) fn text<'a>(parameters: &'a Map<String, Value>, name: &str) -> &'a str {
-    parameters.get(name).and_then(Value::as_str).unwrap_or_default()
-}
-
-/// The items of a translated parameter.
-pub(super) fn list(parameters: &Map<String, Value>, name: &str) -> Vec<String> {
-    split_list(text(parameters, name)).map(String::from).collect()
-}
-
-/// Sets a parameter to these items, or removes it if there are none.
-pub(super) fn set_list(parameters: &mut Map<String, Value>, name: &str, items: &[String]) {
-    match items {
-        [] => parameters.remove(name),
-        _ => parameters.insert(name.to_owned(), items.join(",").into()),
-    };
+/// Translates `id:position`.
+fn pin(text: &str) -> Result<String, String> {
+    let (id, position) = text.rsplit_once(':').ok_or("expected id:position")?;
+    Ok(format!("{}:{}", names::stored_id(id.trim()), integer(position)?))
 }

@@ -3,17 +3,22 @@
 //! As a rule it adds no filter for the tenant. A collection belongs to one, and a clause that matches
 //! every document costs Typesense a pass over them all.
 
-use penstock_domain::{filter::Filter, schema::Schema};
-use penstock_wire::Kind;
+use penstock_domain::{
+    filter::{Filter, MAX_CLAUSES},
+    hidden::HiddenFields,
+    schema::Schema,
+};
+use penstock_wire::{Field, Kind};
 use serde_json::{Map, Value};
 
 use super::{
     InvalidSearch, Search,
+    fields::stored_name,
     highlight::{Highlights, Tags},
-    parameters::{as_text, list, set_list, text},
+    syntax::{as_text, boolean, text},
     translator::{Purpose, Translator},
 };
-use crate::{LeafTypes, Target, names};
+use crate::{Target, names};
 
 /// How many words a prefix in a filter may expand to. Typesense's default of 4 misses most matches.
 const MAX_PREFIX_CANDIDATES: usize = 100_000;
@@ -26,114 +31,113 @@ pub struct SearchRequest<'a> {
     /// Fields that a refresh is still adding, so that some records lack their digests.
     pub refreshing: &'a [String],
     pub parameters: &'a Map<String, Value>,
-    /// The `filter_by` that a multi-search gives for all its searches. It applies as well.
-    pub common_filter: Option<&'a Value>,
+    /// The `filter_by` of a multi-search and of a preset, which apply beside the search's own.
+    pub other_filters: &'a [Value],
     /// A token's filter, which limits what the caller may see. Its text is compared byte for byte.
     pub restriction: Option<&'a Filter>,
+    /// The names of the fields that the caller's key and token hide. `restriction` may name them.
+    pub hidden: &'a [String],
+    pub stop_words: &'a [String],
     pub highlights: Highlights,
 }
 
 impl SearchRequest<'_> {
-    /// Whether a filter may name a field inside an object, so that `Search::new` needs its type.
-    pub fn needs_leaf_types(&self) -> bool {
-        let own = ["filter_by", "sort_by"].map(|name| self.parameters.get(name));
-        let mut texts = own.into_iter().chain([self.common_filter]).flatten().filter_map(as_text);
-        texts.any(|text| objects(self.target.schema).any(|name| text.contains(&format!("{name}."))))
+    /// Whether it may name a field whose type only Typesense knows, so that the schema has to be
+    /// given [`detected_fields`](crate::Typesense::detected_fields).
+    pub fn needs_detected_fields(&self) -> bool {
+        let schema = self.target.schema;
+        let own = self.parameters.iter().filter(|(name, _)| *name != "q").map(|(_, value)| value);
+        let mut texts = own.chain(self.other_filters).filter_map(as_text);
+        schema.is_typed_by_typesense()
+            && texts
+                .any(|text| objects(schema).any(|it| text.contains(&it.name) || text.contains('*')))
     }
 }
 
-fn objects(schema: &Schema) -> impl Iterator<Item = &str> {
-    let objects = schema.fields().iter().filter(|field| field.field_type.kind == Kind::Object);
-    objects.map(|field| field.name.as_str())
+fn objects(schema: &Schema) -> impl Iterator<Item = &Field> {
+    schema.declared_fields().filter(|field| field.field_type.kind == Kind::Object)
 }
 
 impl Search {
-    /// Checks and translates a search. Without `leaf_types`, a filter on a field inside an object
-    /// matches nothing, which is right for a collection that does not exist yet.
-    pub fn new(
-        request: &SearchRequest,
-        leaf_types: Option<&LeafTypes>,
-    ) -> Result<Self, InvalidSearch> {
-        let SearchRequest { target, refreshing, restriction, .. } = *request;
+    /// Checks and translates a search.
+    pub fn new(request: &SearchRequest) -> Result<Self, InvalidSearch> {
+        let SearchRequest { target, refreshing, restriction, hidden, .. } = *request;
         let Target { schema, layout, .. } = target;
-        let mut translator =
-            Translator { layout, refreshing, leaf_types, ..Translator::new(schema) };
-        let mut filters = Vec::new();
-        if let Some(filter) = restriction {
-            filters.push(translator.filter(filter, Purpose::Restriction).map_err(invalid_token)?);
-        }
+        let mut translator = Translator { layout, refreshing, ..Translator::new(schema) };
+        let restriction = restriction.map(|filter| translator.filter(filter, Purpose::Restriction));
+        let restriction = restriction.transpose().map_err(invalid_token)?;
+        let validates = request.parameters.get("validate_field_names").and_then(as_text);
+        translator.skips_unknown_fields =
+            validates.is_some_and(|it| boolean(it.trim()).as_deref() == Ok("false"));
+        translator.hidden = HiddenFields::new(hidden.to_vec()).with_vectors(schema);
 
-        let mut parameters = Map::new();
-        let own = request.parameters.iter().map(|(name, value)| (name.as_str(), value));
-        for (parameter, value) in own.chain(request.common_filter.map(|text| ("filter_by", text))) {
-            let invalid = |reason| InvalidSearch::new(parameter, reason);
-            match translator.translate(parameter, value).map_err(invalid)? {
-                Some(filter) if parameter == "filter_by" => filters.push(filter),
-                Some(text) => drop(parameters.insert(parameter.to_owned(), text.into())),
-                None => {}
-            }
-        }
+        let mut parameters = translate(request, &mut translator, restriction)?;
         normalize_paging(&mut parameters)?;
-        if translator.has_prefix {
-            parameters.insert(
-                "max_filter_by_candidates".into(),
-                MAX_PREFIX_CANDIDATES.to_string().into(),
-            );
-        }
         let escaped = request.highlights == Highlights::Escaped;
+        let unstored = schema.concrete_fields().filter(|it| !it.store).map(|it| it.name.clone());
+        // Typesense adds a key to a hit for each null inside an object, and only old records have those.
+        let with_nulls = objects(schema).filter(|_| schema.is_typed_by_typesense());
         let mut search = Self {
             tags: escaped.then(|| Tags::replace_in(&mut parameters, target.collection)),
             parameters,
             name: request.name.to_owned(),
             tenant: names::tenant(target.tenant),
-            restricted: restriction.is_some(),
-            objects: objects(schema).map(|name| names::stored_key(name).into_owned()).collect(),
+            restricted: request.restriction.is_some(),
+            omitted: translator.hidden.clone().with(unstored),
+            objects: with_nulls.map(stored_name).collect(),
+            empty_facets: std::mem::take(&mut translator.empty_facets),
+            finds_nothing: false,
             query_text: None,
             original_q: None,
-            requirements: translator.requirements,
+            requirements: std::mem::take(&mut translator.requirements),
         };
+        search.expand_query_by(&translator)?;
         search.plan_vector_query(schema)?;
-        search.choose_returned_fields(schema);
+        search.complete_query(&translator, request.stop_words)?;
+        search.choose_returned_fields(&translator)?;
+        search.guard_pins()?;
+        search.guard_hidden_fields(&translator)?;
 
-        let parameters = &mut search.parameters;
-        let wildcard = parameters.entry("q").or_insert("*".into()) == "*";
-        if !wildcard && !parameters.contains_key("query_by") {
-            let texts = schema.fields().iter().filter(|f| f.field_type.kind == Kind::String);
-            let texts: Vec<_> = texts.map(|field| names::stored_key(&field.name)).collect();
-            parameters.insert("query_by".into(), texts.join(",").into());
-        }
-        if !filters.is_empty() {
-            parameters.insert("filter_by".into(), filters.join(" && ").into());
-        }
-        parameters.insert("collection".into(), target.collection.to_string().into());
+        search.parameters.insert("collection".into(), target.collection.to_string().into());
         if search.needs_tenant_filter() {
             search.parameters = search.parameters_with_tenant_filter();
         }
         Ok(search)
     }
 
-    /// Asks for each hit's tenant tag. Leaves out Penstock's other fields, and generated vectors,
-    /// which are large, unless the search names them.
-    fn choose_returned_fields(&mut self, schema: &Schema) {
-        let mut asked = list(&self.parameters, "include_fields");
-        let mut hidden = list(&self.parameters, "exclude_fields");
-        let vectors = schema.embedded().map(|field| names::stored_key(field.name).into_owned());
-        hidden.extend(vectors.filter(|name| !asked.contains(name)));
-        hidden.extend([names::EXACT, names::SYMBOLS, names::HASH, names::SLOT].map(String::from));
-        asked.extend((!asked.is_empty()).then(|| names::TENANT.to_owned()));
-        set_list(&mut self.parameters, "include_fields", &asked);
-        set_list(&mut self.parameters, "exclude_fields", &hidden);
+    /// Whether it is known to have no hits, so that [`Self::no_hits`] is its answer.
+    pub fn finds_nothing(&self) -> bool {
+        self.finds_nothing
     }
 
-    /// Whether this is one of the few searches that would go wrong without a filter on the tenant.
+    /// Closes the ways in which a search would show a hidden field without naming it.
+    fn guard_hidden_fields(&mut self, translator: &Translator) -> Result<(), InvalidSearch> {
+        let (parameters, hidden) = (&mut self.parameters, &translator.hidden);
+        if !hidden.is_empty() && parameters.contains_key("facet_return_parent") {
+            let reason = "a key that hides fields cannot use it, since a parent may hold one";
+            return Err(InvalidSearch::new("facet_return_parent", reason));
+        }
+        let sorting_field = translator.schema.options().default_sorting_field.as_deref();
+        if sorting_field.is_some_and(|name| hidden.hides(name)) {
+            // These are the order and the choice of words in an index that has no such field.
+            parameters.insert("rank_tokens_by".into(), "frequency".into());
+            let order = match (text(parameters, "q"), parameters.contains_key("vector_query")) {
+                ("*", true) => return Ok(()),
+                ("*", false) => "_seq_id:desc",
+                _ => "_text_match:desc,_seq_id:desc",
+            };
+            parameters.entry("sort_by").or_insert(order.into());
+        }
+        Ok(())
+    }
+
+    /// Whether this is one of the few searches that would go wrong with no filter at all: releases
+    /// before 28 then stop grouping after one page, and every release ignores the cutoff.
     fn needs_tenant_filter(&self) -> bool {
         let text = |name| text(&self.parameters, name);
-        let may_hide_the_tag = text("exclude_fields").contains('*');
-        // With no filter at all, releases before 28 stop grouping after one page, and every release
-        // ignores the cutoff.
         let needs_any_filter = (text("q") == "*" && !text("group_by").is_empty())
             || text("vector_query").contains("flat_search_cutoff");
-        may_hide_the_tag || (needs_any_filter && text("filter_by").is_empty())
+        needs_any_filter && text("filter_by").is_empty()
     }
 
     /// The parameters of this search, narrowed to the documents that have the tenant's tag.
@@ -154,6 +158,44 @@ impl Search {
             .map(drop)
             .map_err(invalid_token)
     }
+}
+
+/// Translates each parameter by itself, and joins the filters to the `restriction` that has been written.
+fn translate<'a>(
+    request: &SearchRequest<'a>,
+    translator: &mut Translator<'a>,
+    restriction: Option<String>,
+) -> Result<Map<String, Value>, InvalidSearch> {
+    let (mut parameters, mut filters) = (Map::new(), Vec::from_iter(restriction));
+    let own = request.parameters.iter().map(|(name, value)| (name.as_str(), value));
+    for (parameter, value) in
+        own.chain(request.other_filters.iter().map(|text| ("filter_by", text)))
+    {
+        let invalid = |reason| InvalidSearch::new(parameter, reason);
+        match translator.translate(parameter, value).map_err(invalid)? {
+            Some(filter) if parameter == "filter_by" => filters.push(filter),
+            Some(text) => drop(parameters.insert(parameter.to_owned(), text.into())),
+            None => {}
+        }
+    }
+    let (own, of_token) =
+        (translator.clauses, request.restriction.map_or(0, |it| it.clauses().len()));
+    if own + of_token > MAX_CLAUSES {
+        let reason = format!(
+            "the search has {own} clauses and its token {of_token}, and Typesense takes {MAX_CLAUSES} in \
+             all; use a list such as field:=[a,b]"
+        );
+        return Err(InvalidSearch::new("filter_by", reason));
+    }
+    if !filters.is_empty() {
+        parameters.insert("filter_by".into(), filters.join(" && ").into());
+    }
+    if translator.has_prefix {
+        parameters
+            .entry("max_filter_by_candidates")
+            .or_insert(MAX_PREFIX_CANDIDATES.to_string().into());
+    }
+    Ok(parameters)
 }
 
 fn invalid_token(reason: String) -> InvalidSearch {

@@ -6,20 +6,20 @@
 use std::borrow::Cow;
 
 use penstock_domain::json::{self, Entries, Entry};
-use serde_json::{Result, json};
+use serde_json::{Result, Value, json};
 
 use super::Search;
 use crate::names;
 
 impl Search {
-    /// The response for an index whose collection does not exist yet.
+    /// The response of a search that finds nothing, as in an index whose collection does not exist yet.
     pub fn no_hits(&self) -> String {
         let number = |name, default: u64| {
             self.parameters.get(name).and_then(|v| v.as_str()?.parse().ok()).unwrap_or(default)
         };
         let hits = if self.parameters.contains_key("group_by") { "grouped_hits" } else { "hits" };
         let response = json!({
-            "facet_counts": [], "found": 0, hits: [], "out_of": 0, "page": number("page", 1),
+            "facet_counts": Vec::from_iter(self.empty_facet_counts()), "found": 0, hits: [], "out_of": 0, "page": number("page", 1),
             "request_params": {
                 "collection_name": self.name,
                 "per_page": number("per_page", 10),
@@ -30,22 +30,30 @@ impl Search {
         response.to_string()
     }
 
+    fn empty_facet_counts(&self) -> impl Iterator<Item = Value> {
+        self.empty_facets.iter().map(|name| json!({"field_name": name, "counts": [], "stats": {}}))
+    }
+
     /// The response as its caller is to see it. `None` if a hit has another tenant's tag.
     pub(super) fn translate_response(&self, response: &[Entry]) -> Result<Option<String>> {
         let mut out = String::with_capacity(response.iter().map(|(_, it)| it.len() + 24).sum());
-        let mut writer = ResponseWriter { search: self, has_foreign_hit: false };
+        let mut writer = ResponseWriter::new(self);
         writer.push_response(&mut out, response)?;
         Ok((!writer.has_foreign_hit).then_some(out))
     }
 }
 
 /// Each `push_` method appends the translation of one part of a response.
-struct ResponseWriter<'a> {
+pub(super) struct ResponseWriter<'a> {
     search: &'a Search,
-    has_foreign_hit: bool,
+    pub has_foreign_hit: bool,
 }
 
-impl ResponseWriter<'_> {
+impl<'a> ResponseWriter<'a> {
+    pub fn new(search: &'a Search) -> Self {
+        Self { search, has_foreign_hit: false }
+    }
+
     fn push_response(&mut self, out: &mut String, response: &[Entry]) -> Result<()> {
         let entries = response.iter().map(|(key, value)| (key, *value));
         json::push_object(out, entries, |out, key, value| match key {
@@ -64,11 +72,17 @@ impl ResponseWriter<'_> {
     }
 
     fn push_hits(&mut self, out: &mut String, hits: &str) -> Result<()> {
-        push_objects(out, hits, |out, key, value| match key {
+        push_objects(out, hits, |out, key, value| self.push_part_of_hit(out, key, value))
+    }
+
+    pub fn push_part_of_hit(&mut self, out: &mut String, key: &str, value: &str) -> Result<()> {
+        match key {
             "document" => self.push_document(out, value),
             "highlight" if value.starts_with('{') => {
                 let fields = json::entries(value)?;
-                json::push_object(out, callers(&fields), |out, _, it| self.push_highlight(out, it))
+                json::push_object(out, self.shown(&fields), |out, key, it| {
+                    self.push_highlight(out, &self.without_omitted(key, it)?)
+                })
             }
             "highlights" => push_objects(out, value, |out, key, value| match key {
                 "field" => push_field_name(out, value),
@@ -76,27 +90,57 @@ impl ResponseWriter<'_> {
                 _ => self.push_highlight(out, value),
             }),
             "geo_distance_meters" if value.starts_with('{') => {
-                json::push_object(out, callers(&json::entries(value)?), |out, _, it| copy(out, it))
+                json::push_object(out, self.shown(&json::entries(value)?), |out, _, it| {
+                    copy(out, it)
+                })
             }
+            "collection" => push_name(out, &self.search.name),
             _ => copy(out, value),
-        })
+        }
     }
 
     fn push_document(&mut self, out: &mut String, document: &str) -> Result<()> {
         let mut fields = json::entries(document)?;
-        // Only a wildcard in `exclude_fields` can hide the tag, and such a search filters on it.
         let tag = json::value_of(&fields, names::TENANT);
         self.has_foreign_hit |= tag.is_some_and(|tag| tag.trim_matches('"') != self.search.tenant);
         // Typesense leaves a key such as `maker.fax` behind for each null inside a declared object.
         let is_object =
             |(parent, _): (&str, &str)| self.search.objects.iter().any(|it| it == parent);
         fields.retain(|(key, _)| !key.split_once('.').is_some_and(is_object));
-        json::push_object(out, callers(&fields), |out, key, value| match key {
+        json::push_object(out, self.shown(&fields), |out, key, value| match key {
             "id" if value.contains('~') => {
                 push_renamed(out, value, |id| names::callers_id(id).map(Cow::Owned))
             }
-            _ => copy(out, value),
+            _ => copy(out, &self.without_omitted(key, value)?),
         })
+    }
+
+    /// The fields that are the caller's own and are not omitted, under the caller's names.
+    fn shown<'b>(&self, fields: &'b [Entry]) -> impl Iterator<Item = (&'b str, &'b str)> {
+        let own = fields.iter().filter_map(|(key, value)| Some((names::callers_key(key)?, *value)));
+        own.filter(|(key, _)| !self.search.omitted.hides(key))
+    }
+
+    /// The value at a path, without the omitted fields inside it.
+    fn without_omitted<'b>(&self, path: &str, value: &'b str) -> Result<Cow<'b, str>> {
+        let (omitted, mut out) = (&self.search.omitted, String::new());
+        match value.as_bytes() {
+            [b'[', ..] if omitted.hides_part_of(path) => {
+                let items = json::items(value)?;
+                json::push_array(&mut out, items, |out, it| {
+                    copy(out, &self.without_omitted(path, it)?)
+                })?;
+            }
+            [b'{', ..] if omitted.hides_part_of(path) => {
+                let mut entries = json::entries(value)?;
+                entries.retain(|(key, _)| !omitted.hides(&format!("{path}.{key}")));
+                json::push_object(&mut out, entries, |out, key, inner| {
+                    copy(out, &self.without_omitted(&format!("{path}.{key}"), inner)?)
+                })?;
+            }
+            _ => return Ok(Cow::Borrowed(value)),
+        }
+        Ok(Cow::Owned(out))
     }
 
     fn push_highlight(&self, out: &mut String, highlight: &str) -> Result<()> {
@@ -106,15 +150,18 @@ impl ResponseWriter<'_> {
         }
     }
 
-    fn push_facets(&self, out: &mut String, facets: &str) -> Result<()> {
+    pub fn push_facets(&mut self, out: &mut String, facets: &str) -> Result<()> {
+        let search = self.search;
+        let changes_counts =
+            search.tags.is_some() || search.parameters.contains_key("facet_return_parent");
         push_objects(out, facets, |out, key, value| match key {
             "field_name" => push_field_name(out, value),
-            "counts" if self.search.tags.is_some() => {
-                push_objects(out, value, |out, key, value| match key {
-                    "highlighted" => self.push_highlight(out, value),
-                    _ => copy(out, value),
-                })
-            }
+            "counts" if changes_counts => push_objects(out, value, |out, key, value| match key {
+                "highlighted" => self.push_highlight(out, value),
+                // The parent of a value that is in no object is its whole record.
+                "parent" if is_record(value, &search.tenant) => self.push_document(out, value),
+                _ => copy(out, value),
+            }),
             // Newer versions count `total_values` over the whole collection, which a token must
             // not reveal.
             "stats" if self.search.restricted => {
@@ -123,15 +170,21 @@ impl ResponseWriter<'_> {
                 json::push_object(out, stats, |out, _, value| copy(out, value))
             }
             _ => copy(out, value),
-        })
+        })?;
+        for empty in search.empty_facet_counts() {
+            out.pop();
+            out.extend((!out.ends_with('[')).then_some(','));
+            out.extend([&empty.to_string(), "]"]);
+        }
+        Ok(())
     }
 
-    fn push_parameters(&self, out: &mut String, parameters: &str) -> Result<()> {
+    pub fn push_parameters(&self, out: &mut String, parameters: &str) -> Result<()> {
         let Search { name, original_q, .. } = self.search;
         json::push_object(out, json::entries(parameters)?, |out, key, value| {
             match (key, original_q) {
-                ("collection_name", _) => json::push_string(out, name),
-                ("q", Some(q)) => out.push_str(&q.to_string()),
+                ("collection_name" | "collection", _) => json::push_string(out, name),
+                ("q" | "first_q", Some(q)) => out.push_str(&q.to_string()),
                 _ => out.push_str(value),
             }
             Ok(())
@@ -139,7 +192,7 @@ impl ResponseWriter<'_> {
     }
 }
 
-fn copy(out: &mut String, value: &str) -> Result<()> {
+pub(super) fn copy(out: &mut String, value: &str) -> Result<()> {
     out.push_str(value);
     Ok(())
 }
@@ -154,9 +207,14 @@ fn push_objects<'a>(
     json::push_array(out, objects, |out, object| json::push_object(out, object.0, &mut push_value))
 }
 
-/// The fields that are the caller's own, under the caller's names.
-fn callers<'a>(fields: &'a [Entry]) -> impl Iterator<Item = (&'a str, &'a str)> {
-    fields.iter().filter_map(|(key, value)| Some((names::callers_key(key)?, *value)))
+fn is_record(value: &str, tenant: &str) -> bool {
+    let entries = json::entries(value).unwrap_or_default();
+    json::value_of(&entries, names::TENANT).is_some_and(|tag| tag.trim_matches('"') == tenant)
+}
+
+fn push_name(out: &mut String, name: &str) -> Result<()> {
+    json::push_string(out, name);
+    Ok(())
 }
 
 fn push_field_name(out: &mut String, name: &str) -> Result<()> {

@@ -4,16 +4,15 @@ use penstock_domain::{embed::Embedded, schema::Schema};
 
 use super::{
     InvalidSearch, QueryText, Search,
-    parameters::{list, set_list, text},
+    query::PER_FIELD_LISTS,
     sort::VECTOR_DISTANCE,
+    syntax::{list, set_list, text},
 };
 use crate::{
     names,
     release::{Release, Requirement},
 };
 
-/// The parameters that have one item for each field of `query_by`, or one item for all.
-const PER_FIELD_LISTS: [&str; 5] = ["query_by_weights", "num_typos", "prefix", "infix", "query_by"];
 /// How many nearest neighbours a search can page through, unless it sets `k`.
 const DEFAULT_K: usize = 250;
 
@@ -65,6 +64,10 @@ impl Search {
         let invalid = |reason| InvalidSearch::new("vector_query", reason);
         let named = self.take_from_query_by(embedded)?;
         let given = text(&self.parameters, "vector_query").to_owned();
+        let is_by_id = given.contains(" id:");
+        if is_by_id && self.restricted {
+            return Err(invalid("a token cannot search by an id, which its filter may hide"));
+        }
         let (field, query) = match (named, given.split_once(':')) {
             (None, None) => return Ok(false),
             (Some(field), None) => (field, "([])"),
@@ -72,13 +75,13 @@ impl Search {
                 return Err(invalid("it names another field than query_by does"));
             }
             (Some(field), Some((_, query))) => (field, query),
-            (None, Some((_, query))) if !query.starts_with("([]") => return Ok(false),
+            (None, Some((_, query))) if is_by_id || !query.starts_with("([]") => return Ok(false),
             (None, Some((name, query))) => {
                 let reason = "give the numbers: only a field with embed can make them from q";
                 (embedded(name).ok_or_else(|| invalid(reason))?, query)
             }
         };
-        if let Some(options) = query.strip_prefix("([]") {
+        if let Some(options) = query.strip_prefix("([]").filter(|_| !is_by_id) {
             let words = field.text([text(&self.parameters, "q")]).filter(|q| q != "*");
             let Some(text) = words else {
                 // An empty search box shows everything, as it does in a keyword search.
@@ -109,7 +112,7 @@ impl Search {
         if found.next().is_some() {
             return Err(InvalidSearch::new("query_by", "a search takes one embedded field"));
         }
-        for parameter in PER_FIELD_LISTS {
+        for parameter in PER_FIELD_LISTS.into_iter().chain(["query_by"]) {
             let mut items = list(&self.parameters, parameter);
             if items.len() == fields.len() {
                 items.remove(place);

@@ -1,16 +1,13 @@
 //! Sends searches to Typesense, and classifies its errors.
 
-use std::{
-    sync::PoisonError,
-    time::{Duration, Instant},
-};
+use std::time::Instant;
 
 use penstock_domain::json::{self, Entries, Entry};
 use reqwest::{Method, StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Search, parameters::text};
+use super::{Search, syntax::text};
 use crate::{
     Error, Result, Typesense,
     http::{Call, MAX_QUERY_BYTES},
@@ -18,36 +15,21 @@ use crate::{
     release::Release,
 };
 
-/// How long the server's release is cached. After an upgrade, new features are refused that long.
-const RELEASE_CACHE_TTL: Duration = Duration::from_secs(60);
-
 impl Typesense {
-    /// Returns `Error::BadRequest` if the server is too old for this search. Few searches need a call.
-    pub async fn ensure_supported(&self, search: &Search, deadline: Instant) -> Result<()> {
-        if search.requirements.is_empty() {
+    /// Fits a search to the server's release, or returns `Error::BadRequest` if that is too old for it.
+    pub async fn adapt(&self, search: &mut Search, deadline: Instant) -> Result<()> {
+        if search.requirements.is_empty() && !search.parameters.contains_key("filter_curated_hits")
+        {
             return Ok(());
         }
         let release = self.release(deadline).await?;
-        match search.requirements.iter().find(|required| required.release > release) {
-            Some(unmet) => {
-                Err(Error::BadRequest(format!("{}, and this is {release}", unmet.refusal)))
-            }
-            None => Ok(()),
+        // Before 27 this is a number, and a word is refused. From 27 a number would be read as false.
+        if let Some(flag) =
+            search.parameters.get_mut("filter_curated_hits").filter(|_| release < Release::V27)
+        {
+            *flag = u8::from(flag == "true").to_string().into();
         }
-    }
-
-    async fn release(&self, deadline: Instant) -> Result<Release> {
-        let cache = || self.release_cache.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((release, _)) = cache().filter(|(_, at)| at.elapsed() < RELEASE_CACHE_TTL) {
-            return Ok(release);
-        }
-        let debug = match self.get::<Value>(&["debug"], deadline).await {
-            Err(Error::NotFound) => return Err(Error::Outage("it has no /debug".to_owned())),
-            debug => debug?,
-        };
-        let release = Release::parse(debug["version"].as_str().unwrap_or_default());
-        *cache() = Some((release, Instant::now()));
-        Ok(release)
+        release.check(&search.requirements).map_err(Error::BadRequest)
     }
 
     /// Runs searches and returns the JSON of each one's response.
@@ -149,7 +131,7 @@ fn get_search_error(status: StatusCode, body: &[u8]) -> Error {
 }
 
 /// Finds the error, if any, in one result of a `multi_search`, whose own status is 200 regardless.
-fn search_error(result: &[Entry]) -> Option<Error> {
+pub(super) fn search_error(result: &[Entry]) -> Option<Error> {
     let code = json::value_of(result, "code")?;
     let message = json::parse_value::<String>(result, "error").unwrap_or_default();
     refusal(code, &message).or(Some(Error::Outage(names::callers_message(&message))))
@@ -159,6 +141,11 @@ fn search_error(result: &[Entry]) -> Option<Error> {
 fn refusal(status: &str, message: &str) -> Option<Error> {
     match status {
         "404" if names_a_missing_collection(message) => Some(Error::NotFound),
+        "400" if message.contains("has too many operations") => Some(Error::BadRequest(
+            "filter_by: as Penstock writes it, with a token's filter, it has more operations than \
+                 this Typesense allows; use fewer clauses, above all with != on text"
+                .to_owned(),
+        )),
         "400" | "404" | "422" => Some(Error::BadRequest(names::callers_message(message))),
         _ => None,
     }

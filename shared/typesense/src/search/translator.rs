@@ -1,12 +1,8 @@
 //! The state that is shared while one search's parameters are translated.
 
-use penstock_domain::{layout::Layout, schema::Schema};
-use penstock_wire::Field;
+use penstock_domain::{hidden::HiddenFields, layout::Layout, schema::Schema};
 
-use crate::{
-    LeafTypes, names,
-    release::{Release, Requirement},
-};
+use crate::release::{Release, Requirement};
 
 /// What a filter is used for, which decides what it may contain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,18 +23,27 @@ impl Purpose {
     }
 }
 
-/// Translates parameters. More of its methods are in `parameters`, `filter`, `sort` and `vector`.
+/// Translates parameters. More of its methods are in the files for each kind of parameter.
 pub(crate) struct Translator<'a> {
     pub schema: &'a Schema,
     pub layout: Layout,
     /// Fields that a refresh is still adding, so that some records lack their digests.
     pub refreshing: &'a [String],
-    pub leaf_types: Option<&'a LeafTypes>,
+    /// The fields that the search may not name.
+    pub hidden: HiddenFields,
+    /// Whether the search has asked for unknown fields to be passed over, and not refused.
+    pub skips_unknown_fields: bool,
+    /// In a curation, the values such as `{brand}` that Typesense replaces by words of the query.
+    pub placeholders: Vec<String>,
     /// The parameter that is being translated.
     pub parameter: &'a str,
     pub requirements: Vec<Requirement>,
     /// Whether some filter has a value that ends in `*`.
     pub has_prefix: bool,
+    /// How many clauses the search's filters have had so far.
+    pub clauses: usize,
+    /// The facets that were left out because no document has a value for them yet.
+    pub empty_facets: Vec<String>,
 }
 
 impl<'a> Translator<'a> {
@@ -47,10 +52,14 @@ impl<'a> Translator<'a> {
             schema,
             layout: Layout::LATEST,
             refreshing: &[],
-            leaf_types: None,
+            hidden: HiddenFields::default(),
+            skips_unknown_fields: false,
+            placeholders: Vec::new(),
             parameter: "filter_by",
             requirements: Vec::new(),
             has_prefix: false,
+            clauses: 0,
+            empty_facets: Vec::new(),
         }
     }
 
@@ -59,22 +68,8 @@ impl<'a> Translator<'a> {
         self.requirements.push(Requirement::new(self.parameter, feature, release));
     }
 
-    /// The name in Typesense of a declared field, or of a path into a declared object.
-    pub fn indexed_name(&self, name: &str) -> Option<String> {
-        let nested =
-            self.schema.parent_object(name).is_some() && name.split('.').all(Field::is_declarable);
-        (nested || self.schema.field(name).is_some()).then(|| names::stored_key(name).into_owned())
-    }
-
-    /// Like `indexed_name`, but with an error message for a name that is not indexed.
-    pub fn field(&self, name: &str) -> Result<String, String> {
-        self.indexed_name(name.trim())
-            .ok_or_else(|| format!("the index does not declare the field {:?}", name.trim()))
-    }
-
-    /// Whether every record has the digests that `equality` describes, for this field or path.
-    pub fn has_folded_digests(&self, path: &str) -> bool {
-        let field = path.split('.').next().unwrap_or(path);
+    /// Whether every record has the digests that `equality` describes, for this field.
+    pub fn has_folded_digests(&self, field: &str) -> bool {
         self.layout == Layout::FoldedDigests && !self.refreshing.iter().any(|name| name == field)
     }
 }

@@ -5,7 +5,7 @@
 
 use serde_json::json;
 
-use super::{parameters::integer, translator::Translator};
+use super::{fields::Unusable, syntax::integer, translator::Translator};
 use crate::{names, release::Release};
 
 fn malformed() -> String {
@@ -13,11 +13,15 @@ fn malformed() -> String {
 }
 
 impl Translator<'_> {
-    /// Translates `field:([0.1, 0.2], k: 10)`. An empty vector is filled in later, from `q`.
+    /// Translates `field:([0.1, 0.2], k: 10)`. An empty vector is filled in later, from `q`,
+    /// unless an `id` names the document to take it from.
     pub fn vector_query(&mut self, text: &str) -> Result<String, String> {
         let (name, query) = text.split_once(':').ok_or_else(malformed)?;
         let name = name.trim();
-        let dimensions = (self.schema.field(name).and_then(|field| field.num_dim))
+        if self.hidden.hides(name) {
+            return Err(Unusable::Hidden(name.to_owned()).into());
+        }
+        let dimensions = (self.field(name).ok().and_then(|field| field.num_dim))
             .ok_or_else(|| format!("{name:?} is not a declared float[] field with numDim"))?;
         let inner = query.trim().strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
         let inner = inner.ok_or_else(malformed)?;
@@ -42,6 +46,10 @@ impl Translator<'_> {
                 let number = value.trim().parse::<f32>().ok();
                 let number = number.filter(|n| n.is_normal() || *n == 0.0);
                 Ok(number.ok_or_else(malformed)?.to_string())
+            }
+            "id" => Ok(names::stored_id(value.trim())),
+            "queries" | "query_weights" => {
+                Err(format!("Penstock does not allow {name}, since it embeds only q"))
             }
             _ => Err(format!("Penstock does not allow the option {name:?}")),
         }

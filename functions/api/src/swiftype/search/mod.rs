@@ -5,6 +5,7 @@ mod filters;
 mod request;
 mod translate;
 
+use penstock_domain::hidden::HiddenFields;
 use penstock_store::catalog::Engine;
 use penstock_typesense::Highlights;
 use penstock_wire::{Refusal, limits};
@@ -54,13 +55,15 @@ async fn run(mode: Mode, cx: Context, engine: &Engine, only: MaybeType, sent: &O
         let most = limits::SEARCHES;
         return Err(Problem::invalid(format!("name at most {most} types in document_types")));
     }
-    let searches =
-        Vec::from_iter(types.iter().map(|one| TypeSearch::new(&options, one, &mut errors)));
+    let hidden = HiddenFields::new(cx.caller.hidden_fields.clone());
+    let searches = Vec::from_iter(
+        types.iter().map(|one| TypeSearch::new(&options, one, &hidden, &mut errors)),
+    );
     let (mut searcher, mut prepared) = (Searcher::new(cx, Highlights::Escaped), Vec::new());
     for TypeSearch { doc_type, parameters, filter, finds_nothing, .. } in &searches {
         prepared.push(match finds_nothing {
             true => Ok(PreparedSearch::Answered(Value::Null.to_string())),
-            false => searcher.prepare(&doc_type.index, parameters, filter.clone()).await,
+            false => searcher.prepare(&doc_type.index, parameters.clone(), filter.clone()).await,
         });
     }
     let outcomes = searcher.run(prepared).await?;

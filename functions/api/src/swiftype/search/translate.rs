@@ -3,7 +3,7 @@
 //! An option may name a field that the worker has yet to add to Typesense. No searchable document
 //! has that field, so it matches no filter, has no facet values and changes no order.
 
-use penstock_domain::{filter::Filter, schema::Schema};
+use penstock_domain::{filter::Filter, hidden::HiddenFields, schema::Schema};
 use penstock_store::catalog::DocumentType;
 use penstock_wire::{Field, Kind, limits};
 use serde_json::Value;
@@ -36,13 +36,15 @@ pub(super) struct TypeSearch<'a> {
     /// The search need not be sent: a restriction is invalid, or is on no searchable field.
     pub finds_nothing: bool,
     /// The fields that Typesense has so far.
-    searchable: Schema,
+    searchable: &'a Schema,
+    hidden: &'a HiddenFields,
 }
 
 impl<'a> TypeSearch<'a> {
     pub fn new(
         options: &SearchOptions,
         doc_type: &'a DocumentType,
+        hidden: &'a HiddenFields,
         errors: &mut OptionErrors,
     ) -> Self {
         let mut search = Self {
@@ -52,6 +54,7 @@ impl<'a> TypeSearch<'a> {
             facets: Vec::new(),
             finds_nothing: options.bad_restriction,
             searchable: doc_type.index.live.searchable(),
+            hidden,
         };
         search.set("page", options.page.number);
         search.set("per_page", options.page.size);
@@ -108,6 +111,7 @@ impl<'a> TypeSearch<'a> {
                 _ => None,
             };
             weighted.extend(fields::typed(self.fields()).filter_map(by_default));
+            weighted.retain(|(name, _)| !self.hidden.hides(name));
         }
         if options.query.trim().is_empty() {
             return Ok(());

@@ -1,8 +1,7 @@
 //! `penstock import`, which sends the documents that `penstock-import` reads from a file.
 //!
 //! Nothing is written until the whole file has been read, and compared with the index if that
-//! exists. Then `widen` changes the fields that need it, `send` sends the documents, and `replace`
-//! deletes those that the file lacks.
+//! exists. Then `send` sends the documents, and `replace` deletes those that the file lacks.
 
 mod arguments;
 mod replace;
@@ -10,17 +9,21 @@ mod report;
 mod send;
 mod stored;
 mod summary;
-mod widen;
 
 use std::{fs, process::ExitCode};
 
 use anyhow::{Context, Result, ensure};
-use penstock_client::{Client, Error, Field, Index};
+use penstock_client::{Client, Error, Index};
 use penstock_domain::schema::Schema;
-use penstock_import::{DeclaredFields, Documents, Preview, Progress, Repeats, WriteMode};
+use penstock_import::{DeclaredFields, Documents, Preview, Progress, Repeats, Widening, WriteMode};
 
 pub(crate) use self::arguments::Arguments;
-use self::{report::Report, send::Destination, stored::StoredDocuments, summary::Summary};
+use self::{
+    report::Report,
+    send::Destination,
+    stored::{CANNOT_READ_STORED, StoredDocuments},
+    summary::Summary,
+};
 use super::options::Options;
 use crate::output::{progress_bar, success_if};
 
@@ -35,17 +38,17 @@ pub(super) async fn run(arguments: Arguments, options: &Options) -> Result<ExitC
 async fn import(arguments: &Arguments, options: &Options, slug: &str) -> Result<Summary> {
     // The server is asked first, so that a wrong address or key shows before a large file is read.
     let existing = find_index(options, slug).await?;
-    let documents = read_file(arguments, existing.as_ref())?;
+    let mut documents = read_file(arguments, existing.as_ref())?;
     let mut report = new_report(arguments, options, &documents, existing.as_ref())?;
     let client = options.connection.long_running_client()?;
     let index = match existing {
         Some(index) => {
-            prepare_index(arguments, &client, &index, &documents, &mut report).await?;
+            compare_with_index(arguments, &client, &index, &mut documents, &mut report).await?;
             index
         }
         None => {
             report.summary.index_created = true;
-            let created = create_index(&client, slug, documents.fields()).await;
+            let created = create_index(&client, slug, documents.schema()).await;
             created.with_context(|| format!("cannot create the index {slug}"))?
         }
     };
@@ -66,17 +69,17 @@ async fn import(arguments: &Arguments, options: &Options, slug: &str) -> Result<
     report.finish(outcome)
 }
 
-/// Stops an import that would remove fields, and only then widens the index's types for it.
-async fn prepare_index(
+/// Finds the fields that the file widens, and stops an import that would remove fields.
+async fn compare_with_index(
     arguments: &Arguments,
     client: &Client,
     index: &Index,
-    documents: &Documents,
+    documents: &mut Documents,
     report: &mut Report,
 ) -> Result<()> {
-    let mut widening = widen::find(client, index, documents).await?;
+    report.summary.add_widening(find_widening(client, index, documents).await?);
     if documents.mode == WriteMode::Upsert && !arguments.replace.force && index.documents > 0 {
-        let schema = &Schema::trusted(widening.widened(index.fields.clone()));
+        let schema = &Schema::of(index);
         let mut stored = StoredDocuments::new(client, index, documents.count)?;
         report.start_progress("Comparing")?;
         let count = |_| {
@@ -88,9 +91,17 @@ async fn prepare_index(
         report.progress.finish_and_clear();
         comparison?.lost.ensure_none()?;
     }
-    widen::apply(&mut widening, client, index, arguments.timeout()).await?;
-    report.summary.add_widening(widening);
     Ok(())
+}
+
+async fn find_widening(
+    client: &Client,
+    index: &Index,
+    documents: &mut Documents,
+) -> Result<Widening> {
+    let mut pages = client.documents(&index.id.to_string())?;
+    Widening::find(documents, index, async || pages.next_page().await.context(CANNOT_READ_STORED))
+        .await
 }
 
 async fn dry_run(arguments: &Arguments, options: &Options) -> Result<Summary> {
@@ -105,16 +116,16 @@ async fn dry_run(arguments: &Arguments, options: &Options) -> Result<Summary> {
             found => existing = found?,
         },
     }
-    let documents = read_file(arguments, existing.as_ref())?;
+    let mut documents = read_file(arguments, existing.as_ref())?;
     let mut report = new_report(arguments, options, &documents, existing.as_ref())?;
     let note = |what| format!("the file is not compared with the index, since there is {what}");
     report.summary.notes.extend(obstacle.map(note));
     let connect = || options.connection.long_running_client();
     if let Some(index) = &existing {
-        report.summary.add_widening(widen::find(&connect()?, index, &documents).await?);
+        report.summary.add_widening(find_widening(&connect()?, index, &mut documents).await?);
         report.summary.compared = true;
     }
-    let schema = &Schema::trusted(report.summary.fields.clone());
+    let schema = &existing.as_ref().map_or_else(|| documents.schema().clone(), Schema::of);
     let preview = Preview { documents: &documents, schema };
     report.print_notes()?;
     report.start_progress("Checking")?;
@@ -146,23 +157,38 @@ fn read_file(arguments: &Arguments, existing: Option<&Index>) -> Result<Document
 
 /// The fields of the existing index, or else those that the command line gives.
 fn declared_fields(arguments: &Arguments, existing: Option<&Index>) -> Result<DeclaredFields> {
-    let given = arguments.fields.read()?;
+    let (given, options) = arguments.fields.read()?;
     let Some(index) = existing else {
-        return Ok(DeclaredFields { schema: given, is_complete: arguments.fields.is_complete() });
+        return Ok(DeclaredFields {
+            schema: given,
+            options,
+            is_complete: arguments.fields.is_complete(),
+        });
     };
-    let mut fields = index.fields.clone();
+    let own = Schema::of(index);
+    ensure!(
+        own.has_options(&options),
+        "{} exists and has other options than are given here; `penstock reindex` changes them",
+        index.slug
+    );
+    let (mut fields, mut found) = (index.fields.clone(), index.found_fields.clone());
     for given in given.fields() {
-        let field = fields.iter_mut().find(|field| field.is_same_as(given)).with_context(|| {
-            format!(
-                "{} exists and does not have the field {} as it is given here; --field never \
+        let field = fields
+            .iter_mut()
+            .chain(&mut found)
+            .find(|field| field.is_same_as(given))
+            .with_context(|| {
+                format!(
+                    "{} exists and does not have the field {} as it is given here; --field never \
                  changes an index that exists, and `penstock reindex` does",
-                index.slug, given.name
-            )
-        })?;
+                    index.slug, given.name
+                )
+            })?;
         // A type that the command line declares is not a guess, so it is not widened.
         field.inferred &= given.inferred;
     }
-    Ok(DeclaredFields { schema: Schema::trusted(fields), is_complete: true })
+    let schema = own.with_fields(fields).with_found(found);
+    Ok(DeclaredFields { schema, options: index.options.clone(), is_complete: true })
 }
 
 fn create_failure_log(arguments: &Arguments) -> Result<Option<fs::File>> {
@@ -186,7 +212,7 @@ fn new_report(
         documents: documents.count,
         repeated_ids: documents.repeated_ids.clone(),
         repeats: arguments.repeats.or(merges),
-        fields: existing.map_or(documents.fields(), |index| &index.fields).to_vec(),
+        fields: existing.map_or(documents.schema().fields(), |index| &index.fields).to_vec(),
         notes: documents.notes().to_vec(),
         ..Summary::default()
     };
@@ -209,8 +235,9 @@ async fn find_index(options: &Options, slug: &str) -> Result<Option<Index>> {
 }
 
 /// Creates the index, or accepts the same one from an import that is running at the same time.
-async fn create_index(client: &Client, slug: &str, fields: &[Field]) -> Result<Index> {
-    match client.create_index(slug, fields).await {
+async fn create_index(client: &Client, slug: &str, schema: &Schema) -> Result<Index> {
+    let fields = schema.fields();
+    match client.create_index_with(slug, fields, schema.options()).await {
         Err(error) if error.code() == Some("index_exists") => {
             Some(client.index(slug).await?).filter(|index| index.fields == fields).ok_or(error)
         }

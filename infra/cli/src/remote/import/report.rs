@@ -34,7 +34,7 @@ impl Report {
             return Ok(());
         }
         if *dry_run {
-            fields::show(fields)?;
+            fields::show_table(fields, &[])?;
         } else if let Some(index) = index.as_ref().filter(|_| *index_created) {
             let fields = count(fields.len(), "field");
             output::note(format_args!(

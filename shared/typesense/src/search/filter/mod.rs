@@ -1,19 +1,30 @@
 //! Writes a parsed filter in Typesense's syntax. No unchecked text reaches the result.
 
-mod number;
+pub(super) mod number;
 mod syntax;
 #[cfg(test)]
 mod tests;
 mod text;
 
-use penstock_domain::filter::{Clause, Filter, Operator, Value};
-use penstock_wire::{FieldType, Kind};
+use penstock_domain::filter::{self, Clause, Filter, Operator, Value};
+use penstock_wire::{Field, Kind};
 
 use self::syntax::{Written, join, list};
-use super::translator::{Purpose, Translator};
-use crate::{equality::MAX_PATH_BYTES, names, release::Release};
+use super::{
+    fields::stored_name,
+    translator::{Purpose, Translator},
+};
+use crate::{names, release::Release};
 
 impl Translator<'_> {
+    pub fn filter_text(&mut self, text: &str, purpose: Purpose) -> Result<String, String> {
+        let filter = filter::parse(text).map_err(|error| error.to_string())?;
+        if purpose == Purpose::Search {
+            self.clauses += filter.clauses().len();
+        }
+        self.filter(&filter, purpose)
+    }
+
     pub fn filter(&mut self, filter: &Filter, purpose: Purpose) -> Result<String, String> {
         match filter {
             Filter::Clause(clause) => self.clause(clause, purpose),
@@ -30,38 +41,28 @@ impl Translator<'_> {
     }
 
     fn clause(&mut self, clause: &Clause, purpose: Purpose) -> Result<String, String> {
-        let field = clause.field.as_str();
-        let refused = |reason: &str| format!("field {field:?}: {reason}");
-        if field == "id" {
-            return self.id_clause(clause, purpose).map_err(refused);
+        let name = clause.field.as_str();
+        if name == "id" {
+            return self
+                .id_clause(clause, purpose)
+                .map_err(|reason| format!("field \"id\": {reason}"));
         }
-        let name = self.indexed_name(field).ok_or(refused("the index does not declare it"))?;
-        if field.len() > MAX_PATH_BYTES {
-            return Err(format!("a field's path has at most {MAX_PATH_BYTES} bytes"));
+        let schema = self.schema;
+        if purpose.restricts() && !schema.is_declared(name) && schema.is_inside_indexed_object(name)
+        {
+            return Err(format!(
+                "field {name:?}: a token cannot filter on a nested field unless it is declared"
+            ));
         }
-        let field_type = match (self.schema.field(field), self.leaf_types) {
-            (Some(declared), _) => declared.field_type,
-            _ if purpose.restricts() => {
-                return Err(refused("a token cannot filter on a nested field"));
-            }
-            (None, Some(leaves)) => *leaves.get(&name).ok_or(refused("no document has it"))?,
-            // The collection does not exist yet.
-            (None, None) => return Ok(match_nothing()),
-        };
-        self.typed_clause(clause, &name, field_type, purpose).map_err(|reason| {
-            format!("field {field:?} is of type {}: {reason}", String::from(field_type))
-        })
+        let Some(field) = self.field_unless_skipped(name)? else { return Ok(match_nothing()) };
+        self.typed_clause(clause, field, purpose)
+            .map_err(|reason| format!("field {name:?} is of type {}: {reason}", field.field_type))
     }
 
-    fn typed_clause(
-        &mut self,
-        clause: &Clause,
-        name: &str,
-        FieldType { kind, .. }: FieldType,
-        purpose: Purpose,
-    ) -> Written {
-        let Clause { operator, values, .. } = clause;
-        if (*operator == Operator::Within) != (kind == Kind::Geopoint) {
+    fn typed_clause(&mut self, clause: &Clause, field: &Field, purpose: Purpose) -> Written {
+        let (Clause { operator, values, .. }, kind) = (clause, field.field_type.kind);
+        let name = stored_name(field);
+        if (*operator == Operator::Within) != matches!(kind, Kind::Geopoint | Kind::Geopolygon) {
             return Err(AREA_ERROR);
         }
         // Releases of Typesense disagree on negating a list field, and some refuse it on numbers.
@@ -69,25 +70,39 @@ impl Translator<'_> {
         if purpose.restricts() && operator.negates() && !is_flag {
             return Err(NEGATION_ERROR);
         }
-        match (kind, operator) {
-            (Kind::Geopoint, _) => Ok(format!("{name}:({})", number::area(values)?)),
-            (Kind::Object, _) => Err("name a field inside it, as in brand.name"),
-            (Kind::String, _) if purpose.restricts() => text::exact_clause(clause, purpose),
-            (Kind::String, _) => self.text_clause(clause, name),
-            (_, Operator::NotMatch) => Err(":! is for words in text; use :!="),
+        match kind {
+            Kind::Geopoint => Ok(format!("{name}:({})", number::area(values)?)),
+            Kind::Geopolygon => {
+                self.require(Release::V28, "a geopolygon");
+                Ok(format!("{name}:({})", number::single_point(values)?))
+            }
+            Kind::Object => Err("name a field inside it, as in brand.name"),
+            Kind::String if purpose.restricts() => text::exact_clause(clause, purpose),
+            Kind::String => self.text_clause(clause, field),
             // Typesense 0.24 reads a negated list of booleans as "not this, or not that".
-            (Kind::Bool, Operator::NotEqual) => {
+            Kind::Bool if operator.negates() => {
                 let each =
                     values.iter().map(|value| boolean(value).map(|b| format!("{name}:!={b}")));
                 Ok(join(each.collect::<Result<_, _>>()?, "&&"))
             }
-            (Kind::Bool, _) => Ok(format!("{name}:[{}]", list(values, boolean)?)),
-            (Kind::Float, _) if purpose.restricts() && !values.iter().all(number::is_range) => {
+            Kind::Bool => Ok(format!("{name}:[{}]", list(values, boolean)?)),
+            Kind::Float if purpose.restricts() && !values.iter().all(number::is_range) => {
                 Err("floats are too coarse for a token's equality; use an integer or text")
             }
-            _ => {
-                let conditions = list(values, |value| number::condition(kind, value))?;
-                Ok(format!("{name}:{}[{conditions}]", self.sign(*operator, "!= on a number")))
+            _ => self.number_clause(clause, field),
+        }
+    }
+
+    fn number_clause(&mut self, clause: &Clause, field: &Field) -> Written {
+        let conditions =
+            clause.values.iter().filter_map(|it| number::condition(field, it).transpose());
+        let conditions = conditions.collect::<Result<Vec<_>, _>>()?.join(",");
+        match (conditions.is_empty(), clause.operator.negates()) {
+            (true, false) => Ok(match_nothing()),
+            (true, true) => Ok(match_everything()),
+            (false, _) => {
+                let sign = self.sign(clause.operator, "!= on a number");
+                Ok(format!("{}:{sign}[{conditions}]", stored_name(field)))
             }
         }
     }
@@ -98,7 +113,6 @@ impl Translator<'_> {
             (Operator::Within, _) => return Err(AREA_ERROR),
             (_, Purpose::Sort) => return Err("Typesense matches no id inside _eval"),
             _ if purpose.restricts() && operator.negates() => return Err(NEGATION_ERROR),
-            (Operator::NotMatch, _) => return Err(":! is for words in text; use :!="),
             _ => {}
         }
         if purpose != Purpose::Restriction {
@@ -106,8 +120,8 @@ impl Translator<'_> {
             if values.iter().any(|value| value.text == "*" && !value.quoted) {
                 return match (purpose, operator) {
                     (Purpose::NewRestriction, _) => Err(text::TOKEN_SYNTAX_ERROR),
-                    (_, Operator::NotEqual) => Ok(match_nothing()),
-                    _ => Ok(format!("{}:>=0", names::SLOT)),
+                    _ if operator.negates() => Ok(match_nothing()),
+                    _ => Ok(match_everything()),
                 };
             }
             if values.iter().any(|value| value.text.ends_with('*') && !value.quoted) {
@@ -123,7 +137,7 @@ impl Translator<'_> {
 
     /// The operator to put before a list of numbers or ids. Negating one needs 0.25.
     fn sign(&mut self, operator: Operator, feature: &str) -> &'static str {
-        if operator != Operator::NotEqual {
+        if !operator.negates() {
             return "";
         }
         self.require(Release::V0_25, feature);
@@ -162,6 +176,10 @@ fn collect_conditions(filter: &Filter, purpose: Purpose, parts: &mut Vec<Filter>
 
 fn match_nothing() -> String {
     format!("{}:<0", names::SLOT)
+}
+
+fn match_everything() -> String {
+    format!("{}:>=0", names::SLOT)
 }
 
 fn boolean(value: &Value) -> Written {

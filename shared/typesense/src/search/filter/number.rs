@@ -1,7 +1,7 @@
 //! The values of clauses on numbers and geopoints.
 
 use penstock_domain::filter::Value;
-use penstock_wire::Kind;
+use penstock_wire::{Field, Kind};
 
 use super::syntax::{Written, list};
 
@@ -10,18 +10,46 @@ pub(super) fn is_range(value: &Value) -> bool {
     value.text.starts_with(['<', '>']) || value.text.contains("..")
 }
 
-/// Writes one condition on a number: `5`, `>=5` or `1..9`.
-pub(super) fn condition(kind: Kind, value: &Value) -> Written {
+/// Writes one condition on a number: `5`, `>=5` or `1..9`. `None` if no value can meet it.
+///
+/// Whether a found field holds floats depends on the documents so far, so it takes decimals either way.
+pub(super) fn condition(field: &Field, value: &Value) -> Result<Option<String>, &'static str> {
+    let kind = field.field_type.kind;
+    let rounded = |text: &str, round: fn(f64) -> f64| match field.inferred && kind == Kind::Int64 {
+        true => whole(text, round),
+        false => number(kind, text),
+    };
     if let Some((low, high)) = value.text.split_once("..") {
-        return Ok(format!("{}..{}", number(kind, low)?, number(kind, high)?));
+        let (low, high) = (rounded(low, f64::ceil)?, rounded(high, f64::floor)?);
+        let is_empty =
+            low.parse::<i64>().ok().zip(high.parse::<i64>().ok()).is_some_and(|(a, b)| a > b);
+        return Ok((!is_empty).then(|| format!("{low}..{high}")));
     }
     let sign = ["<=", ">=", "<", ">"].into_iter().find(|sign| value.text.starts_with(sign));
     let sign = sign.unwrap_or_default();
-    Ok(format!("{sign}{}", number(kind, &value.text[sign.len()..])?))
+    let text = &value.text[sign.len()..];
+    let (down, up) = (rounded(text, f64::floor)?, rounded(text, f64::ceil)?);
+    Ok(match sign {
+        "<=" | ">" => Some(format!("{sign}{down}")),
+        ">=" | "<" => Some(format!("{sign}{up}")),
+        _ => (down == up).then_some(down),
+    })
+}
+
+/// Writes the lowest whole number that is at least this number.
+pub(in crate::search) fn next_whole(text: &str) -> Written {
+    whole(text, f64::ceil)
+}
+
+fn whole(text: &str, round: fn(f64) -> f64) -> Written {
+    number(Kind::Int64, text).or_else(|_| {
+        let decimal = text.trim().parse::<f64>().map_err(|_| "expected a number")?;
+        number(Kind::Int64, &format!("{:.0}", round(decimal)))
+    })
 }
 
 /// Parses a number and prints it again, so that the result is only digits, a sign and a point.
-fn number(kind: Kind, text: &str) -> Written {
+pub(in crate::search) fn number(kind: Kind, text: &str) -> Written {
     let text = text.trim();
     let integer = text.parse::<i64>().ok();
     match kind {
@@ -50,6 +78,14 @@ pub(super) fn area(values: &[Value]) -> Written {
     match values.as_chunks() {
         (corners @ [_, _, _, ..], []) => list(corners, |[north, east]| point(north, east)),
         _ => Err("expected (latitude, longitude, 5 km), or three or more corners"),
+    }
+}
+
+/// Writes the point that a geopolygon has to contain.
+pub(super) fn single_point(values: &[Value]) -> Written {
+    match values {
+        [latitude, longitude] => point(latitude, longitude),
+        _ => Err("expected (latitude, longitude)"),
     }
 }
 

@@ -23,7 +23,11 @@ const HOSTILE: &str = r#"(&&|\|\||[`\\()\[\],:=!$*"' ]|title:|[aB1é]|(?s:.)){1,
 fn schema() -> Schema {
     let field = |name, kind| json!({"name": name, "type": kind});
     let fields = [("title", "string"), ("n", "int32"), ("new", "bool"), ("at", "geopoint")];
-    serde_json::from_value(fields.map(|(name, kind)| field(name, kind)).into()).expect("a schema")
+    let fields = fields.map(|(name, kind)| field(name, kind));
+    // Every symbol is kept, so that any can reach the written filter.
+    let symbols = Vec::from_iter(('!'..='~').filter(char::is_ascii_punctuation));
+    let schema = json!({"fields": fields, "options": {"symbolsToIndex": symbols}});
+    serde_json::from_value(schema).expect("a schema")
 }
 
 fn write(filter: &Filter, purpose: Purpose) -> Result<String, String> {
@@ -33,15 +37,6 @@ fn write(filter: &Filter, purpose: Purpose) -> Result<String, String> {
 fn clause(field: &str, operator: Operator, text: &str) -> Filter {
     let values = vec![Value { text: text.to_owned(), quoted: true }];
     Filter::Clause(Clause { field: field.to_owned(), operator, values })
-}
-
-fn clauses(filter: Filter) -> Vec<Clause> {
-    match filter {
-        Filter::Clause(clause) => vec![clause],
-        Filter::And(left, right) | Filter::Or(left, right) => {
-            [clauses(*left), clauses(*right)].concat()
-        }
-    }
 }
 
 fn evaluate(filter: &Filter, holds: &impl Fn(&Clause) -> bool) -> bool {
@@ -118,9 +113,9 @@ proptest! {
         let Ok(written) = write(&clause(field, operator, &text), Purpose::Search) else {
             return Ok(());
         };
-        prop_assert!(!written.contains(['\\', '$']), "{}", written);
+        prop_assert!(!written.contains('\\'), "{}", written);
         let (own, digests): (Vec<_>, Vec<_>) =
-            clauses(parse(&written)?).into_iter().partition(|clause| clause.field == field);
+            parse(&written)?.clauses().into_iter().cloned().partition(|clause| clause.field == field);
         prop_assert!(own.iter().map(|clause| clause.values.len()).sum::<usize>() <= 1);
         for Clause { field, values, .. } in digests {
             prop_assert!(field == EXACT || field == SYMBOLS);
@@ -145,11 +140,13 @@ proptest! {
             name: "products",
             refreshing: &[],
             parameters: &[("filter_by".to_owned(), own.into())].into_iter().collect(),
-            common_filter: Some(&common.into()),
+            other_filters: &[common.into()],
+            hidden: &[],
+            stop_words: &[],
             restriction: Some(&token),
             highlights: Highlights::Raw,
         };
-        let Ok(search) = Search::new(&request, None) else { return Ok(()) };
+        let Ok(search) = Search::new(&request) else { return Ok(()) };
         let written = search.parameters["filter_by"].as_str().unwrap_or_default();
         let digest = names::exact("title", &allowed);
         let start = format!("({EXACT}:[{digest}] || new:[true]) && ");
@@ -164,7 +161,7 @@ proptest! {
     ) {
         let mut record = Digests::default();
         record.add_exact("title", &[&stored]);
-        record.add_folded("title", &[&stored]);
+        record.add_folded("title", &[&stored], false);
         let holds = |clause: &Clause| {
             clause.values.iter().any(|Value { text, .. }| match clause.field.as_str() {
                 EXACT => record.exact.iter().any(|digest| digest.to_string() == *text),

@@ -1,13 +1,17 @@
 //! Clauses on text: by words, by prefix, by the whole value, and byte for byte.
 
 use penstock_domain::filter::{Clause, Operator, Value};
+use penstock_wire::Field;
 
 use super::syntax::{Written, join, list};
 use crate::{
     equality::{self, Folded, Form},
     names::{self, EXACT, SYMBOLS},
     release::Release,
-    search::translator::{Purpose, Translator},
+    search::{
+        fields::stored_name,
+        translator::{Purpose, Translator},
+    },
 };
 
 pub(super) const TOKEN_SYNTAX_ERROR: &str =
@@ -16,8 +20,16 @@ pub(super) const TOKEN_SYNTAX_ERROR: &str =
 /// A value without its quotation marks or final `*`.
 struct Term<'a> {
     text: &'a str,
-    /// Whether it ended in `*`.
-    prefix: bool,
+    form: TermForm,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum TermForm {
+    Plain,
+    /// It ended in `*`.
+    Prefix,
+    /// Several words in quotation marks, which have to follow one another.
+    Phrase,
 }
 
 impl<'a> Term<'a> {
@@ -25,60 +37,109 @@ impl<'a> Term<'a> {
         let by_words = matches!(operator, Operator::Match | Operator::NotMatch);
         refuse_misplaced_operator(value)?;
         if let Some(text) = in_quotation_marks(value) {
-            if by_words && value.text.starts_with('"') && text.trim().contains(' ') {
-                return Err("a filter cannot match a phrase; put the phrase in q, use := for the \
-                            whole value, or leave out the quotation marks for words in any order");
-            }
-            return Ok(Self { text, prefix: false });
+            let is_phrase = by_words && value.text.starts_with('"') && text.trim().contains(' ');
+            return Ok(Self {
+                text,
+                form: if is_phrase { TermForm::Phrase } else { TermForm::Plain },
+            });
         }
         let stem = value.text.strip_suffix('*').filter(|stem| !stem.is_empty());
         Ok(match stem.filter(|_| by_words || !value.quoted) {
-            Some(text) => Self { text, prefix: true },
-            None => Self { text: &value.text, prefix: false },
+            Some(text) => Self { text, form: TermForm::Prefix },
+            None => Self { text: &value.text, form: TermForm::Plain },
         })
     }
 
-    /// Quotes the term for Typesense's own comparison. That ignores symbols, so removing them
-    /// changes no result, and leaves nothing that could end the quote or start a join.
-    fn words(&self) -> Written {
-        let kept = self.text.replace(|c: char| c.is_ascii_punctuation() || c == '\0', "");
-        match kept.chars().any(|c| c.is_alphanumeric() || !c.is_ascii()) {
-            true => Ok(format!("`{kept}{}`", if self.prefix { "*" } else { "" })),
-            false => Err("a value needs a letter or a digit"),
+    /// Quotes the term for Typesense's own comparison. That drops each symbol which is not one of the
+    /// field's `special` ones, so removing those changes no result, and leaves less that could be syntax.
+    fn words(&self, special: &Special) -> Written {
+        let (is_phrase, mut kept) = (self.form == TermForm::Phrase, String::new());
+        for character in self.text.chars() {
+            let is_syntax = matches!(character, '`' | '\\') || is_phrase;
+            match character {
+                _ if !character.is_ascii_punctuation() && character != '\0' => kept.push(character),
+                _ if special.symbols.contains(&character) && is_syntax => {
+                    return Err("Typesense cannot quote a symbol that this index keeps; use :=");
+                }
+                _ if special.symbols.contains(&character) => kept.push(character),
+                _ if special.separators.contains(&character) => {
+                    kept.push(if is_syntax || character == '*' { ' ' } else { character });
+                }
+                _ => {}
+            }
+        }
+        if !kept
+            .chars()
+            .any(|c| c.is_alphanumeric() || !c.is_ascii() || special.symbols.contains(&c))
+        {
+            return Err("a value needs a letter or a digit");
+        }
+        match self.form {
+            TermForm::Phrase => Ok(format!("\"{kept}\"")),
+            TermForm::Prefix => Ok(format!("`{kept}*`")),
+            TermForm::Plain if kept.trim_end().ends_with('*') => {
+                Err("Typesense would take the final * for a prefix; use :=")
+            }
+            TermForm::Plain => Ok(format!("`{kept}`")),
         }
     }
 }
 
-impl Translator<'_> {
-    pub(super) fn text_clause(&mut self, clause: &Clause, name: &str) -> Written {
-        let Clause { field, operator, values } = clause;
-        let terms = values.iter().map(|value| Term::parse(value, *operator));
-        let terms = terms.collect::<Result<Vec<_>, _>>()?;
-        if terms.iter().any(|term| term.prefix) {
-            self.require(Release::V27, "a prefix, which is a value that ends in *,");
-            self.has_prefix = true;
-        }
-        if *operator == Operator::NotMatch {
-            self.require(Release::V27, "the operator :!");
-        }
+/// The symbols that Typesense may not drop from a field's text, by the field's options or the index's.
+struct Special {
+    separators: Vec<char>,
+    symbols: Vec<char>,
+}
 
-        let is_equality = matches!(operator, Operator::Equal | Operator::NotEqual);
-        let by_digest = is_equality && self.has_folded_digests(field);
-        let (whole, others): (Vec<_>, Vec<_>) =
-            terms.iter().partition(|term| by_digest && !term.prefix);
-        let whole: Vec<_> = whole.iter().map(|term| Folded::new(term.text)).collect();
-        let mut parts = match operator {
-            Operator::NotEqual => self.equal_to_none(field, name, &whole),
-            _ => equal_to_any(field, &whole),
-        };
+impl Translator<'_> {
+    pub(super) fn text_clause(&mut self, clause: &Clause, declared: &Field) -> Written {
+        let (Clause { field, operator, values }, name) = (clause, &stored_name(declared));
         let sign = match operator {
             Operator::Equal => "=",
             Operator::NotEqual => "!=",
             Operator::NotMatch => "!",
             Operator::Match | Operator::Within => "",
         };
-        let others = others.into_iter().map(Term::words).collect::<Result<_, _>>()?;
+        if *operator == Operator::NotMatch {
+            self.require(Release::V27, "the operator :!");
+        }
+        // Typesense replaces a placeholder after this, so its own comparison has to do.
+        let (placeholders, values): (Vec<_>, Vec<_>) =
+            values.iter().partition(|value| self.placeholders.contains(&value.text));
+        let terms = values.iter().map(|value| Term::parse(value, *operator));
+        let terms = terms.collect::<Result<Vec<_>, _>>()?;
+        if terms.iter().any(|term| term.form == TermForm::Prefix) {
+            self.require(Release::V27, "a prefix, which is a value that ends in *,");
+            self.has_prefix = true;
+        }
+        let has_phrase = terms.iter().any(|term| term.form == TermForm::Phrase);
+        if has_phrase && (values.len() > 1 || operator.negates()) {
+            return Err("a phrase cannot be negated or be in a list; join clauses by || instead");
+        } else if has_phrase {
+            self.require(Release::V30, "a phrase in a filter, and not in q,");
+        }
+
+        let is_equality = matches!(operator, Operator::Equal | Operator::NotEqual);
+        let by_digest = is_equality && self.has_folded_digests(field);
+        let (whole, others): (Vec<_>, Vec<_>) =
+            terms.iter().partition(|term| by_digest && term.form == TermForm::Plain);
+        let whole: Vec<_> = whole.iter().map(|term| Folded::new(term.text)).collect();
+        let mut parts = match operator {
+            Operator::NotEqual => self.equal_to_none(field, name, &whole),
+            _ => equal_to_any(field, &whole),
+        };
+        let options = self.schema.options();
+        let both = |own: &[char], of_index: &Option<Vec<char>>| {
+            [own, of_index.as_deref().unwrap_or_default()].concat()
+        };
+        let special = Special {
+            separators: both(&declared.token_separators, &options.token_separators),
+            symbols: both(&declared.symbols_to_index, &options.symbols_to_index),
+        };
+        let others =
+            others.into_iter().map(|term| term.words(&special)).collect::<Result<_, _>>()?;
         parts.extend(list_clause(name, sign, others));
+        parts.extend(placeholders.iter().map(|value| format!("{name}:{sign}{}", value.text)));
         Ok(join(parts, if operator.negates() { "&&" } else { "||" }))
     }
 

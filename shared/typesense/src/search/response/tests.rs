@@ -9,7 +9,8 @@ const TENANT: &str = "00000000000000000000000000000000";
 
 fn search(highlights: Highlights, token: Option<&str>) -> Search {
     let fields = json!([{"name": "maker", "type": "object"}, {"name": "n", "type": "int32"}]);
-    let schema = Schema::new(serde_json::from_value(fields).expect("fields")).expect("a schema");
+    let schema = json!({"fields": fields, "typed_by_typesense": true});
+    let schema: Schema = serde_json::from_value(schema).expect("a schema");
     let (collection, tenant) =
         (CollectionId(Default::default()), OrganizationId(Default::default()));
     let token = token.map(|text| filter::parse(text).expect("a filter"));
@@ -18,11 +19,13 @@ fn search(highlights: Highlights, token: Option<&str>) -> Search {
         name: "shop",
         refreshing: &[],
         parameters: &Default::default(),
-        common_filter: None,
+        other_filters: &[],
+        hidden: &[],
+        stop_words: &[],
         restriction: token.as_ref(),
         highlights,
     };
-    Search::new(&request, None).expect("a search")
+    Search::new(&request).expect("a search")
 }
 
 fn translate(search: &Search, response: &Value) -> Option<Value> {

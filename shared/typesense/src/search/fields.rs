@@ -1,0 +1,115 @@
+//! Finds the fields that a name in a search stands for.
+//!
+//! Wildcards are expanded here and not by Typesense, which would include Penstock's own fields and
+//! those that the caller's key hides.
+
+use penstock_domain::schema::path;
+use penstock_wire::{Field, Kind};
+
+use super::translator::Translator;
+use crate::names;
+
+/// Why a search cannot use a name.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Unusable {
+    #[error("this key hides the field {0:?}")]
+    Hidden(String),
+    #[error("the index does not declare the field {0:?}")]
+    Undeclared(String),
+    #[error("no document has the field {0:?} yet; declare it to search by it before one does")]
+    NotFoundYet(String),
+    #[error("the field {0:?} is declared with index: false")]
+    NotIndexed(String),
+    #[error("the name of the field {0:?} has a symbol that a search would read as syntax")]
+    Unnameable(String),
+}
+
+impl From<Unusable> for String {
+    fn from(reason: Unusable) -> Self {
+        reason.to_string()
+    }
+}
+
+impl<'a> Translator<'a> {
+    /// The one field with this name.
+    pub fn field(&self, name: &str) -> Result<&'a Field, Unusable> {
+        let (schema, name) = (self.schema, name.trim());
+        let reason = match schema.field(name) {
+            _ if self.hidden.hides(name) => Unusable::Hidden,
+            Some(field) if !field.index => Unusable::NotIndexed,
+            Some(_) if !path::is_nameable(name) => Unusable::Unnameable,
+            Some(field) => return Ok(field),
+            None if self.template_of(name).is_some() => Unusable::NotFoundYet,
+            None => Unusable::Undeclared,
+        };
+        Err(reason(name.to_owned()))
+    }
+
+    /// Like `field`, but `None` for an unknown one if the search has asked to pass those over.
+    pub fn field_unless_skipped(&self, name: &str) -> Result<Option<&'a Field>, Unusable> {
+        match self.field(name) {
+            Err(Unusable::Undeclared(_) | Unusable::NotFoundYet(_))
+                if self.skips_unknown_fields =>
+            {
+                Ok(None)
+            }
+            found => found.map(Some),
+        }
+    }
+
+    /// The object or the pattern whose options a field of this name will have, once a document has it.
+    pub fn template_of(&self, name: &str) -> Option<&'a Field> {
+        if !path::is_field_name(name) {
+            return None;
+        }
+        let object = self.schema.objects_around(name).last();
+        object.or_else(|| self.schema.patterns_matching(name).next()).filter(|field| field.index)
+    }
+
+    /// The fields that a name stands for if it ends in `*` or leads to other fields, in the order of
+    /// the schema. `None` for any other name.
+    pub fn expand(&self, name: &str) -> Option<Vec<&'a Field>> {
+        let (schema, prefix) = (self.schema, name.strip_suffix('*'));
+        let is_object = |field: &Field| field.index && field.field_type.kind == Kind::Object;
+        let own = schema.field(name);
+        if prefix.is_none() && (own.is_some_and(|it| !is_object(it)) || self.hidden.hides(name)) {
+            return None;
+        }
+        let is_named = |field: &&Field| match prefix {
+            Some(prefix) => field.name.starts_with(prefix),
+            None => path::is_within(&field.name, name),
+        };
+        let mut named = schema.concrete_fields().filter(is_named).peekable();
+        let stands_for_others = prefix.is_some() || named.peek().is_some();
+        stands_for_others.then(|| named.filter(|field| self.field(&field.name).is_ok()).collect())
+    }
+
+    /// Translates a name in `group_by` or `facet_return_parent`.
+    pub fn facet_names(&self, name: &str) -> Result<Vec<String>, String> {
+        let fields = match self.expand(name).filter(|_| name.ends_with('*')) {
+            Some(fields) => fields.into_iter().filter(|field| has_facet_values(field)).collect(),
+            None => Vec::from_iter(self.field_unless_skipped(name)?),
+        };
+        Ok(fields.into_iter().map(stored_name).collect())
+    }
+
+    /// Translates a name among the fields to highlight. As in Typesense, an unknown one is passed over:
+    /// InstantSearch's adapter sends the same list for every index.
+    pub fn highlighted_names(&self, name: &str) -> Vec<String> {
+        let fields = self.expand(name).unwrap_or_else(|| Vec::from_iter(self.field(name).ok()));
+        fields
+            .into_iter()
+            .filter(|it| it.field_type.kind != Kind::Object)
+            .map(stored_name)
+            .collect()
+    }
+}
+
+/// An object's `facet` is for the fields inside it.
+pub(super) fn has_facet_values(field: &Field) -> bool {
+    field.facet && field.field_type.kind != Kind::Object
+}
+
+pub(super) fn stored_name(field: &Field) -> String {
+    names::stored_key(&field.name).into_owned()
+}
