@@ -28,7 +28,7 @@ async fn start(world: &World, what: &str, options: Value) -> Value {
 }
 
 /// Runs a job to its end, and returns it.
-async fn finish(world: &World, job: &Value) -> Value {
+pub async fn finish(world: &World, job: &Value) -> Value {
     for _ in 0..100 {
         world.drain().await;
         let job = world.api.job(job).await;

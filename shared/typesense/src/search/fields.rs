@@ -22,6 +22,8 @@ pub(crate) enum Unusable {
     NotIndexed(String),
     #[error("the name of the field {0:?} has a symbol that a search would read as syntax")]
     Unnameable(String),
+    #[error("Penstock has no joins, since one reads another collection")]
+    Join,
 }
 
 impl From<Unusable> for String {
@@ -35,6 +37,7 @@ impl<'a> Translator<'a> {
     pub fn field(&self, name: &str) -> Result<&'a Field, Unusable> {
         let (schema, name) = (self.schema, name.trim());
         let reason = match schema.field(name) {
+            _ if name.starts_with('$') => return Err(Unusable::Join),
             _ if self.hidden.hides(name) => Unusable::Hidden,
             Some(field) if !field.index => Unusable::NotIndexed,
             Some(_) if !path::is_nameable(name) => Unusable::Unnameable,

@@ -4,7 +4,7 @@ use penstock_wire::Field;
 
 use super::{
     InvalidSearch, Search,
-    fields::stored_name,
+    fields::{Unusable, stored_name},
     syntax::{list, set_list, text},
     translator::Translator,
 };
@@ -75,10 +75,7 @@ impl Search {
         for name in list(&self.parameters, parameter) {
             let prefix = name.strip_suffix('*');
             if name.starts_with('$') {
-                return Err(InvalidSearch::new(
-                    parameter,
-                    "Penstock has no joins, since one reads another collection",
-                ));
+                return Err(InvalidSearch::new(parameter, Unusable::Join));
             } else if prefix.unwrap_or(&name).contains(['$', '(', ')', '*']) {
                 return Err(InvalidSearch::new(parameter, format!("{name:?} is not a field name")));
             }

@@ -1,7 +1,7 @@
 //! Parses `sort_by` and writes it again from the checked parts.
 
 use super::{
-    fields::stored_name,
+    fields::{Unusable, stored_name},
     syntax::{integer, split_call, split_list},
     translator::{Purpose, Translator},
 };
@@ -18,12 +18,12 @@ impl Translator<'_> {
     /// Returns `None` for a field that the search has asked to pass over.
     fn sort_key(&mut self, item: &str) -> Result<Option<String>, String> {
         let malformed = || format!("expected field:asc or field:desc, got {item:?}");
+        if item.starts_with('$') {
+            return Err(Unusable::Join.into());
+        }
         let (key, order) = item.rsplit_once(':').ok_or_else(malformed)?;
         let order = order.trim().to_lowercase();
         let (name, arguments) = split_call(key).ok_or_else(malformed)?;
-        if name.starts_with('$') {
-            return Err("Penstock has no joins, since one reads another collection".to_owned());
-        }
         let is_harmless = |c: char| c.is_ascii_alphanumeric() || " .,:_-".contains(c);
         let arguments = match (name, arguments) {
             _ if order != "asc" && order != "desc" => return Err(malformed()),
