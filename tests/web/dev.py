@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
-from pg8000.native import Connection
+from pg8000.native import Connection  # type: ignore[import-untyped]
 
 ROOT = Path(__file__).parents[2]
 OURS = ("PENSTOCK_", "DATABASE_", "TYPESENSE_URL", "TYPESENSE_API", "EMBEDDINGS_")
@@ -51,9 +51,9 @@ class Tenant:
         with urlopen(Request(f"{self.url}/v1/{path}", data, headers, method=method)) as response:
             return json.loads(response.read() or "null")
 
-    def finish(self, path: str, body: Any) -> Any:
+    def finish(self, path: str, body: Any, method: str = "POST") -> Any:
         """Starts a job, and gives it once it has ended."""
-        job = self.call("POST", path, body)
+        job = self.call(method, path, body)
         for _ in range(6):
             job = self.call("GET", f"jobs/{job['jobId']}?wait=20")
             if job["status"] != "pending":
