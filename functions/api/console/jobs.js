@@ -18,8 +18,10 @@ import {
 
 const PAGE_SIZE = 25;
 const STAGES = new Map([
+  ["types", "Finding the fields' types"],
   ["copy", "Copying documents"],
   ["compare", "Comparing"],
+  ["rules", "Comparing synonyms and pins"],
   ["sweep", "Looking for strays"],
   ["switch", "Switching over"],
   ["prune", "Deleting what was not sent"],
@@ -63,6 +65,7 @@ function jobStatus(job) {
 
 function outcome(job) {
   const { total, pending, failed } = job.counts;
+  if (job.kind === "rule" && !job.error) return "A change to a synonym or a pin";
   if (job.status === "pending") {
     const [done, all] = job.progress
       ? [job.progress.done, job.progress.total]
