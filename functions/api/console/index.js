@@ -4,10 +4,11 @@ import { get, jobOrNull } from "./api.js";
 import { chart, loadThroughput } from "./chart.js";
 import { h } from "./dom.js";
 import { failures, latestFailures } from "./failures.js";
-import { address, ago, number, short } from "./format.js";
+import { fields } from "./fields.js";
+import { address, ago, number, sentence, short } from "./format.js";
 import { jobs, jobTable, stage } from "./jobs.js";
 import { lookup } from "./lookup.js";
-import { bar, card, empty, figures, health, notice, pill, table } from "./parts.js";
+import { bar, card, empty, figures, health, notice, pill } from "./parts.js";
 import { search } from "./search.js";
 
 const activity = {
@@ -37,36 +38,13 @@ const activity = {
   ],
 };
 
-const fields = {
-  title: "Fields",
-  load: async () => ({}),
-  render({ index }) {
-    const option = ([name, value]) =>
-      value !== false && pill("plain", value === true ? name : `${name} ${JSON.stringify(value)}`);
-    const columns = [
-      ["Name", (field) => h("span.name", field.name)],
-      ["Type", (field) => h("code", field.type)],
-      [
-        "Options",
-        ({ name, type, ...options }) => h("div.tags", Object.entries(options).map(option)),
-      ],
-    ];
-    const note = h("span.faint", "Other keys are stored and returned, but not indexed");
-    return [
-      card(
-        "Fields",
-        note,
-        table(index.fields, (field) => field.name, columns),
-      ),
-    ];
-  },
-};
-
 /**
  * The tabs, by their names in an address. A view has `load` and `render`, and may have a `form`.
  * One that is `live` is loaded again at each refresh.
  */
-export const TABS = new Map(Object.entries({ activity, jobs, failures, search, lookup, fields }));
+export const TABS = new Map(
+  Object.entries({ activity, jobs, failures, search, lookup, fields }),
+);
 
 export function indexHeader({ index, tab }) {
   const link = ([name, { title }]) =>
@@ -92,9 +70,21 @@ export function indexHeader({ index, tab }) {
         "Typesense holds many documents that are not stored. The audit's job has the details.",
       ),
     index.lastError && notice("bad", "The worker will try again", index.lastError),
+    index.warnings.length > 0 && warnings(index.warnings),
     figures([index]),
     h("nav.tabs", { "aria-label": "Index" }, [...TABS].map(link)),
   ];
+}
+
+function warnings(list) {
+  const title = "Not in effect";
+  const items = list.map((text) => h("li", sentence(text)));
+  return h(
+    "div.notice.warn",
+    { "data-key": title },
+    h("strong", title),
+    h("ul", { tabindex: 0, "aria-label": "Warnings" }, items),
+  );
 }
 
 function reindexCard({ progress, createdAt }) {

@@ -2,6 +2,7 @@
 
 import { get, jobOrNull, post } from "./api.js";
 import { h } from "./dom.js";
+import { allFields } from "./fields.js";
 import { ago, count, duration } from "./format.js";
 import { jobLink } from "./jobs.js";
 import { card, empty, json, notice, reasons } from "./parts.js";
@@ -25,15 +26,15 @@ export const lookup = {
   render({ index }, { stored, searched, job }) {
     if (!stored) return [empty("Why is a document not in search? Give its id to find out.")];
     const keys = Object.keys(stored.document ?? {});
-    const undeclared = keys.filter(
-      (key) => key !== "id" && index.fields.every((f) => f.name !== key),
-    );
+    const indexed = allFields(index).filter((field) => field.index !== false);
+    const isIndexed = (key) => indexed.some(({ name }) => `${name}.`.startsWith(`${key}.`));
+    const unindexed = keys.filter((key) => key !== "id" && !isIndexed(key));
     const lastJob = job ? [jobLink(index, job), ", ", ago(job.createdAt)] : "Expired";
     const facts = [
       ["Stored", stored.document ? ["Yes, changed ", ago(stored.updatedAt)] : "No"],
       ["In search", searched.error ? `Unknown: ${searched.error}` : searched.found ? "Yes" : "No"],
       ["Source version", (stored.version ?? null) !== null && JSON.stringify(stored.version)],
-      ["Not indexed", undeclared.join(", ")],
+      ["Not indexed", unindexed.join(", ")],
       ["Last error", stored.errors.length > 0 && reasons(stored.errors)],
       ["Last job", stored.jobId && lastJob],
       [

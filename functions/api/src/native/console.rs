@@ -32,8 +32,9 @@ const FILES: [&[File]; 3] = [
     embed!("image/svg+xml": "icon.svg"),
     embed!("text/css; charset=utf-8": "frame.css", "parts.css"),
     embed!("text/javascript; charset=utf-8":
-        "api.js", "chart.js", "dom.js", "failures.js", "format.js", "frame.js", "index.js",
-        "jobs.js", "lookup.js", "main.js", "overview.js", "parts.js", "search.js"),
+        "api.js", "chart.js", "dom.js", "failures.js", "fields.js",
+        "format.js", "frame.js", "index.js", "jobs.js", "lookup.js", "main.js", "overview.js",
+        "parts.js", "search.js"),
 ];
 
 pub(super) fn routes() -> Vec<Route> {
