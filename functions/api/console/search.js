@@ -2,8 +2,10 @@
 
 import { post } from "./api.js";
 import { h } from "./dom.js";
+import { chosenValues, facetCard, filterOf } from "./facets.js";
+import { allFields } from "./fields.js";
 import { address, clip, count } from "./format.js";
-import { card, documentLink, empty, json, pager } from "./parts.js";
+import { card, documentLink, empty, json, pager, pill } from "./parts.js";
 
 const PAGE_SIZE = 10;
 const FIELDS_SHOWN = 6;
@@ -16,24 +18,29 @@ const pageOf = (query) => Number(query.page) || 1;
 
 export const search = {
   title: "Search",
-  load: ({ index, query }) =>
-    post(`indexes/${index.id}/search`, {
+  async load({ index, query }) {
+    const answer = await post(`indexes/${index.id}/search`, {
       q: query.q,
-      filter_by: query.filter,
+      filter_by: filterOf(query),
+      facet_by: "*",
       page: pageOf(query),
       per_page: PAGE_SIZE,
       highlight_start_tag: OPEN,
       highlight_end_tag: CLOSE,
-    }),
-  form: ({ query }) =>
+    });
+    // Hits stay on screen while the next are fetched, and a pin is for the query that found them.
+    return { answer, q: query.q };
+  },
+  form: (page) =>
     h(
       "form.ask",
       { role: "search", "data-key": "search", "data-instant": true },
-      input("q", query, "Search", "Search this index"),
-      input("filter", query, "Filter", "Filter, such as price:<100"),
+      input("q", page.query, "Search", "Search this index"),
+      input("filter", page.query, "Filter", "Filter, such as price:<100"),
       h("button.button.primary", "Search"),
+      chosenValues(page),
     ),
-  render({ index, query }, answer) {
+  render({ index, query }, { answer, q }) {
     const page = pageOf(query);
     const pageAddress = (by) => address(index, "search", { ...query, page: page + by });
     const note = h(
@@ -41,11 +48,13 @@ export const search = {
       `${count(answer.found, "document")} in ${answer.search_time_ms} ms`,
     );
     const hasMore = page * PAGE_SIZE < answer.found;
-    const hits = answer.hits.map((one) => hit(index, one));
-    return [
+    const hits = answer.hits.map((one) => hit(index, q, one));
+    const results = h(
+      "div.stack",
       card("Results", note, hits.length > 0 ? h("ul.rows", hits) : empty("Nothing matches.")),
       pager(page > 1 && ["Previous", pageAddress(-1)], hasMore && ["Next", pageAddress(1)]),
-    ];
+    );
+    return [h("div.faceted", facetCard({ index, query }, answer.facet_counts), results)];
   },
 };
 
@@ -60,14 +69,15 @@ function highlighted(snippet) {
   return parts.map((part, position) => (position % 2 === 1 ? h("mark", part) : part));
 }
 
-function hit(index, { document, highlights = [] }) {
+function hit(index, q, found) {
+  const { document, highlights = [], curated } = found;
   const snippets = new Map(
     highlights.map((one) => [one.field, one.snippet ?? one.snippets?.join(", ")]),
   );
-  const declared = index.fields
+  const indexed = allFields(index)
     .map((field) => field.name)
     .filter((name) => Object.hasOwn(document, name));
-  const shown = declared.filter((name, position) => position < FIELDS_SHOWN || snippets.has(name));
+  const shown = indexed.filter((name, position) => position < FIELDS_SHOWN || snippets.has(name));
   const text = (value) => clip(typeof value === "string" ? value : JSON.stringify(value), 200);
   const pair = (name) => [
     h("dt", name),
@@ -76,7 +86,7 @@ function hit(index, { document, highlights = [] }) {
   return h(
     "li.hit",
     { "data-key": document.id },
-    h("div", documentLink(index, document.id)),
+    h("div", documentLink(index, document.id), curated && [" ", pill("busy", "Pinned")]),
     h(
       "div",
       h("dl.pairs", shown.map(pair)),
