@@ -53,26 +53,35 @@ export const get = (path, parameters = {}) => call(path + queryString(parameters
 
 export const post = (path, body) => call(path, { method: "POST", body: JSON.stringify(body) });
 
+export const put = (path, body) => call(path, { method: "PUT", body: JSON.stringify(body) });
+
+export const remove = (path) => call(path, { method: "DELETE" });
+
 /** Throws unless this is an admin key for a whole organization. */
 export const checkAdminKey = (key) => call("usage", {}, key);
 
-export async function allIndexes() {
-  const indexes = [];
+/** Fetches every page of a list, whose items are under `name`. */
+export async function allPages(path, name) {
+  const items = [];
   let cursor;
   do {
-    const page = await get("indexes", { cursor, limit: 1000 });
-    indexes.push(...page.indexes);
+    const page = await get(path, { cursor, limit: 1000 });
+    items.push(...page[name]);
     cursor = page.next;
   } while (cursor);
-  return indexes;
+  return items;
 }
 
-/** Fetches a job. The result is null if there is no id, or the job has expired. */
-export async function jobOrNull(id) {
+export const allIndexes = () => allPages("indexes", "indexes");
+
+export async function getOrNull(path) {
   try {
-    return id ? await get(`jobs/${id}`) : null;
+    return await get(path);
   } catch (error) {
     if (error.status === 404) return null;
     throw error;
   }
 }
+
+/** Fetches a job. The result is null if there is no id, or the job has expired. */
+export const jobOrNull = async (id) => (id ? getOrNull(`jobs/${id}`) : null);

@@ -9,7 +9,9 @@ import { address, ago, number, sentence, short } from "./format.js";
 import { jobs, jobTable, stage } from "./jobs.js";
 import { lookup } from "./lookup.js";
 import { bar, card, empty, figures, health, notice, pill } from "./parts.js";
+import { pins } from "./pins.js";
 import { search } from "./search.js";
+import { synonyms } from "./synonyms.js";
 
 const activity = {
   title: "Activity",
@@ -43,7 +45,7 @@ const activity = {
  * One that is `live` is loaded again at each refresh.
  */
 export const TABS = new Map(
-  Object.entries({ activity, jobs, failures, search, lookup, fields }),
+  Object.entries({ activity, jobs, failures, search, synonyms, pins, lookup, fields }),
 );
 
 export function indexHeader({ index, tab }) {

@@ -3,12 +3,15 @@
 import { allIndexes, checkAdminKey, session } from "./api.js";
 import { selectBarAtPointer, setRange, selectBarByKey } from "./chart.js";
 import { h, patch } from "./dom.js";
+import { listAddress } from "./editor.js";
 import { replay } from "./failures.js";
 import { address, sentence } from "./format.js";
 import { frame, restoreTheme, signIn, switchTheme } from "./frame.js";
 import { TABS, indexHeader } from "./index.js";
 import { overview } from "./overview.js";
 import { empty, notice } from "./parts.js";
+import { pin, unpin, whyNotFirst } from "./pinning.js";
+import { whyNotApplied } from "./rules.js";
 
 const REFRESH_SECONDS = 3;
 const TYPING_DELAY_MS = 150;
@@ -19,6 +22,7 @@ let state = initialState();
 /** Counts refreshes, so that a slow answer never replaces a newer one. */
 let latestRefresh = 0;
 let replaying = false;
+let storingRule = false;
 const timers = {};
 
 /** Runs `work` after a delay, in place of any that is waiting under the same name. */
@@ -136,6 +140,49 @@ async function submit(form, { addToHistory }) {
   return navigate();
 }
 
+/** Gives the focus to the content if the element that had it has been removed. */
+function recoverFocus() {
+  if (document.activeElement === document.body)
+    document.querySelector("main").focus({ preventScroll: true });
+}
+
+/**
+ * Stores a change to a rule, and tells the user whether searches see it. Only one is stored at a
+ * time, since each reads the rule that it then replaces.
+ */
+async function changeRule({ verb, store, stored, check, refused = toast }) {
+  if (storingRule) return;
+  storingRule = true;
+  let job;
+  try {
+    job = await store();
+  } catch (error) {
+    return refused(sentence(error.message));
+  } finally {
+    storingRule = false;
+  }
+  toast(`${verb}. Waiting for searches to see it…`);
+  await stored?.();
+  const reason = (await whyNotApplied(job)) ?? (await check?.().catch(() => null));
+  await (currentPage().tab === "search" ? navigate() : refresh());
+  toast(reason ? `${verb}, but ${reason}` : `${verb}, and searches see it`);
+  recoverFocus();
+}
+
+function saveRule(form) {
+  const page = currentPage();
+  const { view, data } = state.loaded;
+  return changeRule({
+    verb: "Saved",
+    store: () => view.save(page.index, data.draft, form),
+    stored: () => form.isConnected && location.assign(listAddress(page)),
+    refused(problem) {
+      data.draft.problem = problem;
+      render();
+    },
+  });
+}
+
 const ACTIONS = {
   signOut: () => signOut(),
   theme: switchTheme,
@@ -152,9 +199,27 @@ const ACTIONS = {
     toast(await replay(index, button.value).catch((error) => sentence(error.message)));
     replaying = false;
     await refresh();
-    // The button that had the focus may have been removed with its failure.
-    if (document.activeElement === document.body)
-      document.querySelector("main").focus({ preventScroll: true });
+    recoverFocus();
+  },
+  deleteRule({ value: id }) {
+    const { index, view } = currentPage();
+    if (!window.confirm(`Delete “${id}”?`)) return;
+    return changeRule({ verb: "Deleted", store: () => view.remove(index, id), stored: navigate });
+  },
+  addRow({ form, value: name }) {
+    const added = (state.loaded.data.draft.addedRows ??= {});
+    added[name] = (added[name] ?? 0) + 1;
+    render();
+    [...form.querySelectorAll(`input[name=${name}]`)].at(-1).focus();
+  },
+  pin({ value: id, dataset: { query } }) {
+    const { index } = currentPage();
+    const store = () => pin(index, query, id);
+    return changeRule({ verb: "Pinned", store, check: () => whyNotFirst(index, query, id) });
+  },
+  unpin({ value: id, dataset: { query } }) {
+    const { index } = currentPage();
+    return changeRule({ verb: "Unpinned", store: () => unpin(index, query, id) });
   },
 };
 
@@ -165,7 +230,8 @@ addEventListener("click", ({ target }) => {
 addEventListener("submit", (event) => {
   event.preventDefault();
   clearTimeout(timers.typing);
-  submit(event.target, { addToHistory: true });
+  if ("rule" in event.target.dataset) saveRule(event.target);
+  else submit(event.target, { addToHistory: true });
 });
 addEventListener("input", ({ target: { form } }) => {
   const submitIfShown = () => form.isConnected && submit(form, { addToHistory: false });
@@ -177,7 +243,8 @@ addEventListener(
 );
 addEventListener("keydown", (event) => {
   const { target, key } = event;
-  if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input")) return;
+  const isTyping = target.matches("input, textarea, select");
+  if (event.ctrlKey || event.metaKey || event.altKey || isTyping) return;
   const { index } = currentPage();
   if (target.matches(".chart") && selectBarByKey(key)) {
     event.preventDefault();

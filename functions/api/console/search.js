@@ -6,6 +6,8 @@ import { chosenValues, facetCard, filterOf } from "./facets.js";
 import { allFields } from "./fields.js";
 import { address, clip, count } from "./format.js";
 import { card, documentLink, empty, json, pager, pill } from "./parts.js";
+import { pinButton } from "./pinning.js";
+import { tidied } from "./pins.js";
 
 const PAGE_SIZE = 10;
 const FIELDS_SHOWN = 6;
@@ -20,7 +22,7 @@ export const search = {
   title: "Search",
   async load({ index, query }) {
     const answer = await post(`indexes/${index.id}/search`, {
-      q: query.q,
+      q: tidied(query.q),
       filter_by: filterOf(query),
       facet_by: "*",
       page: pageOf(query),
@@ -92,5 +94,6 @@ function hit(index, q, found) {
       h("dl.pairs", shown.map(pair)),
       h("details", h("summary", "Whole document"), json(document)),
     ),
+    pinButton(q, found),
   );
 }

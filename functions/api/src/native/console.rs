@@ -32,9 +32,9 @@ const FILES: [&[File]; 3] = [
     embed!("image/svg+xml": "icon.svg"),
     embed!("text/css; charset=utf-8": "frame.css", "parts.css"),
     embed!("text/javascript; charset=utf-8":
-        "api.js", "chart.js", "dom.js", "facets.js", "failures.js", "fields.js",
+        "api.js", "chart.js", "dom.js", "editor.js", "facets.js", "failures.js", "fields.js",
         "format.js", "frame.js", "index.js", "jobs.js", "lookup.js", "main.js", "overview.js",
-        "parts.js", "search.js"),
+        "parts.js", "pinning.js", "pins.js", "rules.js", "search.js", "synonyms.js"),
 ];
 
 pub(super) fn routes() -> Vec<Route> {
