@@ -226,9 +226,9 @@ async fn a_schema_that_typesense_would_refuse_is_refused_at_once() {
     create("idx_0190b1f0c0de7000800000000000abcd", title).await.refused(400, "invalid_request");
     for (field, cause) in [
         (json!({"name": "a", "type": "text"}), "unknown type"),
-        (json!({"name": "a", "type": "string", "stem": true}), "stem"),
+        (json!({"name": "a", "type": "int32", "stem": true}), "stem"),
         (json!({"name": "a", "type": "string[]", "sort": true}), "sorted"),
-        (json!({"name": ".*", "type": "string"}), "letters"),
+        (json!({"name": "a,b", "type": "string"}), "letters"),
     ] {
         let reply = create("other", field).await;
         assert!(reply.refused(400, "invalid_request").contains(cause), "{}", reply.text);

@@ -11,6 +11,7 @@ pub mod hidden;
 pub mod json;
 pub mod key;
 pub mod layout;
+pub mod locale;
 pub mod plan;
 pub mod plural;
 pub mod queue;

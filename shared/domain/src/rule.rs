@@ -67,9 +67,12 @@ impl Rule {
 
 /// Checks the id of a rule, a set of stop words or a preset.
 pub fn check_id(id: &str) -> Result<(), String> {
-    match (1..=limits::RULE_ID_BYTES).contains(&id.len()) && !id.contains(char::is_control) {
-        true => Ok(()),
-        false => Err(format!("an id is 1 to {} bytes of printable text", limits::RULE_ID_BYTES)),
+    if !(1..=limits::RULE_ID_BYTES).contains(&id.len()) || id.contains(char::is_control) {
+        Err(format!("an id is 1 to {} bytes of printable text", limits::RULE_ID_BYTES))
+    } else if matches!(id, "." | "..") {
+        Err("an id cannot be . or .., which clients take out of a URL".to_owned())
+    } else {
+        Ok(())
     }
 }
 

@@ -188,8 +188,10 @@ impl Field {
 
     /// Whether two fields have the same name, type and options, whether inferred or not.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        self.is_sortable() == other.is_sortable()
-            && *self == Self { inferred: self.inferred, sort: self.sort, ..other.clone() }
+        // On a list, `sort: false` marks a Swiftype enum or date. Elsewhere it may spell out a default.
+        let sorts_alike = !self.field_type.list && self.is_sortable() == other.is_sortable();
+        let sort = if sorts_alike { self.sort } else { other.sort };
+        *self == Self { inferred: self.inferred, sort, ..other.clone() }
     }
 
     /// Whether it stands for the fields that documents will bring, and is not one itself.

@@ -10,7 +10,7 @@ use penstock_stack::{ChildGuard, Dir, Postgres, Typesense, free_port};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{EMBEDDED, INDEXES, SITE, acknowledged::AcknowledgedWrites, swiftype};
+use super::{EMBEDDED, INDEXES, REBUILT, SITE, acknowledged::AcknowledgedWrites, swiftype};
 use crate::{
     embeddings::provider::{KEY, Provider},
     harness::{Caller, Proxy, Reply, connect, penstock},
@@ -58,6 +58,8 @@ impl Deployment {
             let meaning =
                 json!({"name": "meaning", "type": "float[]", "numDim": 8, "embed": embed});
             fields.extend((slug == EMBEDDED).then_some(meaning));
+            let spec = json!({"name": "spec", "type": "object", "optional": true});
+            fields.extend((slug == REBUILT).then_some(spec));
             let index = json!({"slug": slug, "fields": fields});
             this.send_with_retries(Method::POST, "/v1/indexes", &index, slug).await.expect(201);
         }

@@ -95,6 +95,14 @@ pub async fn write(
     writer.model
 }
 
+/// An object whose key changes now and then. Each key has whole numbers first and decimals later, so
+/// that fields are found and widened throughout.
+fn spec(step: u64) -> Value {
+    const STEPS_PER_KEY: u64 = 3_000;
+    let is_whole = step % STEPS_PER_KEY < STEPS_PER_KEY / 2;
+    json!({format!("key{}", step / STEPS_PER_KEY): if is_whole { json!(1) } else { json!(1.5) }})
+}
+
 /// A batch, except that a lone patch or delete names its document in the query.
 fn request(index: &str, (verb, list): (&str, &str), writes: &[Value]) -> (Method, String, Value) {
     let documents = format!("/v1/indexes/{index}/documents");
@@ -133,8 +141,11 @@ impl Writer {
             }
             (_, Some(held)) if roll < 4 => (held.clone(), Some(held)),
             _ => {
-                let document =
+                let mut document =
                     json!({"id": id, "step": step, "text": format!("text {}", step / 3)});
+                if index == REBUILT {
+                    document["spec"] = spec(step);
+                }
                 (document.clone(), Some(document))
             }
         };

@@ -144,7 +144,7 @@ async fn a_decimal_widens_a_field_that_was_taken_for_whole_numbers() {
 }
 
 #[tokio::test]
-async fn a_field_stays_whole_if_it_is_declared_holds_large_numbers_or_the_key_may_not_change_it() {
+async fn a_field_stays_whole_if_it_is_declared_or_holds_large_numbers() {
     let desk = Desk::new().await;
     desk.save("a.csv", "id,declared,seen,price\n1,1,1700000001,1\n");
     desk.run("import a.csv -i shop --field declared:int64").await.ok();
@@ -154,12 +154,14 @@ async fn a_field_stays_whole_if_it_is_declared_holds_large_numbers_or_the_key_ma
         ("declared", "", "it was declared so"),
         ("price", "--field price:int64", "it was declared so"),
         ("seen", "", "could not tell 1700000001 from the next"),
-        ("price", &with_key, "this key may not widen it"),
     ] {
         desk.save("b.csv", format!("id,{column}\n2,2.5\n3,3\n"));
         let ran = desk.run(&format!("import b.csv -i shop --merge {options}")).await.failed();
         ran.says(cause).says("1 searchable, 1 failed").says(&format!("--field '{column}:float'"));
     }
-    let expected = json!({"declared": "int64", "seen": "int64", "price": "int64"});
+    // Widening is no change of schema that needs an admin key.
+    desk.save("b.csv", "id,price\n2,2.5\n");
+    desk.run(&format!("import b.csv -i shop --merge {with_key}")).await.ok();
+    let expected = json!({"declared": "int64", "seen": "int64", "price": "float"});
     assert_eq!(types(&index(&desk, "shop").await), expected);
 }

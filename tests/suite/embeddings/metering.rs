@@ -106,7 +106,7 @@ async fn only_the_models_that_the_operator_lists_are_used() {
     }
 
     // An index from before the list.
-    let rename = r#"UPDATE collections SET fields = replace(fields, '"small"', '"large"')"#;
+    let rename = r#"UPDATE collections SET schema = replace(schema, '"small"', '"large"')"#;
     world.sql.batch_execute(rename).await.unwrap();
     let job = load(&world, lamps(0..1)).await;
     assert_eq!(status(&world, &job).await, "pending");

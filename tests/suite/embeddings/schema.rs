@@ -52,8 +52,8 @@ async fn a_deployment_with_no_provider_says_so() {
     }
 
     // As if the setting had been taken away after the index was made.
-    let declared = fields("small", 8).to_string();
-    world.sql.execute("UPDATE collections SET fields = $1", &[&declared]).await.unwrap();
+    let declared = json!({"fields": fields("small", 8)}).to_string();
+    world.sql.execute("UPDATE collections SET schema = $1", &[&declared]).await.unwrap();
     let job = load(&world, lamps(0..1)).await;
     assert_eq!(status(&world, &job).await, "pending");
     assert!(index(&world).await["lastError"].as_str().unwrap().contains("EMBEDDINGS_URL"));

@@ -69,33 +69,50 @@ async fn a_write_is_held_to_the_schema_that_holds_when_it_is_stored() {
     }
 }
 
-/// Stops a new field's check in its third transaction: it has waited for the writes in progress and
-/// read one slice, and now only asks for what follows. Returns the holder of the lock (7, 7).
-async fn pause_the_check(world: &World) -> tokio_postgres::Client {
-    let pause = "
-        CREATE SEQUENCE transactions;
-        CREATE OR REPLACE FUNCTION configure_transaction() RETURNS void LANGUAGE plpgsql AS $$ BEGIN
-            IF nextval('transactions') = 3 THEN PERFORM pg_advisory_xact_lock(7, 7); END IF;
-        END $$;
-        SELECT pg_advisory_lock(7, 7)";
+/// Stops each change to a table, until the lock (7, 7) is given up. Returns the holder of that.
+async fn pause_changes(world: &World, table: &str) -> tokio_postgres::Client {
+    let pause = format!(
+        "CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+             PERFORM pg_advisory_xact_lock(7, 7);
+             RETURN NEW;
+         END $$;
+         CREATE TRIGGER pause BEFORE INSERT OR UPDATE ON {table}
+         FOR EACH ROW EXECUTE FUNCTION pause();
+         SELECT pg_advisory_lock(7, 7)"
+    );
     let holder = connect(&world.database_url).await;
-    holder.batch_execute(pause).await.unwrap();
+    holder.batch_execute(&pause).await.unwrap();
     holder
 }
 
-#[tokio::test]
-async fn a_new_field_is_checked_against_what_was_written_during_its_check() {
-    let world = shop(&[]).await;
-    world.api.upsert("shop", json!([{"id": "z", "title": "Last"}])).await;
-    let holder = pause_the_check(&world).await;
-    let write = async {
+/// Starts `second` once `first` is stopped at a table, and lets both go on once both wait.
+async fn overlap<A: Future, B: Future>(
+    world: &World,
+    table: &str,
+    (first, second): (A, B),
+) -> (A::Output, B::Output) {
+    let holder = pause_changes(world, table).await;
+    let second = async {
         world.until_waiting_for_locks(1).await;
-        let job =
-            world.api.upsert("shop", json!([{"id": "a", "title": "First", "brand": 5}])).await;
-        holder.batch_execute("SELECT pg_advisory_unlock(7, 7)").await.unwrap();
-        job
+        second.await
     };
-    let (declared, job) = tokio::join!(declare_brand(&world), write);
+    let resume = async {
+        world.until_waiting_for_locks(2).await;
+        holder.batch_execute("SELECT pg_advisory_unlock(7, 7)").await.unwrap();
+    };
+    let (first, second, ()) = tokio::join!(first, second, resume);
+    (first, second)
+}
+
+async fn write_a_number_as_brand(world: &World) -> Value {
+    world.api.upsert("shop", json!([{"id": "a", "title": "First", "brand": 5}])).await
+}
+
+#[tokio::test]
+async fn a_new_field_is_checked_against_a_write_that_was_under_way() {
+    let world = shop(&[]).await;
+    let both = (write_a_number_as_brand(&world), declare_brand(&world));
+    let (job, declared) = overlap(&world, "documents", both).await;
 
     assert!(declared.refused(409, "needs_reindex").contains("\"a\""));
     world.drain().await;
@@ -103,31 +120,11 @@ async fn a_new_field_is_checked_against_what_was_written_during_its_check() {
 }
 
 #[tokio::test]
-async fn a_new_field_is_checked_against_a_write_that_began_before_the_check_and_waited() {
+async fn a_write_that_arrives_during_a_new_fields_check_is_held_to_that_field() {
     let world = shop(&[]).await;
-    world.api.upsert("shop", json!([{"id": "z", "title": "Last"}])).await;
-    let holder = pause_the_check(&world).await;
-    let pause_the_write = "
-        CREATE OR REPLACE FUNCTION take_idempotency_key(owner uuid, with_key text, request bytea)
-        RETURNS TABLE (subject uuid, same_request boolean) LANGUAGE plpgsql AS $$ BEGIN
-            PERFORM pg_advisory_xact_lock(7, 8);
-        END $$;
-        SELECT pg_advisory_lock(7, 8)";
-    holder.batch_execute(pause_the_write).await.unwrap();
-    let write = async {
-        let request = world.api.request(Method::PUT, "/v1/indexes/shop/documents/a");
-        let request = request.header("idempotency-key", "k");
-        Reply::to(request.json(&json!({"title": "First", "brand": 5}))).await.expect(202);
-        holder.batch_execute("SELECT pg_advisory_unlock(7, 7)").await.unwrap();
-    };
-    let declare = async {
-        world.until_waiting_for_locks(1).await;
-        declare_brand(&world).await
-    };
-    let let_the_write_pass = async {
-        world.until_waiting_for_locks(2).await;
-        holder.batch_execute("SELECT pg_advisory_unlock(7, 8)").await.unwrap();
-    };
-    let ((), declared, ()) = tokio::join!(write, declare, let_the_write_pass);
-    assert!(declared.refused(409, "needs_reindex").contains("\"a\""));
+    let both = (declare_brand(&world), write_a_number_as_brand(&world));
+    let (declared, job) = overlap(&world, "collections", both).await;
+
+    declared.expect(200);
+    assert_eq!(job["receipts"][0]["errors"][0]["code"], "invalid_type", "{job}");
 }

@@ -137,10 +137,8 @@ async fn empty_lists_and_nulls_in_objects_come_back_as_they_were_sent() {
     assert_eq!(api.job(&job).await["status"], "complete");
     assert_eq!(api.get("/v1/indexes/nested/documents").await.expect(200)["documents"], documents);
     let mut hits = documents.clone();
-    // Newer versions take a null out of a declared object, as all do with a declared field's.
-    if world.typesense_release().await > 24 {
-        hits[1]["maker"] = json!({"name": "Bolt"});
-    }
+    // A null inside a declared object is not sent, since Typesense would keep the old value indexed.
+    hits[1]["maker"] = json!({"name": "Bolt"});
     assert_eq!(api.searchable("nested").await, hits);
     let names = api.found("nested", json!({"include_fields": "id,maker.name"})).await;
     assert_eq!(names[1], json!({"id": "b", "maker": {"name": "Bolt"}}));

@@ -50,6 +50,8 @@ pub enum Fault {
     None,
     /// Answers with this status, and does not forward the call.
     Status(u16),
+    /// Answers 200 with this body, and does not forward the call.
+    Answer(Value),
     /// Forwards the call once the gate opens, even if its sender has disconnected.
     Hold(Gate),
     /// Breaks the connection at once, and forwards the call once the gate opens.
@@ -168,6 +170,7 @@ impl Proxy {
                 let message = json!({"message": "from the proxy"}).to_string();
                 return (StatusCode::from_u16(*status).unwrap(), message).into_response();
             }
+            Fault::Answer(body) => return body.to_string().into_response(),
             Fault::Hold(gate) | Fault::Abandon(gate) => {
                 gate.0.send_replace(Stage::Reached);
                 gate.wait(Stage::Open).await;

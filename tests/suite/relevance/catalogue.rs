@@ -48,6 +48,7 @@ fn schema() -> Value {
             {"name": "description", "type": "string", "stem": true},
             {"name": "sku", "type": "string", "infix": true},
             {"name": "brand", "type": "string", "facet": true},
+            {"name": "brand_rank", "type": "int32", "facet": true},
             {"name": "tags", "type": "string[]", "facet": true, "optional": true},
             level(0), level(1), level(2),
             {"name": "price", "type": "float", "facet": true},
@@ -76,6 +77,7 @@ fn product(random: &mut StdRng, number: usize) -> Value {
         "_geoloc": [48.8 + random.random_range(0.0..0.1), 2.3 + random.random_range(0.0..0.1)],
         "spec": {"weight": weight, "colour": pick(random, &["red", "green", "dark blue"])},
     });
+    product["brand_rank"] = BRANDS.iter().position(|it| product["brand"] == *it).into();
     if random.random_bool(0.8) {
         product["rating"] = random.random_range(1..=5).into();
         product["tags"] = json!([pick(random, &["eco", "new"]), pick(random, &["gift", "sale"])]);

@@ -96,7 +96,7 @@ const PARAMETERS: &[(&str, f64, &[(u32, &str)])] = &[
     ("facet_by", 0.6, &[
         (0, "brand"), (0, "tags,rating,free_shipping"), (0, "categories.lvl0,categories.lvl1,categories.lvl2"),
         (0, "spec.colour,spec.weight"), (0, "price"), (27, "categories.*"), (27, "brand(sort_by:_alpha:desc)"),
-        (27, "price(low:[0, 50], mid:[50, 120.5], high:[120.5, ]),brand"), (27, "brand(sort_by:price:asc)"),
+        (27, "price(low:[0, 50], mid:[50, 120.5], high:[120.5, ]),brand"), (27, "brand(sort_by:brand_rank:desc)"),
     ]),
     ("group_by", 0.1, &[(0, "brand"), (0, "spec.colour,free_shipping")]),
     ("per_page", 0.5, &[(0, "3"), (0, "40")]),

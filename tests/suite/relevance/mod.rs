@@ -7,6 +7,7 @@ mod hidden_fields;
 mod instantsearch;
 mod options;
 mod pins;
+mod rule_sets;
 mod rules;
 mod settings;
 mod syntax;

@@ -143,7 +143,7 @@ async fn an_option_that_the_server_lacks_is_reported_on_the_index() {
 async fn the_inner_product_ranks_vectors_otherwise_than_the_cosine() {
     let vector =
         |name, distance| json!({"name": name, "type": "float[]", "numDim": 2, "vecDist": distance});
-    let documents = json!([{"id": "long", "cos": [3, 3], "ip": [3, 3]}, {"id": "near", "cos": [1, 0], "ip": [1, 0]}]);
+    let documents = json!([{"id": "long", "cos": [3.5, 3.5], "ip": [3.5, 3.5]}, {"id": "near", "cos": [0.9, 0.1], "ip": [0.9, 0.1]}]);
     let world = shop(json!([vector("cos", "cosine"), vector("ip", "ip")]), documents).await;
     assert_eq!(hits(&world.api, json!({"vector_query": "cos:([1, 0], k:2)"})).await, "near long");
     assert_eq!(hits(&world.api, json!({"vector_query": "ip:([1, 0], k:2)"})).await, "long near");

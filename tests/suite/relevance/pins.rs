@@ -84,9 +84,9 @@ async fn a_curation_can_match_a_filter_add_one_and_take_it_from_the_query() {
         ("b", json!({"rule": exact("systems"), "filter_by": "brand:=`C++`"})),
         (
             "c",
-            json!({"rule": {"query": "{owner} only", "match": "contains"}, "filter_by": "owner:={owner}"}),
+            json!({"rule": {"query": "{owner} chair", "match": "contains"}, "filter_by": "owner:={owner}"}),
         ),
-        ("d", json!({"rule": exact("light"), "replace_query": "lamp"})),
+        ("d", json!({"rule": exact("Light"), "replace_query": "lamp"})),
         ("e", json!({"rule": exact("desk"), "excludes": [{"id": "mine,2"}]})),
     ] {
         assert_eq!(
@@ -95,9 +95,13 @@ async fn a_curation_can_match_a_filter_add_one_and_take_it_from_the_query() {
         );
     }
     assert_eq!(hits(&world.api, json!({"filter_by": "brand:=Acme"})).await, "theirs mine");
-    for (q, expected) in
-        [("systems", "mine,2"), ("them only", "theirs"), ("light", "mine"), ("desk", "")]
-    {
+    for (q, expected) in [
+        ("systems", "mine,2"),
+        ("them chair", "theirs"),
+        ("me chair", ""),
+        ("light", "mine"),
+        ("desk", ""),
+    ] {
         assert_eq!(hits(&world.api, json!({"q": q, "query_by": "name"})).await, expected, "{q}");
     }
 }

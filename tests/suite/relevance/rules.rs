@@ -209,7 +209,7 @@ async fn one_that_a_collection_cannot_take_is_reported_and_kept() {
     }
     finish(&world, &world.api.delete(&format!("{SHOP}/curations/tagged")).await.expect(202)).await;
 
-    let narrowing = json!({"rule": {"query": "*", "match": "exact"}, "filter_by": "name:=lamp"});
+    let narrowing = json!({"rule": {"query": "any", "match": "exact"}, "filter_by": "name:=lamp"});
     put_rule(&world, "curations/narrow", narrowing).await;
     assert_eq!(reindex(&world, json!({"fields": []})).await["status"], "complete");
     assert!(
@@ -217,7 +217,7 @@ async fn one_that_a_collection_cannot_take_is_reported_and_kept() {
     );
     reindex(&world, json!({"rollback": true})).await;
     assert_eq!(
-        (index(&world).await["warnings"].take(), found(&world, json!({})).await),
+        (index(&world).await["warnings"].take(), found(&world, json!({"q": "any"})).await),
         (json!([]), "c/3".into())
     );
 }

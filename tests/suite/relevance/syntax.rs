@@ -137,13 +137,15 @@ async fn a_searchs_clauses_and_its_tokens_are_counted_together() {
     let world = small_shop().await;
     let chain = |clauses| vec!["n:>0"; clauses].join(" && ");
     let narrow = token(&world.api, json!({"filter_by": chain(10)})).await;
-    assert_eq!(narrow.search("shop", json!({"filter_by": chain(40)})).await["found"], 2);
+    // 0.24 counts parentheses too.
+    let spare = if world.typesense_release().await == 24 { 2 } else { 0 };
+    assert_eq!(narrow.search("shop", json!({"filter_by": chain(40 - spare)})).await["found"], 2);
     assert!(
         refusal(&narrow, json!({"filter_by": chain(41)}))
             .await
             .contains("41 clauses and its token 10")
     );
-    assert_eq!(world.api.search("shop", json!({"filter_by": chain(50)})).await["found"], 2);
+    assert_eq!(world.api.search("shop", json!({"filter_by": chain(50 - spare)})).await["found"], 2);
 }
 
 #[tokio::test]

@@ -203,13 +203,18 @@ async fn patterns_type_keys_by_their_first_values_and_typesense_is_given_none() 
 #[tokio::test]
 async fn new_fields_are_added_in_place_whatever_their_names() {
     let world = shop(json!([{"name": ".*", "type": "auto"}]), json!([{"id": "a", "n": 1}])).await;
-    let odd =
-        json!({"id": "b", "spec": {"Size (cm)": 4, "a.b": "x", "": true, "grid": [[1, 2], [3]]}});
+    let odd = json!({"id": "b", "spec": {"Size (cm)": 4, "a.b": "x", "No.": true, "grid": [[1, 2], [3]]}});
     store(&world, json!([odd])).await;
     store(&world, json!([{"id": "c", "spec": {"colour": "red"}}])).await;
     assert_eq!(matching(&world, "spec.grid:3 && spec.a.b:=x || spec.colour:=red").await, "b c");
     assert_eq!(world.api.searchable("shop").await[1], odd);
     assert_eq!(index(&world).await["version"], 1);
+    // Typesense would take the first of these, and then refuse every document with a `spec`.
+    for spec in [json!({"": 1}), json!({"in": {".": 1}}), json!({"No": "x"}), json!({"colour.": 1})]
+    {
+        let job = world.api.upsert("shop", json!([{"id": "d", "spec": spec}])).await;
+        assert_eq!(job["receipts"][0]["errors"][0]["code"], "invalid_key", "{spec}");
+    }
 }
 
 #[tokio::test]

@@ -91,7 +91,7 @@ async fn these_would_get_another_meaning_and_are_refused() {
         ("price:=[<=20]", "of type string"),
         ("address.zip:>2000", "of type string"),
         ("address.floor:=two", "of type int64"),
-        ("address.nope:=1", "no document has it"),
+        ("address.nope:=1", "no document has the field"),
         ("brand:==Bolt", "operators"),
         ("brand:[!Bolt]", "operators"),
         ("brand:*", "letter or a digit"),

@@ -36,7 +36,7 @@ async fn a_value_that_typesense_would_pass_over_is_refused() {
     for (search, parameter) in [
         (json!({"exhaustive_search": "yes"}), "exhaustive_search"),
         (json!({"prefix": "true,maybe"}), "prefix"),
-        (json!({"infix": "always"}), "infix"),
+        (json!({"q": "amp", "infix": "always"}), "infix"),
         (json!({"split_join_tokens": "sometimes"}), "split_join_tokens"),
         (json!({"text_match_type": "max"}), "text_match_type"),
         (json!({"drop_tokens_mode": "both_sides"}), "drop_tokens_mode"),

@@ -37,9 +37,9 @@ async fn every_search_parameter_that_is_described_is_allowed() {
     let description = penstock_api::openapi();
     let described = description["components"]["schemas"]["Search"]["properties"].as_object();
     let names = described.unwrap().keys().map(String::as_str);
-    for name in names.chain(["preset"]) {
+    for name in names.chain(["unheard_of"]) {
         let reply = api.post("/v1/indexes/products/search", json!({name: "1"})).await;
-        assert_eq!(reply.text.contains("does not allow"), name == "preset", "{}", reply.text);
+        assert_eq!(reply.text.contains("does not allow"), name == "unheard_of", "{}", reply.text);
     }
 }
 

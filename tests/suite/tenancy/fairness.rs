@@ -83,8 +83,8 @@ async fn add_crowd(world: &World, indexes: i32) {
          INSERT INTO indexes (id, organization_id, slug)
          SELECT id, id, 'crowd' FROM organizations WHERE name = 'crowd';
          CREATE TEMPORARY VIEW crowd AS SELECT id FROM indexes WHERE slug = 'crowd';
-         INSERT INTO collections (id, index_id, version, state, fields, health)
-         SELECT id, id, 1, 'live', '[]', 'ready' FROM crowd;
+         INSERT INTO collections (id, index_id, version, state, schema, health)
+         SELECT id, id, 1, 'live', '{{}}', 'ready' FROM crowd;
          INSERT INTO leases (index_id) SELECT id FROM crowd;
          INSERT INTO index_counts SELECT id, id FROM crowd;
          INSERT INTO schedule SELECT id, id FROM crowd"

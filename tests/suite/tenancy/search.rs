@@ -52,7 +52,6 @@ async fn each_known_way_around_a_filter_is_refused() {
         ("include_fields", "$other(*)"),
         ("sort_by", "_eval(price:1) || (price:>0):desc"),
         ("vector_query", "price:([], id: b)"),
-        ("pinned_hits", "b:1"),
         ("preset", "any"),
         ("collection", "other"),
         ("x-typesense-api-key", "any"),
@@ -63,7 +62,7 @@ async fn each_known_way_around_a_filter_is_refused() {
     }
     let twice = "/collections/shop/documents/search?filter_by=price:>0&filter_by=price:>0";
     token.get(twice).await.expect(400);
-    let both = json!({"filter_by": "price:>0 || colour:=grey"});
+    let both = json!({"filter_by": "price:>0 || colour:=grey", "pinned_hits": "b:1"});
     assert_eq!(ids(&token.found("shop", both).await), ["a/1"]);
 }
 
@@ -134,10 +133,6 @@ async fn every_group_is_counted_and_no_wildcard_hides_another_tenants_tag() {
     let planted = json!({"id": "x", "title": "Secret", "tenantId": "other"});
     let path = format!("/collections/{}/documents", world.collection("live").await);
     world.typesense(reqwest::Method::POST, &path, planted).await.expect(201);
-    let reply =
-        world.api.post("/v1/indexes/shop/search", json!({"exclude_fields": "tenant*"})).await;
-    match world.typesense_release().await {
-        24 => assert!(reply.refused(400, "invalid_request").contains("exclude_fields")),
-        _ => assert_eq!(reply.expect(200)["found"], 60),
-    }
+    let answer = world.api.search("shop", json!({"exclude_fields": "tenant*"})).await;
+    assert!(answer["found"] == 60 && !answer.to_string().contains("Secret"), "{answer}");
 }

@@ -53,6 +53,10 @@ async fn check_pending_writes(Upgraded { admin, .. }: &Upgraded) {
     assert_eq!((&stock[..4], stock.len()), (&first[..], 29));
     assert_eq!(admin.searchable("drafts").await, json!([{"id": "d00", "title": "Draft"}]));
 
+    let products = admin.get("/v1/indexes/products").await.expect(200);
+    let found = &products["foundFields"][0];
+    assert_eq!([&found["name"], &found["type"]], ["maker.city", "string"]);
+    assert_eq!(products["tokenSeparators"], Value::Null, "words are split as they were");
     // `colour` was declared while there was no worker, and `maker` is an object.
     for filter in ["colour:=red || maker.city:=Leeds", "id:[kettle, toaster]"] {
         let found = found_ids(admin, "products", json!({"filter_by": filter})).await;

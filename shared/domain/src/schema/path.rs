@@ -11,6 +11,8 @@ pub struct Values<'a> {
     pub items: Vec<&'a str>,
     /// Whether the way to any of them leads through a list.
     pub in_list: bool,
+    /// Whether the way to any of them leads through a key that is empty, or only dots.
+    pub under_blank_key: bool,
 }
 
 /// The strings, numbers and booleans inside an object, by their whole paths.
@@ -35,6 +37,13 @@ pub fn is_field_name(path: &str) -> bool {
 /// Whether Typesense can be told of a field with this name. It would take `.*` for a pattern.
 pub(super) fn is_leaf_name(path: &str) -> bool {
     path.len() <= limits::PATH_BYTES && !path.contains(".*") && !path.contains('\0')
+}
+
+/// Whether Typesense would look for the first path's value where the second, another one, leads. It
+/// skips a path's empty parts, so that it reads `spec.No.` at `spec.No`.
+pub(super) fn is_misread_as(path: &str, other: &str) -> bool {
+    let read = || Vec::from_iter(path.split('.').filter(|part| !part.is_empty())).join(".");
+    (path.ends_with('.') || path.contains("..")) && path != other && is_within(other, &read())
 }
 
 /// Whether a search can name this field, because nothing in it is syntax in any parameter.
@@ -69,23 +78,32 @@ fn descend<'a>(entries: &[Entry<'a>], path: &str, values: &mut Values<'a>) {
 /// Flattens the objects at a path. A path that is too long to be a field's is not followed further.
 pub fn leaves<'a>(path: &str, objects: &Values<'a>) -> Leaves<'a> {
     let mut leaves = Leaves::new();
+    let way = Way { in_list: objects.in_list, under_blank_key: false };
     for object in &objects.items {
-        flatten(path, object, objects.in_list, &mut leaves);
+        flatten(path, object, way, &mut leaves);
     }
     leaves
 }
 
-fn flatten<'a>(path: &str, value: &'a str, in_list: bool, leaves: &mut Leaves<'a>) {
+/// What a path has led through so far.
+#[derive(Clone, Copy)]
+struct Way {
+    in_list: bool,
+    under_blank_key: bool,
+}
+
+fn flatten<'a>(path: &str, value: &'a str, way: Way, leaves: &mut Leaves<'a>) {
     match value.as_bytes() {
         b"null" => {}
         [b'[', ..] => {
             for item in json::items(value).unwrap_or_default() {
-                flatten(path, item, true, leaves);
+                flatten(path, item, Way { in_list: true, ..way }, leaves);
             }
         }
         [b'{', ..] if path.len() <= limits::PATH_BYTES => {
             for (key, inner) in json::entries(value).unwrap_or_default() {
-                flatten(&format!("{path}.{key}"), inner, in_list, leaves);
+                let under_blank_key = way.under_blank_key || key.trim_matches('.').is_empty();
+                flatten(&format!("{path}.{key}"), inner, Way { under_blank_key, ..way }, leaves);
             }
         }
         _ => {
@@ -93,7 +111,8 @@ fn flatten<'a>(path: &str, value: &'a str, in_list: bool, leaves: &mut Leaves<'a
             let place =
                 place.unwrap_or_else(|| leaves.insert_full(path.into(), Values::default()).0);
             leaves[place].items.push(value);
-            leaves[place].in_list |= in_list;
+            leaves[place].in_list |= way.in_list;
+            leaves[place].under_blank_key |= way.under_blank_key;
         }
     }
 }

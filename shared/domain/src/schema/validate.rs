@@ -164,6 +164,12 @@ impl Check<'_> {
 
     fn leaf(&mut self, object: &Field, name: &str, values: &Values) -> Checked {
         let schema = self.schema;
+        if values.under_blank_key {
+            return self.refuse(
+                "a key inside an indexed object cannot be empty or only dots, since Typesense \
+                 would refuse every later document",
+            );
+        }
         if let Some(field) = schema.field(name) {
             self.widen_if(check_leaf(field, values)?, field);
             return Ok(());
@@ -172,6 +178,14 @@ impl Check<'_> {
             let message = "a path into an object has up to 500 bytes, no NUL and no key that \
                            starts with *";
             return self.refuse(message);
+        }
+        let clashes = |other: &&Field| {
+            path::is_misread_as(name, &other.name) || path::is_misread_as(&other.name, name)
+        };
+        if let Some(other) = schema.concrete_fields().chain(&self.changes).find(clashes) {
+            let other = &other.name;
+            return self
+                .refuse(&format!("Typesense cannot tell this key from {other:?}; rename one"));
         }
         let first = values.items.first().and_then(|first| kind_of(first)).unwrap_or(Kind::String);
         let has_own_type = |it: &&Field| {

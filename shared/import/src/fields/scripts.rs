@@ -1,34 +1,14 @@
-//! Picks a column's locale from the script of its text. Without one, Typesense finds no words in a
-//! script that has no spaces, and no capitals outside the Latin script.
+//! Picks a column's locale from the script of its text.
 
 use std::collections::HashMap;
 
-use unicode_script::{Script, UnicodeScript};
+use penstock_domain::locale;
 
 /// A script has to be in one value out of this many. A few foreign names are no reason to change how
 /// all the others are split.
 const RAREST_SHARE: usize = 10;
 
-/// The scripts that need a locale, each with the one of its most common language.
-const LOCALES: [(Script, &str); 15] = [
-    (Script::Han, "zh"),
-    (Script::Hiragana, "ja"),
-    (Script::Katakana, "ja"),
-    (Script::Hangul, "ko"),
-    (Script::Thai, "th"),
-    (Script::Khmer, "km"),
-    (Script::Lao, "lo"),
-    (Script::Myanmar, "my"),
-    (Script::Cyrillic, "ru"),
-    (Script::Greek, "el"),
-    (Script::Armenian, "hy"),
-    (Script::Devanagari, "hi"),
-    (Script::Bengali, "bn"),
-    (Script::Tamil, "ta"),
-    (Script::Telugu, "te"),
-];
-
-/// How many of a column's values are in each of those scripts.
+/// How many of a column's values are in each script that needs a locale.
 #[derive(Default)]
 pub(crate) struct Scripts {
     values: usize,
@@ -41,9 +21,7 @@ impl Scripts {
         if text.is_ascii() {
             return;
         }
-        let locale =
-            |c: char| LOCALES.iter().find(|(script, _)| *script == c.script()).map(|it| it.1);
-        let locales: Vec<_> = text.chars().map(locale).collect();
+        let locales: Vec<_> = text.chars().map(|c| locale::of_letter(c).first().copied()).collect();
         // One letter by itself is a symbol, as in μm or Ω.
         let mut found: Vec<_> =
             locales.windows(2).filter_map(|pair| pair[1].and(pair[0])).collect();

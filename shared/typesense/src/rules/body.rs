@@ -78,6 +78,7 @@ fn write_curation(curation: &Curation, translator: &mut Translator) -> Result<Va
     }
 
     let Curation { rule, filter_by, sort_by, .. } = &mut written;
+    rule.query = in_lower_case(&rule.query);
     if placeholders(&rule.filter_by).next().is_some() {
         return Err(
             "rule.filter_by: it cannot have a {placeholder}, since Typesense would look for \
@@ -122,6 +123,17 @@ fn translate(
     Ok(())
 }
 
+/// A rule's query with its Latin capitals lowered, outside its placeholders. Some releases lower only
+/// the search's query, so that a rule with a capital would match none.
+fn in_lower_case(query: &str) -> String {
+    let mut in_placeholder = false;
+    let lower = |c: char| {
+        in_placeholder = c == '{' || in_placeholder && c != '}';
+        if in_placeholder { c } else { c.to_ascii_lowercase() }
+    };
+    query.chars().map(lower).collect()
+}
+
 /// The names between braces, as in `{brand} phone`.
 fn placeholders(text: &str) -> impl Iterator<Item = &str> {
     text.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0.trim()))
@@ -161,4 +173,26 @@ fn parse(kind: RuleKind, mut body: Value) -> serde_json::Result<Rule> {
         RuleKind::Synonym => Rule::Synonym(serde_json::from_value(body)?),
         RuleKind::Curation => Rule::Curation(serde_json::from_value(body)?),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_querys_words_are_lowered_and_its_placeholders_are_not() {
+        assert_eq!(in_lower_case("Red {brandName} MUG"), "red {brandName} mug");
+    }
+
+    #[test]
+    fn what_typesense_adds_to_a_rule_is_no_difference() {
+        let sent = json!({"rule": {"tags": ["sale"]}, "sort_by": "n:asc"});
+        let mut held = json!({
+            "id": "a", "rule": {"tags": ["sale"], "query": "", "match": ""},
+            "includes": [], "excludes": [], "sort_by": "n:asc",
+        });
+        assert!(is_same(&sent, &held));
+        held["sort_by"] = "n:desc".into();
+        assert!(!is_same(&sent, &held));
+    }
 }

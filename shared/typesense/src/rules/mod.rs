@@ -4,8 +4,6 @@
 //! names, which a collection refers to. Each collection then has one set of each kind, named after it.
 
 mod body;
-#[cfg(test)]
-mod tests;
 
 use std::{collections::HashMap, time::Instant};
 

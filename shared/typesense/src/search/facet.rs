@@ -20,8 +20,10 @@ impl Translator<'_> {
             if let Some(fields) =
                 self.expand(name).filter(|_| name.ends_with('*') && options.is_none())
             {
-                facets
-                    .extend(fields.into_iter().filter(|it| has_facet_values(it)).map(stored_name));
+                let names = fields.into_iter().filter(|it| has_facet_values(it)).map(stored_name);
+                let names = Vec::from_iter(names);
+                self.wildcard_facets.extend_from_slice(&names);
+                facets.extend(names);
                 continue;
             }
             let field = match self.field_unless_skipped(name) {

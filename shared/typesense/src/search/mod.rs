@@ -40,6 +40,8 @@ pub struct Search {
     objects: Vec<String>,
     /// The facets that no document has a value for yet, and that Typesense is not asked for.
     empty_facets: Vec<String>,
+    /// The facets that a wildcard stands for. As in Typesense, those with no value are left out.
+    wildcard_facets: Vec<String>,
     /// It has no field or no word left to look for, so Typesense need not be asked.
     finds_nothing: bool,
     query_text: Option<QueryText>,

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use penstock_domain::locale;
 use penstock_wire::{Field, Kind};
 
 use super::{
@@ -42,15 +43,20 @@ impl Translator<'_> {
         }
     }
 
-    /// Every field of text, apart from those that were found inside a declared object.
-    fn default_searched_names(&self) -> Vec<String> {
+    /// Every field of text, apart from those that were found inside a declared object. Typesense
+    /// splits the query by the first field's locale, so one whose locale suits the query comes first.
+    fn default_searched_names(&self, query: &str) -> Vec<String> {
         let schema = self.schema;
         let is_in_declared_object = |field: &Field| {
             schema.objects_around(&field.name).any(|it| schema.is_declared(&it.name))
         };
         let found = schema.found().iter().filter(|field| !is_in_declared_object(field));
         let texts = schema.declared_fields().chain(found).filter(|field| is_text(field));
-        texts.filter(|field| self.field(&field.name).is_ok()).map(stored_name).collect()
+        let mut fields = Vec::from_iter(texts.filter(|field| self.field(&field.name).is_ok()));
+        fields.sort_by_cached_key(|it| {
+            !it.locale.as_ref().is_some_and(|it| locale::suits(it, query))
+        });
+        fields.into_iter().map(stored_name).collect()
     }
 }
 
@@ -90,7 +96,7 @@ impl Search {
             return Ok(());
         }
         if !self.parameters.contains_key("query_by") {
-            let fields = translator.default_searched_names();
+            let fields = translator.default_searched_names(text(&self.parameters, "q"));
             self.finds_nothing |= fields.is_empty();
             set_list(&mut self.parameters, "query_by", &fields);
         }

@@ -86,6 +86,7 @@ impl Search {
             omitted: translator.hidden.clone().with(unstored),
             objects: with_nulls.map(stored_name).collect(),
             empty_facets: std::mem::take(&mut translator.empty_facets),
+            wildcard_facets: std::mem::take(&mut translator.wildcard_facets),
             finds_nothing: false,
             query_text: None,
             original_q: None,

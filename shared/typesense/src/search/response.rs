@@ -34,6 +34,12 @@ impl Search {
         self.empty_facets.iter().map(|name| json!({"field_name": name, "counts": [], "stats": {}}))
     }
 
+    fn is_empty_wildcard_facet(&self, facet: &[Entry]) -> bool {
+        let name = || serde_json::from_str(json::value_of(facet, "field_name")?).ok();
+        json::value_of(facet, "counts") == Some("[]")
+            && name().is_some_and(|name| self.wildcard_facets.contains(&name))
+    }
+
     /// The response as its caller is to see it. `None` if a hit has another tenant's tag.
     pub(super) fn translate_response(&self, response: &[Entry]) -> Result<Option<String>> {
         let mut out = String::with_capacity(response.iter().map(|(_, it)| it.len() + 24).sum());
@@ -154,7 +160,9 @@ impl<'a> ResponseWriter<'a> {
         let search = self.search;
         let changes_counts =
             search.tags.is_some() || search.parameters.contains_key("facet_return_parent");
-        push_objects(out, facets, |out, key, value| match key {
+        let mut facets: Vec<Entries> = serde_json::from_str(facets)?;
+        facets.retain(|Entries(facet)| !search.is_empty_wildcard_facet(facet));
+        push_parsed_objects(out, facets, |out, key, value| match key {
             "field_name" => push_field_name(out, value),
             "counts" if changes_counts => push_objects(out, value, |out, key, value| match key {
                 "highlighted" => self.push_highlight(out, value),
@@ -201,9 +209,16 @@ pub(super) fn copy(out: &mut String, value: &str) -> Result<()> {
 fn push_objects<'a>(
     out: &mut String,
     array: &'a str,
+    push_value: impl FnMut(&mut String, &str, &'a str) -> Result<()>,
+) -> Result<()> {
+    push_parsed_objects(out, serde_json::from_str(array)?, push_value)
+}
+
+fn push_parsed_objects<'a>(
+    out: &mut String,
+    objects: Vec<Entries<'a>>,
     mut push_value: impl FnMut(&mut String, &str, &'a str) -> Result<()>,
 ) -> Result<()> {
-    let objects: Vec<Entries> = serde_json::from_str(array)?;
     json::push_array(out, objects, |out, object| json::push_object(out, object.0, &mut push_value))
 }
 

@@ -44,6 +44,8 @@ pub(crate) struct Translator<'a> {
     pub clauses: usize,
     /// The facets that were left out because no document has a value for them yet.
     pub empty_facets: Vec<String>,
+    /// The facets that a wildcard stands for, by their names in Typesense.
+    pub wildcard_facets: Vec<String>,
 }
 
 impl<'a> Translator<'a> {
@@ -60,6 +62,7 @@ impl<'a> Translator<'a> {
             has_prefix: false,
             clauses: 0,
             empty_facets: Vec::new(),
+            wildcard_facets: Vec::new(),
         }
     }
 
