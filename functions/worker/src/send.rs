@@ -45,7 +45,7 @@ pub(crate) async fn send_batch(
     let changes = Vec::from_iter(in_order.flat_map(|document| &document.changes).cloned());
     if !changes.is_empty() {
         // They were accepted under another schema. The batch stays queued until Typesense has the fields.
-        worker.store.catalog.take_in_fields(lease, collection.id, &changes).await?;
+        worker.store.catalog.change_schema(lease, collection.id, |it| it.take_in(&changes)).await?;
         import.report = BatchReport::default();
     } else if destination == Destination::DryRun {
         import.pretend_to_send();

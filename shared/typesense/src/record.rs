@@ -48,9 +48,8 @@ pub(crate) fn push_line(
             }
             _ => json::push_key(out, &names::stored_key(key)),
         }
-        // After an update, a null inside a list of objects leaves the old value matching.
         match value.starts_with(['{', '[']) && leads_to_fields(schema, key) {
-            true => path::push_without_nulls(out, value)?,
+            true => path::push_indexable(out, value)?,
             false => out.push_str(value),
         }
         if let Some(field) = field.filter(|field| field.field_type.kind == Kind::String) {

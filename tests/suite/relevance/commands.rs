@@ -26,8 +26,7 @@ async fn an_import_picks_locales_and_takes_options() {
     let rows = "id,name,city,mpn,pop,categories.lvl0\n1,无线蓝牙耳机降噪,МОСКВА,K83913.39F29,5,Audio\n\
                 2,Anti-theft lock,Paris,BK-1,9,Home\n3,C++ primer,Paris,BK-2,1,Home\n4,C# in depth,Oslo,BK-3,2,Home\n";
     fs::write(&file, rows).unwrap();
-    let options =
-        "-i shop --field mpn:string:infix --symbols-to-index +# --default-sorting-field pop";
+    let options = "-i shop --field mpn:string:infix --field categories.lvl0:string --symbols-to-index +# --default-sorting-field pop";
     let printed = run_line(&world, &format!("import {} {options}", file.display())).await;
     assert!(
         printed.contains("name gets the locale zh") && printed.contains("city gets the locale ru"),

@@ -93,6 +93,8 @@ async fn no_search_of_a_key_or_a_token_shows_one() {
             json!({"facet_by": "*", "facet_query": "supplier:sec"}),
             json!({"facet_by": "maker.name", "facet_return_parent": "maker.name"}),
             json!({"group_by": "supplier"}),
+            json!({"group_by": "maker"}),
+            json!({"group_by": "name,parts"}),
         ] {
             assert!(refusal(caller, search.clone()).await.contains("hides"), "{search}");
         }
@@ -170,4 +172,33 @@ async fn swiftypes_routes_hide_them_too() {
         );
     }
     assert!(!key.search("site_pages", json!({})).await.to_string().contains("secret"));
+}
+
+#[tokio::test]
+async fn neither_a_dotted_sibling_nor_a_symbol_nor_a_tie_shows_one() {
+    let fields = json!([
+        {"name": "title", "type": "string"},
+        {"name": "name", "type": "string", "facet": true},
+        {"name": "name.internal", "type": "string", "facet": true},
+        {"name": "cost", "type": "int32"},
+        {"name": "v", "type": "float[]", "numDim": 2},
+    ]);
+    let item = |id, cost| json!({"id": id, "title": "Lamp", "name": "n", "name.internal": "secret", "cost": cost, "v": [0.5, 0.5]});
+    let schema = json!({"fields": fields, "defaultSortingField": "cost", "tokenSeparators": ["(", ")", ",", ":"]});
+    let world = shop(schema, json!([item("a", 9), item("b", 1)])).await;
+    let key = key_hiding(&world, &["name.internal", "cost"]).await;
+    assert_eq!(hits(&key, json!({"q": "secret"})).await, "");
+    for search in [json!({"group_by": "name"}), json!({"q": "secret", "query_by": "name"})] {
+        assert!(refusal(&key, search).await.contains("hides"));
+    }
+
+    let tie = json!({"vector_query": "v:([0.5, 0.5])"});
+    if world.typesense_release().await < 27 {
+        return assert!(refusal(&key, tie).await.contains("hides"));
+    }
+    assert_eq!(hits(&key, tie).await, "b a");
+    let smuggled = "_eval([(title:`zz):1,(cost:9):5,(title:zz`):1]):desc";
+    assert_eq!(hits(&key, json!({"sort_by": smuggled})).await, "b a");
+    let narrowed = json!({"filter_by": "title:l*", "max_filter_by_candidates": 1});
+    assert!(refusal(&key, narrowed).await.contains("hides"));
 }

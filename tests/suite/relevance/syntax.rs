@@ -162,6 +162,8 @@ async fn what_stays_refused_says_why() {
         (json!({"conversation": true}), "whole server"),
         (json!({"nl_query": true}), "language model"),
         (json!({"synonym_sets": "theirs"}), "its own synonyms"),
+        (json!({"query_by": vec!["*"; 400]}), "over 1500 fields"),
+        (json!({"exclude_fields": "[,tenantId,]"}), "not a field name"),
         (json!({"facet_by": "title"}), "not declared as a facet"),
         (json!({"facet_by": "brand(a:[1,2])"}), "numbers"),
     ] {

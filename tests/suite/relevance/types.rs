@@ -209,9 +209,16 @@ async fn new_fields_are_added_in_place_whatever_their_names() {
     assert_eq!(matching(&world, "spec.grid:3 && spec.a.b:=x || spec.colour:=red").await, "b c");
     assert_eq!(world.api.searchable("shop").await[1], odd);
     assert_eq!(index(&world).await["version"], 1);
-    // Typesense would take the first of these, and then refuse every document with a `spec`.
-    for spec in [json!({"": 1}), json!({"in": {".": 1}}), json!({"No": "x"}), json!({"colour.": 1})]
-    {
+    for (list, shown) in [("include_fields", true), ("exclude_fields", false)] {
+        let answer = world.api.search("shop", json!({list: "spec.*"})).await;
+        assert_eq!(answer.to_string().contains("Size (cm)"), shown, "{list}");
+    }
+    // Typesense would take this, and then refuse every document with a `spec`.
+    store(&world, json!([{"id": "blank", "spec": {"": 1, "in": {".": 1}, "colour": "blue"}}]))
+        .await;
+    store(&world, json!([{"id": "later", "spec": {"colour": "blue"}}])).await;
+    assert_eq!(matching(&world, "spec.colour:=blue").await, "blank later");
+    for spec in [json!({"No": "x"}), json!({"colour.": 1})] {
         let job = world.api.upsert("shop", json!([{"id": "d", "spec": spec}])).await;
         assert_eq!(job["receipts"][0]["errors"][0]["code"], "invalid_key", "{spec}");
     }
@@ -284,4 +291,28 @@ async fn a_null_inside_a_list_of_objects_never_reaches_the_index() {
     );
     let stored = world.api.get(&format!("{SHOP}/documents/a")).await.expect(200);
     assert_eq!(stored["document"], parts("blue")[0]);
+}
+
+#[tokio::test]
+async fn a_list_that_is_found_around_a_declared_field_stops_no_write() {
+    let fields = json!([{"name": ".*", "type": "auto"}, {"name": "items.sku", "type": "string", "optional": true}]);
+    let world = shop(fields, json!([{"id": "a"}])).await;
+    store(&world, json!([{"id": "b", "items": [{"qty": 1}]}])).await;
+    assert_eq!(reindex(&world, json!({"symbolsToIndex": ["+"]})).await["status"], "complete");
+    assert_eq!(matching(&world, "items.qty:1").await, "b");
+}
+
+#[tokio::test]
+async fn an_older_index_with_too_many_keys_goes_on_as_it_was_and_says_so() {
+    let world = World::new().await;
+    create(&world, json!([object("spec")])).await;
+    let untyped =
+        r#"UPDATE collections SET schema = schema::jsonb || '{"typed_by_typesense": true}'"#;
+    world.sql.batch_execute(untyped).await.unwrap();
+    let wide: Value = (0..1_010).map(|n| (format!("k{n}"), json!(n))).collect();
+    store(&world, json!([{"id": "a", "spec": wide}])).await;
+    assert_eq!(reindex(&world, json!({})).await["status"], "complete");
+    store(&world, json!([{"id": "b", "spec": {"more": 1}}])).await;
+    assert_eq!(matching(&world, "spec.k1009:1009 || spec.more:1").await, "a b");
+    assert!(index(&world).await["warnings"][0].as_str().unwrap().contains("over 1000 keys"));
 }

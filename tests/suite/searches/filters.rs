@@ -63,7 +63,9 @@ async fn these_work_where_the_server_has_them_and_are_refused_elsewhere() {
         ("brand:=[acme c*, bolt]", "a b"),
         ("stock:!=1", "* b"),
         ("stock:!=1 && stock:!=2", "*"),
+        ("stock:!1", "* b"),
         ("id:!=a", "* b"),
+        ("id:!a", "* b"),
     ] {
         match is_old {
             true => {
@@ -84,7 +86,7 @@ async fn these_work_where_the_server_has_them_and_are_refused_elsewhere() {
 async fn these_would_get_another_meaning_and_are_refused() {
     let world = shoes().await;
     for (filter, cause) in [
-        ("title:\"red shoe\"", "phrase"),
+        ("title:!\"red shoe\"", "phrase"),
         ("title:=[\"shoe, red\"]", "not closed"),
         ("price:>20", "of type string"),
         ("price:[10..30]", "of type string"),
@@ -95,8 +97,6 @@ async fn these_would_get_another_meaning_and_are_refused() {
         ("brand:==Bolt", "operators"),
         ("brand:[!Bolt]", "operators"),
         ("brand:*", "letter or a digit"),
-        ("stock:!1", ":!="),
-        ("id:!a", ":!="),
         ("id:a*", "no prefix"),
         ("id:>a", "number field"),
         ("place:(48.8, 2.3, 10)", "unit"),

@@ -67,6 +67,7 @@ async fn authenticate_token(
     if let Some(limit) = access.rate_limit {
         access.rate = api.store.tenancy.count_request(access.caller.key, limit).await?;
     }
+    check_token_size(claims.filter.as_deref(), &claims.hidden).map_err(|_| unknown_key())?;
     let filter =
         claims.filter.as_deref().map(filter::parse).transpose().map_err(|_| unknown_key())?;
     if let Some(filter) = &filter {
@@ -74,6 +75,18 @@ async fn authenticate_token(
     }
     access.caller.hidden_fields.extend_from_slice(&claims.hidden);
     Ok(Authenticated { access, credential: Credential::Token(filter) })
+}
+
+/// Checks a token's hidden fields, and that they and its filter fit in a header or a URL.
+pub(crate) fn check_token_size(filter: Option<&str>, hidden: &[String]) -> Result<()> {
+    const MAX_BYTES: usize = 2_000;
+    HiddenFields::check(hidden).map_err(Problem::invalid)?;
+    if filter.map_or(0, str::len) + hidden.iter().map(String::len).sum::<usize>() > MAX_BYTES {
+        return Err(Problem::invalid(format!(
+            "filter_by and hiddenFields are over {MAX_BYTES} bytes"
+        )));
+    }
+    Ok(())
 }
 
 /// Refuses a filter that names a hidden field, whose values it would tell by what it lets through.

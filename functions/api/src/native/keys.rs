@@ -8,7 +8,7 @@ use penstock_wire::{Key, KeyId, Keys, NewKey, NewToken, Refusal, Scope, Token};
 use super::page::{self, PageQuery};
 use crate::{
     auth::{
-        credential::{Credential, refuse_hidden_fields},
+        credential::{Credential, check_token_size, refuse_hidden_fields},
         token::Claims,
     },
     http::cors,
@@ -18,8 +18,6 @@ use crate::{
 const MAX_ORIGINS: usize = 100;
 const DEFAULT_TOKEN_SECONDS: u32 = 3_600;
 const MAX_TOKEN_SECONDS: u32 = 366 * 86_400;
-/// A token holds its filter and its hidden fields, and has to fit in a header or a URL.
-const MAX_FILTER_BYTES: usize = 2_000;
 
 pub(super) fn routes() -> Vec<Route> {
     let key_example = || json!({"name": "Storefront", "scopes": ["search"], "index": "sample"});
@@ -104,12 +102,7 @@ async fn create_token(cx: Context, body: Payload) -> Result<Created<Token>> {
     let seconds @ 1..=MAX_TOKEN_SECONDS = expires_in.unwrap_or(DEFAULT_TOKEN_SECONDS) else {
         return Err(Problem::invalid(format!("expiresIn must be from 1 to {MAX_TOKEN_SECONDS}")));
     };
-    HiddenFields::check(&hidden_fields).map_err(Problem::invalid)?;
-    if filter_by.iter().chain(&hidden_fields).map(String::len).sum::<usize>() > MAX_FILTER_BYTES {
-        return Err(Problem::invalid(format!(
-            "filter_by and hiddenFields are over {MAX_FILTER_BYTES} bytes"
-        )));
-    }
+    check_token_size(filter_by.as_deref(), &hidden_fields)?;
     match &filter_by {
         Some(text) => {
             let filter =

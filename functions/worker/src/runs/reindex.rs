@@ -3,10 +3,11 @@
 use penstock_domain::{
     collection::{Collection, Health},
     run::{ReindexStage, ReindexState},
+    schema::Schema,
 };
 use penstock_store::runs::{BuildProgress, Effect, StepResult};
 use penstock_typesense::Error as TypesenseError;
-use penstock_wire::{CollectionId, FailureCode, JobId, WriteError};
+use penstock_wire::{CollectionId, FailureCode, JobId, WriteError, limits};
 
 use super::{compare, vector_pacing, wait};
 use crate::{
@@ -111,8 +112,23 @@ async fn find_types(
             changes.extend(parsed.changes);
         }
     }
+    // An index from before the limit on found fields may be past it, and has to go on taking writes.
+    if schema.is_full() && turn.live().schema.is_typed_by_typesense() {
+        let warning = format!(
+            "its objects have over {} keys, so Typesense chooses their types, which a rebuild may \
+             change; declare such an object with index: false, in a reindex",
+            limits::FOUND_FIELDS
+        );
+        store.catalog.add_warnings(collection.id, &[warning]).await?;
+        store
+            .catalog
+            .change_schema(turn.lease, collection.id, Schema::leave_types_to_typesense)
+            .await?;
+        state.cursor.start_pass(ReindexStage::Copy);
+        return Ok(StepResult::default());
+    }
     if !changes.is_empty() {
-        store.catalog.take_in_fields(turn.lease, collection.id, &changes).await?;
+        store.catalog.change_schema(turn.lease, collection.id, |it| it.take_in(&changes)).await?;
     }
     let is_full = slice.len() >= size.tasks || bytes >= size.bytes;
     state.cursor.advance(slice.last().filter(|_| is_full).map(|last| &last.id), slice.len());

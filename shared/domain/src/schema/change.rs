@@ -2,7 +2,7 @@
 
 use penstock_wire::{Field, IndexOptions, Kind};
 
-use super::{DEFAULT_SEPARATORS, InvalidSchema, Lookup, Schema, brings_fields};
+use super::{DEFAULT_SEPARATORS, InvalidSchema, Lookup, Schema, brings_fields, path};
 
 #[derive(Debug, thiserror::Error)]
 pub enum CannotAddFields {
@@ -43,7 +43,12 @@ impl Schema {
             metadata: given.metadata.or(own.metadata),
         };
         let Some(fields) = fields else {
-            let kept = Self { typed_by_typesense: false, ..self.clone() }.with_options(options)?;
+            let kept = Self { typed_by_typesense: false, ..self.clone() };
+            // A rebuild must always be able to start, so what is live already is not checked again.
+            if options == self.options {
+                return Ok(kept);
+            }
+            let kept = kept.with_options(options)?;
             return Ok(if kept.nests() == self.nests() {
                 kept
             } else {
@@ -78,6 +83,31 @@ impl Schema {
         }
         Self::new([self.fields(), &new].concat(), self.options.clone())?;
         Ok(new)
+    }
+
+    /// Refuses a field that cannot be added unchecked. A stored value that does not fit is set aside
+    /// with all else under its top-level key, so no other field may be under that.
+    pub fn check_stands_alone(&self, new: &Field) -> Result<(), CannotAddFields> {
+        let key_of =
+            |field: &Field| path::parents(&field.name).next().unwrap_or(&field.name).to_owned();
+        let alone = Self::trusted(vec![new.clone()]);
+        let shares_key = |other: &&Field| {
+            let key = key_of(other);
+            key == key_of(new)
+                || key != other.name && alone.patterns_matching(&key).next().is_some()
+        };
+        match self.concrete_fields().find(shares_key) {
+            Some(other) => Err(CannotAddFields::NeedsReindex(format!(
+                "the field {:?} shares an object with {:?}, and the index is too large to check at once",
+                new.name, other.name
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Gives up finding the types inside objects, and leaves those to Typesense.
+    pub fn leave_types_to_typesense(&mut self) {
+        (self.typed_by_typesense, self.found, self.lookup) = (true, Vec::new(), Lookup::default());
     }
 
     /// The schema with new fields at its end. If it has one of them already, as the schema of a

@@ -83,7 +83,8 @@ pub(super) fn check_whole(schema: &Schema) -> Result<(), InvalidSchema> {
         }
     }
     for field in schema.declared_fields() {
-        let in_list = schema.objects_around(&field.name).any(|object| object.field_type.list);
+        let is_list = |object: &Field| object.field_type.list && schema.is_declared(&object.name);
+        let in_list = schema.objects_around(&field.name).any(is_list);
         if in_list && !field.field_type.list {
             let reason = "a field inside an object[] has to be a list too".to_owned();
             return Err(InvalidSchema::Field { name: field.name.clone(), reason });

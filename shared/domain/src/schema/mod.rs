@@ -40,7 +40,7 @@ pub struct Schema {
     /// that does not fit one is left unindexed, so that its document stays in search.
     unchecked: Vec<String>,
     /// Set for a collection from before types were found. Typesense has chosen those inside its
-    /// objects, and goes on doing so until a reindex.
+    /// objects, and goes on doing so until a reindex finds room for them all.
     typed_by_typesense: bool,
     #[serde(skip)]
     lookup: Lookup,
@@ -200,6 +200,11 @@ impl Schema {
         self.fields.iter().any(|field| brings_fields(field) || can_widen(field))
     }
 
+    /// Whether it has no room for another found field.
+    pub fn is_full(&self) -> bool {
+        self.found.len() >= limits::FOUND_FIELDS
+    }
+
     pub fn is_typed_by_typesense(&self) -> bool {
         self.typed_by_typesense
     }
@@ -229,7 +234,7 @@ impl Schema {
                         field.field_type.kind = Kind::Float;
                     }
                 }
-                None if self.found.len() < limits::FOUND_FIELDS => {
+                None if !self.is_full() => {
                     let place = self.fields.len() + self.found.len();
                     if let Some(places) = self.lookup.places.get_mut() {
                         places.insert(change.name.clone(), place);

@@ -11,8 +11,6 @@ pub struct Values<'a> {
     pub items: Vec<&'a str>,
     /// Whether the way to any of them leads through a list.
     pub in_list: bool,
-    /// Whether the way to any of them leads through a key that is empty, or only dots.
-    pub under_blank_key: bool,
 }
 
 /// The strings, numbers and booleans inside an object, by their whole paths.
@@ -78,32 +76,24 @@ fn descend<'a>(entries: &[Entry<'a>], path: &str, values: &mut Values<'a>) {
 /// Flattens the objects at a path. A path that is too long to be a field's is not followed further.
 pub fn leaves<'a>(path: &str, objects: &Values<'a>) -> Leaves<'a> {
     let mut leaves = Leaves::new();
-    let way = Way { in_list: objects.in_list, under_blank_key: false };
     for object in &objects.items {
-        flatten(path, object, way, &mut leaves);
+        flatten(path, object, objects.in_list, &mut leaves);
     }
     leaves
 }
 
-/// What a path has led through so far.
-#[derive(Clone, Copy)]
-struct Way {
-    in_list: bool,
-    under_blank_key: bool,
-}
-
-fn flatten<'a>(path: &str, value: &'a str, way: Way, leaves: &mut Leaves<'a>) {
+fn flatten<'a>(path: &str, value: &'a str, in_list: bool, leaves: &mut Leaves<'a>) {
     match value.as_bytes() {
         b"null" => {}
         [b'[', ..] => {
             for item in json::items(value).unwrap_or_default() {
-                flatten(path, item, Way { in_list: true, ..way }, leaves);
+                flatten(path, item, true, leaves);
             }
         }
         [b'{', ..] if path.len() <= limits::PATH_BYTES => {
-            for (key, inner) in json::entries(value).unwrap_or_default() {
-                let under_blank_key = way.under_blank_key || key.trim_matches('.').is_empty();
-                flatten(&format!("{path}.{key}"), inner, Way { under_blank_key, ..way }, leaves);
+            for (key, inner) in json::entries(value).unwrap_or_default().iter().filter(is_indexable)
+            {
+                flatten(&format!("{path}.{key}"), inner, in_list, leaves);
             }
         }
         _ => {
@@ -111,22 +101,29 @@ fn flatten<'a>(path: &str, value: &'a str, way: Way, leaves: &mut Leaves<'a>) {
             let place =
                 place.unwrap_or_else(|| leaves.insert_full(path.into(), Values::default()).0);
             leaves[place].items.push(value);
-            leaves[place].in_list |= way.in_list;
-            leaves[place].under_blank_key |= way.under_blank_key;
+            leaves[place].in_list |= in_list;
         }
     }
 }
 
-/// Appends a value without the nulls inside it.
-pub fn push_without_nulls(out: &mut String, value: &str) -> serde_json::Result<()> {
+/// Whether Typesense may be sent this entry of an indexed object. After an update, a null leaves the
+/// old value matching. After a key that is empty or only dots, it refuses every other document.
+fn is_indexable((key, value): &&Entry) -> bool {
+    *value != "null" && !key.trim_matches('.').is_empty()
+}
+
+/// Appends a value without the nulls inside it, and without the keys that Typesense cannot index.
+pub fn push_indexable(out: &mut String, value: &str) -> serde_json::Result<()> {
+    let may_change = || ["null", "\"\":", ".\":"].iter().any(|text| value.contains(text));
     match value.as_bytes() {
-        [b'[', ..] if value.contains("null") => {
+        [b'[', ..] if may_change() => {
             let items = json::items(value)?.into_iter().filter(|item| *item != "null");
-            json::push_array(out, items, push_without_nulls)
+            json::push_array(out, items, push_indexable)
         }
-        [b'{', ..] if value.contains("null") => {
-            let entries = json::entries(value)?.into_iter().filter(|(_, inner)| *inner != "null");
-            json::push_object(out, entries, |out, _, inner| push_without_nulls(out, inner))
+        [b'{', ..] if may_change() => {
+            let entries = json::entries(value)?;
+            let kept = entries.iter().filter(is_indexable).map(|(key, inner)| (key, *inner));
+            json::push_object(out, kept, |out, _, inner| push_indexable(out, inner))
         }
         _ => {
             out.push_str(value);

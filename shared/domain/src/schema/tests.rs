@@ -45,6 +45,9 @@ fn a_type_changes_only_from_whole_numbers_to_floats() {
     for wrong in [json!({"n": "1"}), json!({"n": [1]}), json!({"list": 1}), json!({"text": 1})] {
         assert_eq!(admit(&mut schema, &wrong), Err(FailureCode::InvalidType), "{wrong}");
     }
+    for large in [json!({"n": 1e39}), json!({"n": u64::MAX}), json!({"other": 1e39})] {
+        assert_eq!(admit(&mut schema, &large), Err(FailureCode::OutOfRange), "{large}");
+    }
     admit(&mut schema, &json!({"n": 1.5, "list": [1, 1.5], "new": true})).unwrap();
     let expected = json!({"n": "float", "list": "float[]", "text": "string", "new": "bool"});
     assert_eq!(types(&schema), expected);
@@ -78,6 +81,18 @@ fn a_plain_field_is_added_in_place_and_an_object_is_not() {
         let new = fields(json!([{"name": "new", "type": kind, "optional": true}]));
         let after = before.extended(&before.new_fields(&new).unwrap(), StoredValues::Checked);
         assert_eq!(after.can_be_reached_in_place(&before), in_place, "{kind}");
+    }
+}
+
+#[test]
+fn a_field_is_added_unchecked_only_under_a_key_of_its_own() {
+    let before =
+        schema(json!([{"name": "maker.name", "type": "string"}, {"name": "n", "type": "int32"}]));
+    for (name, alone) in
+        [("size.w", true), ("x_.*", true), ("maker.age", false), ("maker", false), ("m.*", false)]
+    {
+        let new = fields(json!([{"name": name, "type": "auto"}]));
+        assert_eq!(before.check_stands_alone(&new[0]).is_ok(), alone, "{name}");
     }
 }
 

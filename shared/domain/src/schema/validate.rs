@@ -32,6 +32,9 @@ pub(crate) fn check(
             false => Ok(()),
         });
         check.note(key, outcome);
+        if check.has_enough_errors() {
+            break;
+        }
     }
     for field in schema.declared_fields() {
         let outcome = check.declared(field, nests);
@@ -54,8 +57,12 @@ struct Check<'a> {
 type Checked = Result<(), WriteError>;
 
 impl Check<'_> {
+    fn has_enough_errors(&self) -> bool {
+        self.errors.len() >= limits::ERRORS_PER_RECEIPT
+    }
+
     fn note(&mut self, name: &str, outcome: Checked) {
-        if self.errors.len() < limits::ERRORS_PER_RECEIPT {
+        if !self.has_enough_errors() {
             self.errors.extend(outcome.err().map(|error| error.at(name)));
         }
     }
@@ -145,47 +152,42 @@ impl Check<'_> {
         Ok(field)
     }
 
-    /// Checks the leaves of each indexed object that lies inside no other.
+    /// Checks the leaves of each indexed object that lies inside no other in this document.
     fn objects(&mut self) {
         let (schema, entries) = (self.schema, self.entries);
         let is_object = |field: &&Field| field.index && field.field_type.kind == Kind::Object;
         let new: Vec<_> = self.changes.iter().filter(is_object).cloned().collect();
         for object in schema.concrete_fields().filter(is_object).chain(&new) {
-            if schema.is_inside_indexed_object(&object.name) {
+            let is_flat_key = || json::value_of(entries, &object.name).is_some();
+            if schema.is_inside_indexed_object(&object.name) && !is_flat_key() {
                 continue;
             }
             let leaves = path::leaves(&object.name, &path::values_at(entries, &object.name, true));
             for (name, values) in &leaves {
                 let outcome = self.leaf(object, name, values);
                 self.note(name, outcome);
+                if self.has_enough_errors() {
+                    return;
+                }
             }
         }
     }
 
     fn leaf(&mut self, object: &Field, name: &str, values: &Values) -> Checked {
         let schema = self.schema;
-        if values.under_blank_key {
-            return self.refuse(
-                "a key inside an indexed object cannot be empty or only dots, since Typesense \
-                 would refuse every later document",
-            );
-        }
         if let Some(field) = schema.field(name) {
             self.widen_if(check_leaf(field, values)?, field);
+            return Ok(());
+        }
+        // The document may have the same name as a flat key too.
+        if let Some(earlier) = self.changes.iter().find(|it| it.name == name).cloned() {
+            self.widen_if(check_leaf(&earlier, values)?, &earlier);
             return Ok(());
         }
         if !path::is_leaf_name(name) {
             let message = "a path into an object has up to 500 bytes, no NUL and no key that \
                            starts with *";
             return self.refuse(message);
-        }
-        let clashes = |other: &&Field| {
-            path::is_misread_as(name, &other.name) || path::is_misread_as(&other.name, name)
-        };
-        if let Some(other) = schema.concrete_fields().chain(&self.changes).find(clashes) {
-            let other = &other.name;
-            return self
-                .refuse(&format!("Typesense cannot tell this key from {other:?}; rename one"));
         }
         let first = values.items.first().and_then(|first| kind_of(first)).unwrap_or(Kind::String);
         let has_own_type = |it: &&Field| {
@@ -201,12 +203,7 @@ impl Check<'_> {
         if check_leaf(&field, values)? == Fit::IfWidened {
             field.field_type.kind = Kind::Float;
         }
-        // The document may have the same name as a flat key too.
-        match self.changes.iter().find(|earlier| earlier.name == name) {
-            Some(earlier) if earlier.field_type == field.field_type => Ok(()),
-            Some(earlier) => Err(type_error(&earlier.field_type.to_string(), values.items[0])),
-            None => self.add(field),
-        }
+        self.add(field)
     }
 
     fn widen_if(&mut self, fit: Fit, field: &Field) {
@@ -226,6 +223,15 @@ impl Check<'_> {
                  with index: false, in a reindex",
             );
         }
+        let clashes = |other: &&Field| {
+            path::is_misread_as(&field.name, &other.name)
+                || path::is_misread_as(&other.name, &field.name)
+        };
+        let clash = self.schema.concrete_fields().chain(&self.changes).find(clashes);
+        if let Some(Field { name, .. }) = clash.filter(|_| self.schema.nests()) {
+            return self
+                .refuse(&format!("Typesense cannot tell this key from {name:?}; rename one"));
+        }
         self.changes.push(field);
         Ok(())
     }
@@ -242,7 +248,7 @@ impl Check<'_> {
 fn check_nested(field: &Field, values: &Values) -> Result<Option<Fit>, WriteError> {
     let check = |value: &&str| {
         let mut plain = String::new();
-        path::push_without_nulls(&mut plain, value).map_err(json::invalid_escape)?;
+        path::push_indexable(&mut plain, value).map_err(json::invalid_escape)?;
         let is_point = field.field_type.kind == Kind::Geopoint && !plain.starts_with("[[");
         match values.in_list {
             true if !field.field_type.list => Err(list_error(field)),

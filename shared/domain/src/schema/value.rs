@@ -22,7 +22,7 @@ pub(super) fn kind_of(value: &str) -> Option<Kind> {
         b'{' => Some(Kind::Object),
         b't' | b'f' => Some(Kind::Bool),
         b'[' | b'n' => None,
-        _ if value.parse::<i64>().is_ok() => Some(Kind::Int64),
+        _ if json::is_integer(value) => Some(Kind::Int64),
         _ => Some(Kind::Float),
     }
 }
@@ -45,10 +45,9 @@ pub(super) fn check_items(field: &Field, items: &[&str]) -> Result<Fit, WriteErr
 }
 
 fn check_item(field: &Field, value: &str) -> Result<Fit, WriteError> {
-    let kind = field.field_type.kind;
-    if field.inferred && kind.is_number() && kind_of(value) == Some(Kind::Float) {
-        return Ok(if kind == Kind::Float { Fit::AsItIs } else { Fit::IfWidened });
-    }
+    let own = field.field_type.kind;
+    let widens = field.inferred && own.is_whole_number() && kind_of(value) == Some(Kind::Float);
+    let (kind, fit) = if widens { (Kind::Float, Fit::IfWidened) } else { (own, Fit::AsItIs) };
     // `None` is the wrong type, and `Some(false)` the right type out of its range.
     let in_range = match kind {
         Kind::String => value.starts_with('"').then_some(true),
@@ -73,7 +72,7 @@ fn check_item(field: &Field, value: &str) -> Result<Fit, WriteError> {
         _ => kind.name(),
     };
     match in_range {
-        Some(true) => Ok(Fit::AsItIs),
+        Some(true) => Ok(fit),
         Some(false) => {
             let message = format!("{} is out of range for {expected}", clip(value, 40));
             Err(WriteError::new(FailureCode::OutOfRange, message))

@@ -79,19 +79,20 @@ impl Catalog {
         transaction.commit((refresh, schemas, schedule::request_turn(index.id))).await.map(drop)
     }
 
-    /// Gives a collection's schema the fields that stored documents bring or widen.
-    pub async fn take_in_fields(
+    /// Changes a collection's schema for what the worker has seen in stored documents. `change` is
+    /// given the schema as it is under the locks, since a request may have changed it too.
+    pub async fn change_schema(
         &self,
         lease: &Lease,
         collection: CollectionId,
-        changes: &[Field],
+        change: impl FnOnce(&mut Schema),
     ) -> Result<()> {
         let locks = (gate::lock_all_documents(lease.index.id), lease.lock_or_abort());
         let (transaction, (_, found)) =
             self.db.begin((locks, collections::find(collection))).await?;
         let update = found.and_then(|Collection { id, schema, revision, .. }| {
             let mut changed = schema.clone();
-            changed.take_in(changes);
+            change(&mut changed);
             (changed != schema).then(|| collections::set_schema(id, revision, &changed))
         });
         transaction.commit(update).await.map(drop)
@@ -119,6 +120,7 @@ async fn extend(
         false => Vec::new(),
     };
     if (rows.len() as i64) < documents {
+        added.iter().try_for_each(|field| live.schema.check_stands_alone(field))?;
         let stored = StoredValues::Unchecked;
         return Ok(Extension { schema: live.schema.extended(&added, stored), added, stored });
     }

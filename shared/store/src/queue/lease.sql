@@ -53,8 +53,11 @@ BEGIN
     RETURN QUERY
     SELECT i, lease.outages, lease.run_had_last_turn,
            (SELECT c.backlog FROM counts_of(i.index_id) c),
-           coalesce(writes_due_at(i.index_id) <= clock(), false), r
-    FROM index_records i LEFT JOIN runs r ON r.index_id = lease.index_id AND r.ended_at IS NULL
+           coalesce(writes_due_at(i.index_id) <= clock(), false), under_way.r
+    FROM index_records i LEFT JOIN (
+        -- Each change to a rule is a run, and thousands may pile up in an outage. Other runs are few.
+        SELECT r FROM runs r WHERE r.index_id = lease.index_id AND r.ended_at IS NULL
+        ORDER BY r.kind = 'rule', r.due_at LIMIT 100) under_way ON true
     WHERE i.index_id = lease.index_id;
 END $$;
 

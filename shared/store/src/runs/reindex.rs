@@ -42,10 +42,10 @@ statements! {
         INSERT INTO collections (id, index_id, version, state, schema)
         SELECT {id}, {index}, max(version) + 1, 'building', {schema} FROM collections WHERE index_id = {index}";
 
-    /// Adds an empty collection with the schema of one that has just been retired.
+    /// Adds an empty collection with the schema and layout of one that has just been retired.
     pub(super) fn insert_replacement(retired: CollectionId, id: CollectionId) = "
-        INSERT INTO collections (id, index_id, version, state, schema)
-        SELECT {id}, index_id, version + 1, 'building', schema FROM collections WHERE id = {retired}";
+        INSERT INTO collections (id, index_id, version, state, schema, layout)
+        SELECT {id}, index_id, version + 1, 'building', schema, layout FROM collections WHERE id = {retired}";
 
     pub(super) fn retire(building: CollectionId) =
         "UPDATE collections SET {RETIRE} WHERE id = {building} AND state = 'building'";

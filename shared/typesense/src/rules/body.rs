@@ -86,7 +86,8 @@ fn write_curation(curation: &Curation, translator: &mut Translator) -> Result<Va
                 .to_owned(),
         );
     }
-    // A search's filter is translated in the same way, so Typesense finds the two equal.
+    // A search's filter is translated in the same way. So Typesense finds the two equal, unless
+    // another filter, such as a token's, has been joined to that.
     translate(translator, "rule.filter_by", &mut rule.filter_by)?;
     for name in placeholders(&rule.query) {
         let field = translator.field(name).map_err(|reason| format!("rule.query: {reason}"))?;

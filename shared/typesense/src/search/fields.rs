@@ -4,16 +4,20 @@
 //! those that the caller's key hides.
 
 use penstock_domain::schema::path;
-use penstock_wire::{Field, Kind};
+use penstock_wire::{Field, Kind, limits};
 
-use super::translator::Translator;
+use super::{syntax::split_list, translator::Translator};
 use crate::names;
+
+const MAX_LISTED_FIELDS: usize = limits::SCHEMA_FIELDS + limits::FOUND_FIELDS;
 
 /// Why a search cannot use a name.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub(crate) enum Unusable {
     #[error("this key hides the field {0:?}")]
     Hidden(String),
+    #[error("this key hides a part of the field {0:?}")]
+    HiddenPart(String),
     #[error("the index does not declare the field {0:?}")]
     Undeclared(String),
     #[error("no document has the field {0:?} yet; declare it to search by it before one does")]
@@ -39,6 +43,12 @@ impl<'a> Translator<'a> {
         let reason = match schema.field(name) {
             _ if name.starts_with('$') => return Err(Unusable::Join),
             _ if self.hidden.hides(name) => Unusable::Hidden,
+            // Typesense takes `name` for `name.internal` too, even if it is no object.
+            Some(field)
+                if field.field_type.kind != Kind::Object && self.hidden.hides_part_of(name) =>
+            {
+                Unusable::HiddenPart
+            }
             Some(field) if !field.index => Unusable::NotIndexed,
             Some(_) if !path::is_nameable(name) => Unusable::Unnameable,
             Some(field) => return Ok(field),
@@ -87,10 +97,24 @@ impl<'a> Translator<'a> {
         stands_for_others.then(|| named.filter(|field| self.field(&field.name).is_ok()).collect())
     }
 
+    /// Refuses a list that stands for more fields than any index has. Each `*` in it would cost memory.
+    pub fn check_length(&self, list: &str) -> Result<(), String> {
+        let count = |total: usize, name| {
+            let total = total + self.expand(name).map_or(1, |fields| fields.len().max(1));
+            (total <= MAX_LISTED_FIELDS).then_some(total)
+        };
+        let too_many = || format!("it stands for over {MAX_LISTED_FIELDS} fields");
+        split_list(list).try_fold(0, count).map(drop).ok_or_else(too_many)
+    }
+
     /// Translates a name in `group_by` or `facet_return_parent`.
     pub fn facet_names(&self, name: &str) -> Result<Vec<String>, String> {
         let fields = match self.expand(name).filter(|_| name.ends_with('*')) {
             Some(fields) => fields.into_iter().filter(|field| has_facet_values(field)).collect(),
+            // A group's key would have every value inside the object.
+            None if self.hidden.hides_part_of(name) => {
+                return Err(Unusable::HiddenPart(name.to_owned()).into());
+            }
             None => Vec::from_iter(self.field_unless_skipped(name)?),
         };
         Ok(fields.into_iter().map(stored_name).collect())

@@ -22,8 +22,10 @@ enum Syntax {
     FacetQuery,
     VectorQuery,
     // The rest are lists, separated by commas.
-    /// Passed on as it is. `query` and `hits` translate those that name fields.
+    /// Passed on as it is.
     Texts,
+    /// Passed on as it is, for `query` and `hits` to translate.
+    Fields,
     Integers,
     Booleans,
     Infix,
@@ -40,7 +42,7 @@ const PARAMETERS: &[(&str, Syntax)] = {
     use Syntax::*;
     &[
         ("q", Text),
-        ("query_by", Texts),
+        ("query_by", Fields),
         ("query_by_weights", Integers),
         ("prefix", Booleans),
         ("infix", Infix),
@@ -106,8 +108,8 @@ const PARAMETERS: &[(&str, Syntax)] = {
         ("limit", Integer),
         ("limit_hits", Integer),
 
-        ("include_fields", Texts),
-        ("exclude_fields", Texts),
+        ("include_fields", Fields),
+        ("exclude_fields", Fields),
         ("highlight_fields", HighlightedFields),
         ("highlight_full_fields", HighlightedFields),
         ("highlight_affix_num_tokens", Integer),
@@ -196,6 +198,9 @@ impl<'a> Translator<'a> {
         if !syntax.is_list() && value.as_array().is_some_and(|items| items.len() > 1) {
             return Err("expected one value, and not a list".to_owned());
         }
+        if syntax.names_fields() {
+            self.check_length(&text)?;
+        }
         let written = self.rewrite(*syntax, &text)?;
         if let Some(release) = first_release(parameter, &written) {
             self.require(release, "this value");
@@ -213,7 +218,7 @@ impl<'a> Translator<'a> {
         // An id may have parentheses that do not balance.
         let ids = || text.split(',').map(str::trim).filter(|id| !id.is_empty());
         match syntax {
-            Syntax::Text | Syntax::Texts => Ok(given.to_owned()),
+            Syntax::Text | Syntax::Texts | Syntax::Fields => Ok(given.to_owned()),
             Syntax::Integer => integer(text),
             Syntax::Boolean => boolean(text),
             Syntax::OneOf(choices) => one_of(choices, text),
@@ -246,6 +251,10 @@ impl<'a> Translator<'a> {
 }
 
 impl Syntax {
+    fn names_fields(self) -> bool {
+        matches!(self, Self::Fields | Self::Facets | Self::FacetFields | Self::HighlightedFields)
+    }
+
     fn is_list(self) -> bool {
         use Syntax::*;
         !matches!(

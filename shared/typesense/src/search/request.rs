@@ -21,7 +21,7 @@ use super::{
 use crate::{Target, names};
 
 /// How many words a prefix in a filter may expand to. Typesense's default of 4 misses most matches.
-const MAX_PREFIX_CANDIDATES: usize = 100_000;
+pub(super) const MAX_PREFIX_CANDIDATES: usize = 100_000;
 
 /// One search, as its caller asked for it.
 pub struct SearchRequest<'a> {
@@ -109,27 +109,6 @@ impl Search {
     /// Whether it is known to have no hits, so that [`Self::no_hits`] is its answer.
     pub fn finds_nothing(&self) -> bool {
         self.finds_nothing
-    }
-
-    /// Closes the ways in which a search would show a hidden field without naming it.
-    fn guard_hidden_fields(&mut self, translator: &Translator) -> Result<(), InvalidSearch> {
-        let (parameters, hidden) = (&mut self.parameters, &translator.hidden);
-        if !hidden.is_empty() && parameters.contains_key("facet_return_parent") {
-            let reason = "a key that hides fields cannot use it, since a parent may hold one";
-            return Err(InvalidSearch::new("facet_return_parent", reason));
-        }
-        let sorting_field = translator.schema.options().default_sorting_field.as_deref();
-        if sorting_field.is_some_and(|name| hidden.hides(name)) {
-            // These are the order and the choice of words in an index that has no such field.
-            parameters.insert("rank_tokens_by".into(), "frequency".into());
-            let order = match (text(parameters, "q"), parameters.contains_key("vector_query")) {
-                ("*", true) => return Ok(()),
-                ("*", false) => "_seq_id:desc",
-                _ => "_text_match:desc,_seq_id:desc",
-            };
-            parameters.entry("sort_by").or_insert(order.into());
-        }
-        Ok(())
     }
 
     /// Whether this is one of the few searches that would go wrong with no filter at all: releases

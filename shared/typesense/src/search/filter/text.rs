@@ -55,7 +55,9 @@ impl<'a> Term<'a> {
     fn words(&self, special: &Special) -> Written {
         let (is_phrase, mut kept) = (self.form == TermForm::Phrase, String::new());
         for character in self.text.chars() {
-            let is_syntax = matches!(character, '`' | '\\') || is_phrase;
+            let is_syntax = matches!(character, '`' | '\\')
+                || is_phrase
+                || special.is_in_sort && matches!(character, '(' | ')');
             match character {
                 _ if !character.is_ascii_punctuation() && character != '\0' => kept.push(character),
                 _ if special.symbols.contains(&character) && is_syntax => {
@@ -89,6 +91,8 @@ impl<'a> Term<'a> {
 struct Special {
     separators: Vec<char>,
     symbols: Vec<char>,
+    /// In `sort_by`, Typesense counts parentheses even between backticks.
+    is_in_sort: bool,
 }
 
 impl Translator<'_> {
@@ -135,6 +139,7 @@ impl Translator<'_> {
         let special = Special {
             separators: both(&declared.token_separators, &options.token_separators),
             symbols: both(&declared.symbols_to_index, &options.symbols_to_index),
+            is_in_sort: self.parameter == "sort_by",
         };
         let others =
             others.into_iter().map(|term| term.words(&special)).collect::<Result<_, _>>()?;
