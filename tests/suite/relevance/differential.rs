@@ -80,6 +80,7 @@ fn filter(random: &mut StdRng, release: u32) -> String {
     shape.chars().map(fill).collect()
 }
 
+/// `_rand` is left out: Typesense's threads share its generator, so a seed does not fix the order.
 #[rustfmt::skip]
 const PARAMETERS: &[(&str, f64, &[(u32, &str)])] = &[
     ("query_by", 1.0, &[
@@ -91,7 +92,7 @@ const PARAMETERS: &[(&str, f64, &[(u32, &str)])] = &[
         (0, "_geoloc(48.85, 2.35):asc"), (0, "_eval(brand:=Acme):desc,price:asc"), (0, "spec.weight:desc"),
         (0, "_text_match(buckets: 4):desc,popularity:asc"), (0, "_seq_id:asc"),
         (27, "_eval([(brand:=Acme):3, (tags:=eco && price:<90):2]):desc,popularity:desc"),
-        (28, "_rand(42):desc"), (28, "popularity(origin: 100, func: gauss, scale: 20):desc,price:asc"),
+        (28, "popularity(origin: 100, func: gauss, scale: 20):desc,price:asc"),
     ]),
     ("facet_by", 0.6, &[
         (0, "brand"), (0, "tags,rating,free_shipping"), (0, "categories.lvl0,categories.lvl1,categories.lvl2"),

@@ -110,6 +110,15 @@ async fn an_area_is_taken_in_either_spelling_on_every_release() {
 }
 
 #[tokio::test]
+async fn a_random_order_is_taken_where_the_server_has_one() {
+    let (world, search) = (small_shop().await, json!({"sort_by": "_rand(42):desc"}));
+    match world.typesense_release().await {
+        28.. => assert_eq!(found(&world, search).await, "a/1 b"),
+        _ => assert!(refusal(&world.api, search).await.contains("Typesense 28")),
+    }
+}
+
+#[tokio::test]
 async fn a_union_keeps_each_searchs_filter_and_names() {
     let world = small_shop().await;
     let search = |q| json!({"collection": "shop", "q": q, "query_by": "title"});
