@@ -14,11 +14,12 @@ mod keys;
 pub mod limits;
 #[cfg(feature = "openapi")]
 pub mod openapi;
+mod options;
 mod relevance;
 mod upkeep;
 mod usage;
 
 pub use self::{
-    documents::*, errors::*, fields::*, ids::*, indexes::*, jobs::*, keys::*, relevance::*,
-    upkeep::*, usage::*,
+    documents::*, errors::*, fields::*, ids::*, indexes::*, jobs::*, keys::*, options::*,
+    relevance::*, upkeep::*, usage::*,
 };

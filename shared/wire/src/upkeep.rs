@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     fields::Field,
     ids::{IndexId, JobId, KeyId, SyncId},
-    indexes::{CollectionSummary, IndexOptions},
+    options::{CollectionSummary, IndexOptions},
 };
 
 /// A request to build an index anew, with the same schema or another.

@@ -32,7 +32,8 @@ async fn an_import_picks_locales_and_takes_options() {
         printed.contains("name gets the locale zh") && printed.contains("city gets the locale ru"),
         "{printed}"
     );
-    for (q, expected) in [("耳机", "1"), ("москва", "1"), ("theft", "2"), ("*", "2 1 4 3")]
+    for (q, expected) in
+        [("耳机", "1"), ("москва", "1"), ("theft", "2"), ("anti-theft", "2"), ("*", "2 1 4 3")]
     {
         assert_eq!(hits(&world.api, json!({"q": q, "num_typos": 0})).await, expected, "{q}");
     }

@@ -80,9 +80,12 @@ fn filter(random: &mut StdRng, release: u32) -> String {
     shape.chars().map(fill).collect()
 }
 
+/// A parameter's name, the share of searches that have it, and its choices.
+type Parameter = (&'static str, f64, &'static [(u32, &'static str)]);
+
 /// `_rand` is left out: Typesense's threads share its generator, so a seed does not fix the order.
 #[rustfmt::skip]
-const PARAMETERS: &[(&str, f64, &[(u32, &str)])] = &[
+const PARAMETERS: &[Parameter] = &[
     ("query_by", 1.0, &[
         (0, "name"), (0, "name,description"), (0, "description,brand,name"), (0, "name,spec.colour"),
         (0, "sales_note,spec"), (27, "desc*"), (27, "name,sales_*"),

@@ -4,12 +4,12 @@
 use std::collections::HashSet;
 
 use penstock_wire::{
-    CollectionSummary, Embed, Field, FieldType, HnswParams, Kind, VectorDistance, limits,
+    CollectionSummary, Embed, Field, FieldType, HnswParams, IndexOptions, Kind, VectorDistance,
+    limits,
 };
-use regex_lite::{Regex, RegexBuilder};
 use serde_json::Value;
 
-use super::{Schema, path};
+use super::{Lookup, Schema, path, pattern};
 
 /// The languages that Typesense has a stemmer for.
 const STEMMED_LANGUAGES: [&str; 28] = [
@@ -18,8 +18,6 @@ const STEMMED_LANGUAGES: [&str; 28] = [
 ];
 /// Typesense's own length for `truncateLen`.
 const USUAL_WORD_LENGTH: u32 = 100;
-/// Every key that has no field yet is matched against every pattern, so each has to be small.
-const MAX_PATTERN_MEMORY: usize = 32 * 1024;
 /// Every request reads the schema, its metadata included.
 const MAX_METADATA_BYTES: usize = 16 * 1024;
 
@@ -33,6 +31,24 @@ pub enum InvalidSchema {
     TooManyFields,
     #[error("an index has at most {} fields with embed", limits::EMBEDDED_FIELDS)]
     TooManyEmbedded,
+}
+
+impl Schema {
+    /// Checks the fields and options of a whole index.
+    pub fn new(fields: Vec<Field>, options: IndexOptions) -> Result<Self, InvalidSchema> {
+        Self::partial(fields)?.with_options(options)
+    }
+
+    /// Checks some of an index's fields. Their `embed.from` may name fields outside the list.
+    pub fn partial(fields: Vec<Field>) -> Result<Self, InvalidSchema> {
+        check_fields(fields).map(Self::trusted)
+    }
+
+    pub(super) fn with_options(self, options: IndexOptions) -> Result<Self, InvalidSchema> {
+        let schema = Self { options, lookup: Lookup::default(), ..self };
+        check_whole(&schema)?;
+        Ok(schema)
+    }
 }
 
 /// Refuses a schema from Typesense that relies on something which is not a part of it.
@@ -50,7 +66,7 @@ pub fn check_summary(summary: &CollectionSummary) -> Result<(), InvalidSchema> {
 }
 
 /// Checks each field by itself, and removes the options that only spell out a default.
-pub(super) fn check_fields(mut fields: Vec<Field>) -> Result<Vec<Field>, InvalidSchema> {
+fn check_fields(mut fields: Vec<Field>) -> Result<Vec<Field>, InvalidSchema> {
     if fields.len() > limits::SCHEMA_FIELDS {
         return Err(InvalidSchema::TooManyFields);
     }
@@ -70,7 +86,7 @@ pub(super) fn check_fields(mut fields: Vec<Field>) -> Result<Vec<Field>, Invalid
 }
 
 /// Checks what the fields and options of a whole index have to agree on.
-pub(super) fn check_whole(schema: &Schema) -> Result<(), InvalidSchema> {
+fn check_whole(schema: &Schema) -> Result<(), InvalidSchema> {
     if schema.embedded().count() > limits::EMBEDDED_FIELDS {
         return Err(InvalidSchema::TooManyEmbedded);
     }
@@ -126,17 +142,6 @@ pub(crate) fn are_symbols(characters: &[char]) -> bool {
 
 pub(crate) fn is_locale(code: &str) -> bool {
     code.len() == 2 && code.bytes().all(|byte| byte.is_ascii_lowercase())
-}
-
-/// The expression that matches the whole names which a pattern stands for.
-pub(super) fn compile(pattern: &Field) -> Result<Regex, regex_lite::Error> {
-    let expression = match pattern.name.contains(".*") {
-        true => pattern.name.clone(),
-        false => regex_lite::escape(&pattern.name),
-    };
-    // By itself first, since `a)(b` would be valid inside the group.
-    RegexBuilder::new(&expression).size_limit(MAX_PATTERN_MEMORY).build()?;
-    Regex::new(&format!("^(?:{expression})$"))
 }
 
 /// Gives a field the same form whether or not it lists every default, as Typesense's output does.
@@ -229,7 +234,9 @@ fn check_name(field: &Field) -> Result<(), String> {
     if field.name.len() > 100 || field.name.contains('\0') {
         return Err("a pattern is up to 100 bytes, with no NUL".to_owned());
     }
-    compile(field).map(drop).map_err(|error| format!("it is not a regular expression: {error}"))
+    pattern::compile(field)
+        .map(drop)
+        .map_err(|error| format!("it is not a regular expression: {error}"))
 }
 
 fn check_embed(embed: &Embed, field: &Field) -> Result<(), String> {

@@ -7,6 +7,7 @@
 pub mod change;
 mod declaration;
 pub mod path;
+mod pattern;
 #[cfg(test)]
 mod tests;
 mod validate;
@@ -66,16 +67,6 @@ impl PartialEq for Lookup {
 impl Eq for Lookup {}
 
 impl Schema {
-    /// Checks the fields and options of a whole index.
-    pub fn new(fields: Vec<Field>, options: IndexOptions) -> Result<Self, InvalidSchema> {
-        Self::partial(fields)?.with_options(options)
-    }
-
-    /// Checks some of an index's fields. Their `embed.from` may name fields outside the list.
-    pub fn partial(fields: Vec<Field>) -> Result<Self, InvalidSchema> {
-        declaration::check_fields(fields).map(Self::trusted)
-    }
-
     /// The schema of a Swiftype document type before its first write.
     pub fn empty() -> Self {
         let token_separators = Some(DEFAULT_SEPARATORS.into());
@@ -101,12 +92,6 @@ impl Schema {
     /// The same schema, with these as the fields that have been found.
     pub fn with_found(self, found: Vec<Field>) -> Self {
         Self { found, lookup: Lookup::default(), ..self }
-    }
-
-    fn with_options(self, options: IndexOptions) -> Result<Self, InvalidSchema> {
-        let schema = Self { options, lookup: Lookup::default(), ..self };
-        declaration::check_whole(&schema)?;
-        Ok(schema)
     }
 
     /// The declared fields, patterns included.
@@ -156,7 +141,7 @@ impl Schema {
     pub fn patterns_matching(&self, name: &str) -> impl Iterator<Item = &Field> {
         let patterns = self.lookup.patterns.get_or_init(|| {
             let patterns = self.fields.iter().enumerate().filter(|(_, field)| field.is_pattern());
-            let compile = |(place, field)| Some((place, declaration::compile(field).ok()?));
+            let compile = |(place, field)| Some((place, pattern::compile(field).ok()?));
             let mut patterns: Vec<_> = patterns.filter_map(compile).collect();
             patterns.sort_by_key(|(place, _)| self.fields[*place].name == ".*");
             patterns

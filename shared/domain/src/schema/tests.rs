@@ -6,11 +6,11 @@ use super::{change::StoredValues, *};
 use crate::{json, testing::seeded};
 
 fn fields(fields: Value) -> Vec<Field> {
-    serde_json::from_value(fields).unwrap()
+    serde_json::from_value(fields).expect("fields")
 }
 
 fn schema(declared: Value) -> Schema {
-    Schema::for_new_index(fields(declared), IndexOptions::default()).unwrap()
+    Schema::for_new_index(fields(declared), IndexOptions::default()).expect("a schema")
 }
 
 fn everything() -> Schema {
@@ -20,7 +20,7 @@ fn everything() -> Schema {
 /// Checks a document, and gives the schema what it brings.
 fn admit(schema: &mut Schema, document: &Value) -> Result<(), FailureCode> {
     let text = document.to_string();
-    let changes = check(schema, &json::entries(&text).unwrap(), Origin::Request);
+    let changes = check(schema, &json::entries(&text).expect("an object"), Origin::Request);
     changes.map(|changes| schema.take_in(&changes)).map_err(|errors| errors[0].code)
 }
 
@@ -33,14 +33,14 @@ fn a_leaf_has_the_type_of_its_first_value_and_is_a_list_inside_one() {
     let mut schema = everything();
     let document =
         json!({"a": {"n": 1, "parts": [{"x": 1.5}, {"x": 2}], "none": null, "empty": []}});
-    admit(&mut schema, &document).unwrap();
+    admit(&mut schema, &document).expect("it fits");
     assert_eq!(types(&schema), json!({"a": "object", "a.n": "int64", "a.parts.x": "float[]"}));
 }
 
 #[test]
 fn a_type_changes_only_from_whole_numbers_to_floats() {
     let mut schema = everything();
-    admit(&mut schema, &json!({"n": 1, "list": [1], "text": "a"})).unwrap();
+    admit(&mut schema, &json!({"n": 1, "list": [1], "text": "a"})).expect("it fits");
     let before = schema.clone();
     for wrong in [json!({"n": "1"}), json!({"n": [1]}), json!({"list": 1}), json!({"text": 1})] {
         assert_eq!(admit(&mut schema, &wrong), Err(FailureCode::InvalidType), "{wrong}");
@@ -48,7 +48,7 @@ fn a_type_changes_only_from_whole_numbers_to_floats() {
     for large in [json!({"n": 1e39}), json!({"n": u64::MAX}), json!({"other": 1e39})] {
         assert_eq!(admit(&mut schema, &large), Err(FailureCode::OutOfRange), "{large}");
     }
-    admit(&mut schema, &json!({"n": 1.5, "list": [1, 1.5], "new": true})).unwrap();
+    admit(&mut schema, &json!({"n": 1.5, "list": [1, 1.5], "new": true})).expect("it fits");
     let expected = json!({"n": "float", "list": "float[]", "text": "string", "new": "bool"});
     assert_eq!(types(&schema), expected);
     assert!(!schema.can_be_reached_in_place(&before));
@@ -60,7 +60,7 @@ fn the_pattern_for_everything_comes_last_and_a_found_field_has_its_patterns_opti
         {"name": ".*", "type": "auto"},
         {"name": ".*_facet", "type": "string*", "facet": true},
     ]));
-    admit(&mut schema, &json!({"a_facet": ["x"], "a_facets": "x"})).unwrap();
+    admit(&mut schema, &json!({"a_facet": ["x"], "a_facets": "x"})).expect("it fits");
     assert_eq!(Vec::from_iter(schema.found().iter().map(|field| field.facet)), [true, false]);
 }
 
@@ -69,7 +69,7 @@ fn keys_that_typesense_would_confuse_are_refused_in_either_order() {
     let (dotted, plain) = (json!({"a": {"No.": 1}}), json!({"a": {"No": {"x": "y"}}}));
     for (first, second) in [(&dotted, &plain), (&plain, &dotted)] {
         let mut schema = everything();
-        admit(&mut schema, first).unwrap();
+        admit(&mut schema, first).expect("it fits");
         assert_eq!(admit(&mut schema, second), Err(FailureCode::InvalidKey));
     }
 }
@@ -79,7 +79,8 @@ fn a_plain_field_is_added_in_place_and_an_object_is_not() {
     let before = schema(json!([{"name": "title", "type": "string"}]));
     for (kind, in_place) in [("int32", true), ("object", false), ("auto", false)] {
         let new = fields(json!([{"name": "new", "type": kind, "optional": true}]));
-        let after = before.extended(&before.new_fields(&new).unwrap(), StoredValues::Checked);
+        let after =
+            before.extended(&before.new_fields(&new).expect("new fields"), StoredValues::Checked);
         assert_eq!(after.can_be_reached_in_place(&before), in_place, "{kind}");
     }
 }

@@ -21,7 +21,7 @@ impl Scripts {
         if text.is_ascii() {
             return;
         }
-        let locales: Vec<_> = text.chars().map(|c| locale::of_letter(c).first().copied()).collect();
+        let locales: Vec<_> = text.chars().map(|c| Some(locale::of_letter(c)?[0])).collect();
         // One letter by itself is a symbol, as in μm or Ω.
         let mut found: Vec<_> =
             locales.windows(2).filter_map(|pair| pair[1].and(pair[0])).collect();

@@ -53,9 +53,12 @@ impl Translator<'_> {
         let found = schema.found().iter().filter(|field| !is_in_declared_object(field));
         let texts = schema.declared_fields().chain(found).filter(|field| is_text(field));
         let mut fields = Vec::from_iter(texts.filter(|field| self.field(&field.name).is_ok()));
-        fields.sort_by_cached_key(|it| {
-            !it.locale.as_ref().is_some_and(|it| locale::suits(it, query))
-        });
+        if fields.iter().any(|field| field.locale.is_some())
+            && let Some(place) =
+                fields.iter().position(|it| locale::suits(it.locale.as_deref(), query))
+        {
+            fields[..=place].rotate_right(1);
+        }
         fields.into_iter().map(stored_name).collect()
     }
 }

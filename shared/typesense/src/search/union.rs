@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use penstock_domain::json::{self, Entries, Entry};
 use reqwest::Method;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use super::{
     Search,
@@ -42,10 +42,12 @@ impl Typesense {
         let paging = Vec::from_iter(paging.into_iter().filter(|(_, value)| !value.is_empty()));
 
         // A second try, for a collection that holds a document with another tenant's tag.
-        let parameters: [fn(&Search) -> Map<String, Value>; 2] =
-            [|search| search.parameters.clone(), Search::parameters_with_tenant_filter];
-        for parameters in parameters {
-            let each = Vec::from_iter(searches.iter().map(|(_, search)| parameters(search)));
+        for filters_by_tenant in [false, true] {
+            let parameters = |(_, search): &(usize, &Search)| match filters_by_tenant {
+                true => search.parameters_with_tenant_filter(),
+                false => search.parameters.clone(),
+            };
+            let each = Vec::from_iter(searches.iter().map(parameters));
             let mut body = json!({"union": true, "searches": each});
             if let Some(remove) = remove_duplicates {
                 body["remove_duplicates"] = remove.into();
