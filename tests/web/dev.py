@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
-from pg8000.native import Connection  # type: ignore[import-untyped]
+from pg8000.native import Connection
 
 ROOT = Path(__file__).parents[2]
 OURS = ("PENSTOCK_", "DATABASE_", "TYPESENSE_URL", "TYPESENSE_API", "EMBEDDINGS_")
