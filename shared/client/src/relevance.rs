@@ -1,6 +1,6 @@
 //! Synonyms, curations, stop words and presets. Each call needs an admin key.
 
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 
 use crate::{
     Client, Curation, Error, Job, Pages, Preset, Result, StopWords, Synonym, request::idempotent,
@@ -9,13 +9,12 @@ use crate::{
 impl Client {
     /// Creates or replaces the synonym with this `id`. The job is complete once searches use it.
     pub async fn put_synonym(&self, index: &str, synonym: &Synonym) -> Result<Job> {
-        let request =
-            self.index_request(Method::PUT, index, &["synonyms", in_path(&synonym.id)?])?;
+        let request = self.rule_request(Method::PUT, index, "synonyms", &synonym.id)?;
         self.send(idempotent(request).json(synonym)).await
     }
 
     pub async fn synonym(&self, index: &str, id: &str) -> Result<Synonym> {
-        self.send(self.index_request(Method::GET, index, &["synonyms", in_path(id)?])?).await
+        self.send(self.rule_request(Method::GET, index, "synonyms", id)?).await
     }
 
     /// All of an index's synonyms, in the order of their ids.
@@ -25,23 +24,17 @@ impl Client {
 
     /// Deletes a synonym. The job is complete once searches no longer use it.
     pub async fn delete_synonym(&self, index: &str, id: &str) -> Result<Job> {
-        self.send(idempotent(self.index_request(
-            Method::DELETE,
-            index,
-            &["synonyms", in_path(id)?],
-        )?))
-        .await
+        self.send(idempotent(self.rule_request(Method::DELETE, index, "synonyms", id)?)).await
     }
 
     /// Creates or replaces the curation with this `id`. The job is complete once searches use it.
     pub async fn put_curation(&self, index: &str, curation: &Curation) -> Result<Job> {
-        let request =
-            self.index_request(Method::PUT, index, &["curations", in_path(&curation.id)?])?;
+        let request = self.rule_request(Method::PUT, index, "curations", &curation.id)?;
         self.send(idempotent(request).json(curation)).await
     }
 
     pub async fn curation(&self, index: &str, id: &str) -> Result<Curation> {
-        self.send(self.index_request(Method::GET, index, &["curations", in_path(id)?])?).await
+        self.send(self.rule_request(Method::GET, index, "curations", id)?).await
     }
 
     /// All of an index's curations, in the order of their ids.
@@ -51,12 +44,7 @@ impl Client {
 
     /// Deletes a curation. The job is complete once searches no longer use it.
     pub async fn delete_curation(&self, index: &str, id: &str) -> Result<Job> {
-        self.send(idempotent(self.index_request(
-            Method::DELETE,
-            index,
-            &["curations", in_path(id)?],
-        )?))
-        .await
+        self.send(idempotent(self.rule_request(Method::DELETE, index, "curations", id)?)).await
     }
 
     /// Creates or replaces the set of stop words with this `id`, for all of the organization's indexes.
@@ -91,6 +79,17 @@ impl Client {
 
     pub async fn delete_preset(&self, id: &str) -> Result<()> {
         self.send_removal(self.request(Method::DELETE, &["presets", in_path(id)?])).await
+    }
+
+    /// A request for one of an index's `synonyms` or `curations`.
+    fn rule_request(
+        &self,
+        method: Method,
+        index: &str,
+        list: &str,
+        id: &str,
+    ) -> Result<RequestBuilder> {
+        self.index_request(method, index, &[list, in_path(id)?])
     }
 }
 

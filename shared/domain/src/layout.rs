@@ -6,8 +6,7 @@
 pub enum Layout {
     /// Has a digest of each short string, for tokens. Other filters use Typesense's own equality.
     ExactDigests = 1,
-    /// Also has digests that ignore case and accents but keep symbols, for `:=` and `:!=`. A
-    /// collection with this layout has been told the type of every field.
+    /// Also has digests that ignore case and accents but keep symbols, for `:=` and `:!=`.
     FoldedDigests = 2,
 }
 

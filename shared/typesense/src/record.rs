@@ -88,7 +88,7 @@ pub(crate) fn push_line(
 fn leads_to_fields(schema: &Schema, key: &str) -> bool {
     let is_inside = |field: &Field| field.name != key && path::is_within(&field.name, key);
     schema.nests()
-        && (schema.field(key).is_some_and(|it| it.index && it.field_type.kind == Kind::Object)
+        && (schema.field(key).is_some_and(Field::is_indexed_object)
             || schema.fields().iter().any(is_inside))
 }
 

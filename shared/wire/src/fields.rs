@@ -199,6 +199,11 @@ impl Field {
         self.field_type.kind.is_open() || self.name.contains(".*")
     }
 
+    /// Whether it is an object, or a list of them, whose contents can be searched.
+    pub fn is_indexed_object(&self) -> bool {
+        self.index && self.field_type.kind == Kind::Object
+    }
+
     /// Whether it has a type that a search can sort by, and is set up for that.
     pub fn is_sortable(&self) -> bool {
         let FieldType { kind, list } = self.field_type;

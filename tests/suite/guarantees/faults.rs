@@ -95,9 +95,7 @@ async fn what_typesense_itself_rejects_fails_at_once() {
     let api = &world.api;
     api.create_index("nested", json!([{"name": "maker", "type": "object"}])).await;
     // In an index that an upgrade has yet to rebuild, only Typesense knows a nested field's type.
-    let untyped =
-        r#"UPDATE collections SET schema = schema::jsonb || '{"typed_by_typesense": true}'"#;
-    world.sql.batch_execute(untyped).await.unwrap();
+    world.leave_types_to_typesense().await;
     let documents =
         json!([{"id": "a", "maker": {"size": 1}}, {"id": "b", "maker": {"size": "XL"}}]);
     let job = api.upsert("nested", documents).await;

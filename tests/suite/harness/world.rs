@@ -209,6 +209,13 @@ impl World {
         version.trim_start_matches("0.").split('.').next().unwrap().parse().unwrap_or(u32::MAX)
     }
 
+    /// Makes every collection one from before Penstock found the types inside objects.
+    pub async fn leave_types_to_typesense(&self) {
+        let flag =
+            r#"UPDATE collections SET schema = schema::jsonb || '{"typed_by_typesense": true}'"#;
+        self.sql.batch_execute(flag).await.unwrap();
+    }
+
     /// The name in Typesense of the collection in this state, where there is only one.
     pub async fn collection(&self, state: &str) -> String {
         let name = "SELECT 'col_' || replace(id::text, '-', '') FROM collections WHERE state = $1";

@@ -306,9 +306,7 @@ async fn a_list_that_is_found_around_a_declared_field_stops_no_write() {
 async fn an_older_index_with_too_many_keys_goes_on_as_it_was_and_says_so() {
     let world = World::new().await;
     create(&world, json!([object("spec")])).await;
-    let untyped =
-        r#"UPDATE collections SET schema = schema::jsonb || '{"typed_by_typesense": true}'"#;
-    world.sql.batch_execute(untyped).await.unwrap();
+    world.leave_types_to_typesense().await;
     let wide: Value = (0..1_010).map(|n| (format!("k{n}"), json!(n))).collect();
     store(&world, json!([{"id": "a", "spec": wide}])).await;
     assert_eq!(reindex(&world, json!({})).await["status"], "complete");

@@ -67,8 +67,8 @@ impl PartialEq for Lookup {
 impl Eq for Lookup {}
 
 impl Schema {
-    /// The schema of a Swiftype document type before its first write.
-    pub fn empty() -> Self {
+    /// A schema with the default options and no field, as a new Swiftype document type has.
+    pub fn without_fields() -> Self {
         let token_separators = Some(DEFAULT_SEPARATORS.into());
         Self { options: IndexOptions { token_separators, ..Default::default() }, ..Self::default() }
     }

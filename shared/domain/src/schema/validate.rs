@@ -27,8 +27,8 @@ pub(crate) fn check(
     let mut check = Check { schema, entries, origin, changes: Vec::new(), errors: Vec::new() };
     let (nests, has_patterns) = (schema.nests(), schema.has_patterns());
     for (key, value) in entries {
-        let outcome = check.key(key).and_then(|()| match has_patterns {
-            true => check.undeclared(key, value),
+        let outcome = check.check_key_name(key).and_then(|()| match has_patterns {
+            true => check.check_undeclared(key, value),
             false => Ok(()),
         });
         check.note(key, outcome);
@@ -37,15 +37,16 @@ pub(crate) fn check(
         }
     }
     for field in schema.declared_fields() {
-        let outcome = check.declared(field, nests);
+        let outcome = check.check_declared(field, nests);
         check.note(&field.name, outcome);
     }
     if nests && check.errors.is_empty() && !schema.is_typed_by_typesense() {
-        check.objects();
+        check.check_objects();
     }
     if check.errors.is_empty() { Ok(check.changes) } else { Err(check.errors) }
 }
 
+/// The check of one document, with the changes and errors that it has found so far.
 struct Check<'a> {
     schema: &'a Schema,
     entries: &'a [Entry<'a>],
@@ -61,19 +62,18 @@ impl Check<'_> {
         self.errors.len() >= limits::ERRORS_PER_RECEIPT
     }
 
+    /// Keeps the error, if there is one, under this field's name.
     fn note(&mut self, name: &str, outcome: Checked) {
         if !self.has_enough_errors() {
             self.errors.extend(outcome.err().map(|error| error.at(name)));
         }
     }
 
-    fn key(&self, key: &str) -> Checked {
+    fn check_key_name(&self, key: &str) -> Checked {
         let schema = self.schema;
         let has_pattern = |name| schema.patterns_matching(name).next().is_some();
         let is_or_may_become_object = |parent| match schema.is_declared(parent) {
-            true => schema
-                .field(parent)
-                .is_some_and(|it| it.index && it.field_type.kind == Kind::Object),
+            true => schema.field(parent).is_some_and(Field::is_indexed_object),
             false => has_pattern(parent) && !has_pattern(key) && schema.nests(),
         };
         let message = if key.starts_with('.') {
@@ -89,7 +89,7 @@ impl Check<'_> {
         Err(WriteError::new(FailureCode::InvalidKey, message))
     }
 
-    fn declared(&mut self, field: &Field, nests: bool) -> Checked {
+    fn check_declared(&mut self, field: &Field, nests: bool) -> Checked {
         let flat = json::value_of(self.entries, &field.name).filter(|value| *value != "null");
         let fit = match flat {
             Some(value) => Some(value::check_whole(field, value)?),
@@ -106,7 +106,7 @@ impl Check<'_> {
     }
 
     /// Checks a key against the field that was found for it, or finds one by a pattern.
-    fn undeclared(&mut self, key: &str, value: &str) -> Checked {
+    fn check_undeclared(&mut self, key: &str, value: &str) -> Checked {
         // These tell no type, so they may have been stored before the key had one.
         if matches!(value, "null" | "[]") || key == "id" || self.schema.is_declared(key) {
             return Ok(());
@@ -126,7 +126,7 @@ impl Check<'_> {
         if field.index && value::check_whole(&field, value)? == Fit::IfWidened {
             field.field_type.kind = Kind::Float;
         }
-        self.add(field)
+        self.add_found_field(field)
     }
 
     fn field_for_key(&self, pattern: &Field, key: &str, value: &str) -> Result<Field, WriteError> {
@@ -153,9 +153,9 @@ impl Check<'_> {
     }
 
     /// Checks the leaves of each indexed object that lies inside no other in this document.
-    fn objects(&mut self) {
+    fn check_objects(&mut self) {
         let (schema, entries) = (self.schema, self.entries);
-        let is_object = |field: &&Field| field.index && field.field_type.kind == Kind::Object;
+        let is_object = |field: &&Field| field.is_indexed_object();
         let new: Vec<_> = self.changes.iter().filter(is_object).cloned().collect();
         for object in schema.concrete_fields().filter(is_object).chain(&new) {
             let is_flat_key = || json::value_of(entries, &object.name).is_some();
@@ -164,7 +164,7 @@ impl Check<'_> {
             }
             let leaves = path::leaves(&object.name, &path::values_at(entries, &object.name, true));
             for (name, values) in &leaves {
-                let outcome = self.leaf(object, name, values);
+                let outcome = self.check_found_leaf(object, name, values);
                 self.note(name, outcome);
                 if self.has_enough_errors() {
                     return;
@@ -173,7 +173,7 @@ impl Check<'_> {
         }
     }
 
-    fn leaf(&mut self, object: &Field, name: &str, values: &Values) -> Checked {
+    fn check_found_leaf(&mut self, object: &Field, name: &str, values: &Values) -> Checked {
         let schema = self.schema;
         if let Some(field) = schema.field(name) {
             self.widen_if(check_leaf(field, values)?, field);
@@ -187,7 +187,7 @@ impl Check<'_> {
         if !path::is_leaf_name(name) {
             let message = "a path into an object has up to 500 bytes, no NUL and no key that \
                            starts with *";
-            return self.refuse(message);
+            return self.refuse_if_new(message);
         }
         let first = values.items.first().and_then(|first| kind_of(first)).unwrap_or(Kind::String);
         let has_own_type = |it: &&Field| {
@@ -203,7 +203,7 @@ impl Check<'_> {
         if check_leaf(&field, values)? == Fit::IfWidened {
             field.field_type.kind = Kind::Float;
         }
-        self.add(field)
+        self.add_found_field(field)
     }
 
     fn widen_if(&mut self, fit: Fit, field: &Field) {
@@ -214,11 +214,11 @@ impl Check<'_> {
         }
     }
 
-    fn add(&mut self, field: Field) -> Checked {
+    fn add_found_field(&mut self, field: Field) -> Checked {
         let is_new = |change: &&Field| self.schema.field(&change.name).is_none();
         let room = limits::FOUND_FIELDS.saturating_sub(self.schema.found().len());
         if self.changes.len() >= room && self.changes.iter().filter(is_new).count() >= room {
-            return self.refuse(
+            return self.refuse_if_new(
                 "documents have brought the index its 1,000 fields; declare what holds this key \
                  with index: false, in a reindex",
             );
@@ -229,14 +229,16 @@ impl Check<'_> {
         };
         let clash = self.schema.concrete_fields().chain(&self.changes).find(clashes);
         if let Some(Field { name, .. }) = clash.filter(|_| self.schema.nests()) {
-            return self
-                .refuse(&format!("Typesense cannot tell this key from {name:?}; rename one"));
+            return self.refuse_if_new(&format!(
+                "Typesense cannot tell this key from {name:?}; rename one"
+            ));
         }
         self.changes.push(field);
         Ok(())
     }
 
-    fn refuse(&self, message: &str) -> Checked {
+    /// Refuses a key in a request. In a stored document it passes, and gets no field.
+    fn refuse_if_new(&self, message: &str) -> Checked {
         match self.origin {
             Origin::Request => Err(WriteError::new(FailureCode::InvalidKey, message)),
             Origin::Store => Ok(()),

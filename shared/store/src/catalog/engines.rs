@@ -209,13 +209,18 @@ impl Catalog {
     ) -> Result<DocumentType> {
         let (id, organization) = (IndexId::generate(), engine.organization);
         let (transaction, ()) = self.db.begin(Vec::new()).await?;
-        let created =
-            match indexes::insert_index(transaction, id, organization, index, &Schema::empty())
-                .await
-            {
-                Ok(transaction) => transaction.commit(insert_type(id, engine.id, slug, name)).await,
-                Err(refusal) => Err(refusal),
-            };
+        let created = match indexes::insert_index(
+            transaction,
+            id,
+            organization,
+            index,
+            &Schema::without_fields(),
+        )
+        .await
+        {
+            Ok(transaction) => transaction.commit(insert_type(id, engine.id, slug, name)).await,
+            Err(refusal) => Err(refusal),
+        };
         // This comes first, so that an engine deleted meanwhile is reported as such.
         let engine = self.engine(organization, &EngineRef::Id(engine.id)).await?;
         created?;

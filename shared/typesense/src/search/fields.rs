@@ -83,9 +83,10 @@ impl<'a> Translator<'a> {
     /// the schema. `None` for any other name.
     pub fn expand(&self, name: &str) -> Option<Vec<&'a Field>> {
         let (schema, prefix) = (self.schema, name.strip_suffix('*'));
-        let is_object = |field: &Field| field.index && field.field_type.kind == Kind::Object;
         let own = schema.field(name);
-        if prefix.is_none() && (own.is_some_and(|it| !is_object(it)) || self.hidden.hides(name)) {
+        if prefix.is_none()
+            && (own.is_some_and(|it| !it.is_indexed_object()) || self.hidden.hides(name))
+        {
             return None;
         }
         let is_named = |field: &&Field| match prefix {
@@ -98,7 +99,7 @@ impl<'a> Translator<'a> {
     }
 
     /// Refuses a list that stands for more fields than any index has. Each `*` in it would cost memory.
-    pub fn check_length(&self, list: &str) -> Result<(), String> {
+    pub fn check_field_count(&self, list: &str) -> Result<(), String> {
         let count = |total: usize, name| {
             let total = total + self.expand(name).map_or(1, |fields| fields.len().max(1));
             (total <= MAX_LISTED_FIELDS).then_some(total)

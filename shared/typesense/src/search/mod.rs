@@ -1,8 +1,10 @@
 //! Searches. `request` checks and translates one, `send` runs it, and `response` translates back.
 
+mod curations;
 mod facet;
 mod fields;
 mod filter;
+mod hidden;
 pub(crate) mod highlight;
 mod hits;
 pub(crate) mod parameters;

@@ -199,7 +199,7 @@ impl<'a> Translator<'a> {
             return Err("expected one value, and not a list".to_owned());
         }
         if syntax.names_fields() {
-            self.check_length(&text)?;
+            self.check_field_count(&text)?;
         }
         let written = self.rewrite(*syntax, &text)?;
         if let Some(release) = first_release(parameter, &written) {

@@ -97,6 +97,7 @@ impl Search {
         search.complete_query(&translator, request.stop_words)?;
         search.choose_returned_fields(&translator)?;
         search.guard_pins()?;
+        search.send_both_names()?;
         search.guard_hidden_fields(&translator)?;
 
         search.parameters.insert("collection".into(), target.collection.to_string().into());
