@@ -87,6 +87,17 @@ class ConsoleSchema(ConsoleCase):
         self.shows("Default sorting fieldstock", "Token separators_", "Symbols to index+ #")
         self.check_look("schema")
 
+    def test_an_index_from_before_there_were_separators_shows_none(self) -> None:
+        def drop_separators(route: Any) -> None:
+            answer = self.tenant.call("GET", "indexes")
+            for index in answer["indexes"]:
+                del index["tokenSeparators"]
+            route.fulfill(json=answer)
+
+        self.page.route(re.compile(r"/v1/indexes\?"), drop_separators)
+        self.sign_in("gear/fields")
+        self.shows("Token separatorsNone")
+
     def test_warnings_show_on_every_tab(self) -> None:
         # Which options are lacking depends on the version of Typesense, so one warning is added.
         def add_warning(route: Any) -> None:

@@ -49,7 +49,7 @@ function indexOptions(index) {
     list?.length > 0 ? list.map((one) => [h("kbd", one), " "]) : none();
   const options = [
     ["Default sorting field", index.defaultSortingField || none()],
-    ["Token separators", characters(index.tokenSeparators ?? ["-", "/"])],
+    ["Token separators", characters(index.tokenSeparators)],
     ["Symbols to index", characters(index.symbolsToIndex)],
     ["Nested fields", index.enableNestedFields === false && "Off"],
     ["Metadata", index.metadata && json(index.metadata)],
