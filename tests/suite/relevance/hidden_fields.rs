@@ -141,6 +141,19 @@ async fn a_token_may_filter_on_what_it_hides_but_not_on_what_its_key_does() {
 }
 
 #[tokio::test]
+async fn a_token_that_would_not_fit_in_a_header_is_not_made() {
+    let world = shop_with_secrets().await;
+    let names = Vec::from_iter((0..40).map(|n| format!("field_{n:044}")));
+    assert_eq!(names.concat().len(), 2_000);
+    let largest = token(&world.api, json!({"hiddenFields": names})).await;
+    assert_eq!(hits(&largest, json!({})).await, "a b");
+
+    let larger = json!({"index": "shop", "hiddenFields": names, "filter_by": "cost:<800"});
+    let reply = world.api.post("/v1/tokens", larger).await;
+    assert!(reply.refused(400, "invalid_request").contains("over 2000 bytes"));
+}
+
+#[tokio::test]
 async fn swiftypes_routes_hide_them_too() {
     let world = World::new().await;
     let post = async |caller: &Caller, path: &str, mut body: Value| {

@@ -278,6 +278,18 @@ async fn a_large_index_takes_a_field_unchecked_and_keeps_the_documents_that_do_n
 }
 
 #[tokio::test]
+async fn a_request_checks_a_new_field_against_at_most_ten_thousand_documents() {
+    let world = shop(json!([]), json!([{"id": "z", "size": "XL"}])).await;
+    for ids in [1..5_000, 5_000..10_000] {
+        world.api.upsert("shop", Value::from_iter(ids.map(|id| json!({"id": id})))).await;
+    }
+    let size = json!({"name": "size", "type": "int32", "optional": true});
+    add_field(&world, size.clone()).await.refused(409, "needs_reindex");
+    world.api.upsert("shop", json!([{"id": "one more"}])).await;
+    add_field(&world, size).await.expect(200);
+}
+
+#[tokio::test]
 async fn a_null_inside_a_list_of_objects_never_reaches_the_index() {
     let parts = |colour| json!([{"id": "a", "parts": [{"colour": colour, "note": null}, {"colour": null}]}]);
     let world = shop(json!([{"name": "parts", "type": "object[]"}]), parts("red")).await;
