@@ -75,8 +75,8 @@ impl Widening {
                 None => widening.names.push((*name).to_owned()),
             }
         }
-        let would_widen =
-            |name: &&String| Schema::of(index).field(name).is_some_and(|it| it.inferred);
+        let schema = Schema::of(index);
+        let would_widen = |name: &&String| schema.field(name).is_some_and(|it| it.inferred);
         let held_back =
             names.iter().filter(would_widen).filter(|name| !widening.names.contains(name));
         documents.mapping.whole_numbers_only = held_back.cloned().collect();
