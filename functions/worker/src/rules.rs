@@ -24,7 +24,7 @@ pub(crate) async fn apply_changes(turn: Turn<'_>, collection: &Collection) -> Tu
     let (read, mut applied) = (changes.len(), Vec::new());
     for record in changes {
         applied.push(AppliedRule { refusal: apply(turn, collection, &record).await?, record });
-        if is_half_gone(turn) {
+        if is_short_of_time(turn) {
             break;
         }
     }
@@ -70,10 +70,12 @@ pub(crate) async fn repair(turn: Turn<'_>) -> TurnResult<usize> {
         // A change that the collection has yet to be given is no fault.
         let found = comparison.differing.iter().map(|place| records[*place]);
         differing.extend(found.filter(|record| record.revision <= live.rules_revision));
-        for id in
-            comparison.strays.iter().take_while(|_| !has_own_rules(live) && !is_half_gone(turn))
+        for id in comparison
+            .strays
+            .iter()
+            .take_while(|_| !predates_stored_rules(live) && !is_short_of_time(turn))
         {
-            worker.typesense.delete_stray_rule(live.id, (kind, id), deadline).await?;
+            worker.typesense.delete_rule_by_stored_id(live.id, (kind, id), deadline).await?;
             strays += 1;
         }
     }
@@ -86,7 +88,7 @@ pub(crate) async fn repair(turn: Turn<'_>) -> TurnResult<usize> {
 /// Stores the rules that were set directly on the live collection, if it is from before Penstock kept
 /// any. A reindex would otherwise erase them.
 pub(crate) async fn adopt_from_live(turn: Turn<'_>) -> TurnResult {
-    if !has_own_rules(turn.live()) {
+    if !predates_stored_rules(turn.live()) {
         return Ok(());
     }
     match turn.worker.typesense.read_rules(turn.live().id, turn.deadline).await {
@@ -96,10 +98,11 @@ pub(crate) async fn adopt_from_live(turn: Turn<'_>) -> TurnResult {
 }
 
 /// Whether a collection was made when setting rules directly in Typesense was the only way.
-fn has_own_rules(collection: &Collection) -> bool {
+fn predates_stored_rules(collection: &Collection) -> bool {
     collection.layout == Layout::ExactDigests
 }
 
-fn is_half_gone(turn: Turn<'_>) -> bool {
+/// Whether less than half of an import's timeout is left before the turn's deadline.
+fn is_short_of_time(turn: Turn<'_>) -> bool {
     Instant::now() + turn.worker.settings.import_timeout / 2 > turn.deadline
 }

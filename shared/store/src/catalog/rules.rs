@@ -44,7 +44,8 @@ pub struct AppliedRule {
 }
 
 result_row! {
-    struct Others { rules: usize, bytes: usize, exists: bool }
+    /// The number and size of an index's rules apart from one, and whether that one exists.
+    struct OtherRules { rules: usize, bytes: usize, exists: bool }
 }
 
 input_row! {
@@ -57,7 +58,7 @@ input_row! {
 
 statements! {
     /// The index's rules other than one, and whether it has that one.
-    fn measure_others(index: IndexId, kind: RuleKind, id: &str) -> One<Others> = "
+    fn measure_others(index: IndexId, kind: RuleKind, id: &str) -> One<OtherRules> = "
         SELECT count(*) FILTER (WHERE NOT is_it) AS rules, coalesce(bool_or(is_it), false) AS exists,
                coalesce(sum(octet_length(body)) FILTER (WHERE NOT is_it), 0) AS bytes
         FROM (SELECT body, kind = {kind} AND id = {id} AS is_it FROM rules

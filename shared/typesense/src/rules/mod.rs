@@ -96,11 +96,11 @@ impl Typesense {
         (kind, id): (RuleKind, &str),
         deadline: Instant,
     ) -> Result<()> {
-        self.delete_stray_rule(collection, (kind, &names::stored_id(id)), deadline).await
+        self.delete_rule_by_stored_id(collection, (kind, &names::stored_id(id)), deadline).await
     }
 
     /// Deletes a rule by its id in Typesense.
-    pub async fn delete_stray_rule(
+    pub async fn delete_rule_by_stored_id(
         &self,
         collection: CollectionId,
         (kind, id): (RuleKind, &str),

@@ -51,20 +51,20 @@ impl<'a> Term<'a> {
     }
 
     /// Quotes the term for Typesense's own comparison. That drops each symbol which is not one of the
-    /// field's `special` ones, so removing those changes no result, and leaves less that could be syntax.
-    fn words(&self, special: &Special) -> Written {
+    /// field's `kept_symbols`, so removing those changes no result, and leaves less that could be syntax.
+    fn words(&self, kept_symbols: &KeptSymbols) -> Written {
         let (is_phrase, mut kept) = (self.form == TermForm::Phrase, String::new());
         for character in self.text.chars() {
             let is_syntax = matches!(character, '`' | '\\')
                 || is_phrase
-                || special.is_in_sort && matches!(character, '(' | ')');
+                || kept_symbols.is_in_sort && matches!(character, '(' | ')');
             match character {
                 _ if !character.is_ascii_punctuation() && character != '\0' => kept.push(character),
-                _ if special.symbols.contains(&character) && is_syntax => {
+                _ if kept_symbols.symbols.contains(&character) && is_syntax => {
                     return Err("Typesense cannot quote a symbol that this index keeps; use :=");
                 }
-                _ if special.symbols.contains(&character) => kept.push(character),
-                _ if special.separators.contains(&character) => {
+                _ if kept_symbols.symbols.contains(&character) => kept.push(character),
+                _ if kept_symbols.separators.contains(&character) => {
                     kept.push(if is_syntax || character == '*' { ' ' } else { character });
                 }
                 _ => {}
@@ -72,7 +72,7 @@ impl<'a> Term<'a> {
         }
         if !kept
             .chars()
-            .any(|c| c.is_alphanumeric() || !c.is_ascii() || special.symbols.contains(&c))
+            .any(|c| c.is_alphanumeric() || !c.is_ascii() || kept_symbols.symbols.contains(&c))
         {
             return Err("a value needs a letter or a digit");
         }
@@ -88,7 +88,7 @@ impl<'a> Term<'a> {
 }
 
 /// The symbols that Typesense may not drop from a field's text, by the field's options or the index's.
-struct Special {
+struct KeptSymbols {
     separators: Vec<char>,
     symbols: Vec<char>,
     /// In `sort_by`, Typesense counts parentheses even between backticks.
@@ -136,13 +136,13 @@ impl Translator<'_> {
         let both = |own: &[char], of_index: &Option<Vec<char>>| {
             [own, of_index.as_deref().unwrap_or_default()].concat()
         };
-        let special = Special {
+        let kept_symbols = KeptSymbols {
             separators: both(&declared.token_separators, &options.token_separators),
             symbols: both(&declared.symbols_to_index, &options.symbols_to_index),
             is_in_sort: self.parameter == "sort_by",
         };
         let others =
-            others.into_iter().map(|term| term.words(&special)).collect::<Result<_, _>>()?;
+            others.into_iter().map(|term| term.words(&kept_symbols)).collect::<Result<_, _>>()?;
         parts.extend(list_clause(name, sign, others));
         parts.extend(placeholders.iter().map(|value| format!("{name}:{sign}{}", value.text)));
         Ok(join(parts, if operator.negates() { "&&" } else { "||" }))
