@@ -2,32 +2,38 @@
 
 use std::sync::Arc;
 
-use axum::{Router, middleware::from_fn};
+use axum::{
+    Router,
+    middleware::{from_fn, map_request},
+};
 use lambda_http::Context;
 use serde::Serialize;
 use serde_json::Value;
 
 pub use crate::http::gateway::Event;
 use crate::{
-    http::{cors, gateway, problem::Problem, request_log},
+    http::{cors, gateway, request_log},
     native::Native,
     openapi::document,
     routing::{dialect::Dialect, mount::mount},
     state::Api,
     swiftype::Swiftype,
-    typesense::Typesense,
+    typesense::{self, Typesense},
 };
 
-const DIALECTS: [&dyn Dialect; 3] = [&Native, &Typesense, &Swiftype];
+const DIALECTS: [&dyn Dialect; 4] = [&Native, &Typesense::Searches, &Typesense::Writes, &Swiftype];
 
 /// Builds the router for all of the API's routes.
 pub fn router(api: Api) -> Router {
     let api = Arc::new(api);
-    let not_found = Router::new()
-        .fallback(async || Problem::not_found("route"))
-        .layer(from_fn(cors::preflight));
+    let not_found =
+        Router::new().fallback(typesense::path::unknown_route).layer(from_fn(cors::preflight));
     let dialects = DIALECTS.into_iter().map(|dialect| mount(dialect, &api));
-    dialects.fold(not_found, Router::merge).layer(from_fn(request_log::log)).with_state(api)
+    let routes = dialects.fold(not_found, Router::merge).layer(from_fn(request_log::log));
+    // A router's own layers run after it has matched the path, so this takes a router around it.
+    Router::new()
+        .fallback_service(routes.with_state(api))
+        .layer(map_request(typesense::path::normalize))
 }
 
 /// Routes one event of API Gateway, and returns the reply to give to Lambda.

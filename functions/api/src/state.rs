@@ -41,4 +41,9 @@ pub struct ApiSettings {
     #[arg(long, env = "PENSTOCK_BACKLOG_CAP", default_value_t = 5_000_000, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(i64).range(1..))]
     pub backlog_cap: i64,
+
+    /// The largest import on Typesense's routes, as sent and once inflated. It is kept in a temporary file
+    #[arg(long, env = "PENSTOCK_MAX_IMPORT_MIB", default_value_t = 256, value_name = "MIB")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_import_mib: u32,
 }

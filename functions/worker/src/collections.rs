@@ -5,7 +5,6 @@ use std::time::Instant;
 use penstock_domain::collection::{Collection, Health};
 use penstock_store::catalog::IndexRecord;
 use penstock_typesense::{Creation, Error as TypesenseError};
-use penstock_wire::IndexRef;
 
 use crate::{
     turn_context::{Turn, TurnResult},
@@ -84,9 +83,9 @@ pub(crate) async fn update_alias(
     index: &IndexRecord,
     deadline: Instant,
 ) -> TurnResult {
-    let (by_slug, mut written) = (IndexRef::Slug(index.slug.clone()), None);
+    let mut written = None;
     loop {
-        let owner = worker.store.catalog.find_index(index.organization, &by_slug).await?;
+        let owner = worker.store.catalog.index_with_slug(index.organization, &index.slug).await?;
         let live = owner.map(|owner| owner.live.id);
         if written.replace(live) == Some(live) {
             return Ok(());

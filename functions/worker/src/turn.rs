@@ -17,6 +17,8 @@ use crate::{
 
 /// How often an index whose collection is lost looks whether its rebuild can go on.
 const REBUILD_POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// How often a deleted index looks whether an alias still needs it.
+const ALIAS_POLL_INTERVAL: Duration = Duration::from_secs(10);
 
 impl Worker {
     /// Takes one turn at the index that is next in line. Returns false if none is due.
@@ -59,6 +61,7 @@ async fn take(turn: Turn<'_>) -> Result<()> {
         TurnEnd::NothingSent => {}
         TurnEnd::Served => release.outages = 0,
         TurnEnd::AwaitingRebuild => release.pause = REBUILD_POLL_INTERVAL,
+        TurnEnd::KeptForAliases => release.pause = ALIAS_POLL_INTERVAL,
         TurnEnd::Outage(error) => {
             release.outages = release.outages.saturating_add(1);
             tracing::warn!(%error, outages = release.outages, "backing off");
@@ -90,6 +93,9 @@ async fn remove_index(turn: Turn<'_>) -> TurnResult<TurnEnd> {
         return Ok(TurnEnd::NothingSent);
     }
     collections::update_alias(worker, &lease.index, deadline).await?;
+    if worker.store.catalog.is_kept_for_aliases(lease).await? {
+        return Ok(TurnEnd::KeptForAliases);
+    }
     for collection in worker.store.catalog.collections(lease.index.id).await? {
         worker.typesense.drop_collection(collection, deadline).await?;
     }

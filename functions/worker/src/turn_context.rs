@@ -33,6 +33,8 @@ pub(crate) enum TurnEnd {
     Outage(TypesenseError),
     /// The index can do nothing until its rebuild goes on.
     AwaitingRebuild,
+    /// The index is deleted, and cannot be removed while an alias leads searches to it.
+    KeptForAliases,
     /// The index is gone, and its lease with it.
     IndexRemoved,
 }

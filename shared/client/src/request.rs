@@ -3,7 +3,7 @@
 use std::{io::Write, time::Duration};
 
 use flate2::{Compression, write::GzEncoder};
-use penstock_wire::{IndexRef, clip};
+use penstock_wire::clip;
 use reqwest::{
     Method, RequestBuilder,
     header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER},
@@ -32,8 +32,9 @@ impl Client {
         index: &str,
         rest: &[&str],
     ) -> Result<RequestBuilder> {
-        // Checked here because a name such as `..` would lead to another route.
-        index.parse::<IndexRef>().map_err(|error| invalid_index(index, error))?;
+        if matches!(index, "" | "." | "..") {
+            return Err(invalid_index(index, "in a URL, it would lead to another route"));
+        }
         Ok(self.request(method, &[&["indexes", index], rest].concat()))
     }
 

@@ -9,7 +9,7 @@ impl Client {
     /// Adds optional fields, with no rebuild.
     pub async fn add_fields(&self, index: &str, fields: &[Field]) -> Result<Index> {
         let request = self.index_request(Method::PATCH, index, &[])?;
-        self.send(request.json(&NewFields { fields: fields.to_vec() })).await
+        self.send(request.json(&NewFields { fields: fields.to_vec(), version_field: None })).await
     }
 
     /// Starts a rebuild. Searches and writes go on while it runs.

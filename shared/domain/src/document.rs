@@ -6,14 +6,16 @@ use penstock_wire::{DocumentId, FailureCode, Field, WriteError, limits};
 use sha2::{Digest, Sha256};
 
 use crate::{
+    format::{DirtyValues, Format},
+    increment::{self, OPERATIONS},
     json::{self, Entry},
-    schema::{self, Origin, Schema, path},
+    schema::{self, Coercion, Origin, Schema, path},
 };
 
 /// The first half of a SHA-256 of the content. The order of top-level keys does not count.
 pub type ContentHash = [u8; 16];
 
-/// Compact JSON that fits its schema, with the id first and no `_version`.
+/// Compact JSON that fits its schema, with the id first. A source version is kept apart from it.
 #[derive(Debug, Clone)]
 pub struct Document {
     pub body: String,
@@ -28,8 +30,18 @@ pub(crate) struct ValidDocument {
     pub changes_schema: bool,
 }
 
+/// A write whose result depends on the stored body.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Patch<'a> {
+    /// An RFC 7396 merge patch, borrowed from the request, since copying would double its memory.
+    pub json: &'a str,
+    pub format: Format,
+    /// False for a whole document, which needs the stored one only for its increments.
+    pub keeps_other_keys: bool,
+}
+
 impl Document {
-    /// Builds and validates a document. `entries` must hold neither the id nor `_version`.
+    /// Builds and validates a document. `entries` must not hold the id.
     pub(crate) fn validated(
         id: &DocumentId,
         entries: &[Entry],
@@ -43,17 +55,67 @@ impl Document {
         Ok(ValidDocument { document, changes_schema })
     }
 
-    /// Applies a merge patch to a stored body, and validates the result.
+    /// Like [`Self::validated`], for Typesense's format, in which values may be converted or dropped.
+    pub(crate) fn coerced(
+        id: &DocumentId,
+        entries: &[Entry],
+        schema: &Schema,
+        dirty_values: DirtyValues,
+    ) -> Result<ValidDocument, Vec<WriteError>> {
+        let may_have_null = |(_, value): &Entry| !value.starts_with('"') && value.contains("null");
+        if !entries.iter().any(may_have_null)
+            && let Ok(as_sent) = Self::validated(id, entries, schema)
+        {
+            return Ok(as_sent);
+        }
+        let coerced = Coercion { schema, dirty_values, keeps_nulls: false }.apply(entries);
+        Self::validated(id, &json::entries(&coerced).map_err(unreadable)?, schema)
+    }
+
+    /// Applies a patch to a stored body, and validates the result.
     pub(crate) fn patched(
         id: &DocumentId,
-        body: &str,
-        patch: &str,
+        stored: &str,
+        patch: Patch,
         schema: &Schema,
     ) -> Result<ValidDocument, Vec<WriteError>> {
-        let merged = json::merge(body, patch).map_err(unreadable)?;
+        let mut entries = json::entries(patch.json).map_err(unreadable)?;
+        let coerced;
+        match patch.format {
+            Format::Native if schema.version_field() == Some("_version") => {}
+            Format::Native => entries.retain(|(key, _)| key != "_version"),
+            Format::Typesense(dirty_values) => {
+                let sums = increment::sums(&entries, stored).map_err(|error| vec![error])?;
+                // Of two entries with one key, a merge keeps the later.
+                let sent = entries.into_iter().filter(|(key, _)| key != OPERATIONS);
+                let sums = sums.iter().map(|(key, sum)| (key.into(), sum.as_str()));
+                let coercion = Coercion { schema, dirty_values, keeps_nulls: true };
+                coerced = coercion.apply(&Vec::from_iter(sent.chain(sums)));
+                entries = json::entries(&coerced).map_err(unreadable)?;
+            }
+        }
+        let kept = if patch.keeps_other_keys { stored } else { "{}" };
+        let merged = json::merge(kept, entries).map_err(unreadable)?;
         let mut entries = json::entries(&merged).map_err(unreadable)?;
-        entries.retain(|(key, _)| key != "id" && key != "_version");
+        entries.retain(|(key, _)| key != "id");
         Self::validated(id, &entries, schema)
+    }
+
+    /// The value of the schema's version field, if the document has a whole number there.
+    pub(crate) fn source_version(&self, schema: &Schema) -> Option<i64> {
+        let field = schema.version_field()?;
+        json::value_of(&json::entries(&self.body).ok()?, field)?.parse().ok()
+    }
+
+    /// Converts its values again, for a schema that has gained fields since it was read.
+    pub(crate) fn coerced_again(
+        &self,
+        id: &DocumentId,
+        schema: &Schema,
+        dirty_values: DirtyValues,
+    ) -> Result<Self, Vec<WriteError>> {
+        let entries = json::entries(&self.body).map_err(unreadable)?;
+        Ok(Self::coerced(id, &entries[1..], schema, dirty_values)?.document)
     }
 
     /// Gives a schema the fields that this new document brings or widens, if the document fits it.

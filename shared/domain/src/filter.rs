@@ -63,6 +63,38 @@ pub struct Value {
     pub quoted: bool,
 }
 
+impl Value {
+    /// Refuses a value that was probably meant as an operator, and would be compared as text.
+    pub fn refuse_misplaced_operator(&self) -> Result<(), &'static str> {
+        let text = self.text.as_str();
+        let is_bound = |c: char| c.is_alphanumeric() || c == '-';
+        let is_range = text.split_once("..").is_some_and(|(low, high)| {
+            low.trim_end().ends_with(is_bound) && high.trim_start().starts_with(is_bound)
+        });
+        if self.quoted {
+            Ok(())
+        } else if text.starts_with(['<', '>']) || is_range {
+            Err("comparisons and ranges need a number field; put text with <, > or .. in backticks")
+        } else if text.starts_with(['!', '=']) {
+            Err(
+                "the operators are :, :=, :! and :!=; put text that starts with ! or = in backticks",
+            )
+        } else if text.starts_with('"') && self.in_quotation_marks().is_none() {
+            Err(
+                "a quotation mark is not closed; put text with commas or quotation marks in backticks",
+            )
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The text inside `"…"` or `'…'`. Between backticks those marks are a part of the value.
+    pub fn in_quotation_marks(&self) -> Option<&str> {
+        let inside = |mark| self.text.strip_prefix(mark)?.strip_suffix(mark);
+        inside('"').or(inside('\'')).filter(|_| !self.quoted)
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("{reason} at character {position}")]
 pub struct InvalidFilter {
@@ -72,7 +104,15 @@ pub struct InvalidFilter {
 
 /// Parses a filter. As in Typesense, `&&` and `||` have equal precedence and group from the left.
 pub fn parse(text: &str) -> Result<Filter, InvalidFilter> {
-    let mut parser = Parser { text, rest: text, clauses: 0 };
+    parse_with(Parser { text, rest: text, clauses: 0, takes_empty_lists: false })
+}
+
+/// Like [`parse`], but takes a list with no values, as clients send to delete nothing.
+pub(crate) fn parse_with_empty_lists(text: &str) -> Result<Filter, InvalidFilter> {
+    parse_with(Parser { text, rest: text, clauses: 0, takes_empty_lists: true })
+}
+
+fn parse_with(mut parser: Parser) -> Result<Filter, InvalidFilter> {
     let filter = parser.expression(0)?;
     match parser.rest.trim_start() {
         "" => Ok(filter),
@@ -84,6 +124,7 @@ struct Parser<'a> {
     text: &'a str,
     rest: &'a str,
     clauses: usize,
+    takes_empty_lists: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -141,6 +182,8 @@ impl<'a> Parser<'a> {
             vec![self.value("")?]
         } else if operator == Operator::Match && self.eat("(") {
             return self.areas(&field);
+        } else if self.takes_empty_lists && !operator.negates() && self.eat("]") {
+            Vec::new()
         } else {
             self.list("]")?
         };

@@ -152,19 +152,17 @@ pub(crate) fn refuse_repeated_keys(entries: &[Entry]) -> Result<(), WriteError> 
     }
 }
 
-/// Applies an RFC 7396 merge patch. Both texts must have passed `push_canonical`'s checks.
-pub(crate) fn merge(target: &str, patch: &str) -> serde_json::Result<String> {
-    if !patch.starts_with('{') {
-        return Ok(patch.to_owned());
-    }
+/// Applies the entries of an RFC 7396 merge patch. Both must have passed `push_canonical`'s checks.
+pub(crate) fn merge<'a>(target: &'a str, patch: Vec<Entry<'a>>) -> serde_json::Result<String> {
     let kept = if target.starts_with('{') { entries(target)? } else { Vec::new() };
     let mut merged: IndexMap<_, _> =
         kept.into_iter().map(|(key, value)| (key, Some(Cow::Borrowed(value)))).collect();
-    for (key, value) in entries(patch)? {
+    for (key, value) in patch {
         let slot = merged.entry(key).or_default();
         *slot = match value {
             "null" => None,
-            _ => Some(Cow::Owned(merge(slot.as_deref().unwrap_or("null"), value)?)),
+            _ if !value.starts_with('{') => Some(Cow::Borrowed(value)),
+            _ => Some(Cow::Owned(merge(slot.as_deref().unwrap_or("null"), entries(value)?)?)),
         };
     }
     let mut out = String::from("{");

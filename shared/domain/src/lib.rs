@@ -7,19 +7,25 @@ pub mod connector;
 pub mod document;
 pub mod embed;
 pub mod filter;
+pub mod fold;
+pub mod format;
 pub mod hidden;
+mod increment;
 pub mod json;
 pub mod key;
 pub mod layout;
 pub mod locale;
+pub mod name;
 pub mod plan;
 pub mod plural;
 pub mod queue;
 pub mod request_body;
 pub mod retry;
+pub mod rights;
 pub mod rule;
 pub mod run;
 pub mod schema;
+pub mod selector;
 pub mod write;
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use penstock_wire::{DocumentId, FailureCode, WriteError, WriteResult, limits};
 
 use crate::{
     document::{ContentHash, Document},
+    format::Format,
     schema::Schema,
     write::{Change, Operation, Write},
 };
@@ -40,6 +41,8 @@ pub struct WritePlan {
     pub growth: i64,
     /// The schema with the fields that the documents bring or widen, if there are any.
     pub changed_schema: Option<Schema>,
+    /// The documents that the writes which asked for them have stored or deleted, by position.
+    pub returned: HashMap<usize, String>,
 }
 
 #[derive(Debug)]
@@ -57,7 +60,7 @@ pub enum Outcome {
     Complete(WriteResult),
     Failed {
         errors: Vec<WriteError>,
-        /// A later write in the same request has taken its place, so there is nothing to replay.
+        /// There is nothing to replay, as when a later write in the same request has taken its place.
         superseded: bool,
         version: Option<i64>,
     },
@@ -136,7 +139,8 @@ pub fn plan(
     let mut plan = WritePlan::default();
     let (mut schema, mut patched_bytes) = (Cow::Borrowed(schema), 0);
 
-    for (position, Write { operation, id, version, change }) in writes.into_iter().enumerate() {
+    for (position, write) in writes.into_iter().enumerate() {
+        let Write { operation, id, version, change, format, returns_document } = write;
         let Some(id) = id else {
             let errors = change.err().unwrap_or_default();
             let outcome = Outcome::Failed { errors, superseded: false, version };
@@ -151,20 +155,21 @@ pub fn plan(
             }
         }
         let stale = version.zip(state.now.version).is_some_and(|(sent, stored)| sent < stored);
-        let result = match change {
-            Ok(_) if stale => Ok(WriteResult::Stale),
-            Ok(_) if operation == Operation::Create && state.now.hash.is_some() => {
-                let message = "a document with this id exists";
-                Err(vec![WriteError::new(FailureCode::InvalidId, message).at("id")])
-            }
-            Ok(Change::Merge(_)) if operation == Operation::Patch && state.now.hash.is_none() => {
-                let message = "there is no such document to patch";
-                Err(vec![WriteError::new(FailureCode::DocumentNotFound, message).at("id")])
-            }
-            change => {
-                change.and_then(|change| state.apply(&id, change, version, position, &mut schema))
-            }
+        let is_deleting = returns_document && operation == Operation::Delete;
+        let deleted = state.now.body.as_ref().filter(|_| is_deleting).cloned();
+        let result = match (change, check_existence(operation, format, state.now.hash.is_some())) {
+            (Ok(_), _) if stale => Ok(WriteResult::Stale),
+            (Err(errors), Err(_)) if format == Format::Native => Err(errors),
+            (_, Err(error)) => Err(vec![error]),
+            (change, Ok(())) => change.and_then(|change| {
+                let next = state.next_document(&id, change, format, &mut schema)?;
+                Ok(state.store(next, version, position))
+            }),
         };
+        if returns_document && result.is_ok() && !stale {
+            let document = deleted.or_else(|| state.now.body.clone());
+            plan.returned.extend(document.map(|document| (position, document)));
+        }
         // A whole document replaces what came before even when it fails itself. A failed patch
         // does not: it may well apply once the failed write before it has been replayed.
         let replaces = match operation {
@@ -186,6 +191,10 @@ pub fn plan(
             });
         }
         let outcome = match result {
+            // Typesense's clients use these refusals to learn whether a document exists.
+            Err(errors) if format != Format::Native && is_about_existence(&errors) => {
+                Outcome::Failed { errors, superseded: true, version }
+            }
             Ok(result) if state.now.unprojected => Outcome::Queued(result),
             Ok(result) => Outcome::Complete(result),
             Err(errors) => {
@@ -219,6 +228,37 @@ pub fn plan(
     Ok(plan)
 }
 
+/// Refuses to create a document that exists, or to patch one that does not.
+fn check_existence(operation: Operation, format: Format, exists: bool) -> Result<(), WriteError> {
+    let (code, message) = match (operation, exists, format) {
+        (Operation::Create, true, Format::Native) => (FailureCode::InvalidId, EXISTS),
+        (Operation::Create, true, _) => (FailureCode::DocumentExists, EXISTS),
+        (Operation::Patch, false, _) => {
+            (FailureCode::DocumentNotFound, "there is no such document to patch")
+        }
+        _ => return Ok(()),
+    };
+    Err(WriteError::new(code, message).at("id"))
+}
+
+const EXISTS: &str = "a document with this id exists";
+
+fn is_about_existence(errors: &[WriteError]) -> bool {
+    let mut codes = errors.iter().map(|error| error.code);
+    codes.any(|code| matches!(code, FailureCode::DocumentExists | FailureCode::DocumentNotFound))
+}
+
+/// What a valid write makes of its document.
+enum Next {
+    /// `version` is that in its version field, if the write itself may not have shown that.
+    Document {
+        document: Document,
+        version: Option<i64>,
+    },
+    Deleted,
+    Resent,
+}
+
 /// One document's state, part of the way through the request.
 #[derive(Default)]
 struct State {
@@ -238,31 +278,45 @@ impl State {
         Self { has_row: true, existed: now.hash.is_some(), now, ..Self::default() }
     }
 
-    fn apply(
-        &mut self,
+    /// Works out a write's document, and gives the schema the fields that this brings.
+    fn next_document(
+        &self,
         id: &DocumentId,
         change: Change,
-        version: Option<i64>,
-        position: usize,
+        format: Format,
         schema: &mut Cow<Schema>,
-    ) -> Result<WriteResult, Vec<WriteError>> {
-        let next = match change {
-            Change::Put(document) => Some(document),
-            Change::Delete => None,
+    ) -> Result<Next, Vec<WriteError>> {
+        let (valid, version) = match change {
+            Change::Delete => return Ok(Next::Deleted),
+            Change::Resend => return Ok(Next::Resent),
+            Change::Put(valid) => (valid, None),
             Change::Merge(patch) => {
                 let body = self.now.body.as_deref().unwrap_or("{}");
-                Some(Document::patched(id, body, patch, schema)?)
-            }
-            Change::Resend => {
-                self.now.unprojected = true;
-                return Ok(WriteResult::Unchanged);
+                let valid = Document::patched(id, body, patch, schema)?;
+                let version = valid.document.source_version(schema);
+                (valid, version)
             }
         };
-        if let Some(valid) = next.as_ref().filter(|valid| valid.changes_schema) {
-            // An earlier write may have given one of its new fields another type.
-            valid.document.admit_to(schema)?;
+        let mut document = valid.document;
+        // An earlier write may have given one of its new fields another type.
+        if valid.changes_schema
+            && let Err(errors) = document.admit_to(schema)
+        {
+            document = document.coerced_again(id, schema, format.dirty_values().ok_or(errors)?)?;
+            document.admit_to(schema)?;
         }
-        let next = next.map(|valid| valid.document);
+        Ok(Next::Document { document, version })
+    }
+
+    fn store(&mut self, next: Next, version: Option<i64>, position: usize) -> WriteResult {
+        let (next, version) = match next {
+            Next::Document { document, version: own } => (Some(document), version.max(own)),
+            Next::Deleted => (None, version),
+            Next::Resent => {
+                self.now.unprojected = true;
+                return WriteResult::Unchanged;
+            }
+        };
         let hash = next.as_ref().map(|document| document.hash);
         let result = match (self.now.hash, hash) {
             (before, after) if before == after => WriteResult::Unchanged,
@@ -281,7 +335,7 @@ impl State {
         }
         self.now.hash = hash;
         self.now.body = next.map(|document| document.body);
-        Ok(result)
+        result
     }
 }
 

@@ -89,12 +89,33 @@ fn objects_on_lines<'a>(body: &'a [u8], operation: Operation) -> Option<Vec<Subm
     let lines = lines.map(|line| line.trim_matches([' ', '\t', '\r']));
     let lines = lines.filter(|line| !line.is_empty()).take(limits::REQUEST_DOCUMENTS + 1);
     let mut room = MOST_KEPT_ENTRIES;
-    let submit = |line: &'a str| {
-        let entries = (line.len() <= limits::DOCUMENT_BYTES).then(|| json::entries(line))?.ok()?;
-        room = room.checked_sub(entries.len())?;
-        Some(Submitted { entries: Some(entries), ..Submitted::new(operation, None, line) })
-    };
-    lines.map(submit).collect()
+    lines.map(|line| object_on_line(line, operation, &mut room)).collect()
+}
+
+/// `None` unless the line is one object, and there is `room` to keep its entries.
+fn object_on_line<'a>(
+    line: &'a str,
+    operation: Operation,
+    room: &mut usize,
+) -> Option<Submitted<'a>> {
+    let entries = (line.len() <= limits::DOCUMENT_BYTES).then(|| json::entries(line))?.ok()?;
+    *room = room.checked_sub(entries.len())?;
+    Some(Submitted { entries: Some(entries), ..Submitted::new(operation, None, line) })
+}
+
+/// Reads each line as a write of its own, so that one which is not JSON fails alone.
+pub fn separate_lines<'a>(
+    lines: impl Iterator<Item = &'a [u8]>,
+    operation: Operation,
+) -> impl Iterator<Item = Result<Submitted<'a>, InvalidBody>> {
+    let mut room = MOST_KEPT_ENTRIES;
+    lines.map(move |line| {
+        let text = str::from_utf8(line.trim_ascii()).ok();
+        match text.and_then(|text| object_on_line(text, operation, &mut room)) {
+            Some(write) => Ok(write),
+            None => Ok(Submitted::new(operation, None, single(line)?)),
+        }
+    })
 }
 
 /// Checks that the body is one JSON value, and returns its text.

@@ -5,9 +5,12 @@ use std::borrow::Cow;
 use penstock_wire::{DocumentId, FailureCode, WriteError, limits};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use uuid::Uuid;
 
 use crate::{
-    document::{self, Document, ValidDocument},
+    document::{self, Document, Patch, ValidDocument},
+    format::Format,
+    increment::OPERATIONS,
     json::{self, Entry},
     schema::Schema,
 };
@@ -29,8 +32,7 @@ pub enum Operation {
 #[derive(Debug)]
 pub(crate) enum Change<'a> {
     Put(ValidDocument),
-    /// A merge patch, borrowed from the request, since copying would double its memory.
-    Merge(&'a str),
+    Merge(Patch<'a>),
     Delete,
     Resend,
 }
@@ -43,6 +45,9 @@ pub struct Submitted<'a> {
     pub id: Option<DocumentId>,
     /// Well-formed JSON of any shape.
     pub json: Cow<'a, str>,
+    pub format: Format,
+    /// Whether the caller wants the document that it stores or deletes, as Typesense's answers have.
+    pub returns_document: bool,
     /// The entries of `json`, if they were found while the request's body was split.
     pub(crate) entries: Option<Vec<Entry<'a>>>,
 }
@@ -53,7 +58,21 @@ impl<'a> Submitted<'a> {
         id: Option<DocumentId>,
         json: impl Into<Cow<'a, str>>,
     ) -> Self {
-        Self { operation, id, json: json.into(), entries: None }
+        let (json, format) = (json.into(), Format::Native);
+        Self { operation, id, json, format, returns_document: false, entries: None }
+    }
+
+    /// Gives it a new id if it is a document that has none. Such ids sort in the order of their writes.
+    pub fn generate_missing_id(&mut self) {
+        let lacks_id = |entries: &[Entry]| json::value_of(entries, "id").is_none();
+        let lacks_id = match &self.entries {
+            Some(entries) => lacks_id(entries),
+            None if self.json.len() > limits::DOCUMENT_BYTES => false,
+            None => json::entries(&self.json).is_ok_and(|entries| lacks_id(&entries)),
+        };
+        if lacks_id && self.id.is_none() {
+            self.id = Some(DocumentId::trusted(Uuid::now_v7().simple().to_string()));
+        }
     }
 }
 
@@ -65,6 +84,8 @@ pub struct Write<'a> {
     pub(crate) id: Option<DocumentId>,
     pub(crate) version: Option<i64>,
     pub(crate) change: Result<Change<'a>, Vec<WriteError>>,
+    pub(crate) format: Format,
+    pub(crate) returns_document: bool,
 }
 
 /// A valid write that says what its document is to be, whatever is stored: an upsert or a delete.
@@ -74,34 +95,36 @@ pub struct Replacement<'a> {
     pub version: Option<i64>,
     /// `None` for a delete.
     pub content: Option<&'a Document>,
+    pub returns_document: bool,
 }
 
 impl<'a> Write<'a> {
     pub fn read(submitted: &'a Submitted, schema: &Schema) -> Self {
-        let Submitted { operation, id, .. } = submitted;
-        let mut write = Self {
-            operation: *operation,
-            id: id.clone(),
-            version: None,
-            change: Ok(Change::Delete),
-        };
+        let mut write = Self::with_change(submitted, Ok(Change::Delete));
         write.change = write.read_change(submitted, schema);
         write
     }
 
     pub fn refused(submitted: &Submitted, error: WriteError) -> Self {
-        let (operation, id) = (submitted.operation, submitted.id.clone());
-        Self { operation, id, version: None, change: Err(vec![error]) }
+        Self::with_change(submitted, Err(vec![error]))
+    }
+
+    fn with_change(submitted: &Submitted, change: Result<Change<'a>, Vec<WriteError>>) -> Self {
+        let Submitted { operation, format, returns_document, .. } = *submitted;
+        Self {
+            operation,
+            id: submitted.id.clone(),
+            version: None,
+            change,
+            format,
+            returns_document,
+        }
     }
 
     /// A delete that Penstock makes itself. It has no source version.
     pub fn delete(id: &DocumentId) -> Self {
-        Self {
-            operation: Operation::Delete,
-            id: Some(id.clone()),
-            version: None,
-            change: Ok(Change::Delete),
-        }
+        let submitted = Submitted::new(Operation::Delete, Some(id.clone()), "");
+        Self::with_change(&submitted, Ok(Change::Delete))
     }
 
     /// A write that changes nothing, and sends the document's stored state to Typesense again.
@@ -113,21 +136,26 @@ impl<'a> Write<'a> {
         self.id.as_ref()
     }
 
-    /// `None` for any other write, and for one that changes the schema too.
+    /// `None` for any other write, and for one that changes the schema or returns what it deletes.
     pub fn replacement(&self) -> Option<Replacement<'_>> {
         let content = match (self.operation, &self.change) {
             (Operation::Upsert, Ok(Change::Put(valid))) if !valid.changes_schema => {
                 Some(&valid.document)
             }
-            (Operation::Delete, Ok(Change::Delete)) => None,
+            (Operation::Delete, Ok(Change::Delete)) if !self.returns_document => None,
             _ => return None,
         };
-        Some(Replacement { id: self.id.as_ref()?, version: self.version, content })
+        let Self { version, returns_document, .. } = *self;
+        Some(Replacement { id: self.id.as_ref()?, version, content, returns_document })
     }
 
     /// Whether planning this write needs the stored body.
     pub fn needs_body(&self) -> bool {
-        matches!(self.change, Ok(Change::Merge(_)))
+        match self.change {
+            Ok(Change::Merge(_)) => true,
+            Ok(Change::Delete) => self.returns_document,
+            _ => false,
+        }
     }
 
     /// Parses the change. Also sets the id and version if readable, so a failure can name them.
@@ -139,14 +167,24 @@ impl<'a> Write<'a> {
         if self.operation == Operation::Resend {
             return Ok(Change::Resend);
         }
-        let (id, entries) = self.read_id_and_version(submitted).map_err(|error| vec![error])?;
+        let read = self.read_id_and_version(submitted, schema);
+        let (id, entries) = read.map_err(|error| vec![error])?;
+        let (json, format) = (&*submitted.json, self.format);
+        let merge = |keeps_other_keys| match document::canonicalize(&id, &entries) {
+            Ok(_) => Ok(Change::Merge(Patch { json, format, keeps_other_keys })),
+            Err(error) => Err(vec![error]),
+        };
         match self.operation {
-            Operation::Upsert | Operation::Create => {
-                Document::validated(&id, &entries, schema).map(Change::Put)
-            }
-            Operation::Patch | Operation::PatchOrCreate => document::canonicalize(&id, &entries)
-                .map(|_| Change::Merge(&submitted.json))
-                .map_err(|error| vec![error]),
+            Operation::Upsert | Operation::Create => match format {
+                Format::Native => Document::validated(&id, &entries, schema).map(Change::Put),
+                Format::Typesense(_) if json::value_of(&entries, OPERATIONS).is_some() => {
+                    merge(false)
+                }
+                Format::Typesense(dirty_values) => {
+                    Document::coerced(&id, &entries, schema, dirty_values).map(Change::Put)
+                }
+            },
+            Operation::Patch | Operation::PatchOrCreate => merge(true),
             // A connector may send the whole row that it deletes, so other keys are ignored.
             _ => match entries.iter().find(|(key, _)| resembles_version(key)) {
                 Some((key, _)) if self.version.is_none() => {
@@ -162,6 +200,7 @@ impl<'a> Write<'a> {
     fn read_id_and_version(
         &mut self,
         submitted: &'a Submitted,
+        schema: &Schema,
     ) -> Result<(DocumentId, Vec<Entry<'a>>), WriteError> {
         let text = &*submitted.json;
         if !text.starts_with('{') {
@@ -181,8 +220,13 @@ impl<'a> Write<'a> {
         let value = |name| json::value_of(&entries, name);
         let id = self.take_id(value("id"))?;
         json::refuse_repeated_keys(&entries)?;
-        self.version = read_version(value("_version"))?;
-        entries.retain(|(key, _)| key != "id" && key != "_version");
+        let is_native = self.format == Format::Native;
+        for key in is_native.then_some("_version").into_iter().chain(schema.version_field()) {
+            self.version = self.version.or(read_version(key, value(key))?);
+        }
+        // Penstock's own `_version` is no part of the document, unless it is the version field too.
+        let drops_version = is_native && schema.version_field() != Some("_version");
+        entries.retain(|(key, _)| key != "id" && !(key == "_version" && drops_version));
         Ok((id, entries))
     }
 
@@ -192,8 +236,11 @@ impl<'a> Write<'a> {
             return self.id.clone().ok_or_else(|| invalid("the document has no id"));
         };
         let text = match json::is_integer(value) {
-            true => value.to_owned(),
-            false => serde_json::from_str(value)
+            true if self.format == Format::Native => value.to_owned(),
+            _ if self.format != Format::Native && !value.starts_with('"') => {
+                return Err(invalid("the id must be a string"));
+            }
+            _ => serde_json::from_str(value)
                 .map_err(|_| invalid("the id must be a string of valid Unicode or an integer"))?,
         };
         let id: DocumentId = text.parse().map_err(|error| invalid(&format!("{error}")))?;
@@ -215,8 +262,8 @@ fn resembles_version(key: &str) -> bool {
     key.trim_matches('_').eq_ignore_ascii_case("version")
 }
 
-fn read_version(value: Option<&str>) -> Result<Option<i64>, WriteError> {
+fn read_version(key: &str, value: Option<&str>) -> Result<Option<i64>, WriteError> {
     value.filter(|value| *value != "null").map(str::parse).transpose().map_err(|_| {
-        WriteError::new(FailureCode::InvalidVersion, "expected a 64-bit integer").at("_version")
+        WriteError::new(FailureCode::InvalidVersion, "expected a 64-bit integer").at(key)
     })
 }

@@ -62,3 +62,48 @@ pub struct Failures {
     pub failures: Vec<Failure>,
     pub next: Option<String>,
 }
+
+/// A request to delete the stored documents that match a filter.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct DeleteByFilter {
+    pub filter_by: String,
+    /// Only count the documents that match.
+    #[serde(default, rename = "dryRun")]
+    pub dry_run: bool,
+    /// Go ahead even if it deletes over a fifth of the index.
+    #[serde(default)]
+    pub force: bool,
+}
+
+/// A request to patch the stored documents that match a filter.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct UpdateByFilter {
+    pub filter_by: String,
+    /// The JSON merge patch to apply to each. It has no `id`.
+    #[cfg_attr(feature = "openapi", schemars(with = "serde_json::Map<String, serde_json::Value>"))]
+    pub patch: Box<RawValue>,
+    /// Only count the documents that match.
+    #[serde(default, rename = "dryRun")]
+    pub dry_run: bool,
+    /// It has no effect here, since only a delete is ever held.
+    #[serde(default)]
+    pub force: bool,
+}
+
+impl DeleteByFilter {
+    pub fn new(filter_by: impl Into<String>) -> Self {
+        Self { filter_by: filter_by.into(), ..Self::default() }
+    }
+}
+
+impl UpdateByFilter {
+    pub fn new(filter_by: impl Into<String>, patch: Box<RawValue>) -> Self {
+        Self { filter_by: filter_by.into(), patch, dry_run: false, force: false }
+    }
+}

@@ -18,6 +18,7 @@ pub enum Refusal {
     DocumentNotFound,
     MethodNotAllowed,
     IndexExists,
+    AlreadyExists,
     IdempotencyConflict,
     ReindexRunning,
     NeedsReindex,
@@ -48,6 +49,7 @@ impl Refusal {
             Self::NotFound | Self::DocumentNotFound => 404,
             Self::MethodNotAllowed => 405,
             Self::IndexExists
+            | Self::AlreadyExists
             | Self::IdempotencyConflict
             | Self::ReindexRunning
             | Self::NeedsReindex
@@ -115,11 +117,13 @@ pub enum FailureCode {
     DocumentTooLarge,
     DocumentTooDeep,
     DocumentNotFound,
+    DocumentExists,
     Rejected,
     RetriesExhausted,
     EmbeddingFailed,
     IndexDeleted,
     Cancelled,
+    Interrupted,
     DocumentsDoNotFit,
     AuditHeld,
     QuotaExceeded,

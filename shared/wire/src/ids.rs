@@ -177,18 +177,3 @@ impl fmt::Display for Slug {
 }
 
 serde_as_text!(Slug);
-
-/// An index as a path names it: by its id or by its slug.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum IndexRef {
-    Id(IndexId),
-    Slug(Slug),
-}
-
-impl FromStr for IndexRef {
-    type Err = InvalidId;
-
-    fn from_str(text: &str) -> Result<Self, InvalidId> {
-        text.parse().map(Self::Id).or_else(|_| text.parse().map(Self::Slug))
-    }
-}

@@ -34,6 +34,9 @@ pub struct NewIndex {
 pub struct Index {
     pub id: IndexId,
     pub slug: Slug,
+    /// Its name on Typesense's routes. That is the slug, unless it was made there with another.
+    #[serde(default)]
+    pub name: String,
     /// The name under which the index can be read in Typesense directly.
     pub alias: String,
     #[serde(deserialize_with = "crate::fields::deserialize_with_unknown_types")]

@@ -14,7 +14,14 @@ pub const DOCUMENT_BYTES: usize = MIB;
 /// How deeply objects and arrays may nest in a document, counting the document itself.
 pub const DOCUMENT_DEPTH: usize = 32;
 pub const ID_BYTES: usize = 512;
+/// The size of the patch of an update by filter, which thousands of documents take at once.
+pub const PATCH_BY_FILTER_BYTES: usize = 16 * 1024;
 pub const ERRORS_PER_RECEIPT: usize = 10;
+
+/// The name of a collection or an alias.
+pub const NAME_BYTES: usize = 1_024;
+/// An organization's aliases.
+pub const ALIASES: usize = 10_000;
 
 pub const SCHEMA_FIELDS: usize = 500;
 /// The fields that documents may bring to an index, inside objects or under a pattern.
@@ -33,7 +40,7 @@ pub const RULE_ID_BYTES: usize = 200;
 /// An index's synonyms and curations together, by number and by size.
 pub const RULES: usize = 20_000;
 pub const RULES_BYTES: usize = 16 * MIB;
-/// An organization's sets of stop words, and likewise its presets.
+/// An organization's sets of stop words, and likewise its presets and its sets of rules.
 pub const SEARCH_SETTINGS: usize = 1_000;
 pub const HIDDEN_FIELDS: usize = 100;
 

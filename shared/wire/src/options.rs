@@ -24,6 +24,9 @@ pub struct IndexOptions {
     /// Anything that you want to keep with the schema.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Map<String, Value>>,
+    /// A top-level key whose whole number orders a document's writes, as `_version` does. Empty for none.
+    #[serde(alias = "version_field", skip_serializing_if = "Option::is_none")]
+    pub version_field: Option<String>,
 }
 
 /// What Typesense shows for a collection apart from its fields and options. A request may have

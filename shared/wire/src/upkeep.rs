@@ -41,13 +41,17 @@ pub struct Audit {
     pub force: bool,
 }
 
-/// A request to add fields to an index without rebuilding it.
+/// A request to change an index without rebuilding it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewFields {
     /// Optional fields to add. Those that the index already has are ignored.
+    #[serde(default)]
     pub fields: Vec<Field>,
+    /// The key whose whole number is to order a document's writes. Empty for none.
+    #[serde(default, alias = "version_field", skip_serializing_if = "Option::is_none")]
+    pub version_field: Option<String>,
 }
 
 /// How far a job that passes over a whole index has come.
@@ -71,7 +75,7 @@ impl Progress {
     }
 }
 
-/// What an audit or a reindex has found so far.
+/// What a job that passes over a whole index has found so far.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -89,6 +93,8 @@ pub struct Findings {
     pub rules: i64,
     /// Whether an audit found that the collection had to be built anew.
     pub rebuilt: bool,
+    /// Documents that match the filter of a delete or an update.
+    pub matched: i64,
 }
 
 /// A full sync: a connector sends every document, and the commit deletes those that it did not send.

@@ -1,10 +1,11 @@
 //! What a handler knows about a request that has passed its guard.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use aide::OperationInput;
 use axum::{extract::FromRequestParts, http::request::Parts};
 use penstock_store::{catalog::IndexRecord, tenancy::Caller};
+use penstock_wire::KeyId;
 
 use super::{credential::Credential, permission::check_index};
 use crate::{
@@ -18,15 +19,18 @@ pub(crate) struct Context {
     pub api: Arc<Api>,
     pub caller: Caller,
     pub credential: Credential,
+    pub arrived: Instant,
+    /// The caller's key, if its searches are to wait for what this request changes.
+    pub awaited_by: Option<KeyId>,
 }
 
 impl Context {
-    /// Finds an index by its slug or id, if the caller may use it. This is for a name in a body or
+    /// Finds an index by any of its names, if the caller may use it. This is for a name in a body or
     /// a query: the guard has already opened the `{index}` in a path.
     pub async fn find_index(&self, name: &str) -> Result<IndexRecord> {
         let name = name.parse().map_err(|_| Problem::not_found("index"))?;
         let found = self.api.store.catalog.find_index(self.caller.organization, &name).await?;
-        check_index(&self.caller, found)
+        check_index(&self.caller, &name, found)
     }
 }
 

@@ -1,14 +1,20 @@
-//! Verifies the API key or the scoped token that a request carries.
+//! Verifies the API key, the scoped token or the scoped search key that a request carries.
+
+use std::sync::Arc;
 
 use penstock_domain::{
     filter::{self, Filter},
     hidden::HiddenFields,
     key,
+    rights::{Rights, SEARCH_ACTION},
 };
-use penstock_store::tenancy::{Access, KeyLookup};
-use penstock_wire::{IndexRef, Refusal, Scope};
+use penstock_store::tenancy::{Access, IndexLookup, KeyLookup};
+use penstock_wire::{Refusal, Scope};
 
-use super::token::UnverifiedToken;
+use super::{
+    scoped_key::{Embedded, UnverifiedScopedKey},
+    token::UnverifiedToken,
+};
 use crate::{
     http::problem::{Problem, Result},
     state::Api,
@@ -21,6 +27,15 @@ pub(crate) enum Credential {
     Key { hash: Vec<u8> },
     /// A scoped token. Its searches see only the documents that pass this filter, if it has one.
     Token(Option<Filter>),
+    /// A scoped search key of Typesense's, with what it sets for its searches.
+    ScopedKey(Arc<Embedded>),
+}
+
+impl Credential {
+    /// What it sets for its searches, if it is a scoped search key.
+    pub fn embedded(&self) -> Option<&Embedded> {
+        if let Self::ScopedKey(embedded) = self { Some(embedded) } else { None }
+    }
 }
 
 pub(crate) struct Authenticated {
@@ -33,10 +48,13 @@ pub(crate) struct Authenticated {
 pub(crate) async fn authenticate(
     api: &Api,
     secret: &str,
-    index: Option<&IndexRef>,
+    index: IndexLookup,
 ) -> Result<Authenticated> {
     if let Some(token) = UnverifiedToken::parse(secret) {
         return authenticate_token(api, token, index).await;
+    }
+    if let Some(scoped) = UnverifiedScopedKey::parse(secret) {
+        return authenticate_scoped_key(api, scoped, index).await;
     }
     if !key::is_well_formed(secret) {
         return Err(unknown_key());
@@ -50,7 +68,7 @@ pub(crate) async fn authenticate(
 async fn authenticate_token(
     api: &Api,
     token: UnverifiedToken<'_>,
-    index: Option<&IndexRef>,
+    index: IndexLookup,
 ) -> Result<Authenticated> {
     let claims = &token.claims;
     let is_valid = |access: &Access| {
@@ -63,7 +81,7 @@ async fn authenticate_token(
     // Whoever holds a key can sign any claims with it, so a token gets no more than its key has.
     access.caller.binding =
         access.caller.binding.for_token(claims.index).ok_or_else(unknown_key)?;
-    access.caller.scopes = vec![Scope::Search];
+    (access.caller.scopes, access.caller.rights) = (vec![Scope::Search], None);
     if let Some(limit) = access.rate_limit {
         access.rate = api.store.tenancy.count_request(access.caller.key, limit).await?;
     }
@@ -75,6 +93,37 @@ async fn authenticate_token(
     }
     access.caller.hidden_fields.extend_from_slice(&claims.hidden);
     Ok(Authenticated { access, credential: Credential::Token(filter) })
+}
+
+/// A scoped key has its parent's limits, and opens only Typesense's own search routes.
+async fn authenticate_scoped_key(
+    api: &Api,
+    scoped: UnverifiedScopedKey,
+    index: IndexLookup,
+) -> Result<Authenticated> {
+    let refuse =
+        |reason: &str| Problem::new(Refusal::Unauthorized, format!("the scoped key {reason}"));
+    let candidates = api.store.tenancy.parent_keys(&scoped.parent_prefix).await?;
+    let parent = candidates.iter().find(|parent| scoped.is_signed_by(&parent.hash));
+    let parent = parent.ok_or_else(|| {
+        refuse("is not signed by a known key that can only search and has over 64 characters")
+    })?;
+    let embedded = scoped.embedded().map_err(|reason| refuse(&format!("is invalid: {reason}")))?;
+    let access = api.store.tenancy.authenticate(KeyLookup::ById(parent.id), index).await?;
+    let mut access = access.ok_or_else(unknown_key)?;
+    let caller = &mut access.caller;
+    if embedded.expires_at.is_some_and(|expiry| caller.checked_at.timestamp() > expiry) {
+        return Err(refuse("has expired"));
+    }
+    if let Some(filter) = &embedded.filter {
+        refuse_hidden_fields(filter, &caller.hidden_fields)?;
+    }
+    caller.scopes.clear();
+    caller.rights.get_or_insert_with(|| Rights::on_all_collections(&[SEARCH_ACTION]));
+    if let Some(limit) = access.rate_limit {
+        access.rate = api.store.tenancy.count_request(access.caller.key, limit).await?;
+    }
+    Ok(Authenticated { access, credential: Credential::ScopedKey(embedded.into()) })
 }
 
 /// Checks a token's hidden fields, and that they and its filter fit in a header or a URL.

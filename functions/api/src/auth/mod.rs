@@ -3,4 +3,5 @@
 pub(crate) mod context;
 pub(crate) mod credential;
 pub(crate) mod permission;
+pub(crate) mod scoped_key;
 pub(crate) mod token;

@@ -1,10 +1,11 @@
 //! Which routes and which indexes a caller may use.
 
+use penstock_domain::name::IndexName;
 use penstock_store::{
     catalog::IndexRecord,
     tenancy::{Binding, Caller},
 };
-use penstock_wire::Scope;
+use penstock_wire::{Refusal, Scope};
 
 use crate::http::problem::{Problem, Result};
 
@@ -43,9 +44,42 @@ impl Permission {
     }
 }
 
-/// Returns the index if it was found and the caller's binding allows it.
-pub(crate) fn check_index(caller: &Caller, index: Option<IndexRecord>) -> Result<IndexRecord> {
+/// Checks a caller of a route that Typesense has too, and knows by this `action`. A key that was made
+/// there has a list of such actions, which then counts in place of its scopes.
+pub(crate) fn check_action(caller: &Caller, action: &str, permission: Permission) -> Result<()> {
+    match &caller.rights {
+        None => permission.check(caller),
+        Some(rights) if rights.allows_action(action) => Ok(()),
+        Some(_) => Err(lacks_right(format!("the key lacks the action {action}"))),
+    }
+}
+
+/// Fails unless the caller's rights, if it has any, cover the collection or alias with this name.
+pub(crate) fn check_name(caller: &Caller, name: &str) -> Result<()> {
+    match caller.may_name(name) {
+        true => Ok(()),
+        false => Err(lacks_right(format!("the key may not use the collection {name:?}"))),
+    }
+}
+
+/// Typesense answers 401, and not 403, to a key that lacks a right.
+pub(crate) fn lacks_right(detail: impl ToString) -> Problem {
+    Problem::new(Refusal::Unauthorized, detail)
+}
+
+/// Returns the index that `name` has led to, if there is one and the caller may use it.
+pub(crate) fn check_index(
+    caller: &Caller,
+    name: &IndexName,
+    index: Option<IndexRecord>,
+) -> Result<IndexRecord> {
+    check_name(caller, name.as_str())?;
     let index = index.ok_or_else(|| Problem::not_found("index"))?;
+    // Rights go by names. An alias is one, but an id or a derived slug is no way around them.
+    let is_its_own = index.slug == *name.slug() || Some(index.id) == name.id();
+    if is_its_own && index.name != name.as_str() && !caller.may_name(&index.name) {
+        return Err(Problem::not_found("index"));
+    }
     if caller.binding.allows_index(index.id) { Ok(index) } else { Err(bound_to_another_index()) }
 }
 
@@ -69,6 +103,7 @@ mod tests {
                 organization,
                 scopes,
                 binding,
+                rights: None,
                 hidden_fields: Vec::new(),
                 checked_at,
             };

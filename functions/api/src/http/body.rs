@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 use super::problem::{Problem, Result};
 
 /// How long a caller has to send its body.
-const RECEIVE_TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const RECEIVE_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long the body of a refused request is still read.
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
 /// The most that is parsed into a tree, which takes many times the memory of its text. Batches of
@@ -42,12 +42,9 @@ impl<S: Sync> FromRequest<S> for Payload {
 impl Payload {
     /// Undoes the `Content-Encoding` of the bytes that were received.
     pub fn decode(headers: &HeaderMap, received: Bytes) -> Result<Self> {
-        let encoding = headers.get(header::CONTENT_ENCODING);
-        let bytes = match encoding.map(|name| name.as_bytes().to_ascii_lowercase()).as_deref() {
-            _ if received.is_empty() => received,
-            None | Some(b"identity") => received,
-            Some(b"gzip" | b"x-gzip") => inflate(&received)?,
-            Some(_) => return Err(Problem::invalid("Content-Encoding must be gzip, or absent")),
+        let bytes = match !received.is_empty() && is_gzip(headers)? {
+            true => inflate(&received)?,
+            false => received,
         };
         // Windows tools start a file with a byte order mark, which is not valid JSON.
         let mark = Encoding::for_bom(&bytes).filter(|(encoding, _)| *encoding == UTF_8);
@@ -76,9 +73,14 @@ pub(crate) fn parse_strictly<T: DeserializeOwned>(body: &Payload) -> Result<T> {
     if body.0.len() > limits::RULE_BYTES {
         return Err(too_large("64 KiB on this route"));
     }
+    from_value_strictly(body.parse()?)
+}
+
+/// Like [`parse_strictly`], for a body or a part of one that has been read as JSON already.
+pub(crate) fn from_value_strictly<T: DeserializeOwned>(value: serde_json::Value) -> Result<T> {
     let mut unknown = Vec::new();
     let note = |path: serde_ignored::Path| unknown.push(path.to_string());
-    let parsed = serde_ignored::deserialize(body.parse::<serde_json::Value>()?, note);
+    let parsed = serde_ignored::deserialize(value, note);
     match unknown.first() {
         Some(key) => Err(Problem::invalid(format!("unknown field `{key}`"))),
         None => parsed.map_err(Problem::invalid),
@@ -97,6 +99,15 @@ pub(crate) async fn receive(mut body: Body) -> Result<Bytes> {
     }
     discard(body);
     Err(too_large("4 MiB as sent"))
+}
+
+pub(super) fn is_gzip(headers: &HeaderMap) -> Result<bool> {
+    let encoding = headers.get(header::CONTENT_ENCODING);
+    match encoding.map(|name| name.as_bytes().to_ascii_lowercase()).as_deref() {
+        None | Some(b"identity") => Ok(false),
+        Some(b"gzip" | b"x-gzip") => Ok(true),
+        Some(_) => Err(Problem::invalid("Content-Encoding must be gzip, or absent")),
+    }
 }
 
 fn inflate(compressed: &[u8]) -> Result<Bytes> {

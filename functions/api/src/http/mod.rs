@@ -5,6 +5,8 @@ pub(crate) mod body;
 pub(crate) mod cors;
 pub(crate) mod extract;
 pub(crate) mod gateway;
+pub(crate) mod named;
 pub(crate) mod problem;
 pub(crate) mod request_log;
 pub(crate) mod response;
+pub(crate) mod spool;

@@ -44,7 +44,22 @@ pub(crate) struct AcceptedWrites {
     pub job: JobRecord,
     pub receipts: Vec<ReceiptRecord>,
     /// The header to add to the response if the quota is nearly spent.
-    pub quota_warning: Option<[(&'static str, String); 1]>,
+    pub quota_warning: QuotaWarning,
+    /// The documents of the writes that asked for them, by position. A retry gets none.
+    pub returned: HashMap<usize, String>,
+}
+
+pub(crate) type QuotaWarning = Option<[(&'static str, String); 1]>;
+
+pub(super) fn quota_warning(text: Option<String>) -> QuotaWarning {
+    text.map(|text| [("penstock-quota-warning", text)])
+}
+
+impl AcceptedWrites {
+    /// A job with none of its receipts.
+    pub fn of(job: JobRecord) -> Self {
+        Self { job, receipts: Vec::new(), quota_warning: None, returned: HashMap::new() }
+    }
 }
 
 impl WriteRequest {
@@ -55,6 +70,16 @@ impl WriteRequest {
         writes: Vec<Submitted<'_>>,
     ) -> Result<AcceptedWrites> {
         self.store(job_kind(operation), Writes::Submitted(writes)).await
+    }
+
+    /// Like [`Self::accept`], with an error for each position that could not even be read.
+    pub async fn accept_screened(
+        &self,
+        operation: Operation,
+        writes: Vec<Submitted<'_>>,
+        errors: HashMap<usize, WriteError>,
+    ) -> Result<AcceptedWrites> {
+        self.store(job_kind(operation), Writes::Screened(writes, errors)).await
     }
 
     /// Accepts failed writes again: those with these receipt or document ids, or else the oldest.
@@ -96,24 +121,29 @@ impl WriteRequest {
         }
     }
 
-    async fn store(&self, kind: &'static str, writes: Writes<'_>) -> Result<AcceptedWrites> {
-        let Self { cx: Context { api, caller, .. }, index, .. } = self;
+    /// The job that this request is about to make.
+    pub(super) fn write_job(&self, kind: &'static str) -> Result<WriteJob<'_>> {
+        let Self { cx: Context { api, caller, awaited_by, .. }, index, .. } = self;
         let idempotency = self.idempotency()?;
         let SyncParameter { sync } = Query::parse(&self.parts.uri)?;
         let sync = sync.map(|id| id.parse().map_err(|_| Problem::not_found("sync"))).transpose()?;
-        let request = WriteJob {
+        Ok(WriteJob {
             job: NewJob { index, idempotency, sync },
             kind,
             arrived_at: caller.checked_at,
             backlog_cap: api.settings.backlog_cap,
-        };
+            awaited_by: *awaited_by,
+        })
+    }
+
+    async fn store(&self, kind: &'static str, writes: Writes<'_>) -> Result<AcceptedWrites> {
+        let (Context { api, caller, .. }, request) = (&self.cx, self.write_job(kind)?);
         let (accepted, needs_wake_up) = match api.store.ingest.accept(&request, writes).await? {
-            Acceptance::New { job, receipts, charged } => {
+            Acceptance::New { job, receipts, charged, returned } => {
                 api.metrics.accepted.add((job.counts.total - job.counts.failed) as usize);
                 api.metrics.failed.add(job.counts.failed as usize);
-                let warning = charged.quota_warning;
-                let quota_warning = warning.map(|text| [("penstock-quota-warning", text)]);
-                (AcceptedWrites { job, receipts, quota_warning }, charged.needs_wake_up)
+                let quota_warning = quota_warning(charged.quota_warning);
+                (AcceptedWrites { job, receipts, quota_warning, returned }, charged.needs_wake_up)
             }
             Acceptance::Repeated(job) => {
                 let first = ReceiptId { job, position: 0 };
@@ -121,7 +151,7 @@ impl WriteRequest {
                     api.store.ingest.receipts(caller, first, None, i32::MAX as usize).await?;
                 let job = api.store.ingest.job(caller, job).await?;
                 let is_pending = job.counts.pending > 0;
-                (AcceptedWrites { job, receipts, quota_warning: None }, is_pending)
+                (AcceptedWrites { receipts, ..AcceptedWrites::of(job) }, is_pending)
             }
         };
         tracing::Span::current().record("job_id", accepted.job.id.to_string());

@@ -44,6 +44,12 @@ impl OperationInput for IdempotencyKey {
 }
 
 impl IdempotencyKey {
+    /// Becomes the key of the next part of a request that makes a job for each of its parts.
+    pub fn advance_to_next_part(&mut self) {
+        let next = |key: HeaderValue| HeaderValue::try_from(hex::encode(Sha256::digest(key))).ok();
+        self.key = self.key.take().and_then(next);
+    }
+
     /// Identifies a request by its method, path, query and body. The index's id counts too, so that
     /// an index never answers for a deleted one that had the same slug.
     pub fn for_request(

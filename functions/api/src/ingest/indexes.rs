@@ -1,13 +1,18 @@
-//! Changes to whole indexes: creating and deleting them, and starting their jobs.
+//! Changes to whole indexes: creating, altering and deleting them, and starting their jobs.
 
-use penstock_domain::schema::{Schema, check_summary};
+use penstock_domain::{
+    format::Format,
+    name::IndexName,
+    schema::{Schema, alteration::Alteration, check_summary},
+    selector::Selector,
+};
 use penstock_store::{
     Result as StoreResult,
     ingest::{Idempotency, JobRecord},
 };
-use penstock_wire::{Field, IndexId, JobId, NewIndex, Reindex};
+use penstock_wire::{Field, IndexId, IndexOptions, JobId, NewIndex, Reindex, Slug};
 
-use super::request::WriteRequest;
+use super::{by_filter::Extent, request::WriteRequest};
 use crate::{
     auth::context::Context,
     http::problem::{Problem, Result},
@@ -20,17 +25,61 @@ pub(crate) async fn create(
 ) -> Result<IndexId> {
     let NewIndex { slug, fields, options, summary } = new;
     check_summary(&summary).map_err(Problem::invalid)?;
-    let slug = match (slug, summary.name) {
+    let slug: Slug = match (slug, summary.name) {
         (Some(slug), _) => slug,
         (None, Some(name)) => {
             name.parse().map_err(|e| Problem::invalid(format!("name: {e}; give a slug")))?
         }
         (None, None) => return Err(Problem::invalid("missing field `slug`")),
     };
+    create_named(cx, &slug.into(), fields, options, key).await
+}
+
+pub(crate) async fn create_named(
+    cx: &Context,
+    name: &IndexName,
+    fields: Vec<Field>,
+    options: IndexOptions,
+    key: Option<Idempotency<'_>>,
+) -> Result<IndexId> {
     let schema = Schema::for_new_index(fields, options).map_err(Problem::invalid)?;
     check_embedding_models(cx, schema.fields())?;
-    let create = cx.api.store.catalog.create_index(cx.caller.organization, &slug, &schema, key);
+    let create = cx.api.store.catalog.create_index(cx.caller.organization, name, &schema, key);
     then_wake(cx, create).await
+}
+
+/// Drops, adds or changes fields in place, or sets the options that Typesense is not told of.
+pub(crate) async fn alter(request: &mut WriteRequest, alteration: &Alteration) -> Result<()> {
+    let cx = &request.cx;
+    let added = Schema::partial(alteration.added.clone()).map_err(Problem::invalid)?;
+    check_embedding_models(cx, added.fields())?;
+    let alter = cx.api.store.catalog.alter_schema(&request.index, alteration);
+    change_settings(cx, request.index.id, alter).await?;
+    if alteration.options.version_field.as_ref().is_some_and(|name| !name.is_empty()) {
+        // An empty patch gives each stored document the version that it has in that field.
+        request.reload_index().await?;
+        let patch = Some(("{}", Format::Native));
+        request.write_by_filter(Selector::EVERYTHING, patch, Extent::All, |_, _| Ok(())).await?;
+    }
+    Ok(())
+}
+
+/// Runs a call to the store that changes an index's schema or rules, and wakes the worker.
+pub(crate) async fn change_settings<T>(
+    cx: &Context,
+    index: IndexId,
+    call: impl Future<Output = StoreResult<T>>,
+) -> Result<T> {
+    let outcome = then_wake(cx, call).await?;
+    await_settings(cx, index).await.map(|()| outcome)
+}
+
+/// Has the caller's searches wait for what it has just changed, if its dialect promises that.
+pub(crate) async fn await_settings(cx: &Context, index: IndexId) -> Result<()> {
+    match cx.awaited_by {
+        Some(key) => Ok(cx.api.store.queue.await_settings(index, key).await?),
+        None => Ok(()),
+    }
 }
 
 pub(crate) async fn delete(request: &WriteRequest) -> Result<()> {

@@ -4,6 +4,7 @@
 
 pub(crate) mod accept;
 mod ambiguous_id;
+pub(crate) mod by_filter;
 pub(crate) mod idempotency;
 pub(crate) mod indexes;
 pub(crate) mod request;

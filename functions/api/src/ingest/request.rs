@@ -30,6 +30,12 @@ impl WriteRequest {
     pub fn idempotency(&self) -> Result<Option<Idempotency<'_>>> {
         self.idempotency_key.for_request(Some(self.index.id), &self.body.0)
     }
+
+    /// Reads the index again, for a request that goes on after its schema may have changed.
+    pub async fn reload_index(&mut self) -> Result<()> {
+        self.index = self.cx.api.store.catalog.summary(self.index.id).await?.index;
+        Ok(())
+    }
 }
 
 impl<S: Send + Sync> FromRequest<S> for WriteRequest {

@@ -22,10 +22,10 @@ pub(super) type JobAccepted = JsonResponse<Accepted, 202>;
 
 /// Answers a request whose job works through a whole index, and so has no receipts.
 pub(super) fn job_started(base: &BaseUrl, job: JobRecord) -> JobAccepted {
-    respond(base, AcceptedWrites { job, receipts: Vec::new(), quota_warning: None })
+    respond(base, AcceptedWrites::of(job))
 }
 
-fn respond(base: &BaseUrl, accepted: AcceptedWrites) -> JobAccepted {
+pub(super) fn respond(base: &BaseUrl, accepted: AcceptedWrites) -> JobAccepted {
     let job = links::job(base, accepted.job);
     let page = links::receipts(base, accepted.receipts, usize::MAX);
     let headers = ([(header::LOCATION, job.links.this.clone())], accepted.quota_warning);

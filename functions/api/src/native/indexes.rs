@@ -1,6 +1,9 @@
 //! Creating, reading, extending, rebuilding, auditing and deleting indexes.
 
-use penstock_wire::{Audit, Index, Indexes, NewFields, NewIndex, Refusal, Reindex, Slug};
+use penstock_domain::schema::alteration::Alteration;
+use penstock_wire::{
+    Audit, Index, IndexOptions, Indexes, NewFields, NewIndex, Refusal, Reindex, Slug,
+};
 
 use super::{
     accepted::{JobAccepted, job_started},
@@ -19,7 +22,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new(Method::GET, "/v1/indexes/{index}", Ingest, get)
             .operation("getIndex", "Get an index"),
         Route::new(Method::PATCH, "/v1/indexes/{index}", Admin, add_fields)
-            .operation("addFields", "Add optional fields")
+            .operation("addFields", "Add optional fields, or name the version field")
             .body::<NewFields>(Required, || json!({"fields": [optional("brand", "string")]}))
             .errors(&[Refusal::NeedsReindex]),
         Route::new(Method::DELETE, "/v1/indexes/{index}", Admin, delete)
@@ -65,10 +68,16 @@ async fn get(cx: Context, index: PathIndex) -> Result<Json<Index>> {
     Ok(Json(cx.api.store.catalog.index(index.organization, index.id).await?))
 }
 
-async fn add_fields(cx: Context, index: PathIndex, body: Payload) -> Result<Json<Index>> {
-    let NewFields { fields } = body.parse()?;
-    ingest::indexes::then_wake(&cx, cx.api.store.catalog.add_fields(&index, &fields)).await?;
-    get(cx, index).await
+async fn add_fields(mut request: WriteRequest) -> Result<Json<Index>> {
+    let NewFields { fields, version_field } = request.body.parse()?;
+    let WriteRequest { cx, index, .. } = &request;
+    ingest::indexes::then_wake(cx, cx.api.store.catalog.add_fields(index, &fields)).await?;
+    if version_field.is_some() {
+        let options = IndexOptions { version_field, ..IndexOptions::default() };
+        ingest::indexes::alter(&mut request, &Alteration { options, ..Alteration::default() })
+            .await?;
+    }
+    get(request.cx, Extension(request.index)).await
 }
 
 async fn delete(request: WriteRequest) -> Result<NoContent> {

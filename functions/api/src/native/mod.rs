@@ -3,6 +3,7 @@
 //! Each file of routes starts with their declarations, followed by their handlers.
 
 mod accepted;
+mod by_filter;
 mod connectors;
 mod console;
 mod documents;
@@ -12,7 +13,6 @@ mod jobs;
 mod keys;
 pub(crate) mod links;
 mod monitoring;
-mod named;
 mod page;
 mod rules;
 mod search;
@@ -33,6 +33,7 @@ impl Dialect for Native {
         let groups = [
             ("Indexes", indexes::routes()),
             ("Documents", writes::routes()),
+            ("Documents", by_filter::routes()),
             ("Documents", documents::routes()),
             ("Jobs", jobs::routes()),
             ("Jobs", failures::routes()),

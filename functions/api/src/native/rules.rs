@@ -6,10 +6,15 @@ use penstock_wire::{Curation, Curations, Synonym, Synonyms};
 
 use super::{
     accepted::{JobAccepted, job_started},
-    named::{Name, take_id},
     page::{self, PageQuery},
 };
-use crate::{http::body::parse_strictly, prelude::*};
+use crate::{
+    http::{
+        body::parse_strictly,
+        named::{Name, take_id},
+    },
+    prelude::*,
+};
 
 pub(super) fn routes() -> Vec<Route> {
     let (synonyms, curations) = ("/v1/indexes/{index}/synonyms", "/v1/indexes/{index}/curations");

@@ -3,11 +3,14 @@
 use penstock_store::tenancy::SearchSetting;
 use penstock_wire::{Preset, Presets, StopWordSets, StopWords};
 
-use super::{
-    named::{Name, take_id},
-    page::{self, PageQuery},
+use super::page::{self, PageQuery};
+use crate::{
+    http::{
+        body::parse_strictly,
+        named::{Name, take_id},
+    },
+    prelude::*,
 };
-use crate::{http::body::parse_strictly, prelude::*};
 
 pub(super) fn routes() -> Vec<Route> {
     let (stop_words, preset) = ("/v1/stopwords/{id}", "/v1/presets/{id}");

@@ -24,6 +24,11 @@ pub(crate) trait Dialect: Sync {
 
     fn error_format(&self) -> ErrorFormat;
 
+    /// Whether its clients expect a search to see what they have just changed, having no receipts.
+    fn reads_own_writes(&self) -> bool {
+        false
+    }
+
     /// Runs after authorization, to look up what the path names and add it to the request's
     /// extensions. An `{index}` needs no code here: the guard has found it already.
     async fn resolve_path(&self, _: &Context, _: &RawPathParams, _: &mut Parts) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The middleware that authenticates and authorizes a request before its body is read.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use axum::{
     body::Body,
@@ -9,7 +9,8 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use penstock_store::tenancy::{Access, Rate};
+use penstock_domain::name::IndexName;
+use penstock_store::tenancy::{Access, IndexLookup, Rate};
 use penstock_wire::Refusal;
 
 use super::dialect::Dialect;
@@ -23,6 +24,7 @@ use crate::{
         body, cors,
         problem::{Problem, Result},
     },
+    search,
     state::Api,
 };
 
@@ -32,6 +34,7 @@ pub(super) struct Guard {
     pub api: Arc<Api>,
     pub dialect: &'static dyn Dialect,
     pub permission: Permission,
+    pub action: Option<Arc<str>>,
 }
 
 /// Runs the handler if the caller may use the route. The request's extensions then hold a
@@ -56,11 +59,12 @@ pub(super) async fn authorize(
 /// Checks the key, its origins, its rate limit, its scopes and its binding, in that order. The
 /// headers for CORS and the rate limit go in `response_headers`, whether or not the checks pass.
 async fn check(
-    Guard { api, dialect, permission }: Guard,
+    Guard { api, dialect, permission, action }: Guard,
     parts: &mut Parts,
     body: &mut Body,
     response_headers: &mut HeaderMap,
 ) -> Result<()> {
+    let arrived = Instant::now();
     let origin = parts.headers.get(header::ORIGIN).cloned();
     *response_headers = cors::response_headers(origin.as_ref());
     let secret = dialect.find_key(parts, body).await?;
@@ -68,21 +72,34 @@ async fn check(
     let path = path.map_err(|error| Problem::invalid(error.body_text()))?;
     let index_name = path.iter().find(|(name, _)| *name == "index").map(|(_, value)| value);
 
-    let index = index_name.and_then(|name| name.parse().ok());
+    let name = index_name.map(str::parse::<IndexName>);
+    let lookup = match &name {
+        Some(Ok(name)) if permission == Permission::Search => IndexLookup::ForSearch(name.clone()),
+        Some(Ok(name)) => IndexLookup::Current(name.clone()),
+        _ => IndexLookup::None,
+    };
     let Authenticated { access, credential } =
-        credential::authenticate(&api, &secret, index.as_ref()).await?;
-    let Access { caller, rate, index, allowed_origins, .. } = access;
+        credential::authenticate(&api, &secret, lookup).await?;
+    let Access { caller, rate, index, index_is_ready, allowed_origins, .. } = access;
     tracing::Span::current().record("organization_id", caller.organization.to_string());
     if !cors::is_allowed(origin.as_ref(), allowed_origins.as_deref()) {
         *response_headers = cors::response_headers(None);
         return Err(Problem::forbidden("the key may not be used from this origin"));
     }
     rate.map_or(Ok(()), |rate| check_rate_limit(rate, response_headers))?;
-    permission.check(&caller)?;
-    if index_name.is_some() {
-        parts.extensions.insert(permission::check_index(&caller, index)?);
+    match action {
+        Some(action) => permission::check_action(&caller, &action, permission)?,
+        None => permission.check(&caller)?,
     }
-    let cx = Context { api, caller, credential };
+    let awaited_by = dialect.reads_own_writes().then_some(caller.key);
+    let cx = Context { api, caller, credential, arrived, awaited_by };
+    if let Some(name) = name {
+        let name = name.map_err(|_| Problem::not_found("index"))?;
+        parts.extensions.insert(match index_is_ready {
+            true => permission::check_index(&cx.caller, &name, index)?,
+            false => search::target::open(&cx, &name).await?,
+        });
+    }
     dialect.resolve_path(&cx, &path, parts).await?;
     parts.extensions.insert(cx);
     Ok(())

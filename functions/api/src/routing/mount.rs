@@ -33,7 +33,8 @@ pub(crate) fn mount(dialect: &'static dyn Dialect, api: &Arc<Api>) -> Router<Arc
                 handler =
                     handler.route_layer(from_fn_with_state(Arc::new(declared), inputs::check));
             }
-            let guard = Guard { api: api.clone(), dialect, permission: route.permission };
+            let (permission, action) = (route.permission, route.action.map(Arc::from));
+            let guard = Guard { api: api.clone(), dialect, permission, action };
             handler = handler.route_layer(from_fn_with_state(guard, guard::authorize));
         }
         router = router.route(&route.path, handler);

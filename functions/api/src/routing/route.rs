@@ -33,6 +33,8 @@ pub(crate) struct Route {
     pub method: Method,
     pub path: String,
     pub permission: Permission,
+    /// What Typesense calls this route in the rights of a key, if it has the route too.
+    pub action: Option<String>,
     pub handler: MethodRouter<Arc<Api>>,
     pub input_check: InputCheck,
     pub parameters: DescribeParameters,
@@ -90,6 +92,7 @@ impl Route {
             method,
             path: path.into(),
             permission,
+            action: None,
             handler: on(filter, handler),
             input_check: InputCheck::Strict,
             parameters: I::operation_input,

@@ -8,3 +8,4 @@ pub(crate) mod multi;
 pub(crate) mod parameters;
 pub(crate) mod searcher;
 mod settings;
+pub(crate) mod target;

@@ -10,6 +10,7 @@ use serde_json::{Value, json, value::RawValue};
 use super::{
     parameters::{self, Parameters},
     searcher::{PreparedSearch, SIZE_ADVICE, Searcher},
+    target,
 };
 use crate::{
     http::{
@@ -58,8 +59,10 @@ impl Searcher {
                 .map_err(|e| Problem::invalid(format!("preset: {e}")))?;
         }
         let searches = body.searches.ok_or(Problem::invalid("missing field `searches`"))?;
-        if searches.len() > limits::SEARCHES {
-            return Err(Problem::invalid(format!("a request takes {} searches", limits::SEARCHES)));
+        let of_key = self.cx.credential.embedded().and_then(|embedded| embedded.most_searches);
+        let most = of_key.map_or(limits::SEARCHES, |most| most.min(limits::SEARCHES));
+        if searches.len() > most {
+            return Err(Problem::invalid(format!("a request takes {most} searches")));
         }
         let filters = Vec::from_iter(
             [&mut common, &mut preset].map(|it| it.remove("filter_by")).into_iter().flatten(),
@@ -100,7 +103,8 @@ impl Searcher {
             }
         };
         if !indexes.contains_key(&name) {
-            indexes.insert(name.clone(), self.cx.find_index(&name).await?);
+            let parsed = name.parse().map_err(|_| Problem::not_found("index"))?;
+            indexes.insert(name.clone(), target::open(&self.cx, &parsed).await?);
         }
         self.prepare_resolved(&indexes[&name], &search, None).await
     }

@@ -9,6 +9,7 @@ use penstock_domain::{collection::Health, filter::Filter, schema::Schema};
 use penstock_store::catalog::IndexRecord;
 use penstock_typesense::{Error, Highlights, Search, SearchRequest, Target};
 use penstock_wire::CollectionId;
+use serde_json::Value;
 
 use super::{
     embeddings,
@@ -84,9 +85,8 @@ impl Searcher {
     ) -> Result<PreparedSearch> {
         let mut search = self.settings.resolve(&self.cx, parameters).await?;
         // A preset may be written for multi-searches, which name their indexes.
-        search
-            .parameters
-            .retain(|name, value| name != "collection" || value != index.slug.as_str());
+        let is_this_index = |name: &Value| *name == index.slug.as_str() || *name == index.name;
+        search.parameters.retain(|name, value| name != "collection" || !is_this_index(value));
         self.prepare_resolved(index, &search, exact_filter).await
     }
 
@@ -96,23 +96,30 @@ impl Searcher {
         search: &ResolvedSearch,
         exact_filter: Option<Filter>,
     ) -> Result<PreparedSearch> {
-        let (live, hidden) = (&index.live, &self.cx.caller.hidden_fields);
+        let (live, embedded) = (&index.live, self.cx.credential.embedded());
+        // What a scoped key excludes is hidden. A vector is excluded for its size, and stays searchable.
+        let is_vector =
+            |name: &String| live.schema.field(name).is_some_and(|it| it.num_dim.is_some());
+        let excluded = embedded.iter().flat_map(|it| &it.excluded).filter(|name| !is_vector(name));
+        let hidden = &Vec::from_iter(self.cx.caller.hidden_fields.iter().chain(excluded).cloned());
         if let Some(filter) = &exact_filter {
             refuse_hidden_fields(filter, hidden)?;
         }
         let token_filter = match &self.cx.credential {
             Credential::Token(filter) => filter.clone(),
+            Credential::ScopedKey(embedded) => embedded.filter.clone(),
             Credential::Key { .. } => None,
         };
         let restriction = token_filter.into_iter().chain(exact_filter).reduce(Filter::and);
         let (tenant, layout) = (index.organization, live.layout);
         let mut request = SearchRequest {
             target: Target { collection: live.id, tenant, schema: live.searchable(), layout },
-            name: index.slug.as_str(),
+            name: &index.name,
             refreshing: &index.refreshing,
             parameters: &search.parameters,
             other_filters: &search.other_filters,
             restriction: restriction.as_ref(),
+            is_scoped_key: embedded.is_some(),
             hidden,
             stop_words: &search.stop_words,
             highlights: self.highlights,

@@ -31,7 +31,11 @@ pub(super) struct Settings {
 
 impl Settings {
     /// As in Typesense, a search's own parameters come before its preset's, and both filters hold.
+    /// Those of a scoped search key come before either.
     pub async fn resolve(&mut self, cx: &Context, mut own: Parameters) -> Result<ResolvedSearch> {
+        if let Some(embedded) = cx.credential.embedded() {
+            own = parameters::with_overrides(own, &embedded.overrides);
+        }
         let mut preset = self.take_preset(cx, &mut own).await?;
         if preset.contains_key("searches") {
             return Err(Problem::invalid("preset: one with searches is for a whole multi-search"));

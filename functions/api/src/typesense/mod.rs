@@ -1,21 +1,47 @@
 //! The Typesense dialect: routes at the root that Typesense's own clients call, with a Penstock key
-//! as their API key. A collection's name is an index's slug or id.
+//! as their API key. A collection is an index, and every answer but a search's comes from PostgreSQL.
 
+mod aliases;
+mod by_filter;
+mod collections;
+mod documents;
+mod errors;
+mod export;
+mod import;
+mod keys;
+pub(crate) mod path;
+mod range;
+mod routes;
+mod rule_sets;
+mod rules;
 mod search;
+mod search_settings;
+mod summary;
 
 use async_trait::async_trait;
-use axum::body::Body;
+use axum::{body::Body, extract::RawPathParams};
 use penstock_wire::Refusal;
 use url::form_urlencoded;
 
 use crate::{prelude::*, routing::dialect::DialectDescription, search::parameters::TYPESENSE_KEY};
 
-pub(crate) struct Typesense;
+/// Its two parts, which differ in their errors.
+pub(crate) enum Typesense {
+    /// Their errors are problem documents too, as on `/v1`.
+    Searches,
+    /// All of its other routes. Their errors are just Typesense's.
+    Writes,
+}
 
 #[async_trait]
 impl Dialect for Typesense {
     fn routes(&self) -> Vec<Route> {
-        search::routes()
+        let routes = match self {
+            Self::Searches => search::routes(),
+            Self::Writes => routes::routes(),
+        };
+        let with_action = |route| Route { action: Some(routes::action(&route)), ..route };
+        routes.into_iter().map(with_action).collect()
     }
 
     /// Looks in Typesense's header or else the query, and then for a bearer token.
@@ -30,11 +56,26 @@ impl Dialect for Typesense {
             .ok_or_else(|| Problem::new(Refusal::Unauthorized, "send X-TYPESENSE-API-KEY"))
     }
 
-    /// Typesense's clients show an error's `message`, and only from plain `application/json`.
     fn error_format(&self) -> ErrorFormat {
-        ErrorFormat(|problem| {
-            problem.response_with(problem.clone().with("message", &problem.detail).document())
-        })
+        match self {
+            Self::Searches => errors::PROBLEM_WITH_MESSAGE,
+            Self::Writes => errors::MESSAGE,
+        }
+    }
+
+    fn reads_own_writes(&self) -> bool {
+        true
+    }
+
+    async fn resolve_path(&self, _: &Context, _: &RawPathParams, parts: &mut Parts) -> Result<()> {
+        match self {
+            Self::Searches => Ok(()),
+            Self::Writes => path::refuse_unread_limits(parts),
+        }
+    }
+
+    fn document_paths(&self) -> &'static [&'static str] {
+        &[routes::DOCUMENTS]
     }
 
     fn description(&self) -> DialectDescription {

@@ -1,6 +1,7 @@
 //! The steps of runs, with a file for each kind. `step.rs` chooses among them.
 
 mod audit;
+mod by_filter;
 mod compare;
 mod refresh;
 mod reindex;

@@ -11,7 +11,7 @@ use penstock_store::Error as StoreError;
 use penstock_typesense::Error as TypesenseError;
 use penstock_wire::Progress;
 
-use super::{audit, refresh, reindex, rule, sync};
+use super::{audit, by_filter, refresh, reindex, rule, sync};
 use crate::turn_context::{Turn, TurnEnd, TurnError, TurnResult};
 
 /// Tenants read a run's reason, and PostgreSQL's own words are only for the operator.
@@ -46,6 +46,9 @@ async fn step_and_save(turn: Turn<'_>, run: &Run) -> TurnResult {
         RunState::Sync(state) => sync::step(turn, run.job, state).await?,
         RunState::Refresh(state) => refresh::step(turn, run.job, state).await?,
         RunState::Rule(state) => rule::step(turn, state).await?,
+        RunState::DeleteByFilter(state) | RunState::UpdateByFilter(state) => {
+            by_filter::step(turn, run.job, state).await?
+        }
     };
     turn.store().runs.save_step(turn.lease, run, &state, &result).await?;
     let Progress { stage, findings, .. } = state.progress();

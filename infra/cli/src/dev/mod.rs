@@ -18,7 +18,10 @@ use penstock_runtime::{
     settings::{DatabaseSettings, TypesenseSettings},
 };
 use penstock_stack::{self as stack, Dir};
-use penstock_store::{Store, tenancy::KeyLookup};
+use penstock_store::{
+    Store,
+    tenancy::{IndexLookup, KeyLookup},
+};
 use penstock_typesense::Typesense;
 use secrecy::{ExposeSecret, SecretString};
 
@@ -120,7 +123,8 @@ async fn read_earlier_key(store: &Store, env: &Path) -> Result<Option<String>> {
     let Some(key) = text.lines().find_map(|line| line.strip_prefix("PENSTOCK_API_KEY=")) else {
         return Ok(None);
     };
-    let access = store.tenancy.authenticate(KeyLookup::ByHash(key::hash(key)), None).await?;
+    let access =
+        store.tenancy.authenticate(KeyLookup::ByHash(key::hash(key)), IndexLookup::None).await?;
     Ok(access.map(|_| key.to_owned()))
 }
 

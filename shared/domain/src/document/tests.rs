@@ -53,6 +53,7 @@ fn stored(text: &str) -> Document {
 }
 
 fn patched(text: &str, patch: &str) -> Document {
+    let patch = Patch { json: patch, format: Format::Native, keeps_other_keys: true };
     Document::patched(&id(), &stored(text).body, patch, &Schema::default())
         .expect("a valid patch")
         .document

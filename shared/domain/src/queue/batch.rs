@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
-use penstock_wire::{DocumentId, JobId, ReceiptId};
+use penstock_wire::{DocumentId, JobId, KeyId, ReceiptId};
 use strum::{EnumString, IntoStaticStr};
 
 use crate::document::Document;
@@ -70,6 +70,8 @@ pub struct QueuedWrite {
     /// It has an outbox row of its own. With the job and `first_position`, this is the row's key.
     pub deferred: bool,
     pub first_position: i32,
+    /// The key whose searches wait for it.
+    pub awaited_by: Option<KeyId>,
 }
 
 /// A part of an index's outbox. A batch draws from the lanes in turn, so that a small write passes

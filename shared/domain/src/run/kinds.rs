@@ -3,7 +3,7 @@
 //! These are stored as JSON, so a later release may add a field with a default, and may rename none.
 //! Users see the stages' names in a job's progress.
 
-use penstock_wire::{CollectionId, Findings};
+use penstock_wire::{CollectionId, FailureCode, Findings, Results, WriteError};
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
@@ -145,13 +145,48 @@ pub enum RuleStage {
     Done,
 }
 
+/// A delete or an update by filter. Its request makes the writes, a batch at a time, so that every
+/// write which follows its answer also follows them. The worker only waits for those.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ByFilterState {
+    #[serde(flatten)]
+    pub cursor: Cursor<ByFilterStage>,
+    pub findings: Findings,
+    pub results: Results,
+    /// How many of the documents could not take the patch.
+    pub failed: i64,
+}
+
+impl ByFilterState {
+    /// The error of a job whose request did not get to its end.
+    pub fn interruption() -> WriteError {
+        let message =
+            "its request ended early: some of the documents have been written, and not all";
+        WriteError::new(FailureCode::Interrupted, message)
+    }
+}
+
+/// How many documents that cannot take a patch get a receipt. A wrong one fails on all, free of charge.
+pub const MOST_FAILED_RECEIPTS: i64 = 100;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum ByFilterStage {
+    /// The request is at work. The run falls due in this stage only if that has been cut off.
+    Write,
+    /// Waits for the writes to reach Typesense.
+    Wait,
+    Done,
+}
+
 /// Whether an audit has to be forced: it would remove over a fifth of the collection. A single
 /// stray is ordinary drift, however small the collection.
 pub fn audit_removes_too_much(strays: u64, documents: u64) -> bool {
     strays > 1 && strays * 5 > documents
 }
 
-/// Whether a sync's commit has to be forced: it would delete over a fifth of the index.
+/// Whether a sync's commit or a delete by filter has to be forced: it would delete over a fifth of the index.
 pub fn sync_deletes_too_much(deletes: i64, documents: i64) -> bool {
     deletes * 5 > documents
 }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use super::kinds::{
-    AuditStage, AuditState, RefreshStage, RefreshState, ReindexStage, ReindexState, RuleStage,
-    RuleState, SyncStage, SyncState,
+    AuditStage, AuditState, ByFilterStage, ByFilterState, RefreshStage, RefreshState, ReindexStage,
+    ReindexState, RuleStage, RuleState, SyncStage, SyncState,
 };
 use crate::retry;
 
@@ -28,14 +28,16 @@ pub struct Run {
 
 /// What a run has to remember between its steps. The variant's name is its job's kind.
 #[derive(Debug, Clone, Serialize, Deserialize, IntoStaticStr)]
-#[serde(tag = "kind", rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum RunState {
     Reindex(ReindexState),
     Audit(AuditState),
     Sync(SyncState),
     Refresh(RefreshState),
     Rule(RuleState),
+    DeleteByFilter(ByFilterState),
+    UpdateByFilter(ByFilterState),
 }
 
 /// What becomes of a run whose step has failed.
@@ -59,6 +61,7 @@ impl RunState {
             Self::Sync(sync) => sync.cursor.progress(Findings::default()),
             Self::Refresh(refresh) => refresh.cursor.progress(Findings::default()),
             Self::Rule(rule) => rule.cursor.progress(Findings::default()),
+            Self::DeleteByFilter(it) | Self::UpdateByFilter(it) => it.cursor.progress(it.findings),
         }
     }
 
@@ -69,6 +72,9 @@ impl RunState {
             Self::Sync(sync) => sync.cursor.stage == SyncStage::Done,
             Self::Refresh(refresh) => refresh.cursor.stage == RefreshStage::Done,
             Self::Rule(rule) => rule.cursor.stage == RuleStage::Done,
+            Self::DeleteByFilter(it) | Self::UpdateByFilter(it) => {
+                it.cursor.stage == ByFilterStage::Done
+            }
         }
     }
 
@@ -86,6 +92,7 @@ impl RunState {
             Self::Reindex(_) => self.building().is_some(),
             Self::Audit(_) | Self::Sync(_) => true,
             Self::Refresh(_) | Self::Rule(_) => false,
+            Self::DeleteByFilter(_) | Self::UpdateByFilter(_) => false,
         }
     }
 
@@ -98,6 +105,7 @@ impl RunState {
             Self::Audit(audit) => audit.cursor.stage != AuditStage::Wait,
             Self::Rule(_) => true,
             Self::Sync(_) | Self::Refresh(_) => false,
+            Self::DeleteByFilter(_) | Self::UpdateByFilter(_) => false,
         }
     }
 
@@ -108,6 +116,7 @@ impl RunState {
             Self::Reindex(reindex) => reindex.cursor.stage == ReindexStage::Report,
             Self::Refresh(refresh) => refresh.cursor.stage == RefreshStage::Refresh,
             Self::Audit(_) | Self::Sync(_) | Self::Rule(_) => false,
+            Self::DeleteByFilter(_) | Self::UpdateByFilter(_) => false,
         }
     }
 }

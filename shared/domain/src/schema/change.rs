@@ -41,6 +41,7 @@ impl Schema {
             symbols_to_index: given.symbols_to_index.or(own.symbols_to_index),
             enable_nested_fields: given.enable_nested_fields.or(own.enable_nested_fields),
             metadata: given.metadata.or(own.metadata),
+            version_field: given.version_field.or(own.version_field).filter(|it| !it.is_empty()),
         };
         let Some(fields) = fields else {
             let kept = Self { typed_by_typesense: false, ..self.clone() };
@@ -126,19 +127,19 @@ impl Schema {
     }
 
     /// Whether a collection that holds documents under the `applied` schema can be given this one by
-    /// adding fields. A type cannot be changed without a gap in searches. And Typesense would choose
-    /// the types inside a new object from the documents that it holds.
+    /// adding fields. A field cannot be changed without a gap in searches. Typesense would choose the
+    /// types inside a new object from the documents that it holds, and those have no new vector.
     pub fn can_be_reached_in_place(&self, applied: &Self) -> bool {
         let is_new = |field: &&Field| applied.counterpart(field).is_none();
-        let keeps_type =
-            |old: &Field| self.field(&old.name).is_some_and(|it| it.field_type == old.field_type);
+        let is_kept = |old: &Field| self.counterpart(old).is_some_and(|it| it.is_same_as(old));
+        let needs_every_record = |field: &Field| brings_fields(field) || field.embed.is_some();
         self.nests() == applied.nests()
-            && applied.concrete_fields().all(keeps_type)
-            && !self.fields.iter().filter(is_new).any(brings_fields)
+            && applied.fields.iter().chain(&applied.found).all(is_kept)
+            && !self.fields.iter().filter(is_new).any(needs_every_record)
     }
 
     /// The field or pattern that a new one would take the place of.
-    fn counterpart(&self, new: &Field) -> Option<&Field> {
+    pub(super) fn counterpart(&self, new: &Field) -> Option<&Field> {
         let same_pattern = self.fields.iter().find(|it| it.is_pattern() && it.name == new.name);
         if new.is_pattern() { same_pattern } else { self.field(&new.name) }
     }

@@ -116,6 +116,12 @@ fn check_whole(schema: &Schema) -> Result<(), InvalidSchema> {
     };
     let sorting = options.default_sorting_field.as_deref().filter(|name| !name.is_empty());
     let metadata = serde_json::to_string(&options.metadata).unwrap_or_default();
+    let can_be_version = |name: &str| {
+        let is_whole = |it: &Field| it.field_type.kind.is_whole_number() && !it.field_type.list;
+        (Field::is_declarable(name) || name == "_version")
+            && name != "id"
+            && declared(name).is_none_or(is_whole)
+    };
     let (name, reason) = if sorting.is_some_and(|name| !declared(name).is_some_and(can_order)) {
         (
             "defaultSortingField",
@@ -127,6 +133,8 @@ fn check_whole(schema: &Schema) -> Result<(), InvalidSchema> {
         ("symbolsToIndex", SYMBOLS_RULE)
     } else if metadata.len() > MAX_METADATA_BYTES || metadata.contains("\\u0000") {
         ("metadata", "it is up to 16 KiB of JSON, with no NUL")
+    } else if !schema.version_field().is_none_or(can_be_version) {
+        ("versionField", "name a top-level key that holds a whole number, or \"\" for none")
     } else {
         return Ok(());
     };

@@ -4,7 +4,9 @@
 //! type from the first write that has it, and is declared to Typesense before that write is sent.
 //! Typesense would take the type from whichever document it saw first, which a rebuild changes.
 
+pub mod alteration;
 pub mod change;
+mod coerce;
 mod declaration;
 pub mod path;
 mod pattern;
@@ -21,6 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::declaration::{InvalidSchema, check_summary};
 pub(crate) use self::{
+    coerce::Coercion,
     declaration::{SYMBOLS_RULE, are_symbols, is_locale},
     validate::{Origin, check},
 };
@@ -105,6 +108,11 @@ impl Schema {
 
     pub fn options(&self) -> &IndexOptions {
         &self.options
+    }
+
+    /// The top-level key whose value is a document's source version, if one has been named.
+    pub fn version_field(&self) -> Option<&str> {
+        self.options.version_field.as_deref()
     }
 
     /// The declared fields other than patterns, and then the found ones.

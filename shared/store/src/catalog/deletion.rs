@@ -2,7 +2,7 @@
 
 use penstock_wire::{FailureCode, IndexId, WriteError};
 
-use super::{Catalog, indexes::IndexRecord};
+use super::{Catalog, aliases::KEPT_FOR_ALIASES, indexes::IndexRecord};
 use crate::{
     db::{Database, Pipeline, statements},
     error::Result,
@@ -15,8 +15,9 @@ use crate::{
 };
 
 statements! {
-    fn set_deleted_at(index: IndexId) =
-        "UPDATE indexes SET deleted_at = coalesce(deleted_at, clock()) WHERE id = {index}";
+    fn set_deleted_at(index: IndexId) = "
+        UPDATE indexes SET deleted_at = coalesce(deleted_at, clock()), kept_until = {KEPT_FOR_ALIASES}
+        WHERE id = {index}";
 
     fn indexes_of_deleted_organizations() -> Vec<IndexId> = "
         SELECT i.id FROM indexes i JOIN organizations o ON o.id = i.organization_id

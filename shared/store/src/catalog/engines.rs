@@ -213,7 +213,7 @@ impl Catalog {
             transaction,
             id,
             organization,
-            index,
+            &index.clone().into(),
             &Schema::without_fields(),
         )
         .await

@@ -22,7 +22,7 @@ use super::{
     indexes::IndexRecord,
 };
 use crate::{
-    db::{Transaction, statements},
+    db::{Statement, Transaction, statements},
     error::{Error, Result},
     ingest::{
         gate::{self, NewJob},
@@ -37,7 +37,7 @@ const CHECKED_AT_ONCE: BatchSize = BatchSize { tasks: 10_000, bytes: 16 << 20 };
 
 statements! {
     /// The live collection, and then any that is being built.
-    fn collections_in_use(index: IndexId) -> Vec<Collection> = "
+    pub(super) fn collections_in_use(index: IndexId) -> Vec<Collection> = "
         SELECT {COLLECTION} FROM collections
         WHERE index_id = {index} AND state <> 'retired' ORDER BY state = 'live' DESC";
 }
@@ -69,12 +69,7 @@ impl Catalog {
             let extended = building.schema.extended(&added, stored);
             collections::set_schema(building.id, building.revision, &extended)
         });
-        let fields = fields_to_refresh(&added, stored);
-        let refresh = (documents > 0 && !fields.is_empty()).then(|| {
-            let cursor = Cursor::new(RefreshStage::Refresh, documents);
-            let state = RunState::Refresh(RefreshState { cursor, fields });
-            start::insert_run(JobId::generate(), &job, &state)
-        });
+        let refresh = start_refresh(&job, fields_to_refresh(&added, stored), documents);
         let schemas = (collections::set_schema(live.id, live.revision, &schema), also_building);
         transaction.commit((refresh, schemas, schedule::request_turn(index.id))).await.map(drop)
     }
@@ -97,6 +92,19 @@ impl Catalog {
         });
         transaction.commit(update).await.map(drop)
     }
+}
+
+/// Starts the run that writes the records with these new fields again, if there can be any.
+pub(super) fn start_refresh(
+    job: &NewJob,
+    fields: Vec<String>,
+    documents: i64,
+) -> Option<Statement> {
+    (documents > 0 && !fields.is_empty()).then(|| {
+        let cursor = Cursor::new(RefreshStage::Refresh, documents);
+        let state = RunState::Refresh(RefreshState { cursor, fields });
+        start::insert_run(JobId::generate(), job, &state)
+    })
 }
 
 /// A live collection's schema with fields added.

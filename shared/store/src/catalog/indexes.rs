@@ -1,7 +1,7 @@
 //! Creating and finding indexes.
 
-use penstock_domain::{collection::Collection, schema::Schema};
-use penstock_wire::{CollectionId, IndexId, IndexRef, OrganizationId, Slug};
+use penstock_domain::{collection::Collection, name::IndexName, schema::Schema};
+use penstock_wire::{CollectionId, IndexId, OrganizationId, Slug};
 
 use super::Catalog;
 use crate::{
@@ -16,6 +16,8 @@ pub struct IndexRecord {
     pub id: IndexId,
     pub organization: OrganizationId,
     pub slug: Slug,
+    /// Its name on Typesense's routes.
+    pub name: String,
     /// The alias in Typesense that follows the live collection.
     pub alias: String,
     pub live: Collection,
@@ -27,6 +29,7 @@ decode_fields!(IndexRecord {
     id: index_id,
     organization: organization_id,
     slug,
+    name,
     alias,
     live,
     refreshing
@@ -57,7 +60,8 @@ statements! {
 
     /// The new index is due at once, so that a worker creates its collection.
     fn insert(
-        id: IndexId, organization: OrganizationId, slug: &Slug, collection: CollectionId, schema: &Schema,
+        id: IndexId, organization: OrganizationId, slug: &Slug, name: &IndexName, collection: CollectionId,
+        schema: &Schema,
     ) -> Option<Creation> = "
         WITH owner AS (
             SELECT o.id, CASE WHEN p.indexes <= (
@@ -68,8 +72,8 @@ statements! {
             FROM organizations o LEFT JOIN plans p ON p.name = o.plan
             WHERE o.id = {organization} AND o.deleted_at IS NULL
         ), new_index AS (
-            INSERT INTO indexes (id, organization_id, slug)
-            SELECT {id}, id, {slug} FROM owner WHERE reached_limit IS NULL
+            INSERT INTO indexes (id, organization_id, slug, name)
+            SELECT {id}, id, {slug}, nullif({name}, {slug}) FROM owner WHERE reached_limit IS NULL
             ON CONFLICT DO NOTHING RETURNING id, organization_id
         ), new_collection AS (
             INSERT INTO collections (id, index_id, version, state, schema)
@@ -83,15 +87,16 @@ statements! {
         )
         SELECT EXISTS (SELECT FROM new_index) AS created, reached_limit FROM owner";
 
-    fn find(organization: OrganizationId, id: Option<IndexId>, slug: Option<&Slug>) -> Option<IndexRecord> =
-        "SELECT * FROM find_index({organization}, {id}, {slug})";
+    fn find(
+        organization: OrganizationId, id: Option<IndexId>, slug: &Slug, alias: Option<&IndexName>,
+    ) -> Option<IndexRecord> = "SELECT * FROM find_index({organization}, {id}, {slug}, {alias})";
 }
 
 impl Catalog {
     pub async fn create_index(
         &self,
         organization: OrganizationId,
-        slug: &Slug,
+        name: &IndexName,
         schema: &Schema,
         idempotency: Option<Idempotency<'_>>,
     ) -> Result<IndexId> {
@@ -100,26 +105,26 @@ impl Catalog {
             Attempt::Repeated(id) => return Ok(IndexId(id)),
         };
         let id = IndexId::generate();
-        let transaction = insert_index(transaction, id, organization, slug, schema).await?;
+        let transaction = insert_index(transaction, id, organization, name, schema).await?;
         transaction.commit(idempotency::record(organization, idempotency, id.0)).await?;
         Ok(id)
     }
 
+    /// Finds an index by its id, its slug, its name or an alias.
     pub async fn find_index(
         &self,
         organization: OrganizationId,
-        index: &IndexRef,
+        name: &IndexName,
     ) -> Result<Option<IndexRecord>> {
-        let (id, slug) = id_or_slug(index);
-        self.db.query(find(organization, id, slug)).await
+        self.db.query(find(organization, name.id(), name.slug(), Some(name))).await
     }
-}
 
-/// The two arguments by which the SQL function `find_index` takes an index's name.
-pub(crate) fn id_or_slug(index: &IndexRef) -> (Option<IndexId>, Option<&Slug>) {
-    match index {
-        IndexRef::Id(id) => (Some(*id), None),
-        IndexRef::Slug(slug) => (None, Some(slug)),
+    pub async fn index_with_slug(
+        &self,
+        organization: OrganizationId,
+        slug: &Slug,
+    ) -> Result<Option<IndexRecord>> {
+        self.db.query(find(organization, None, slug, None)).await
     }
 }
 
@@ -128,10 +133,10 @@ pub(super) async fn insert_index(
     transaction: Transaction,
     id: IndexId,
     organization: OrganizationId,
-    slug: &Slug,
+    name: &IndexName,
     schema: &Schema,
 ) -> Result<Transaction> {
-    let insert = insert(id, organization, slug, CollectionId::generate(), schema);
+    let insert = insert(id, organization, name.slug(), name, CollectionId::generate(), schema);
     let ((), creation) = transaction.run((lock_organization(organization), insert)).await?;
     let refusal = match creation {
         Some(Creation { created: true, .. }) => return Ok(transaction),

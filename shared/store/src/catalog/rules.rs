@@ -13,7 +13,7 @@ use super::{
     warnings::{self, Warning},
 };
 use crate::{
-    db::{One, input_row, result_row, statements},
+    db::{One, Statement, input_row, result_row, statements},
     error::{Error, Result},
     ingest::{
         gate::{self, NewJob},
@@ -48,12 +48,18 @@ result_row! {
     struct OtherRules { rules: usize, bytes: usize, exists: bool }
 }
 
+result_row! {
+    struct RulesSize { rules: usize, bytes: usize }
+}
+
+const TOO_MANY_RULES: &str = "an index has at most 20,000 synonyms and curations, of 16 MiB in all";
+
 input_row! {
     struct RuleKey<'a> { kind: RuleKind, id: &'a str }
 }
 
 input_row! {
-    struct NewRule<'a> { kind: RuleKind, id: &'a str, body: &'a Rule }
+    pub(super) struct NewRule<'a> { kind: RuleKind, id: &'a str, body: &'a Rule }
 }
 
 statements! {
@@ -82,6 +88,24 @@ statements! {
     fn list(index: IndexId, kind: RuleKind, from: &str, limit: usize) -> Vec<Rule> = "
         SELECT body FROM rules WHERE index_id = {index} AND kind = {kind} AND id >= {from} AND body IS NOT NULL
         ORDER BY id LIMIT {limit}";
+
+    fn list_own(index: IndexId, kind: RuleKind, offset: usize, limit: usize) -> Vec<Rule> = "
+        SELECT body FROM rules WHERE index_id = {index} AND kind = {kind} AND body IS NOT NULL AND NOT is_from_set
+        ORDER BY id OFFSET {offset} LIMIT {limit}";
+
+    /// Returns whether there were any.
+    fn copy_own(source: IndexId, index: IndexId, job: JobId) -> One<bool> = "
+        WITH copied AS (
+            INSERT INTO rules (index_id, kind, id, body, job_id)
+            SELECT {index}, kind, id, body, {job} FROM rules
+            WHERE index_id = {source} AND body IS NOT NULL AND NOT is_from_set
+            ON CONFLICT DO NOTHING RETURNING true
+        )
+        SELECT EXISTS (SELECT FROM copied)";
+
+    fn measure(index: IndexId) -> One<RulesSize> = "
+        SELECT count(*) AS rules, coalesce(sum(octet_length(body)), 0) AS bytes FROM rules
+        WHERE index_id = {index} AND body IS NOT NULL";
 
     fn changed_after(index: IndexId, revision: i64, limit: Option<usize>) -> Vec<RuleRecord> = "
         SELECT * FROM rules WHERE index_id = {index} AND revision > {revision} ORDER BY revision LIMIT {limit}";
@@ -116,9 +140,7 @@ impl Catalog {
         let is_full = others.rules >= limits::RULES || others.bytes + size > limits::RULES_BYTES;
         let refusal = match body {
             None if !others.exists => Error::NotFound(kind.into()),
-            Some(_) if is_full => Error::invalid(
-                "an index has at most 20,000 synonyms and curations, of 16 MiB in all",
-            ),
+            Some(_) if is_full => Error::invalid(TOO_MANY_RULES),
             _ => {
                 let (run, state) =
                     (JobId::generate(), RunState::Rule(RuleState::at(RuleStage::Apply)));
@@ -131,6 +153,42 @@ impl Catalog {
             }
         };
         transaction.rollback(Err(refusal)).await
+    }
+
+    /// Gives a new index the rules of another, apart from those that come from a set.
+    pub async fn copy_rules(&self, source: IndexId, index: &IndexRecord) -> Result<()> {
+        self.change_many_rules(index, |job| (None, copy_own(source, index.id, job))).await
+    }
+
+    /// Runs statements that change any number of rules as one job. The last says whether any changed.
+    pub(super) async fn change_many_rules(
+        &self,
+        index: &IndexRecord,
+        change: impl FnOnce(JobId) -> (Option<Statement>, Statement<One<bool>>),
+    ) -> Result<()> {
+        let (job, run) = (NewJob::for_run(index, None), JobId::generate());
+        let Attempt::First((transaction, _, ((_, has_changed), size))) =
+            gate::enter(&self.db, &job, (change(run), measure(index.id))).await?
+        else {
+            return Ok(());
+        };
+        if size.rules > limits::RULES || size.bytes > limits::RULES_BYTES {
+            return transaction.rollback(Err(Error::invalid(TOO_MANY_RULES))).await;
+        }
+        let state = RunState::Rule(RuleState::at(RuleStage::Apply));
+        let start = || (start::insert_run(run, &job, &state), schedule::request_turn(index.id));
+        transaction.commit(has_changed.then(start)).await.map(drop)
+    }
+
+    /// A range of an index's rules of one kind, without those that come from a set.
+    pub async fn own_rules(
+        &self,
+        index: IndexId,
+        kind: RuleKind,
+        offset: usize,
+        limit: usize,
+    ) -> Result<Vec<Rule>> {
+        self.db.query(list_own(index, kind, offset, limit)).await
     }
 
     pub async fn rule(&self, index: IndexId, kind: RuleKind, id: &str) -> Result<Rule> {

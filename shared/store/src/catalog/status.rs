@@ -75,10 +75,11 @@ impl Catalog {
 
 impl From<IndexRow> for Index {
     fn from(row: IndexRow) -> Self {
-        let IndexRecord { id, slug, alias, live, .. } = row.index;
+        let IndexRecord { id, slug, name, alias, live, .. } = row.index;
         Self {
             id,
             slug,
+            name,
             alias,
             fields: live.schema.fields().to_vec(),
             found_fields: live.schema.found().to_vec(),

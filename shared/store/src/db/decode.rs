@@ -5,8 +5,10 @@ use std::marker::PhantomData;
 use chrono::{DateTime, NaiveDate, Utc};
 use penstock_domain::{
     collection::Health,
+    format::DirtyValues,
     layout::Layout,
     queue::{Lane, RepairReason},
+    rights::Rights,
     rule::{Rule, RuleKind},
     run::RunState,
     schema::Schema,
@@ -103,10 +105,11 @@ columns! {
     OrganizationId, KeyId, IndexId, CollectionId, JobId, SyncId, EngineId => |id: Uuid| Self(id);
     Vec<JobId> => |ids: Vec<Uuid>| ids.into_iter().map(JobId).collect();
     DocumentId, Slug => |text: String| Self::trusted(text);
-    Health, Lane, Operation, RepairReason, RuleKind => |name: &str| name.parse().map_err(Error::corrupt)?;
+    DirtyValues, Health, Lane, Operation, RepairReason, RuleKind
+        => |name: &str| name.parse().map_err(Error::corrupt)?;
     Vec<Scope> => |names: Vec<&str>| names.iter().filter_map(|name| name.parse().ok()).collect();
     Layout => |number: i16| Layout::from_number(number).ok_or(Error::corrupt("unknown layout"))?;
-    Schema, Rule, RunState, WriteError, Vec<WriteError>, Vec<Connector>
+    Schema, Rights, Rule, RunState, WriteError, Vec<WriteError>, Vec<Connector>
         => |json: &str| serde_json::from_str(json)?;
 }
 

@@ -6,7 +6,10 @@ use bytes::{BufMut, BytesMut};
 use chrono::{DateTime, Utc};
 use penstock_domain::{
     collection::Health,
+    format::DirtyValues,
+    name::IndexName,
     queue::{Lane, RepairReason},
+    rights::Rights,
     rule::{Rule, RuleKind},
     run::RunState,
     schema::Schema,
@@ -123,9 +126,10 @@ parameters! {
         => |id| id.0;
     UUID, UUID_ARRAY: Binding => |binding| binding.stored_id();
     TEXT, TEXT_ARRAY: str, String => |text| text;
-    TEXT, TEXT_ARRAY: DocumentId, Slug => |id| id.as_str();
-    TEXT, TEXT_ARRAY: Health, Lane, Operation, RepairReason, RuleKind, Scope => |name| <&str>::from(*name);
-    TEXT, TEXT_ARRAY: Schema, Rule, RunState, WriteError, [WriteError] => |value| JsonText(value);
+    TEXT, TEXT_ARRAY: DocumentId, IndexName, Slug => |id| id.as_str();
+    TEXT, TEXT_ARRAY: DirtyValues, Health, Lane, Operation, RepairReason, RuleKind, Scope
+        => |name| <&str>::from(*name);
+    TEXT, TEXT_ARRAY: Schema, Rights, Rule, RunState, WriteError, [WriteError] => |value| JsonText(value);
 }
 
 impl Parameter for Duration {

@@ -37,6 +37,7 @@ pub(super) const MIGRATIONS: &[Migration] = &[
     migration!("0010_queue", breaking: true),
     migration!("0011_striped_counts", breaking: true),
     migration!("0012_schemas_and_rules", breaking: true),
+    migration!("0013_typesense_routes", breaking: true),
 ];
 
 /// The SQL functions and views, which are edited in place and replaced by `migrate`. To change
@@ -48,6 +49,8 @@ pub(super) const MIGRATIONS: &[Migration] = &[
 pub(super) const FUNCTIONS: &[&str] = &[
     include_str!("database.sql"),
     include_str!("../catalog/indexes.sql"),
+    include_str!("../catalog/aliases.sql"),
+    include_str!("../queue/awaited.sql"),
     include_str!("../queue/counts.sql"),
     include_str!("../tenancy/authenticate.sql"),
     include_str!("../tenancy/usage.sql"),

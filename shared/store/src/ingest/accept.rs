@@ -13,7 +13,7 @@ use penstock_domain::{
     schema::Schema,
     write::{Operation, Submitted, Write},
 };
-use penstock_wire::{DocumentId, JobId, ReceiptId, WriteError};
+use penstock_wire::{DocumentId, JobId, KeyId, ReceiptId, WriteError};
 
 use super::{
     Ingest,
@@ -46,6 +46,8 @@ pub struct WriteJob<'a> {
     pub arrived_at: DateTime<Utc>,
     /// Bounds the organization's pending writes, unless its plan does.
     pub backlog_cap: i64,
+    /// The key whose searches are to wait for the writes, since its client expects to see them at once.
+    pub awaited_by: Option<KeyId>,
 }
 
 /// What a request asks to be written.
@@ -63,6 +65,8 @@ pub enum Acceptance {
         job: JobRecord,
         receipts: Vec<ReceiptRecord>,
         charged: Charged,
+        /// The documents of the writes that asked for them, by position.
+        returned: HashMap<usize, String>,
     },
     /// The request's idempotency key belongs to this earlier job.
     Repeated(JobId),
@@ -158,7 +162,7 @@ impl LockedRequest<'_> {
         writes: Vec<Write<'_>>,
         stored: Result<HashMap<DocumentId, Stored>, TooMuchToPatch>,
     ) -> Result<Acceptance> {
-        let WriteJob { job: new_job, kind, backlog_cap, .. } = self.request;
+        let WriteJob { job: new_job, kind, backlog_cap, awaited_by, .. } = self.request;
         let planned = stored.and_then(|stored| {
             let sync = self.gate.sync_under_way;
             let noted = sync.map(|sync| syncs::note_ids(sync, new_job, &writes, &stored));
@@ -194,6 +198,7 @@ impl LockedRequest<'_> {
             first_receipt: ReceiptId { job, position: 0 },
             lane: Lane::for_request(queued),
             has_dead_letters: self.gate.has_dead_letters,
+            awaited_by: *awaited_by,
         };
         let refused = dead_letters::refused_writes(&plan, self.submitted, free.payloads);
         let mut statements = Vec::from_iter(noted);
@@ -218,9 +223,10 @@ impl LockedRequest<'_> {
         let last = (insert_job, receipts::record_refused_writes(job, &plan), statements, charge);
         let (created_at, _, _, charged) = transaction.commit(last).await?;
 
+        let returned = std::mem::take(&mut plan.returned);
         let receipts = ReceiptRecord::of_plan(job, index, plan);
         let job = JobRecord::accepted(job, index, kind, created_at, &receipts);
-        Ok(Acceptance::New { job, receipts, charged: charged.unwrap_or_default() })
+        Ok(Acceptance::New { job, receipts, charged: charged.unwrap_or_default(), returned })
     }
 
     /// Cuts the plan down to what is left of the allowance for free writes, and returns what it

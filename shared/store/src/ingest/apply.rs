@@ -4,7 +4,7 @@ use penstock_domain::{
     plan::{PlannedDocument, WritePlan},
     queue::Lane,
 };
-use penstock_wire::{DocumentId, IndexId, JobId, ReceiptId};
+use penstock_wire::{DocumentId, IndexId, JobId, KeyId, ReceiptId};
 
 use super::dead_letters::{self, RefusedWrite};
 use crate::{
@@ -22,6 +22,8 @@ pub(crate) struct PlanTarget {
     pub lane: Lane,
     /// False if the index is known to have none, which saves looking for them.
     pub has_dead_letters: bool,
+    /// The key whose searches wait for the writes.
+    pub awaited_by: Option<KeyId>,
 }
 
 statements! {
@@ -44,7 +46,7 @@ pub(crate) async fn apply_plan(
     plan: &WritePlan,
     refused: &[RefusedWrite<'_>],
 ) -> Result<()> {
-    let PlanTarget { index, first_receipt, lane, .. } = target;
+    let PlanTarget { index, first_receipt, lane, awaited_by, .. } = target;
     let size = |row: &PlannedDocument| row.document.as_ref().map_or(0, |it| it.body.len());
     transaction
         .append_in_chunks(statements, &plan.documents, size, |rows| store(target, rows))
@@ -57,7 +59,7 @@ pub(crate) async fn apply_plan(
         dead_letters::insert_refused(index, first_receipt.job, writes.to_vec())
     };
     transaction.append_in_chunks(statements, refused, size, insert).await?;
-    statements.extend(outbox::enqueue(index, first_receipt, lane, plan));
+    statements.extend(outbox::enqueue(index, first_receipt, lane, awaited_by, plan));
     Ok(())
 }
 

@@ -8,6 +8,7 @@
 
 use penstock_domain::{
     allowance::{Payloads, replay_payload},
+    format::DirtyValues,
     plan::{Outcome, WritePlan},
     queue::Settlement,
     write::{Operation, Submitted},
@@ -26,6 +27,8 @@ input_row! {
         /// `None` if it cannot be replayed.
         operation: Option<Operation>,
         payload: Option<&'a str>,
+        /// Set if the payload is in Typesense's format.
+        dirty_values: Option<DirtyValues>,
     }
 }
 
@@ -52,7 +55,7 @@ const IN_USE: &str = "(SELECT state <> 'retired' FROM collections WHERE id = col
 statements! {
     pub(crate) fn insert_refused(index: IndexId, job: JobId, writes: Vec<RefusedWrite>) = "
         INSERT INTO dead_letters
-            (index_id, job_id, position, document_id, errors, source_version, operation, payload)
+            (index_id, job_id, position, document_id, errors, source_version, operation, payload, dirty_values)
         SELECT {index}, {job}, * FROM {writes}";
 
     /// One probe for each id: given a long list of them, the planner would scan the index's rows.
@@ -120,6 +123,7 @@ pub(super) fn refused_writes<'a>(
             source_version: *version,
             operation: replayable.then_some(write.operation),
             payload,
+            dirty_values: write.format.dirty_values(),
         })
     });
     refused.collect()

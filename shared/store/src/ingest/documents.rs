@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
+use penstock_domain::json::{self, Entry};
 use penstock_wire::{DocumentId, DocumentState, IndexId, JobId, Status, WriteError, limits};
 use serde_json::value::RawValue;
 
@@ -133,7 +134,11 @@ impl Ingest {
             let Some(mut body) = row.body else {
                 return Ok(DocumentPage { documents, next_after: last });
             };
-            if let Some(version) = row.source_version {
+            // A document from Typesense's routes may have a `_version` of its own.
+            let has_own = |entries: Vec<Entry>| json::value_of(&entries, "_version").is_some();
+            let has_own =
+                || body.contains(r#""_version":"#) && json::entries(&body).is_ok_and(has_own);
+            if let Some(version) = row.source_version.filter(|_| !has_own()) {
                 body.insert_str(body.len() - 1, &format!(r#","_version":{version}"#));
             }
             documents.push(RawValue::from_string(body)?);

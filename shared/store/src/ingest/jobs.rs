@@ -1,7 +1,10 @@
 //! Jobs. Each request that writes or starts a run is one job.
 
 use chrono::{DateTime, Utc};
-use penstock_domain::{plan::WritePlan, run::RunState};
+use penstock_domain::{
+    plan::WritePlan,
+    run::{MOST_FAILED_RECEIPTS, RunState},
+};
 use penstock_wire::{
     Counts, DocumentId, IndexId, JobId, OrganizationId, Progress, Results, Status, WriteError,
 };
@@ -158,8 +161,18 @@ impl JobRecord {
         let pending = if ended { pending } else { pending.max(progress.total - progress.done) };
         let total = if error.is_some() { progress.done } else { progress.total };
         self.counts = Counts::new(total.max(pending + failed), pending, failed);
-        if let RunState::Sync(_) = state {
-            self.results.deleted = queued.into();
+        match state {
+            RunState::Sync(_) => self.results.deleted = queued.into(),
+            RunState::DeleteByFilter(by_filter) | RunState::UpdateByFilter(by_filter) => {
+                // Not every document that could not take a patch has a receipt.
+                let failed = failed + (by_filter.failed - MOST_FAILED_RECEIPTS).max(0);
+                self.counts = Counts::new(self.counts.total, pending, failed);
+                self.results = by_filter.results;
+                if self.status == Status::Complete {
+                    self.status = self.counts.status();
+                }
+            }
+            _ => {}
         }
         Self { progress: Some(progress), error, ..self }
     }

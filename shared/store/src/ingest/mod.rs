@@ -2,6 +2,7 @@
 
 pub(crate) mod accept;
 pub(crate) mod apply;
+pub(crate) mod by_filter;
 pub(crate) mod dead_letters;
 pub(crate) mod documents;
 pub(crate) mod gate;
@@ -11,17 +12,20 @@ pub(crate) mod lookalikes;
 pub(crate) mod one_call;
 pub(crate) mod receipts;
 pub(crate) mod replay;
+pub(crate) mod scan;
 pub(crate) mod small_request;
 pub(crate) mod stored;
 pub(crate) mod syncs;
 
 pub use accept::{Acceptance, WriteJob, Writes};
+pub use by_filter::{ByFilter, FilterJob, WrittenBatch};
 pub use documents::{DatedBody, DocumentPage, Lookup};
 pub use gate::NewJob;
 pub use idempotency::Idempotency;
 pub use jobs::JobRecord;
 pub use lookalikes::Spellings;
 pub use receipts::ReceiptRecord;
+pub use scan::{Scan, StoredDocument};
 
 /// The store's operations on writes.
 #[derive(Clone)]

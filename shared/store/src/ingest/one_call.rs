@@ -10,7 +10,9 @@ use std::{collections::HashMap, time::Duration};
 use chrono::{DateTime, Utc};
 use futures_util::future::join_all;
 use penstock_domain::{queue::Lane, write::Write};
-use penstock_wire::{CollectionId, DocumentId, IndexId, JobId, OrganizationId, ReceiptId, Status};
+use penstock_wire::{
+    CollectionId, DocumentId, IndexId, JobId, KeyId, OrganizationId, ReceiptId, Status,
+};
 
 use super::{
     Ingest,
@@ -43,14 +45,15 @@ statements! {
     #[expect(clippy::too_many_arguments, reason = "one for each of the function's")]
     fn accept_in_one_call(
         organization: OrganizationId, index: IndexId, collection: CollectionId, revision: i32, kind: &str,
-        are_deletes: bool, not_after: Option<DateTime<Utc>>, backlog_cap: i64, stripes: Option<Vec<i32>>,
+        are_deletes: bool, not_after: Option<DateTime<Utc>>, backlog_cap: i64, awaited_by: Option<KeyId>,
+        stripes: Option<Vec<i32>>,
         jobs: Vec<JobId>, keys: Vec<Option<&str>>, fingerprints: Vec<Option<&[u8]>>, sizes: Vec<i32>,
         lanes: Vec<Lane>, writers: Vec<JobId>, places: Vec<i32>, ids: Vec<&DocumentId>,
         versions: Vec<Option<i64>>, hashes: Vec<Option<&[u8]>>, bodies: Vec<Option<&str>>,
     ) -> One<CallRow> = "
         SELECT * FROM accept_in_one_call(
             {organization}, {index}, {collection}, {revision}, {kind}, {are_deletes}, {not_after}, {backlog_cap},
-            {stripes}, {jobs}, {keys}, {fingerprints}, {sizes}, {lanes},
+            {awaited_by}, {stripes}, {jobs}, {keys}, {fingerprints}, {sizes}, {lanes},
             {writers}, {places}, {ids}, {versions}, {hashes}, {bodies})";
 }
 
@@ -71,6 +74,7 @@ impl Ingest {
             kind: request.kind,
             are_deletes: small.writes.iter().all(|write| write.content.is_none()),
             backlog_cap: request.backlog_cap,
+            awaited_by: request.awaited_by,
         };
         let call = async move |requests: Vec<SmallRequest>| {
             let calls = split_into_calls(&requests).into_iter();
@@ -121,6 +125,7 @@ impl Common {
             self.are_deletes,
             each().map(|request| request.arrived_at + TIME_TO_LOCK).min(),
             self.backlog_cap,
+            self.awaited_by,
             Stripes::of(writes().map(|write| &write.id)).0,
             each().map(|request| request.job).collect(),
             each().map(|request| Some(request.idempotency.as_ref()?.0.as_str())).collect(),
@@ -153,7 +158,11 @@ impl Common {
             };
             let receipts: Vec<_> = (0..).zip(writes).map(receipt).collect();
             let job = JobRecord::accepted(id, self.index, self.kind, created_at, &receipts);
-            (id, Ok(Acceptance::New { job, receipts, charged: charged.clone() }))
+            let asking = writes.iter().enumerate().filter(|(_, write)| write.returns_document);
+            let returned = asking
+                .filter_map(|(position, write)| Some((position, write.content.clone()?.body)))
+                .collect();
+            (id, Ok(Acceptance::New { job, receipts, charged: charged.clone(), returned }))
         };
         requests.iter().map(accept).collect()
     }

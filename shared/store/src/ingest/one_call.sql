@@ -6,7 +6,7 @@
 -- the jobs that are the reason. `results` has an item for each write.
 CREATE OR REPLACE FUNCTION accept_in_one_call(
     owner uuid, of_index uuid, known_collection uuid, known_revision integer, of_kind text,
-    are_deletes boolean, not_after timestamptz, default_cap bigint, stripes integer[],
+    are_deletes boolean, not_after timestamptz, default_cap bigint, awaiting_key uuid, stripes integer[],
     jobs uuid[], keys text[], fingerprints bytea[], sizes integer[], lanes text[],
     writers uuid[], places integer[], ids text[], versions bigint[], hashes bytea[], bodies text[],
     OUT declined uuid[], OUT created_at timestamptz, OUT results smallint[],
@@ -75,8 +75,8 @@ BEGIN
               FROM (SELECT unnest(jobs) AS job, unnest(keys) AS key, unnest(fingerprints) AS fingerprint,
                            unnest(sizes) AS size, unnest(lanes)::lane AS lane) listed) counted
     ), queued AS (
-        INSERT INTO outbox (index_id, job_id, deferred, first_position, lane, positions, document_ids)
-        SELECT of_index, job, false, 0, lane, positions, document_ids FROM requests
+        INSERT INTO outbox (index_id, job_id, deferred, first_position, lane, positions, document_ids, awaited_by)
+        SELECT of_index, job, false, 0, lane, positions, document_ids, awaiting_key FROM requests
     )
     INSERT INTO jobs
         (id, organization_id, index_id, kind, idempotency_key, fingerprint, document_ids, results, created_at)

@@ -1,7 +1,10 @@
 //! Lists an index's failures, and chooses those that a replay submits again.
 
 use chrono::{DateTime, Utc};
-use penstock_domain::write::{Operation, Submitted};
+use penstock_domain::{
+    format::{DirtyValues, Format},
+    write::{Operation, Submitted},
+};
 use penstock_wire::{DocumentId, Failure, IndexId, JobId, ReceiptId, WriteError, limits};
 use uuid::Uuid;
 
@@ -27,6 +30,7 @@ result_row! {
         document_id: DocumentId,
         operation: Operation,
         payload: Option<String>,
+        dirty_values: Option<DirtyValues>,
     }
 }
 
@@ -73,7 +77,7 @@ statements! {
             WINDOW so_far AS (ORDER BY first, place, document_id ROWS UNBOUNDED PRECEDING)
         )
         SELECT f.* FROM chosen, LATERAL (
-            SELECT document_id, operation, payload, failed_at, position FROM listed_failures
+            SELECT document_id, operation, payload, dirty_values, failed_at, position FROM listed_failures
             WHERE index_id = {index} AND document_id = chosen.document_id AND operation IS NOT NULL
             OFFSET 0
         ) f
@@ -115,7 +119,9 @@ pub(super) fn choose(index: IndexId, only: Option<Vec<String>>) -> Statement<Vec
 }
 
 impl From<Replayed> for Submitted<'_> {
-    fn from(Replayed { document_id, operation, payload }: Replayed) -> Self {
-        Self::new(operation, Some(document_id), payload.unwrap_or_default())
+    fn from(Replayed { document_id, operation, payload, dirty_values }: Replayed) -> Self {
+        let mut write = Self::new(operation, Some(document_id), payload.unwrap_or_default());
+        write.format = dirty_values.map_or(Format::Native, Format::Typesense);
+        write
     }
 }

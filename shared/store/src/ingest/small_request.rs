@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use chrono::{DateTime, Utc};
 use penstock_domain::{document::Document, write::Write};
-use penstock_wire::{CollectionId, DocumentId, IndexId, JobId, OrganizationId};
+use penstock_wire::{CollectionId, DocumentId, IndexId, JobId, KeyId, OrganizationId};
 
 use super::accept::{Acceptance, WriteJob};
 use crate::db::SharedCalls;
@@ -28,6 +28,7 @@ pub(crate) struct Common {
     pub kind: &'static str,
     pub are_deletes: bool,
     pub backlog_cap: i64,
+    pub awaited_by: Option<KeyId>,
 }
 
 /// Upserts or deletes of distinct documents. It owns them, since a shared call may outlive its caller.
@@ -44,6 +45,7 @@ pub(crate) struct SmallWrite {
     pub version: Option<i64>,
     /// `None` for a delete.
     pub content: Option<Document>,
+    pub returns_document: bool,
 }
 
 impl SmallRequest {
@@ -63,6 +65,7 @@ impl SmallRequest {
             id: write.id.clone(),
             version: write.version,
             content: write.content.cloned(),
+            returns_document: write.returns_document,
         });
         Some(Self {
             job: JobId::generate(),
@@ -110,6 +113,7 @@ mod tests {
             id: DocumentId::trusted(id.to_string()),
             version: None,
             content: None,
+            returns_document: false,
         };
         SmallRequest {
             job: JobId::generate(),

@@ -76,6 +76,11 @@ impl<'a> NamedDocuments<'a> {
         Self(documents)
     }
 
+    /// Names documents whose bodies are needed. `ids` are distinct and in order.
+    pub fn with_bodies(ids: impl Iterator<Item = &'a DocumentId>) -> Self {
+        Self(ids.map(|id| Named { id, needs_body: true, hash: None, version: None }).collect())
+    }
+
     /// Locks the documents and reads their states, each with its body if a write patches it.
     pub fn lock_and_read(&self, index: IndexId) -> Statement<Vec<ReadRow>> {
         let documents = || self.0.iter();

@@ -41,7 +41,7 @@ result_row! {
 }
 
 decode_fields!(Document { body, hash });
-decode_fields!(QueuedWrite { receipt, lane, queued_at, deferred, first_position });
+decode_fields!(QueuedWrite { receipt, lane, queued_at, deferred, first_position, awaited_by });
 decode_fields!(Repair { reason, passes, revision });
 
 statements! {

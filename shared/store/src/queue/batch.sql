@@ -6,7 +6,7 @@ CREATE OR REPLACE FUNCTION read_due_tasks(
 ) RETURNS TABLE (
     document_id text, attempts smallint,
     job_id uuid, "position" integer, lane text, queued_at timestamptz, deferred boolean, first_position integer,
-    reason text, passes smallint, revision integer,
+    awaited_by uuid, reason text, passes smallint, revision integer,
     body text, hash bytea, writer_job uuid, writer_position integer, rejected boolean, bytes_before bigint
 ) LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
 #variable_conflict use_column
@@ -18,7 +18,8 @@ BEGIN
         SELECT head.*, NULL AS reason, NULL::smallint AS passes, NULL::int AS revision
         FROM unnest(ARRAY['small', 'bulk', 'retry']::lane[]) AS each_lane, LATERAL (
             SELECT row_number() OVER () AS place, * FROM (
-                SELECT document_id, attempts, job_id, position, lane, queued_at, deferred, first_position
+                SELECT document_id, attempts, job_id, position, lane, queued_at, deferred, first_position,
+                       awaited_by
                 FROM (SELECT * FROM outbox
                       WHERE index_id = of_index AND lane = each_lane AND due_at <= clock()
                         AND (SELECT state = 'live' FROM target)
@@ -30,7 +31,7 @@ BEGIN
             WHERE half IS NULL OR hashtext(document_id) & 1 = half LIMIT most_tasks
         ) head
         UNION ALL (
-            SELECT row_number() OVER (), document_id, attempts, NULL, NULL, NULL, NULL, NULL, NULL,
+            SELECT row_number() OVER (), document_id, attempts, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
                    reason, passes, revision
             FROM (SELECT * FROM repairs
                   WHERE collection_id = of_collection AND due_at <= clock() AND EXISTS (SELECT FROM target)
@@ -41,7 +42,7 @@ BEGIN
     )
     SELECT * FROM (
         SELECT document_id, attempts, due.job_id, due.position, lane::text, queued_at, deferred,
-               first_position, reason, passes, revision, d.*,
+               first_position, awaited_by, reason, passes, revision, d.*,
                (SELECT true FROM dead_letters WHERE collection_id = of_collection
                   AND document_id = due.document_id) IS NOT NULL,
                coalesce(sum(octet_length(body))

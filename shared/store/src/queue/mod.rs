@@ -1,5 +1,6 @@
 //! The queue: the work that waits for each index, whose turn it is, and the record of a turn.
 
+pub(crate) mod awaited;
 pub(crate) mod backlog;
 pub(crate) mod batch;
 pub(crate) mod lease;
@@ -9,6 +10,7 @@ pub(crate) mod schedule;
 pub(crate) mod settle;
 pub(crate) mod throughput;
 
+pub use awaited::SearchTarget;
 pub use lease::{Lease, Release};
 pub use settle::Settled;
 

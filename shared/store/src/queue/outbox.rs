@@ -11,7 +11,7 @@ use penstock_domain::{
     plan::WritePlan,
     queue::{Lane, QueuedWrite, Settlement, TaskOutcome},
 };
-use penstock_wire::{DocumentId, FailureCode, IndexId, JobId, ReceiptId, WriteError};
+use penstock_wire::{DocumentId, FailureCode, IndexId, JobId, KeyId, ReceiptId, WriteError};
 
 use crate::{
     db::{One, Statement, input_row, statements},
@@ -43,14 +43,17 @@ input_row! {
         document_id: &'a DocumentId,
         queued_at: DateTime<Utc>,
         attempts: i16,
+        awaited_by: Option<KeyId>,
         /// `None` for a write that waits for a vector.
         pause: Option<Duration>,
     }
 }
 
 statements! {
-    fn insert(index: IndexId, job: JobId, lane: Lane, positions: Vec<i32>, ids: Vec<&DocumentId>) = "
-        SELECT enqueue({index}, {job}, {lane}, {positions}, {ids})";
+    fn insert(
+        index: IndexId, job: JobId, lane: Lane, positions: Vec<i32>, ids: Vec<&DocumentId>,
+        awaited_by: Option<KeyId>,
+    ) = "SELECT enqueue({index}, {job}, {lane}, {positions}, {ids}, {awaited_by})";
 
     pub(crate) fn change_counts(index: IndexId, documents: i64, backlog: i64) =
         "SELECT change_counts({index}, {documents}, {backlog})";
@@ -67,10 +70,10 @@ statements! {
     /// A waiting write is dated as it was queued, so that it returns to its place in line.
     fn defer(index: IndexId, writes: Vec<Deferred>) = "
         INSERT INTO outbox (index_id, job_id, deferred, first_position, positions, document_ids,
-                            queued_at, attempts, lane, due_at)
+                            queued_at, attempts, lane, due_at, awaited_by)
         SELECT {index}, job_id, true, position, ARRAY[position], ARRAY[document_id], queued_at, attempts,
                CASE WHEN pause IS NULL THEN 'waiting' ELSE 'retry' END::lane,
-               coalesce(clock() + pause, queued_at)
+               coalesce(clock() + pause, queued_at), awaited_by
         FROM {writes}";
 
     /// Puts the waiting writes of these documents back in line: in the small lane if they are `urgent`.
@@ -98,11 +101,12 @@ pub(crate) fn enqueue(
     index: IndexId,
     first: ReceiptId,
     lane: Lane,
+    awaited_by: Option<KeyId>,
     plan: &WritePlan,
 ) -> Option<Statement> {
     let queued = plan.queued().map(|(place, id)| (first.position + place as i32, id));
     let (positions, ids): (Vec<_>, Vec<_>) = queued.unzip();
-    (!positions.is_empty()).then(|| insert(index, first.job, lane, positions, ids))
+    (!positions.is_empty()).then(|| insert(index, first.job, lane, positions, ids, awaited_by))
 }
 
 /// Gives each write of a settled batch its outcome: it leaves the outbox, fails, or is deferred.
@@ -110,7 +114,8 @@ pub(super) fn settle(index: IndexId, settlement: &Settlement) -> Vec<Statement> 
     let (mut leaving, mut deferred, mut failed) = (Vec::new(), Vec::new(), Vec::new());
     for (task, outcome) in &settlement.tasks {
         let Some(write) = task.write() else { continue };
-        let (QueuedWrite { first_position, queued_at, .. }, document_id) = (*write, &task.document);
+        let (QueuedWrite { first_position, queued_at, awaited_by, .. }, document_id) =
+            (*write, &task.document);
         let ReceiptId { job: job_id, position } = write.receipt;
         match *outcome {
             TaskOutcome::Kept => continue,
@@ -130,6 +135,7 @@ pub(super) fn settle(index: IndexId, settlement: &Settlement) -> Vec<Statement> 
                     document_id,
                     queued_at,
                     attempts,
+                    awaited_by,
                     pause,
                 });
             }

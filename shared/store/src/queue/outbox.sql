@@ -1,9 +1,10 @@
 -- Adds a row with these pending writes of a job.
-CREATE OR REPLACE FUNCTION enqueue(of_index uuid, job uuid, in_lane text, places integer[], ids text[])
-RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+CREATE OR REPLACE FUNCTION enqueue(
+    of_index uuid, job uuid, in_lane text, places integer[], ids text[], awaiting_key uuid
+) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
-    INSERT INTO outbox (index_id, job_id, deferred, first_position, lane, positions, document_ids)
-    VALUES (of_index, job, false, places[1], in_lane::lane, places, ids);
+    INSERT INTO outbox (index_id, job_id, deferred, first_position, lane, positions, document_ids, awaited_by)
+    VALUES (of_index, job, false, places[1], in_lane::lane, places, ids, awaiting_key);
 END $$;
 
 -- Takes writes out of their rows, and deletes the rows that are then empty. The arrays have an item

@@ -1,7 +1,7 @@
 //! Starts runs. Each start holds all of the index's document locks, so starts never race.
 //!
-//! A refresh starts in the transaction that adds its fields, in `catalog/fields.rs`, and the run of a
-//! rule in `catalog/rules.rs`.
+//! A refresh starts in the transaction that adds its fields, in `catalog/fields.rs`, the run of a
+//! rule in `catalog/rules.rs`, and that of writes by filter in `ingest/by_filter.rs`.
 
 use penstock_domain::{
     run::{
@@ -45,7 +45,7 @@ statements! {
         )
         INSERT INTO runs (job_id, index_id, kind, state) VALUES ({id}, {index}, {kind}, {state})";
 
-    fn unfinished(index: IndexId) -> Vec<Run> =
+    pub(crate) fn unfinished(index: IndexId) -> Vec<Run> =
         "SELECT * FROM runs WHERE index_id = {index} AND ended_at IS NULL";
 
     fn schemas(index: IndexId) -> Option<Schemas> = "
@@ -78,7 +78,7 @@ impl Runs {
         &self,
         index: &IndexRecord,
         idempotency: Option<Idempotency<'_>>,
-        options: Reindex,
+        mut options: Reindex,
     ) -> Result<JobId> {
         if options.rollback
             && (options.fields.is_some() || options.options != IndexOptions::default())
@@ -95,7 +95,14 @@ impl Runs {
         if let Some(running) = runs.iter().find(|run| run.state.building().is_some()) {
             return transaction.rollback(Err(Error::ReindexRunning(running.job))).await;
         }
+        // The stored versions belong to the index, and so the version field outlasts a rollback.
+        let own = schemas.as_ref().and_then(|it| it.schema.options().version_field.clone());
+        let own = own.unwrap_or_default();
+        let given = options.options.version_field.replace(own.clone());
         let schema = match schemas {
+            _ if given.is_some_and(|given| given != own) => Err(Error::invalid(
+                "versionField is changed by a PATCH of the index, with no reindex",
+            )),
             Some(Schemas { schema, .. }) if !options.rollback => {
                 schema.for_reindex(options.fields, options.options).map_err(Error::invalid)
             }

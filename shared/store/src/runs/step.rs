@@ -104,7 +104,7 @@ statements! {
     fn end_with_warnings(jobs: Vec<JobId>, state: &RunState, live: CollectionId, saved: JobId) = "
         UPDATE runs SET state = {state}, ended_at = clock(), error = (
             SELECT json_build_object('code', 'rejected', 'message', message) FROM warnings w
-            WHERE collection_id = {live} AND w.job_id = runs.job_id)
+            WHERE collection_id = {live} AND w.job_id = runs.job_id LIMIT 1)
         WHERE job_id = ANY ({jobs}) AND (ended_at IS NULL OR job_id = {saved})";
 
     fn set_audit_held(live: CollectionId, held: bool) =
@@ -221,6 +221,7 @@ async fn write(
         first_receipt,
         lane: Lane::Bulk,
         has_dead_letters: true,
+        awaited_by: None,
     };
     apply::apply_plan(transaction, &mut statements, target, &plan, &[]).await?;
     // The index gets its next turn when the lease is released.

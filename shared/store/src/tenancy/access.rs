@@ -1,7 +1,8 @@
 //! What the lookup of a key tells about a request: who it is from, and what it may use.
 
 use chrono::{DateTime, Utc};
-use penstock_wire::{EngineId, IndexId, IndexRef, KeyId, OrganizationId, Scope};
+use penstock_domain::{name::IndexName, rights::Rights};
+use penstock_wire::{EngineId, IndexId, KeyId, OrganizationId, Scope};
 use tokio_postgres::Row;
 use uuid::Uuid;
 
@@ -19,10 +20,29 @@ pub struct Caller {
     pub organization: OrganizationId,
     pub scopes: Vec<Scope>,
     pub binding: Binding,
+    /// Set for a key that was made on Typesense's routes. There these count, and not its scopes.
+    pub rights: Option<Rights>,
     /// The fields that its key hides from searches.
     pub hidden_fields: Vec<String>,
     /// When the key was checked, by the database's clock, which every instance shares.
     pub checked_at: DateTime<Utc>,
+}
+
+impl Caller {
+    /// Whether its rights, if it has any, cover the collection or the alias with this name.
+    pub fn may_name(&self, collection: &str) -> bool {
+        self.rights.as_ref().is_none_or(|rights| rights.allows_collection(collection))
+    }
+}
+
+/// The index that a request's path names, which is looked up together with its key.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum IndexLookup {
+    None,
+    /// An alias leads to its target.
+    Current(IndexName),
+    /// An alias may still lead to its previous index.
+    ForSearch(IndexName),
 }
 
 /// How a request names its key.
@@ -30,7 +50,7 @@ pub struct Caller {
 pub enum KeyLookup {
     /// By the key's SHA-256. The request counts against its rate limit.
     ByHash([u8; 32]),
-    /// By the id in a token. Nothing is counted, since the token may yet prove forged.
+    /// By the id that a token or a scoped key leads to. Nothing is counted, since a token may be forged.
     ById(KeyId),
 }
 
@@ -45,6 +65,8 @@ pub struct Access {
     pub rate: Option<Rate>,
     /// `None` if the organization has no such index.
     pub index: Option<IndexRecord>,
+    /// False if a search cannot simply read that index now: see `SearchTarget`.
+    pub index_is_ready: bool,
 }
 
 /// The state of a key's rate limit over the last minute, this request included.
@@ -58,7 +80,7 @@ pub struct Rate {
 }
 
 /// Lookups of the same key and index that wait to share a call.
-pub(crate) type SharedLookups = SharedCalls<(KeyLookup, Option<IndexRef>), (), Option<Access>>;
+pub(crate) type SharedLookups = SharedCalls<(KeyLookup, IndexLookup), (), Option<Access>>;
 
 result_row! {
     struct BindingRow { bound_to: Uuid, bound_to_engine: bool }
@@ -70,10 +92,19 @@ decode_fields!(Caller {
     organization: caller_id,
     scopes,
     binding,
+    rights,
     hidden_fields,
     checked_at
 });
-decode_fields!(Access { caller, key_hash, allowed_origins, rate_limit, rate, index });
+decode_fields!(Access {
+    caller,
+    key_hash,
+    allowed_origins,
+    rate_limit,
+    rate,
+    index,
+    index_is_ready
+});
 
 impl Decode for Binding {
     fn decode(row: &Row, column: &str) -> Result<Option<Self>> {

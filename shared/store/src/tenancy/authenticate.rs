@@ -1,23 +1,35 @@
 //! Finds out who is calling, counts the request and looks up the index that it names, in one round trip.
 
-use penstock_wire::{IndexId, IndexRef, KeyId, Slug};
+use penstock_domain::name::IndexName;
+use penstock_wire::{IndexId, KeyId, Slug};
 
 use super::{
     Tenancy,
-    access::{Access, KeyLookup, Rate},
+    access::{Access, IndexLookup, KeyLookup, Rate},
 };
 use crate::{
-    catalog::indexes::id_or_slug,
-    db::{One, statements},
+    db::{One, Statement, statements},
     error::Result,
 };
 
 statements! {
     fn authenticate(
-        hash: Option<&[u8]>, key: Option<KeyId>, index_id: Option<IndexId>, slug: Option<&Slug>,
+        hash: Option<&[u8]>, key: Option<KeyId>, id: Option<IndexId>, slug: Option<&Slug>,
+        name: Option<&IndexName>,
     ) -> Option<Access> = "
-        SELECT *, clock() AS checked_at FROM authenticate({hash}, {key})
-        LEFT JOIN LATERAL find_index(caller_id, {index_id}, {slug}) ON true";
+        SELECT *, clock() AS checked_at, true AS index_is_ready FROM authenticate({hash}, {key})
+        LEFT JOIN LATERAL find_index(caller_id, {id}, {slug}, {name}) ON true";
+
+    /// A key that can only search has no changes of its own to look for.
+    fn authenticate_search(
+        hash: Option<&[u8]>, key: Option<KeyId>, id: Option<IndexId>, slug: &Slug, name: &IndexName,
+    ) -> Option<Access> = "
+        SELECT caller.*, (index).*, clock() AS checked_at,
+               (is_filling OR awaits_own_changes) IS NOT TRUE AS index_is_ready
+        FROM authenticate({hash}, {key}) caller
+        LEFT JOIN LATERAL find_for_search(
+            caller_id, {id}, {slug}, {name},
+            CASE WHEN scopes <> '{{search}}' OR rights IS NOT NULL THEN key_id END, clock()) ON true";
 
     fn count_request(key: KeyId, limit: i32) -> One<Option<Rate>> =
         "SELECT {limit} AS rate_limit, * FROM count_request({key}, {limit})";
@@ -29,23 +41,18 @@ impl Tenancy {
     pub async fn authenticate(
         &self,
         lookup: KeyLookup,
-        index: Option<&IndexRef>,
+        index: IndexLookup,
     ) -> Result<Option<Access>> {
-        let (hash, key) = match &lookup {
-            KeyLookup::ByHash(hash) => (Some(&hash[..]), None),
-            KeyLookup::ById(key) => (None, Some(*key)),
-        };
-        let (index_id, slug) = index.map(id_or_slug).unwrap_or_default();
-        let (db, statement) = (self.db.clone(), authenticate(hash, key, index_id, slug));
+        let (db, statement) = (self.db.clone(), statement(&lookup, &index));
         let call = async move |requests: Vec<()>| {
             let mut outcomes = vec![db.query(statement).await; requests.len()];
             // The statement has counted only the first.
             outcomes.iter_mut().skip(1).flatten().flatten().for_each(|access| access.rate = None);
             outcomes
         };
-        let mut found = self.lookups.join((lookup, index.cloned()), (), call).await?;
+        let mut found = self.lookups.join((lookup, index), (), call).await?;
         if let Some(Access { caller, rate_limit: Some(limit), rate: rate @ None, .. }) = &mut found
-            && hash.is_some()
+            && matches!(lookup, KeyLookup::ByHash(_))
         {
             *rate = self.count_request(caller.key, *limit).await?;
         }
@@ -55,5 +62,21 @@ impl Tenancy {
     /// Counts a token's request against its key, once the token has been verified.
     pub async fn count_request(&self, key: KeyId, limit: i32) -> Result<Option<Rate>> {
         self.db.query(count_request(key, limit)).await
+    }
+}
+
+fn statement(key: &KeyLookup, index: &IndexLookup) -> Statement<Option<Access>> {
+    let (hash, key) = match key {
+        KeyLookup::ByHash(hash) => (Some(&hash[..]), None),
+        KeyLookup::ById(key) => (None, Some(*key)),
+    };
+    match index {
+        IndexLookup::None => authenticate(hash, key, None, None, None),
+        IndexLookup::Current(name) => {
+            authenticate(hash, key, name.id(), Some(name.slug()), Some(name))
+        }
+        IndexLookup::ForSearch(name) => {
+            authenticate_search(hash, key, name.id(), name.slug(), name)
+        }
     }
 }

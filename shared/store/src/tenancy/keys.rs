@@ -30,12 +30,12 @@ statements! {
     fn insert_row(
         id: KeyId, organization: OrganizationId, name: &str, hash: &[u8], scopes: &Vec<Scope>,
         binding: Binding, rate_limit: Option<i32>, origins: &Option<Vec<String>>,
-        expires_at: Option<DateTime<Utc>>, hidden_fields: &Vec<String>,
+        expires_at: Option<DateTime<Utc>>, hidden_fields: &Vec<String>, prefix: &str, is_parent: bool,
     ) -> Option<Key> = "
         INSERT INTO api_keys (id, organization_id, name, hash, scopes, index_id, rate_limit_per_minute,
-                              allowed_origins, expires_at, hidden_fields)
+                              allowed_origins, expires_at, hidden_fields, prefix, is_parent)
         SELECT {id}, id, {name}, {hash}, {scopes}, {binding}, {rate_limit}, {origins}, {expires_at},
-               {hidden_fields}
+               {hidden_fields}, {prefix}, {is_parent}
         FROM organizations WHERE id = {organization} AND deleted_at IS NULL FOR SHARE
         RETURNING *, NULL AS secret";
 
@@ -104,5 +104,7 @@ pub(crate) fn insert(
         allowed_origins,
         *expires_at,
         &new.hidden_fields,
+        key::prefix(secret),
+        scopes == &[Scope::Search] && key::is_verifiable_from_hash(secret),
     )
 }

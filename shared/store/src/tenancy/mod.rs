@@ -8,14 +8,16 @@ pub(crate) mod keys;
 pub(crate) mod organizations;
 pub(crate) mod plans;
 pub(crate) mod search_settings;
+pub(crate) mod typesense_keys;
 pub(crate) mod usage;
 pub(crate) mod wallet;
 
-pub use access::{Access, Caller, KeyLookup, Rate};
+pub use access::{Access, Caller, IndexLookup, KeyLookup, Rate};
 pub use binding::Binding;
 pub use organizations::{NewOrganization, Organization};
 pub use plans::Plan;
 pub use search_settings::SearchSetting;
+pub use typesense_keys::{NewNumberedKey, NumberedKey, ParentKey};
 pub use usage::Charged;
 
 /// The store's operations on tenants.

@@ -35,6 +35,8 @@ pub struct SearchRequest<'a> {
     pub other_filters: &'a [Value],
     /// A token's filter, which limits what the caller may see. Its text is compared byte for byte.
     pub restriction: Option<&'a Filter>,
+    /// The `restriction` is a scoped search key's, and so may use all that a search's filter can.
+    pub is_scoped_key: bool,
     /// The names of the fields that the caller's key and token hide. `restriction` may name them.
     pub hidden: &'a [String],
     pub stop_words: &'a [String],
@@ -64,7 +66,8 @@ impl Search {
         let SearchRequest { target, refreshing, restriction, hidden, .. } = *request;
         let Target { schema, layout, .. } = target;
         let mut translator = Translator { layout, refreshing, ..Translator::new(schema) };
-        let restriction = restriction.map(|filter| translator.filter(filter, Purpose::Restriction));
+        let purpose = if request.is_scoped_key { Purpose::ScopedKey } else { Purpose::Restriction };
+        let restriction = restriction.map(|filter| translator.filter(filter, purpose));
         let restriction = restriction.transpose().map_err(invalid_token)?;
         let validates = request.parameters.get("validate_field_names").and_then(as_text);
         translator.skips_unknown_fields =

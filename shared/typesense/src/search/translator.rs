@@ -15,6 +15,9 @@ pub(crate) enum Purpose {
     Restriction,
     /// The filter of a token that is being created. Values that look like syntax are refused too.
     NewRestriction,
+    /// The filter of a scoped search key, which was written for Typesense. A clause that a token could
+    /// have with `:=` is a `Restriction`, and any other means what it does in a search.
+    ScopedKey,
 }
 
 impl Purpose {

@@ -8,7 +8,7 @@ use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode
 /// do not match if they are escaped.
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b':').remove(b'.').remove(b'-').remove(b'_');
 const DECODED_PATH: &AsciiSet = &SEGMENT.remove(b'/');
-const ENCODED_PATH: &AsciiSet = &DECODED_PATH.remove(b'%');
+const ENCODED_PATH: &AsciiSet = &DECODED_PATH.remove(b'%').remove(b'+');
 /// The characters that clients leave unescaped in a query although a URL may not hold them.
 const QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`');
 

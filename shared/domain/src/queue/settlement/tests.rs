@@ -16,6 +16,7 @@ fn write(position: i32) -> Source {
         queued_at,
         deferred: false,
         first_position: 0,
+        awaited_by: None,
     })
 }
 

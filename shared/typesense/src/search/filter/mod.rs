@@ -42,6 +42,11 @@ impl Translator<'_> {
 
     fn clause(&mut self, clause: &Clause, purpose: Purpose) -> Result<String, String> {
         let name = clause.field.as_str();
+        let purpose = match purpose {
+            Purpose::ScopedKey if self.can_compare_exactly(clause) => Purpose::Restriction,
+            Purpose::ScopedKey => Purpose::Search,
+            other => other,
+        };
         if name == "id" {
             return self
                 .id_clause(clause, purpose)
@@ -57,6 +62,20 @@ impl Translator<'_> {
         let Some(field) = self.field_unless_skipped(name)? else { return Ok(match_nothing()) };
         self.typed_clause(clause, field, purpose)
             .map_err(|reason| format!("field {name:?} is of type {}: {reason}", field.field_type))
+    }
+
+    /// Whether a clause compares whole texts that all have exact digests.
+    fn can_compare_exactly(&self, Clause { field, operator, values }: &Clause) -> bool {
+        let is_plain = |value: &Value| {
+            value.text.len() <= names::MAX_EXACT_BYTES
+                && value.in_quotation_marks().is_none()
+                && value.refuse_misplaced_operator().is_ok()
+                && (value.quoted || !value.text.ends_with('*'))
+        };
+        *operator == Operator::Equal
+            && self.schema.field(field).is_some_and(|it| it.field_type.kind == Kind::String)
+            && (self.schema.is_declared(field) || !self.schema.is_inside_indexed_object(field))
+            && values.iter().all(is_plain)
     }
 
     fn typed_clause(&mut self, clause: &Clause, field: &Field, purpose: Purpose) -> Written {
@@ -116,7 +135,7 @@ impl Translator<'_> {
             _ => {}
         }
         if purpose != Purpose::Restriction {
-            values.iter().try_for_each(text::refuse_misplaced_operator)?;
+            values.iter().try_for_each(Value::refuse_misplaced_operator)?;
             if values.iter().any(|value| value.text == "*" && !value.quoted) {
                 return match (purpose, operator) {
                     (Purpose::NewRestriction, _) => Err(text::TOKEN_SYNTAX_ERROR),

@@ -135,7 +135,7 @@ proptest! {
             Box::new(clause("title", Operator::Equal, &allowed)),
             Box::new(clause("new", Operator::Equal, "true")),
         );
-        let request = SearchRequest {
+        let request = SearchRequest { is_scoped_key: false,
             target: Target { collection, tenant, schema: &schema, layout: Layout::LATEST },
             name: "products",
             refreshing: &[],

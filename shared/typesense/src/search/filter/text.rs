@@ -35,8 +35,8 @@ enum TermForm {
 impl<'a> Term<'a> {
     fn parse(value: &'a Value, operator: Operator) -> Result<Self, &'static str> {
         let by_words = matches!(operator, Operator::Match | Operator::NotMatch);
-        refuse_misplaced_operator(value)?;
-        if let Some(text) = in_quotation_marks(value) {
+        value.refuse_misplaced_operator()?;
+        if let Some(text) = value.in_quotation_marks() {
             let is_phrase = by_words && value.text.starts_with('"') && text.trim().contains(' ');
             return Ok(Self {
                 text,
@@ -200,30 +200,4 @@ pub(super) fn exact_clause(clause: &Clause, purpose: Purpose) -> Written {
         }
     };
     Ok(format!("{EXACT}:[{}]", list(&clause.values, digest)?))
-}
-
-/// Refuses a value that was probably meant as an operator, and would be compared as text.
-pub(super) fn refuse_misplaced_operator(value: &Value) -> Result<(), &'static str> {
-    let text = value.text.as_str();
-    let is_bound = |c: char| c.is_alphanumeric() || c == '-';
-    let is_range = text.split_once("..").is_some_and(|(low, high)| {
-        low.trim_end().ends_with(is_bound) && high.trim_start().starts_with(is_bound)
-    });
-    if value.quoted {
-        Ok(())
-    } else if text.starts_with(['<', '>']) || is_range {
-        Err("comparisons and ranges need a number field; put text with <, > or .. in backticks")
-    } else if text.starts_with(['!', '=']) {
-        Err("the operators are :, :=, :! and :!=; put text that starts with ! or = in backticks")
-    } else if text.starts_with('"') && in_quotation_marks(value).is_none() {
-        Err("a quotation mark is not closed; put text with commas or quotation marks in backticks")
-    } else {
-        Ok(())
-    }
-}
-
-/// The text inside `"…"` or `'…'`. Between backticks those marks are a part of the value.
-fn in_quotation_marks(value: &Value) -> Option<&str> {
-    let inside = |mark| value.text.strip_prefix(mark)?.strip_suffix(mark);
-    inside('"').or(inside('\'')).filter(|_| !value.quoted)
 }

@@ -15,6 +15,7 @@ fn search(highlights: Highlights, token: Option<&str>) -> Search {
         (CollectionId(Default::default()), OrganizationId(Default::default()));
     let token = token.map(|text| filter::parse(text).expect("a filter"));
     let request = SearchRequest {
+        is_scoped_key: false,
         target: Target { collection, tenant, schema: &schema, layout: Layout::LATEST },
         name: "shop",
         refreshing: &[],

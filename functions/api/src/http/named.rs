@@ -3,14 +3,16 @@
 use std::{ops::Deref, str::FromStr};
 
 use penstock_domain::rule::check_id;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use crate::prelude::*;
+use super::problem::{Problem, Result};
 
 /// Up to 200 bytes of printable text.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(inline)]
-pub(super) struct Name(String);
+pub(crate) struct Name(String);
 
 impl TryFrom<String> for Name {
     type Error = String;
@@ -37,7 +39,7 @@ impl Deref for Name {
 }
 
 /// Gives a body the id in its path, unless it has another.
-pub(super) fn take_id(in_body: &mut String, in_path: &str) -> Result<()> {
+pub(crate) fn take_id(in_body: &mut String, in_path: &str) -> Result<()> {
     if !in_body.is_empty() && in_body != in_path {
         return Err(Problem::invalid("the id in the body differs from the id in the path"));
     }

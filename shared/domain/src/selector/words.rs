@@ -1,0 +1,106 @@
+//! Conditions such as `title:red shoe`, which ask for words in any order.
+//!
+//! Typesense's rules for splitting and folding words are fixed for ASCII. Beyond that they depend on
+//! the libraries that it was built with, so only words that fold to ASCII can be asked for, and a
+//! stored word with a character whose fate is not known leaves the answer open.
+
+use std::borrow::Cow;
+
+use penstock_wire::Field;
+use unicode_script::{Script, UnicodeScript};
+
+use super::{all, any};
+use crate::{fold::fold, schema::Schema};
+
+/// Typesense cuts a word at this length, unless its field says otherwise.
+const MAX_WORD_BYTES: usize = 100;
+/// Stands in a word for a character that Typesense may drop, keep, or spell in ASCII letters.
+const UNCERTAIN: char = char::REPLACEMENT_CHARACTER;
+
+/// Lists of words, all of one of which a field has to have.
+#[derive(Debug)]
+pub(super) struct Words {
+    alternatives: Vec<Vec<String>>,
+    separators: Vec<char>,
+    symbols: Vec<char>,
+}
+
+impl Words {
+    pub fn new(texts: &[&str], field: &Field, schema: &Schema) -> Result<Self, &'static str> {
+        let has_own_rules = field.stem
+            || field.locale.is_some()
+            || field.truncate_len.is_some()
+            || !field.token_separators.is_empty()
+            || !field.symbols_to_index.is_empty();
+        if has_own_rules {
+            return Err(
+                "only Typesense can split this field's words; compare whole values with :=",
+            );
+        }
+        let mut words = Self {
+            alternatives: Vec::new(),
+            separators: schema.options().token_separators.clone().unwrap_or_default(),
+            symbols: schema.options().symbols_to_index.clone().unwrap_or_default(),
+        };
+        for text in texts {
+            let wanted = words.split(text);
+            if wanted.is_empty() {
+                return Err("a value needs a letter or a digit");
+            } else if wanted.iter().any(|word| !word.is_ascii() || word.len() >= MAX_WORD_BYTES) {
+                return Err("only Typesense can match these words; compare whole values with :=");
+            }
+            words.alternatives.push(wanted);
+        }
+        Ok(words)
+    }
+
+    /// Whether a field with these texts matches, or `None` if that is not known.
+    pub fn are_in(&self, texts: &[Cow<str>]) -> Option<bool> {
+        let stored = Vec::from_iter(texts.iter().flat_map(|text| self.split(text)));
+        let is_stored = |wanted: &String| any(stored.iter().map(|word| is_same(word, wanted)));
+        any(self.alternatives.iter().map(|words| all(words.iter().map(is_stored))))
+    }
+
+    fn split(&self, text: &str) -> Vec<String> {
+        let is_kept = |c: char| c.is_ascii_alphanumeric() || self.symbols.contains(&c);
+        let splits =
+            |c: char| !is_kept(c) && (c == ' ' || c == '\n' || self.separators.contains(&c));
+        let spell = |word: &str| {
+            let mut spelled = String::new();
+            for character in word.chars() {
+                match character {
+                    _ if is_kept(character) => spelled.push(character.to_ascii_lowercase()),
+                    _ if character.is_ascii() => {}
+                    _ => push_beyond_ascii(&mut spelled, character),
+                }
+            }
+            spelled
+        };
+        text.split(splits).map(spell).filter(|word| !word.is_empty()).collect()
+    }
+}
+
+fn push_beyond_ascii(word: &mut String, character: char) {
+    let folded = fold(character.encode_utf8(&mut [0; 4]));
+    match character {
+        '\u{c0}'..='\u{17e}' if folded.is_ascii() => word.push_str(&folded),
+        // Dashes and quotation marks are dropped, as their ASCII forms are.
+        '–' | '—' | '‘' | '’' | '“' | '”' => {}
+        // These have no ASCII spelling, so their word is none that can be asked for.
+        _ if character >= '\u{1f300}' || is_of_another_script(character) => word.push(character),
+        _ => word.push(UNCERTAIN),
+    }
+}
+
+fn is_of_another_script(character: char) -> bool {
+    !matches!(character.script(), Script::Latin | Script::Common | Script::Inherited)
+}
+
+/// Whether a stored word is the ASCII word that is `wanted`, or `None` if it may be.
+fn is_same(stored: &str, wanted: &str) -> Option<bool> {
+    match stored.split_once(UNCERTAIN).zip(stored.rsplit_once(UNCERTAIN)) {
+        None => Some(stored == wanted),
+        Some(((start, _), (_, end))) if wanted.starts_with(start) && wanted.ends_with(end) => None,
+        Some(_) => Some(false),
+    }
+}
