@@ -8,6 +8,8 @@ pub struct Caller {
     pub url: String,
     pub key: String,
     http: Client,
+    /// It sends its key in Typesense's header, and not as a bearer token.
+    is_typesense_client: bool,
 }
 
 #[derive(Debug)]
@@ -23,11 +25,15 @@ impl Caller {
     pub fn new(url: &str, key: &str) -> Self {
         penstock_runtime::tls::install_provider();
         let http = Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        Self { url: url.to_owned(), key: key.to_owned(), http }
+        Self { url: url.to_owned(), key: key.to_owned(), http, is_typesense_client: false }
     }
 
     pub fn with_key(&self, key: &str) -> Self {
         Self { key: key.to_owned(), ..self.clone() }
+    }
+
+    pub fn as_typesense_client(&self) -> Self {
+        Self { is_typesense_client: true, ..self.clone() }
     }
 
     /// Starts a request. `path` may be one of the API's absolute links. An empty key sends no
@@ -35,7 +41,11 @@ impl Caller {
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let url = if path.starts_with('/') { format!("{}{path}", self.url) } else { path.into() };
         let request = self.http.request(method, url);
-        if self.key.is_empty() { request } else { request.bearer_auth(&self.key) }
+        match self.key.as_str() {
+            "" => request,
+            key if self.is_typesense_client => request.header("x-typesense-api-key", key),
+            key => request.bearer_auth(key),
+        }
     }
 
     pub async fn get(&self, path: &str) -> Reply {

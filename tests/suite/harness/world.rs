@@ -196,9 +196,12 @@ impl World {
 
     /// Calls Typesense itself, past the proxy.
     pub async fn typesense(&self, method: Method, path: &str, body: impl ToString) -> Reply {
-        let request = Caller::new(&self.typesense_url, "").request(method, path);
-        Reply::to(request.header("x-typesense-api-key", &self.typesense_key).body(body.to_string()))
-            .await
+        self.direct().send(method, path, body).await
+    }
+
+    /// A client of Typesense itself, past the proxy.
+    pub fn direct(&self) -> Caller {
+        Caller::new(&self.typesense_url, &self.typesense_key).as_typesense_client()
     }
 
     /// The release of the Typesense under test: 24 for 0.24.1, 29 for 29.0. A build with no number

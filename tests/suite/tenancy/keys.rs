@@ -16,7 +16,7 @@ async fn a_key_is_shown_once_stored_hashed_and_revoked_everywhere_at_once() {
         Served::start(world.command(&["serve", "--role", "api", "--log-level", "warn"])).await;
     let made = world.api.post("/v1/keys", json!({"name": "site", "scopes": ["search"]})).await.json;
     let secret = made["key"].as_str().unwrap();
-    assert!(secret.starts_with("ss_search_"));
+    assert!(secret.contains("_ss_search_"));
     assert!(!world.api.get("/v1/keys").await.text.contains(secret));
     assert_eq!(
         world.count(&format!("api_keys k WHERE k::text LIKE '%{}%'", &secret[10..])).await,

@@ -31,7 +31,7 @@ result_row! {
 
 statements! {
     fn find_obstacles(organization: OrganizationId, name: &IndexName, slug: &Slug) -> One<Obstacles> = "
-        SELECT EXISTS (SELECT FROM find_index({organization}, NULL, {slug}, NULL)) AS is_an_index,
+        SELECT EXISTS (SELECT FROM find_index({organization}, NULL, {slug})) AS is_an_index,
                (SELECT count(*) FROM aliases
                 WHERE organization_id = {organization} AND name <> {name}) AS other_aliases";
 

@@ -29,7 +29,7 @@ decode_fields!(IndexRecord {
     id: index_id,
     organization: organization_id,
     slug,
-    name,
+    name: index_name,
     alias,
     live,
     refreshing

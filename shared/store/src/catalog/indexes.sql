@@ -1,6 +1,6 @@
 -- Each index, deleted or not, with its live collection: `IndexRecord` in the code.
 CREATE OR REPLACE VIEW index_records AS
-SELECT i.id AS index_id, i.organization_id, i.slug, coalesce(i.name, i.slug) AS name,
+SELECT i.id AS index_id, i.organization_id, i.slug, coalesce(i.name, i.slug) AS index_name,
        i.created_at, i.deleted_at,
        (SELECT short_id FROM organizations WHERE id = i.organization_id) || '_' || i.slug AS alias,
        c.id AS collection_id, c.version, c.schema, c.revision AS schema_revision, c.applied_schema,
@@ -11,7 +11,7 @@ FROM indexes i,
 LATERAL (SELECT * FROM collections WHERE index_id = i.id AND state = 'live' LIMIT 1) c;
 
 -- Finds one of an organization's indexes: by its id, or else its slug, or else an alias of this name.
-CREATE OR REPLACE FUNCTION find_index(owner uuid, with_id uuid, with_slug text, with_name text)
+CREATE OR REPLACE FUNCTION find_index(owner uuid, with_id uuid, with_slug text, with_name text DEFAULT NULL)
 RETURNS SETOF index_records LANGUAGE plpgsql STABLE ROWS 1
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 BEGIN
