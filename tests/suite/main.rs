@@ -13,6 +13,7 @@ mod searches;
 mod surface;
 mod swiftype;
 mod tenancy;
+mod typesense;
 mod upgrade;
 mod upkeep;
 mod write_path;

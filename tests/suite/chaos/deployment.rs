@@ -10,7 +10,10 @@ use penstock_stack::{ChildGuard, Dir, Postgres, Typesense, free_port};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{EMBEDDED, INDEXES, REBUILT, SITE, acknowledged::AcknowledgedWrites, swiftype};
+use super::{
+    EMBEDDED, INDEXES, REBUILT, SITE, SWAPPED, acknowledged::AcknowledgedWrites, swiftype,
+    typesense,
+};
 use crate::{
     embeddings::provider::{KEY, Provider},
     harness::{Caller, Proxy, Reply, connect, penstock},
@@ -49,7 +52,7 @@ impl Deployment {
         let made: Value = serde_json::from_slice(&made).unwrap();
         this.api = this.api.with_key(made["adminKey"].as_str().unwrap());
         this.processes = Mutex::new((0..PROCESSES).map(|number| this.spawn(number)).collect());
-        for slug in INDEXES.into_iter().filter(|slug| *slug != SITE) {
+        for slug in INDEXES.into_iter().filter(|slug| ![SITE, SWAPPED].contains(slug)) {
             let mut fields = vec![
                 json!({"name": "step", "type": "int64"}),
                 json!({"name": "text", "type": "string", "optional": true}),
@@ -64,6 +67,7 @@ impl Deployment {
             this.send_with_retries(Method::POST, "/v1/indexes", &index, slug).await.expect(201);
         }
         swiftype::create_type(&this).await;
+        typesense::swap_in(&this, 0, String::new()).await;
         this
     }
 
@@ -96,7 +100,7 @@ impl Deployment {
         &self,
         method: Method,
         path: &str,
-        body: &Value,
+        body: &(impl ToString + Sync),
         key: &str,
     ) -> Reply {
         let started = Instant::now();

@@ -9,6 +9,7 @@ mod deployment;
 mod faults;
 mod model;
 mod swiftype;
+mod typesense;
 mod verify;
 mod writer;
 
@@ -30,7 +31,9 @@ const SYNCED: &str = "synced";
 const EMBEDDED: &str = "embedded";
 /// A Swiftype document type.
 const SITE: &str = "site_pages";
-const INDEXES: [&str; 5] = [STEADY, REBUILT, SYNCED, EMBEDDED, SITE];
+/// An alias on Typesense's routes, which keeps moving to new collections.
+const SWAPPED: &str = "swapped";
+const INDEXES: [&str; 6] = [STEADY, REBUILT, SYNCED, EMBEDDED, SITE, SWAPPED];
 const WRITERS: u64 = 4;
 
 /// What the clients share while they run.
@@ -62,6 +65,7 @@ async fn nothing_accepted_is_lost_reordered_or_misreported() {
     }
     clients.spawn(connector::sync(deployment.clone(), progress.clone(), random(98)));
     clients.spawn(swiftype::publish(deployment.clone(), progress.clone(), random(97)));
+    clients.spawn(typesense::write(deployment.clone(), progress.clone(), random(96)));
     let breaking = async {
         let enough = async |made| {
             let written = progress.writes.load(Relaxed);

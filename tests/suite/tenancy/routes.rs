@@ -43,6 +43,8 @@ const GUARDED: &[(&str, &str, &str, Stranger)] = &[
     ("POST /v1/indexes/{index}/documents:batch", "ingest", DOCUMENTS, NotFound),
     ("POST /v1/indexes/{index}/documents:batchUpdate", "ingest", DOCUMENTS, NotFound),
     ("POST /v1/indexes/{index}/documents:batchDelete", "ingest", r#"{"ids": ["x"]}"#, NotFound),
+    ("POST /v1/indexes/{index}/documents:deleteByFilter", "ingest", r#"{"filter_by": "price:8"}"#, NotFound),
+    ("POST /v1/indexes/{index}/documents:updateByFilter", "ingest", r#"{"filter_by": "price:7", "patch": {}}"#, NotFound),
     ("PUT /v1/indexes/{index}/documents/{id}", "ingest", r#"{"title": "T"}"#, NotFound),
     ("PATCH /v1/indexes/{index}/documents/{id}", "ingest", r#"{"title": "T"}"#, NotFound),
     ("PATCH /v1/indexes/{index}/documents", "ingest", r#"{"title": "T"}"#, NotFound),
@@ -98,8 +100,9 @@ const GUARDED: &[(&str, &str, &str, Stranger)] = &[
 fn every_route_has_a_row() {
     let rows: BTreeSet<_> = GUARDED.iter().map(|row| row.0).chain(OPEN.iter().copied()).collect();
     let mut routes = penstock_api::route_list();
-    // Swiftype's routes have a table of their own.
-    routes.retain(|route| !route.contains(" /api/v1/"));
+    // Swiftype's routes have a table of their own, and so have most of Typesense's.
+    let of_typesense = crate::typesense::access::routes();
+    routes.retain(|route| !route.contains(" /api/v1/") && !of_typesense.contains(route));
     assert_eq!(rows, routes.iter().map(String::as_str).collect());
 }
 

@@ -4,10 +4,11 @@ use std::io::{Cursor, Read};
 
 use penstock_domain::{
     request_body,
+    run::ByFilterStage,
     schema::Schema,
     selector::{Selector, UnknownFields},
 };
-use penstock_wire::DocumentId;
+use penstock_wire::{DocumentId, Refusal, Results};
 
 use super::documents::WriteQuery;
 use crate::{
@@ -56,7 +57,7 @@ pub(super) async fn update(
     let patch = request_body::single(&request.body.0).map_err(|_| Problem::invalid("Bad JSON."))?;
     let patch = Some((patch, write.format(schema)?));
     let accepted = request.write_by_filter(selector, patch, Extent::All, |_, _| Ok(())).await?;
-    let results = accepted.job.results;
+    let results = results_of(&accepted)?;
     let updated = results.updated + results.unchanged + results.stale;
     Ok((accepted.quota_warning, Json(json!({"num_updated": updated}))).into_response())
 }
@@ -90,12 +91,25 @@ pub(super) async fn delete(
     };
     let accepted = request.write_by_filter(selector, None, Extent::All, gather).await?;
 
+    let deleted = results_of(&accepted)?.deleted;
     let list = |key: &str, items: Spool| {
         let (start, end) =
             if items.is_empty() { (String::new(), "") } else { (format!(r#""{key}":["#), "],") };
         items.into_reader().map(|items| Cursor::new(start).chain(items).chain(end.as_bytes()))
     };
-    let end = Cursor::new(format!(r#""num_deleted":{}}}"#, accepted.job.results.deleted));
+    let end = Cursor::new(format!(r#""num_deleted":{deleted}}}"#));
     let answer = b"{".chain(list("documents", documents)?).chain(list("ids", ids)?).chain(end);
     Ok(([(header::CONTENT_TYPE, "application/json")], spool::into_body(answer)).into_response())
+}
+
+/// Refuses to report the counts of a retry's earlier request, unless that has been through the index.
+fn results_of(AcceptedWrites { job, .. }: &AcceptedWrites) -> Result<Results> {
+    let is_writing =
+        job.progress.as_ref().is_some_and(|it| it.stage == <&str>::from(ByFilterStage::Write));
+    if is_writing || job.error.is_some() {
+        let detail =
+            "the request with this Idempotency-Key has not got to its end; use another key";
+        return Err(Problem::new(Refusal::IdempotencyConflict, detail));
+    }
+    Ok(job.results)
 }

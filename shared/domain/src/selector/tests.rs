@@ -34,7 +34,7 @@ fn a_filter_selects_what_a_search_would_find() {
     for filter in [
         "id:=[`a,1`]",
         "id:*",
-        "title:BRULEE antitheft",
+        "title:BRÛLÉE antitheft",
         "title:=`creme brulee — anti-theft acme™`",
         "n:[1..5] && n:!=4 && absent:!=4",
         "ns:>8.5 && ns:!=2",
@@ -52,7 +52,8 @@ fn a_filter_selects_what_a_search_would_find() {
 #[test]
 fn a_document_is_undecidable_only_if_the_open_word_matters() {
     assert_eq!(selects("title:acme"), None);
-    assert_eq!(selects("title:!acme"), None);
+    assert_eq!(selects("title:!creme"), None);
+    assert_eq!(selects("title:acmeology"), Some(false));
     assert_eq!(selects("title:acme || n:5"), Some(true));
     assert_eq!(selects("title:acme && n:6"), Some(false));
 }

@@ -16,11 +16,21 @@ use crate::{fold::fold, schema::Schema};
 const MAX_WORD_BYTES: usize = 100;
 /// Stands in a word for a character that Typesense may drop, keep, or spell in ASCII letters.
 const UNCERTAIN: char = char::REPLACEMENT_CHARACTER;
+/// The most letters that such a character is spelled with, as in `EUR`.
+const LONGEST_SPELLING: usize = 3;
+
+/// What Typesense does with an accented letter. That depends on its build, so both are tried.
+#[derive(Debug, Clone, Copy)]
+enum Accents {
+    Removed,
+    DroppedWithLetter,
+}
 
 /// Lists of words, all of one of which a field has to have.
 #[derive(Debug)]
 pub(super) struct Words {
-    alternatives: Vec<Vec<String>>,
+    /// The lists under each way of reading accents.
+    readings: Vec<(Accents, Vec<Vec<String>>)>,
     separators: Vec<char>,
     symbols: Vec<char>,
 }
@@ -38,30 +48,32 @@ impl Words {
             );
         }
         let mut words = Self {
-            alternatives: Vec::new(),
+            readings: Vec::new(),
             separators: schema.options().token_separators.clone().unwrap_or_default(),
             symbols: schema.options().symbols_to_index.clone().unwrap_or_default(),
         };
-        for text in texts {
-            let wanted = words.split(text);
-            if wanted.is_empty() {
-                return Err("a value needs a letter or a digit");
-            } else if wanted.iter().any(|word| !word.is_ascii() || word.len() >= MAX_WORD_BYTES) {
+        for accents in [Accents::Removed, Accents::DroppedWithLetter] {
+            let lists = Vec::from_iter(texts.iter().map(|text| words.split(text, accents)));
+            let is_plain = |word: &String| word.is_ascii() && word.len() < MAX_WORD_BYTES;
+            if !lists.iter().all(|list| !list.is_empty() && list.iter().all(is_plain)) {
                 return Err("only Typesense can match these words; compare whole values with :=");
             }
-            words.alternatives.push(wanted);
+            words.readings.push((accents, lists));
         }
         Ok(words)
     }
 
     /// Whether a field with these texts matches, or `None` if that is not known.
     pub fn are_in(&self, texts: &[Cow<str>]) -> Option<bool> {
-        let stored = Vec::from_iter(texts.iter().flat_map(|text| self.split(text)));
-        let is_stored = |wanted: &String| any(stored.iter().map(|word| is_same(word, wanted)));
-        any(self.alternatives.iter().map(|words| all(words.iter().map(is_stored))))
+        let outcomes = self.readings.iter().map(|(accents, lists)| {
+            let stored = Vec::from_iter(texts.iter().flat_map(|text| self.split(text, *accents)));
+            let is_stored = |wanted: &String| any(stored.iter().map(|word| is_same(word, wanted)));
+            any(lists.iter().map(|words| all(words.iter().map(is_stored))))
+        });
+        outcomes.reduce(|one, other| one.filter(|_| one == other)).flatten()
     }
 
-    fn split(&self, text: &str) -> Vec<String> {
+    fn split(&self, text: &str, accents: Accents) -> Vec<String> {
         let is_kept = |c: char| c.is_ascii_alphanumeric() || self.symbols.contains(&c);
         let splits =
             |c: char| !is_kept(c) && (c == ' ' || c == '\n' || self.separators.contains(&c));
@@ -71,7 +83,7 @@ impl Words {
                 match character {
                     _ if is_kept(character) => spelled.push(character.to_ascii_lowercase()),
                     _ if character.is_ascii() => {}
-                    _ => push_beyond_ascii(&mut spelled, character),
+                    _ => push_beyond_ascii(&mut spelled, character, accents),
                 }
             }
             spelled
@@ -80,10 +92,13 @@ impl Words {
     }
 }
 
-fn push_beyond_ascii(word: &mut String, character: char) {
+fn push_beyond_ascii(word: &mut String, character: char, accents: Accents) {
     let folded = fold(character.encode_utf8(&mut [0; 4]));
     match character {
-        '\u{c0}'..='\u{17e}' if folded.is_ascii() => word.push_str(&folded),
+        '\u{c0}'..='\u{17e}' if folded.is_ascii() => match accents {
+            Accents::Removed => word.push_str(&folded),
+            Accents::DroppedWithLetter => {}
+        },
         // Dashes and quotation marks are dropped, as their ASCII forms are.
         '–' | '—' | '‘' | '’' | '“' | '”' => {}
         // These have no ASCII spelling, so their word is none that can be asked for.
@@ -98,9 +113,12 @@ fn is_of_another_script(character: char) -> bool {
 
 /// Whether a stored word is the ASCII word that is `wanted`, or `None` if it may be.
 fn is_same(stored: &str, wanted: &str) -> Option<bool> {
-    match stored.split_once(UNCERTAIN).zip(stored.rsplit_once(UNCERTAIN)) {
-        None => Some(stored == wanted),
-        Some(((start, _), (_, end))) if wanted.starts_with(start) && wanted.ends_with(end) => None,
-        Some(_) => Some(false),
-    }
+    let Some(((start, _), (_, end))) =
+        stored.split_once(UNCERTAIN).zip(stored.rsplit_once(UNCERTAIN))
+    else {
+        return Some(stored == wanted);
+    };
+    let longest = stored.chars().map(|c| if c == UNCERTAIN { LONGEST_SPELLING } else { 1 }).sum();
+    let may_be = wanted.len() <= longest && wanted.starts_with(start) && wanted.ends_with(end);
+    if may_be { None } else { Some(false) }
 }
