@@ -1,4 +1,4 @@
-//! Every test, in one binary, against real PostgreSQL and Typesense.
+//! Every test but those in `tests/outside`, in one binary, against real PostgreSQL and Typesense.
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 pub use caller::{Caller, Reply};
 pub use process::{Served, penstock};
 pub use proxy::{Call, Fault, Gate, Proxy};
-pub use python::python;
+pub use python::{python, succeed};
 pub use servers::{
     connect, empty_database, fresh_database, secret, set_clock, settings, shared_typesense,
 };

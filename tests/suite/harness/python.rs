@@ -19,7 +19,8 @@ pub fn python(packages: &[&str]) -> Command {
     command
 }
 
-fn succeed(command: &mut Command) {
+/// Runs a command, and fails the test if it fails.
+pub fn succeed(command: &mut Command) {
     let output = command.output().expect("these tests need python3, with its venv module");
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
 }
