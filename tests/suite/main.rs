@@ -8,6 +8,7 @@ mod embeddings;
 mod guarantees;
 mod harness;
 mod hosting;
+mod integrations;
 mod relevance;
 mod searches;
 mod surface;
