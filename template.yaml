@@ -173,6 +173,8 @@ Resources:
           DATABASE_POOL_SIZE: 1
           # Makes glibc return large buffers to the system. By default it stops after the first.
           MALLOC_MMAP_THRESHOLD_: 524288
+          # Counted after gzip. It keeps an import within the function's time.
+          PENSTOCK_MAX_IMPORT_MIB: 32
           PENSTOCK_PUBLIC_URL: !Ref PublicUrl
       Events:
         # No Path or Method, which makes it the $default route.

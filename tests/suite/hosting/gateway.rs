@@ -81,6 +81,61 @@ async fn an_id_in_a_path_names_its_own_document_and_keeps_its_query() {
 }
 
 #[tokio::test]
+async fn a_typesense_path_names_its_own_collection_and_document() {
+    for front in [DecodingOnce, FunctionUrl] {
+        let world = World::new().await;
+        let schema = json!({"name": "Shop é", "fields": [{"name": ".*", "type": "auto"}]});
+        front.send(&world, "POST", "/collections/", schema).await.expect(201);
+        let documents = "/collections/Shop%20%C3%A9/documents";
+        let ids = [&AWKWARD_IDS[..], &["import", "export"]].concat();
+        for id in &ids {
+            front
+                .send(&world, "POST", &format!("{documents}/"), json!({"id": id}))
+                .await
+                .expect(201);
+        }
+        for id in ids {
+            let path = format!("{documents}/{}", escape(id));
+            front.send(&world, "PATCH", &path, json!({"price": 1})).await.expect(200);
+            let deleted = front.send(&world, "DELETE", &path, NO_BODY).await.expect(200);
+            assert_eq!(deleted, json!({"id": id, "price": 1}), "{front:?}");
+        }
+        assert_eq!(stored_ids(&world).await, [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn typesenses_routes_refuse_an_ambiguous_path_too() {
+    let world = World::with_shop().await;
+    store(&world, &["/page", "/page?id=2", "a b", "a%20b"]).await;
+    for method in ["PATCH", "DELETE"] {
+        for id in ["/page?id=2", "a%20b"] {
+            let path = format!("/collections/shop/documents/{}", escape(id));
+            let reply = DecodingTwice.send(&world, method, &path, json!({"title": "New"})).await;
+            assert!(reply.expect(400)["message"].as_str().unwrap().contains("filter_by"));
+        }
+    }
+    assert_eq!(world.count("documents WHERE body LIKE '%Old%'").await, 4);
+}
+
+#[tokio::test]
+async fn an_import_fits_in_lambdas_limits_and_an_export_that_does_not_is_refused() {
+    let world = World::with_shop().await;
+    let documents = format!("{}/collections/shop/documents", DecodingTwice.serve(&world).await);
+    for start in [0, 6_000] {
+        let line = |n| json!({"id": format!("{n}"), "title": "Lamp", "notes": "x".repeat(600)});
+        let lines = Vec::from_iter((start..start + 6_000).map(|n| line(n).to_string())).join("\n");
+        let request = world.api.request(Method::POST, &format!("{documents}/import")).body(lines);
+        assert_eq!(Reply::to(request).await.text, [r#"{"success":true}"#; 6_000].join("\n"));
+    }
+    let export = async |query: &str| {
+        Reply::to(world.api.request(Method::GET, &format!("{documents}/export?{query}"))).await
+    };
+    assert!(export("").await.expect(400)["message"].as_str().unwrap().contains("6 MB"));
+    assert_eq!(export("include_fields=id").await.text.lines().count(), 12_000);
+}
+
+#[tokio::test]
 async fn an_id_in_a_swiftype_path_names_its_own_document() {
     for front in [DecodingOnce, FunctionUrl] {
         let world = library(&AWKWARD_IDS).await;

@@ -132,3 +132,14 @@ async fn docsearch_swaps_collections_and_copies_their_sets() {
     assert_eq!(client.major_version().await, 30);
     rules_outlast_a_second_scrape(&client).await;
 }
+
+#[tokio::test]
+async fn docsearch_loses_no_rule_of_a_collection_that_has_both_forms() {
+    let client = Client::new(PYTHON).await;
+    scrape(&client, FIRST, 3, "How to install").await;
+    client.put("/synonym_sets/site", &json!({"items": [synonym()]})).await.expect(200);
+    client.patch("/collections/docs", &json!({"synonym_sets": ["site"]})).await.expect(200);
+    client.put("/collections/docs/overrides/help", &curation()).await.expect(200);
+    assert_eq!(client.major_version().await, 29);
+    rules_outlast_a_second_scrape(&client).await;
+}

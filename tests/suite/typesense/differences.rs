@@ -26,6 +26,12 @@ const MEANT: &[(&str, &[Call], u16, &str)] = &[
         ("POST", "C/documents", r#"{"id": "1", "code": 1, "n": "x"}"#),
         ("POST", "C/documents", r#"{"id": "2", "code": "a"}"#),
     ], 201, r#""code":"a""#),
+    ("A null for an optional object", &[
+        ("DELETE", "C", ""),
+        ("POST", "/collections", r#"{"name": "NAME", "enable_nested_fields": true,
+                                     "fields": [{"name": "o", "type": "object", "optional": true}]}"#),
+        ("POST", "C/documents", r#"{"id": "1", "o": null}"#),
+    ], 201, r#"{"id":"1"}"#),
     ("A generated id", &[("POST", "C/documents", "{}"), ("GET", "C/documents/0", "")], 404, "id: 0"),
     ("An increment that cannot be applied", &[
         ("POST", "C/documents", r#"{"id": "1", "code": "a"}"#),

@@ -154,10 +154,11 @@ impl Sequence {
             ("note", json!(["n", "m"]), json!(["o"])),
         ];
         if self.release >= 27 {
+            let specs = json!([{"kg": 1}, {"maker": "m"}, {"kg": 2, "maker": "n"}]);
             keys.push((
                 "spec",
-                json!([{"kg": 1}, {"maker": "m"}, {"kg": 2, "maker": "n"}]),
-                json!([null]),
+                specs,
+                if action == "update" { json!([null]) } else { json!([{"kg": 3}]) },
             ));
         }
         for (key, clean, dirty) in keys {

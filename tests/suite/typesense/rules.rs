@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{SHOP, found, load, message, world_with_shop};
+use super::{SHOP, found, load, message, sorted_ids, world_with_shop};
 use crate::harness::{Caller, products};
 
 async fn put(client: &Caller, path: &str, body: Value) -> Value {
@@ -45,13 +45,8 @@ async fn a_set_is_in_effect_in_each_collection_that_names_it() {
         counts
     };
     assert_eq!([counts("shop").await, counts("Copy").await], [[1, 2, 2, 0]; 2]);
-    assert_eq!(
-        client.get(&format!("{SHOP}/synonyms")).await.expect(200)["synonyms"]
-            .as_array()
-            .unwrap()
-            .len(),
-        1
-    );
+    let listed = client.get(&format!("{SHOP}/synonyms")).await.expect(200);
+    assert_eq!(sorted_ids(listed["synonyms"].as_array().unwrap()), ["1", "set:a%3Ab:1"]);
 
     put(&client, "/synonym_sets/a:b/items/2", json!({"synonyms": ["lamp", "beacon"]})).await;
     client.delete("/synonym_sets/a:b/items/1").await.expect(200);

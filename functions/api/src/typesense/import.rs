@@ -98,7 +98,8 @@ pub(super) async fn import(
 fn too_large(mib: u32) -> Problem {
     let detail = format!(
         "the import is over {mib} MiB: lower the client's batch size (`batch_size` in most, \
-         `scout.chunk.searchable` in Laravel), or raise the server's PENSTOCK_MAX_IMPORT_MIB"
+         `client_batch_size` in dlt, `scout.chunk.searchable` in Laravel), or raise the server's \
+         PENSTOCK_MAX_IMPORT_MIB"
     );
     Problem::new(Refusal::PayloadTooLarge, detail)
 }

@@ -15,10 +15,11 @@ use super::{
 };
 use crate::{http::named::Name, prelude::*};
 
-/// Clients copy rules to a new collection in the form that the version has, so it is that in use.
+/// Reports a version of Typesense. Clients copy rules to a new collection in the form that the version
+/// has, so it is 30 only if sets hold them all. The older routes list the copies of sets too.
 pub(super) async fn debug(cx: Context) -> Result<Json<Value>> {
-    let sets = cx.api.store.catalog.rule_sets(cx.caller.organization, None).await?;
-    Ok(Json(json!({"state": 1, "version": if sets.is_empty() { "29.0" } else { "30.0" }})))
+    let has_only_sets = cx.api.store.catalog.has_only_rule_sets(cx.caller.organization).await?;
+    Ok(Json(json!({"state": 1, "version": if has_only_sets { "30.0" } else { "29.0" }})))
 }
 
 /// The sets that a request names for a collection. A kind that it leaves out stays as it is.
@@ -46,7 +47,7 @@ impl SetNames {
     pub async fn check_exist(&self, cx: &Context) -> Result<()> {
         for kind in RuleKind::ALL {
             let Some(names @ [_, ..]) = self.of_kind(kind) else { continue };
-            let known = cx.api.store.catalog.rule_sets(cx.caller.organization, Some(kind)).await?;
+            let known = cx.api.store.catalog.rule_sets(cx.caller.organization, kind).await?;
             if let Some(name) = names.iter().find(|name| !known.contains(name)) {
                 return Err(Problem::not_found(&format!("{kind} set: {name:?}")));
             }
@@ -137,7 +138,7 @@ impl Set {
 
 pub(super) async fn list(cx: Context, Extension(kind): Kind) -> Result<Json<Vec<Value>>> {
     let mut sets = Vec::new();
-    for name in cx.api.store.catalog.rule_sets(cx.caller.organization, Some(kind)).await? {
+    for name in cx.api.store.catalog.rule_sets(cx.caller.organization, kind).await? {
         sets.push(Set { cx: cx.clone(), kind, name }.show().await?);
     }
     Ok(Json(sets))

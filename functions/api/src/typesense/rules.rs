@@ -1,4 +1,4 @@
-//! A collection's own synonyms and overrides, as Typesense has them up to version 29.
+//! A collection's synonyms and overrides, as Typesense has them up to version 29.
 
 use penstock_domain::rule::{Rule, RuleKind};
 use penstock_typesense::check_rule;
@@ -31,7 +31,7 @@ pub(super) async fn list(
     range: Query<Range>,
 ) -> Result<Json<Value>> {
     let rules =
-        cx.api.store.catalog.own_rules(index.id, kind, range.offset(), range.limit()).await?;
+        cx.api.store.catalog.rules_in_range(index.id, kind, range.offset(), range.limit()).await?;
     Ok(Json(json!({plural(kind): Vec::from_iter(rules.iter().map(|rule| show(rule, rule.id())))})))
 }
 

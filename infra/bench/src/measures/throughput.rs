@@ -7,7 +7,7 @@ use super::{BULK, Shape};
 use crate::{
     Bench,
     report::{Samples, Target},
-    sides::{Direct, Meilisearch, Penstock, Side},
+    sides::{Direct, Meilisearch, Penstock, Side, TypesenseClient},
     usage::{self, Cores},
 };
 
@@ -59,6 +59,26 @@ impl Bench {
         }
         let baselines = [Target::AtLeast(5.0).against(&name, &direct_resent)];
         self.report.compare_throughput("Resent with 1% changed, documents/s", &resent, &baselines);
+        Ok(())
+    }
+
+    /// New documents, by Typesense's import route and by `/v1`.
+    pub async fn typesense_import(&mut self) -> Result<()> {
+        let (fields, documents) = (&self.catalogue.fields, self.documents);
+        let requests = self.catalogue.requests(0..documents, BULK.size);
+        let [mut imported, mut native] = <[Samples; 2]>::default();
+        for _ in 0..self.rounds {
+            let penstock = Penstock::start().await?;
+            native.push(
+                rate(&penstock.tenant(fields).await?, &requests, BULK.clients, documents).await?,
+            );
+            drop(penstock);
+            let penstock = Penstock::start().await?;
+            let client = TypesenseClient(penstock.tenant(fields).await?);
+            imported.push(rate(&client, &requests, BULK.clients, documents).await?);
+        }
+        let measure = "Bulk load by Typesense's import route, documents/s";
+        self.report.compare(measure, &imported, &Target::AtLeast(0.9).against("`/v1`", &native));
         Ok(())
     }
 

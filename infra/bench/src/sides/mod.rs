@@ -11,7 +11,7 @@ use bytes::Bytes;
 pub use direct::Direct;
 use futures_util::{StreamExt, TryStreamExt, stream};
 pub use meilisearch::Meilisearch;
-pub use penstock::{NO_SHARING, Penstock};
+pub use penstock::{NO_SHARING, Penstock, TypesenseClient};
 use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 

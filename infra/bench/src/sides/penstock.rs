@@ -34,6 +34,9 @@ pub struct Tenant {
     index: String,
 }
 
+/// A tenant that writes as Typesense's own clients do.
+pub struct TypesenseClient(pub Tenant);
+
 impl Penstock {
     pub async fn start() -> Result<Self> {
         Self::start_with(&[]).await
@@ -85,6 +88,14 @@ impl Tenant {
         Self { url: url.to_owned(), ..self.clone() }
     }
 
+    async fn until_no_backlog(&self) -> Result<()> {
+        let index = format!("{}/v1/indexes/{}", self.url, self.index);
+        while json(self.http.get(&index).bearer_auth(&self.key)).await?["backlog"] != 0 {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        Ok(())
+    }
+
     fn post(&self, path: &str) -> RequestBuilder {
         self.http.post(format!("{}/v1/indexes{path}", self.url)).bearer_auth(&self.key)
     }
@@ -111,16 +122,32 @@ impl Side for Tenant {
     /// Jobs need not end in order, so this also waits until the index has no backlog.
     async fn catch_up(&self, last: &Value) -> Result<()> {
         self.finish(last).await?;
-        let index = format!("{}/v1/indexes/{}", self.url, self.index);
-        while json(self.http.get(&index).bearer_auth(&self.key)).await?["backlog"] != 0 {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-        Ok(())
+        self.until_no_backlog().await
     }
 
     async fn count(&self) -> Result<u64> {
         let answer = json(self.post(&format!("/{}/search", self.index))).await?;
         Ok(answer["found"].as_u64().unwrap_or(0))
+    }
+}
+
+impl Side for TypesenseClient {
+    async fn send(&self, lines: Bytes) -> Result<Value> {
+        let Tenant { http, url, key, index } = &self.0;
+        let import = format!("{url}/collections/{index}/documents/import?action=upsert");
+        let results =
+            text(http.post(import).header("x-typesense-api-key", key).body(lines)).await?;
+        ensure!(!results.contains("false"), "a line failed");
+        Ok(Value::Null)
+    }
+
+    /// This route names no job, so it waits for the whole backlog.
+    async fn finish(&self, _: &Value) -> Result<()> {
+        self.0.until_no_backlog().await
+    }
+
+    async fn count(&self) -> Result<u64> {
+        self.0.count().await
     }
 }
 

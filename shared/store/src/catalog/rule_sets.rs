@@ -48,10 +48,16 @@ statements! {
     fn delete(owner: OrganizationId, kind: RuleKind, name: &str) =
         "DELETE FROM rule_sets WHERE (organization_id, kind, name) = ({owner}, {kind}, {name})";
 
-    fn list(owner: OrganizationId, kind: Option<RuleKind>, only: Option<&str>) -> Vec<String> = "
+    fn list(owner: OrganizationId, kind: RuleKind, only: Option<&str>) -> Vec<String> = "
         SELECT name FROM rule_sets
-        WHERE organization_id = {owner} AND kind = coalesce({kind}, kind) AND name = coalesce({only}, name)
+        WHERE organization_id = {owner} AND kind = {kind} AND name = coalesce({only}, name)
         ORDER BY name";
+
+    fn has_only_sets(owner: OrganizationId) -> One<bool> = "
+        SELECT EXISTS (SELECT FROM rule_sets WHERE organization_id = {owner}) AND NOT EXISTS (
+            SELECT FROM indexes JOIN rules ON rules.index_id = indexes.id
+            WHERE organization_id = {owner} AND deleted_at IS NULL AND body IS NOT NULL AND NOT is_from_set
+        )";
 
     fn measure(owner: OrganizationId, kind: RuleKind, name: &str) -> One<SetSize> = "
         SELECT (SELECT count(*) FROM rule_sets WHERE organization_id = {owner}) AS sets,
@@ -100,19 +106,20 @@ statements! {
 }
 
 impl Catalog {
-    /// The names of an organization's sets of one kind, or of both.
-    pub async fn rule_sets(
-        &self,
-        owner: OrganizationId,
-        kind: Option<RuleKind>,
-    ) -> Result<Vec<String>> {
+    /// The names of an organization's sets of one kind.
+    pub async fn rule_sets(&self, owner: OrganizationId, kind: RuleKind) -> Result<Vec<String>> {
         self.db.query(list(owner, kind, None)).await
+    }
+
+    /// Whether an organization has sets, and none of its indexes has a rule of its own.
+    pub async fn has_only_rule_sets(&self, owner: OrganizationId) -> Result<bool> {
+        self.db.query(has_only_sets(owner)).await
     }
 
     /// A set's items in the order of their ids, or `only` the one with this id.
     pub async fn set_items(&self, set: RuleSet<'_>, only: Option<&str>) -> Result<Vec<Rule>> {
         let RuleSet { owner, kind, name } = set;
-        let reads = (list(owner, Some(kind), Some(name)), list_items(owner, kind, name, only));
+        let reads = (list(owner, kind, Some(name)), list_items(owner, kind, name, only));
         let (found, items) = self.db.transact(reads).await?;
         if found.is_empty() { Err(Error::NotFound("set")) } else { Ok(items) }
     }
@@ -131,7 +138,7 @@ impl Catalog {
             SetChange::Delete => (None, &[][..]),
         };
         let creation = matches!(change, SetChange::Replace(_)).then(|| insert(owner, kind, name));
-        let first = (lock_organization(owner), creation, list(owner, Some(kind), Some(name)));
+        let first = (lock_organization(owner), creation, list(owner, kind, Some(name)));
         let (transaction, (_, _, found)) = self.db.begin(first).await?;
         if found.is_empty() {
             return transaction.rollback(Err(Error::NotFound("set"))).await;

@@ -89,8 +89,8 @@ statements! {
         SELECT body FROM rules WHERE index_id = {index} AND kind = {kind} AND id >= {from} AND body IS NOT NULL
         ORDER BY id LIMIT {limit}";
 
-    fn list_own(index: IndexId, kind: RuleKind, offset: usize, limit: usize) -> Vec<Rule> = "
-        SELECT body FROM rules WHERE index_id = {index} AND kind = {kind} AND body IS NOT NULL AND NOT is_from_set
+    fn list_range(index: IndexId, kind: RuleKind, offset: usize, limit: usize) -> Vec<Rule> = "
+        SELECT body FROM rules WHERE index_id = {index} AND kind = {kind} AND body IS NOT NULL
         ORDER BY id OFFSET {offset} LIMIT {limit}";
 
     /// Returns whether there were any.
@@ -180,15 +180,15 @@ impl Catalog {
         transaction.commit(has_changed.then(start)).await.map(drop)
     }
 
-    /// A range of an index's rules of one kind, without those that come from a set.
-    pub async fn own_rules(
+    /// A range of an index's rules of one kind, by their position in the order of their ids.
+    pub async fn rules_in_range(
         &self,
         index: IndexId,
         kind: RuleKind,
         offset: usize,
         limit: usize,
     ) -> Result<Vec<Rule>> {
-        self.db.query(list_own(index, kind, offset, limit)).await
+        self.db.query(list_range(index, kind, offset, limit)).await
     }
 
     pub async fn rule(&self, index: IndexId, kind: RuleKind, id: &str) -> Result<Rule> {
