@@ -125,6 +125,9 @@ pub struct Job {
     /// Why a job that passes over a whole index failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<WriteError>,
+    /// The `Idempotency-Key` of its request, by which a program knows its own jobs. Only a list has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub idempotency_key: Option<String>,
     pub created_at: DateTime<Utc>,
     pub links: JobLinks,
 }

@@ -43,7 +43,11 @@ async fn list(
     // Pages are kept short because each job's counts are worked out as it is read.
     let limit = query.limit()?.min(limits::PAGE_DEFAULT);
     let found = cx.api.store.ingest.jobs(index.id, query.cursor()?, limit + 1).await?;
-    let page = page::take(found.into_iter().map(|job| links::job(&base, job)), limit);
+    let listed = found.into_iter().map(|mut job| Job {
+        idempotency_key: job.idempotency_key.take(),
+        ..links::job(&base, job)
+    });
+    let page = page::take(listed, limit);
     Ok(Json(Jobs { next: page.cursor(|job| job.job_id), jobs: page.items }))
 }
 

@@ -18,6 +18,7 @@ pub(super) fn job(BaseUrl(base): &BaseUrl, job: JobRecord) -> Job {
         results: job.results,
         progress: job.progress,
         error: job.error,
+        idempotency_key: None,
         created_at: job.created_at,
         links: JobLinks { receipts: format!("{this}/receipts"), this },
     }

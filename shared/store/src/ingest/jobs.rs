@@ -35,6 +35,8 @@ pub struct JobRecord {
     pub progress: Option<Progress>,
     /// Why its run failed.
     pub error: Option<WriteError>,
+    /// Set for a job that has been read back, if its request had a key.
+    pub idempotency_key: Option<String>,
 }
 
 result_row! {
@@ -42,6 +44,7 @@ result_row! {
         id: JobId,
         index_id: IndexId,
         kind: String,
+        idempotency_key: Option<String>,
         created_at: DateTime<Utc>,
         results: Vec<i16>,
         pending: i64,
@@ -62,7 +65,7 @@ result_row! {
 
 /// Every job, as a [`JobRow`].
 const JOBS: &str = "
-    SELECT j.id, j.index_id, j.kind, j.created_at, j.results,
+    SELECT j.id, j.index_id, j.kind, j.idempotency_key, j.created_at, j.results,
            r.state, r.error, r.queued, r.ended_at IS NOT NULL AS ended,
            (SELECT coalesce(sum(cardinality(positions)), 0) FROM outbox WHERE job_id = j.id) AS pending,
            (SELECT count(*) FROM failed_receipts WHERE job_id = j.id) AS failed
@@ -147,7 +150,18 @@ impl JobRecord {
             Counts::new(receipts.len() as i64, count(Status::Pending), count(Status::Failed));
         let results = receipts.iter().filter_map(|receipt| receipt.result).collect();
         let (kind, status) = (kind.to_owned(), counts.status());
-        Self { id, index, kind, created_at, status, counts, results, progress: None, error: None }
+        Self {
+            id,
+            index,
+            kind,
+            created_at,
+            status,
+            counts,
+            results,
+            progress: None,
+            error: None,
+            idempotency_key: None,
+        }
     }
 
     /// A run's status is that of the run itself, and its counts are of the documents that it goes through.
@@ -191,6 +205,7 @@ impl From<JobRow> for JobRecord {
             results: row.results.into_iter().filter_map(decode_result).collect(),
             progress: None,
             error: None,
+            idempotency_key: row.idempotency_key,
         };
         row.run.into_iter().fold(job, Self::with_run)
     }
