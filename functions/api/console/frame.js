@@ -52,7 +52,7 @@ export function frame(indexes, slug, content) {
       "a",
       { href: address(index), "data-key": index.id, "aria-current": index.slug === slug && "page" },
       h(`span.dot.${tone}`, { role: "img", "aria-label": words, title: words }),
-      h("span.label", index.slug),
+      h("span.label", index.name),
       h("span.faint", short(index.documents)),
     );
   };

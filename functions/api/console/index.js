@@ -59,7 +59,7 @@ export function indexHeader({ index, tab }) {
   return [
     h(
       "header.title",
-      h("h1", index.slug),
+      h("h1", index.name),
       pill(...health(index)),
       h("span.faint.end", `Version ${index.version} · `, h("code", index.alias)),
     ),

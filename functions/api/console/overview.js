@@ -29,7 +29,7 @@ function indexTable(indexes) {
       ? h("a.bad", { href: address(index, "failures") }, number(index.failures))
       : "0";
   const columns = [
-    ["Index", (index) => h("a.name", { href: address(index) }, index.slug)],
+    ["Index", (index) => h("a.name", { href: address(index), title: index.slug }, index.name)],
     ["State", (index) => pill(...health(index))],
     ["Documents", (index) => number(index.documents), ".number.wide"],
     ["Backlog", (index) => number(index.backlog), ".number"],

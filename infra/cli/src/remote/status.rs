@@ -58,7 +58,7 @@ pub(super) fn show(indexes: &[Index]) -> Result<()> {
     }
     let rows = indexes.iter().map(|index| {
         [
-            index.slug.to_string(),
+            label(index),
             number(index.documents),
             number(index.backlog),
             format!("{:.0} s", index.lag_seconds),
@@ -88,6 +88,14 @@ pub(super) fn show(indexes: &[Index]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// An index's slug, after its name on Typesense's routes if that is another.
+fn label(Index { slug, name, .. }: &Index) -> String {
+    match name.is_empty() || name == slug.as_str() {
+        true => slug.to_string(),
+        false => format!("{name} ({slug})"),
+    }
 }
 
 fn describe(connector: &Connector) -> String {
