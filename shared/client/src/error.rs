@@ -26,6 +26,11 @@ pub enum Error {
     #[non_exhaustive]
     Refused { problem: Box<Problem>, retry_after: Option<Duration> },
 
+    /// One of Typesense's routes refused the request. Its errors have a message and no code.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Declined { status: u16, message: String, retry_after: Option<Duration> },
+
     /// Something else answered, such as a gateway, or the answer has another shape than was asked for.
     #[error("unexpected answer with HTTP status {status}: {detail}")]
     #[non_exhaustive]
@@ -59,7 +64,9 @@ impl Error {
         match self {
             Self::Unreachable { .. } => true,
             Self::Refused { problem, .. } => is_transient(problem.status),
-            Self::Unexpected { status, .. } => is_transient(*status),
+            Self::Declined { status, .. } | Self::Unexpected { status, .. } => {
+                is_transient(*status)
+            }
             _ => false,
         }
     }
@@ -71,16 +78,16 @@ impl Error {
                 !source.downcast_ref().is_some_and(reqwest::Error::is_connect)
             }
             Self::Refused { problem, .. } => problem.status >= 500,
-            Self::Unexpected { status, .. } => *status >= 500,
+            Self::Declined { status, .. } | Self::Unexpected { status, .. } => *status >= 500,
             _ => false,
         }
     }
 
     pub(crate) fn retry_after(&self) -> Option<Duration> {
         match self {
-            Self::Refused { retry_after, .. } | Self::Unexpected { retry_after, .. } => {
-                *retry_after
-            }
+            Self::Refused { retry_after, .. }
+            | Self::Declined { retry_after, .. }
+            | Self::Unexpected { retry_after, .. } => *retry_after,
             _ => None,
         }
     }

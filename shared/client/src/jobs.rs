@@ -20,6 +20,11 @@ impl Client {
         self.send(self.request(Method::GET, &["jobs", &id.to_string()])).await
     }
 
+    /// An index's jobs that have not expired, newest first.
+    pub fn jobs(&self, index: &str) -> Result<Pages<Job>> {
+        Ok(Pages::new(self, self.index_request(Method::GET, index, &["jobs"])?))
+    }
+
     /// The job once it has ended, or as it stands after `wait`, which is cut to 20 s.
     pub async fn poll(&self, job: JobId, wait: Duration) -> Result<Job> {
         let wait = wait.as_secs_f64().min(limits::WAIT_SECONDS as f64);

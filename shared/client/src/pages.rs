@@ -23,7 +23,7 @@ pub struct Pages<T> {
 struct Page<T> {
     #[serde(alias = "indexes", alias = "documents", alias = "receipts", alias = "failures")]
     #[serde(alias = "keys", alias = "entries", alias = "synonyms", alias = "curations")]
-    #[serde(alias = "stopwords", alias = "presets")]
+    #[serde(alias = "stopwords", alias = "presets", alias = "jobs")]
     items: Vec<T>,
     next: Option<String>,
 }

@@ -16,6 +16,24 @@ use crate::{Client, Error, Result};
 
 const MIN_GZIP_BYTES: usize = 16 * 1024;
 
+/// How the answers of a family of routes are read.
+pub(crate) struct Reader<T> {
+    pub success: fn(&[u8]) -> serde_json::Result<T>,
+    /// Given the status, the body and `Retry-After`. `None` if the body is none of these routes' errors.
+    pub refusal: fn(u16, &[u8], Option<Duration>) -> Option<Error>,
+}
+
+impl<T: DeserializeOwned> Reader<T> {
+    fn native() -> Self {
+        Self {
+            success: |body| serde_json::from_slice(if body.is_empty() { b"null" } else { body }),
+            refusal: |_, body, retry_after| {
+                Some(Error::Refused { problem: serde_json::from_slice(body).ok()?, retry_after })
+            },
+        }
+    }
+}
+
 impl Client {
     pub(crate) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url = self.base.clone();
@@ -39,7 +57,7 @@ impl Client {
     }
 
     pub(crate) async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
-        self.send_with_retries(request, |_| ()).await
+        self.send_with_retries(request, Reader::native(), |_| ()).await
     }
 
     /// Sends a request that removes something. A retry that finds it gone is a success if an
@@ -47,22 +65,23 @@ impl Client {
     pub(crate) async fn send_removal(&self, request: RequestBuilder) -> Result<()> {
         let mut may_be_removed = false;
         let before_retry = |error: &Error| may_be_removed |= error.may_have_taken_effect();
-        match self.send_with_retries::<IgnoredAny>(request, before_retry).await {
+        match self.send_with_retries::<IgnoredAny>(request, Reader::native(), before_retry).await {
             Err(error) if may_be_removed && error.code() == Some("not_found") => Ok(()),
             answer => answer.map(drop),
         }
     }
 
     /// Sends a request, and calls `before_retry` with each error that leads to another try.
-    async fn send_with_retries<T: DeserializeOwned>(
+    pub(crate) async fn send_with_retries<T>(
         &self,
         request: RequestBuilder,
+        reader: Reader<T>,
         mut before_retry: impl FnMut(&Error),
     ) -> Result<T> {
         let started = Instant::now();
         let mut backoff = Duration::from_millis(200);
         loop {
-            let error = match self.attempt(clone_request(&request)?).await {
+            let error = match self.attempt(clone_request(&request)?, &reader).await {
                 Err(error) if error.is_transient() => error,
                 answer => return answer,
             };
@@ -80,7 +99,7 @@ impl Client {
         }
     }
 
-    async fn attempt<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+    async fn attempt<T>(&self, request: RequestBuilder, reader: &Reader<T>) -> Result<T> {
         let unreachable = |error: reqwest::Error| Error::Unreachable {
             url: self.base.as_str().trim_end_matches('/').to_owned(),
             source: error.without_url().into(),
@@ -95,13 +114,10 @@ impl Client {
         let unexpected =
             |detail| Error::Unexpected { status: status.as_u16(), detail, retry_after };
         if status.is_success() {
-            let body = if body.is_empty() { b"null" } else { &*body };
-            return serde_json::from_slice(body).map_err(|error| unexpected(error.to_string()));
+            return (reader.success)(&body).map_err(|error| unexpected(error.to_string()));
         }
-        Err(match serde_json::from_slice(&body) {
-            Ok(problem) => Error::Refused { problem, retry_after },
-            Err(_) => unexpected(clip(String::from_utf8_lossy(&body).trim(), 200)),
-        })
+        Err((reader.refusal)(status.as_u16(), &body, retry_after)
+            .unwrap_or_else(|| unexpected(clip(String::from_utf8_lossy(&body).trim(), 200))))
     }
 }
 

@@ -12,6 +12,14 @@ impl Client {
         self.send(request.json(&NewFields { fields: fields.to_vec(), version_field: None })).await
     }
 
+    /// Names the top-level key whose whole number orders each document's writes, or none. Stored
+    /// documents take their versions from it at once.
+    pub async fn set_version_field(&self, index: &str, field: Option<&str>) -> Result<Index> {
+        let request = self.index_request(Method::PATCH, index, &[])?;
+        let version_field = Some(field.unwrap_or_default().to_owned());
+        self.send(request.json(&NewFields { fields: Vec::new(), version_field })).await
+    }
+
     /// Starts a rebuild. Searches and writes go on while it runs.
     pub async fn reindex(&self, index: &str, options: &Reindex) -> Result<Job> {
         let request = self.index_request(Method::POST, index, &["reindex"])?;

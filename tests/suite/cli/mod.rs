@@ -1,5 +1,8 @@
 //! The commands that talk to the API, and the client library under them.
 
+mod adopt;
+mod adopt_guards;
+mod by_filter;
 mod client;
 mod commands;
 mod dev;

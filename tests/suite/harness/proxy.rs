@@ -52,6 +52,8 @@ pub enum Fault {
     Status(u16),
     /// Answers 200 with this body, and does not forward the call.
     Answer(Value),
+    /// Answers 200 with this text, which need not be JSON, and does not forward the call.
+    AnswerText(String),
     /// Forwards the call once the gate opens, even if its sender has disconnected.
     Hold(Gate),
     /// Breaks the connection at once, and forwards the call once the gate opens.
@@ -171,6 +173,7 @@ impl Proxy {
                 return (StatusCode::from_u16(*status).unwrap(), message).into_response();
             }
             Fault::Answer(body) => return body.to_string().into_response(),
+            Fault::AnswerText(text) => return text.clone().into_response(),
             Fault::Hold(gate) | Fault::Abandon(gate) => {
                 gate.0.send_replace(Stage::Reached);
                 gate.wait(Stage::Open).await;

@@ -31,6 +31,17 @@ pub(crate) enum Command {
         #[command(flatten)]
         fields: FieldOptions,
     },
+    /// Name the field whose whole number orders each document's writes, so that a late one is ignored
+    VersionField {
+        /// The index's slug or id
+        slug: String,
+        /// A top-level key, such as updated_at
+        #[arg(required_unless_present = "none")]
+        field: Option<String>,
+        /// Have no version field
+        #[arg(long, conflicts_with = "field")]
+        none: bool,
+    },
     /// List the indexes
     List,
     /// Show an index and its fields
@@ -70,6 +81,14 @@ impl Command {
                     "only `penstock reindex` changes an index's options"
                 );
                 show(options, &client.add_fields(slug, schema.fields()).await?)
+            }
+            Self::VersionField { slug, field, .. } => {
+                let index = client.set_version_field(slug, field.as_deref()).await?;
+                let text = match &index.options.version_field {
+                    Some(field) => format!("{slug} orders its writes by {field}."),
+                    None => format!("{slug} has no version field."),
+                };
+                options.print(&index, text)
             }
             Self::List if options.json => {
                 output::json(&json!({"indexes": client.indexes().await?}))

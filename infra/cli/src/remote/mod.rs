@@ -1,5 +1,7 @@
 //! The commands that talk to the API.
 
+mod adopt;
+mod by_filter;
 mod export;
 mod failures;
 pub(crate) mod fields;
@@ -12,6 +14,7 @@ mod rules;
 mod search;
 mod search_settings;
 mod status;
+mod sync;
 mod upkeep;
 mod usage;
 mod why;
@@ -26,6 +29,12 @@ use self::options::Options;
 pub(crate) enum Command {
     /// Load a JSON, JSON Lines or CSV file into an index, and wait until it is searchable
     Import(import::Arguments),
+    /// Copy a running Typesense's collections, documents, aliases and rules, and wait until they are searchable
+    Adopt(adopt::Arguments),
+    /// Delete the documents that match a filter
+    Delete(by_filter::Delete),
+    /// Patch the documents that match a filter
+    Update(by_filter::Update),
     /// Print an index's documents as JSON Lines
     Export(export::Export),
     /// Search an index
@@ -79,6 +88,9 @@ impl Command {
             Self::Usage(command) => command.run(options).await?,
             // These choose their exit status, since they may report a failure without an error.
             Self::Import(arguments) => return import::run(arguments, options).await,
+            Self::Adopt(arguments) => return adopt::run(arguments, options).await,
+            Self::Delete(command) => return command.run(options).await,
+            Self::Update(command) => return command.run(options).await,
             Self::Status(command) => return command.run(options).await,
             Self::Failures(command) => return command.run(options).await,
             Self::Reindex(command) => return command.run(options).await,

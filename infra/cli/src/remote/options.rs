@@ -34,8 +34,8 @@ pub(crate) struct Connection {
     #[arg(hide_env_values = true)]
     api_key: Option<SecretString>,
 
-    /// How long to retry a request through an outage or a rate limit [default: 120 in an import,
-    /// export or replay, else 2]
+    /// How long to retry a request through an outage or a rate limit [default: 120 in long work
+    /// such as an import, else 2]
     #[arg(long, global = true, env = "PENSTOCK_RETRY_SECONDS", value_name = "SECONDS")]
     retry_seconds: Option<u32>,
 }

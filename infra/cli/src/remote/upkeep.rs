@@ -8,10 +8,12 @@ use penstock_client::{Client, Field, IndexOptions, Job, JobId, Status};
 use penstock_domain::plural::{count, number};
 use serde_json::json;
 
-use super::{fields::FieldOptions, job::wait_with_progress, options::Options};
+use super::{
+    fields::FieldOptions,
+    job::{show_failed_receipts, wait_with_progress},
+    options::Options,
+};
 use crate::output::{self, success_if};
-
-const MAX_FAILURES_SHOWN: usize = 20;
 
 #[derive(Args)]
 pub(crate) struct Reindex {
@@ -183,14 +185,5 @@ async fn report(client: &Client, slug: &str, job: &Job, mode: Mode) -> Result<()
         _ => format!("reindexed {documents}, leaving {} out of search", number(found.misfits)),
     };
     output::line(format_args!("{slug}: {summary}."))?;
-
-    let failed = client.receipts(job.job_id, Some(Status::Failed)).next_page().await?;
-    for receipt in failed.iter().flatten().take(MAX_FAILURES_SHOWN) {
-        let id = receipt.document_id.as_ref().map_or("", |id| id.as_str());
-        output::line(format_args!("  {id}: {}", output::reasons(&receipt.errors)))?;
-    }
-    if job.counts.failed as usize > MAX_FAILURES_SHOWN {
-        output::line(format_args!("  The rest are at {}", job.links.receipts))?;
-    }
-    Ok(())
+    show_failed_receipts(client, job).await
 }

@@ -4,12 +4,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
-use penstock_client::{Client, Error, FullSync, Index, SyncId};
-use penstock_domain::plural::{count, number};
+use penstock_client::{Client, FullSync, Index};
+use penstock_domain::plural::count;
 use penstock_import::Comparison;
 
 use super::{send::TimedOut, summary::Summary};
-use crate::remote::job::wait_with_progress;
+use crate::remote::{
+    job::{Held, wait_with_progress},
+    sync::{open_in_place_of_another, try_to_abandon},
+};
 
 #[derive(Args)]
 #[command(next_help_heading = "Replacing")]
@@ -27,13 +30,8 @@ pub(super) struct ReplaceOptions {
     take_over: bool,
 }
 
-fn too_many_deletes(deletes: u64, documents: u64) -> anyhow::Error {
-    anyhow!(
-        "nothing was deleted: the file lacks {} of the index's {}, which is over a fifth; pass \
-         --force to delete them",
-        number(deletes),
-        count(documents, "document"),
-    )
+fn too_many_deletes(held: &Held) -> anyhow::Error {
+    anyhow!("nothing was deleted: the file lacks {held}")
 }
 
 fn ensure_all_read(unread: u64) -> Result<()> {
@@ -61,7 +59,10 @@ impl ReplaceOptions {
         let deletes = (index.documents - comparison.matched).max(0);
         summary.results.deleted = deletes;
         match deletes * 5 > index.documents && !self.force {
-            true => Err(too_many_deletes(deletes.unsigned_abs(), index.documents.unsigned_abs())),
+            true => Err(too_many_deletes(&Held {
+                deletes: deletes.unsigned_abs(),
+                documents: index.documents.unsigned_abs(),
+            })),
             false => Ok(()),
         }
     }
@@ -70,19 +71,15 @@ impl ReplaceOptions {
         if !self.replace {
             return Ok(None);
         }
-        let other: SyncId = match client.open_sync(index).await {
-            Err(Error::Refused { problem, .. }) if problem.code == "sync_under_way" => {
-                serde_json::from_value(problem.extensions.get("syncId").cloned().into())?
-            }
-            opened => return Ok(Some(opened?)),
+        let allow = |other| {
+            ensure!(
+                self.take_over,
+                "the sync {other} of this index is under way; if it is that of an import that was \
+                 stopped, pass --take-over"
+            );
+            Ok(())
         };
-        ensure!(
-            self.take_over,
-            "the sync {other} of this index is under way; if it is that of an import that was \
-             stopped, pass --take-over"
-        );
-        client.abandon_sync(other).await.context("cannot take over from the other sync")?;
-        Ok(Some(client.open_sync(index).await?))
+        open_in_place_of_another(client, index, allow).await.map(Some)
     }
 
     /// Commits the sync and waits for its deletes, or abandons it if the file did not all arrive.
@@ -97,21 +94,14 @@ impl ReplaceOptions {
     ) -> Result<()> {
         let commit = async {
             ensure_all_read(summary.documents - sent.context("nothing was deleted")?)?;
-            client.commit_sync(sync.sync_id, self.force).await.map_err(|error| match error {
-                Error::Refused { problem, .. } if problem.code == "sync_held" => {
-                    let figure =
-                        |name| problem.extensions.get(name).and_then(|n| n.as_u64()).unwrap_or(0);
-                    too_many_deletes(figure("wouldDelete"), figure("documents"))
-                }
-                error => error.into(),
+            client.commit_sync(sync.sync_id, self.force).await.map_err(|error| {
+                Held::of(&error).map_or_else(|| error.into(), |held| too_many_deletes(&held))
             })
         };
         let job = match commit.await {
             Ok(job) => job,
             Err(error) => {
-                // If the server is away, the sync is left to expire or to be taken over.
-                let once = client.clone().with_retry_time(Duration::ZERO);
-                once.abandon_sync(sync.sync_id).await.ok();
+                try_to_abandon(client, sync).await;
                 return Err(error);
             }
         };
