@@ -307,7 +307,7 @@ async fn an_alias_is_set_only_once_its_collection_is_searchable() {
     assert_eq!(it.desk.world.api.searchable("live").await, products(0..3));
 }
 
-/// No release 30 can be run here, so another tenant's Typesense routes stand in for one.
+/// Another tenant's Typesense routes stand in for release 30, whatever release is under test.
 #[tokio::test]
 async fn sets_of_rules_are_copied_and_attached() {
     let desk = Desk::new().await;
@@ -337,4 +337,11 @@ async fn sets_of_rules_are_copied_and_attached() {
     assert_eq!((found("torch").await, found("light").await, found("lamp").await), (3, 0, 3));
     it.adopt("").await.ok();
     it.penstock.get("/synonym_sets/unused").await.expect(200);
+
+    let items =
+        json!([{"id": "bad", "synonyms": []}, {"id": "good", "synonyms": ["lamp", "glow"]}]);
+    let shown = Fault::Answer(json!([{"name": "words", "items": items}]));
+    it.proxy.once(|call| call.path == "/synonym_sets", shown);
+    it.adopt("").await.failed().says(r#"the item "bad" of the set "words" is not copied"#);
+    assert_eq!(found("glow").await, 3);
 }

@@ -1,13 +1,13 @@
 //! `penstock adopt`: what it refuses to overwrite or delete, and what it cannot copy.
 
 use penstock_stack::{Dir, Typesense};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Desk, Ran,
     adopt::{Move, export, put, upsert},
 };
-use crate::harness::{Caller, Fault, Setup, World, products};
+use crate::harness::{Caller, Fault, Gate, Proxy, Setup, products};
 
 #[tokio::test]
 async fn a_run_after_the_switch_leaves_what_was_written_through_penstock() {
@@ -62,8 +62,13 @@ async fn an_unrelated_index_of_the_same_name_is_taken_over_only_by_force() {
     api.create_products("empty").await;
     api.create_products("full").await;
     api.upsert("full", products(5..6)).await;
+    put(&it.source, "/presets/top", json!({"value": {"per_page": 1}})).await;
+    put(&it.penstock, "/presets/top", json!({"value": {"per_page": 9}})).await;
 
-    it.adopt("").await.failed().says("empty: not copied").says("full: not copied");
+    for _ in 0..2 {
+        let ran = it.adopt("").await.failed().says("empty: not copied").says("full: not copied");
+        ran.says(r#"the preset "top" is not copied"#);
+    }
     assert_eq!(it.desk.stored("full").await, products(5..6));
     assert_eq!(api.searchable("free").await, products(0..2));
 
@@ -126,22 +131,29 @@ async fn what_penstock_cannot_take_is_named_and_the_rest_is_copied() {
     it.penstock.get("/collections/shop/synonyms/good").await.expect(200);
 }
 
+/// Gives the source a collection with an embedded field and this `brand`, and returns its documents.
 /// Release 0.24 has no such fields and later ones would fetch the model, so the proxy shows the schema.
-#[tokio::test]
-async fn references_and_missing_models_are_named_on_each_run_and_their_values_kept() {
-    let it = Move::new().await;
+async fn add_embedded_shop(it: &Move, brand: Value) -> Value {
     it.add_shop("shop", 0).await;
     let documents =
         json!([{"id": "1", "title": "Lamp", "price": 1, "brand": "b", "vec": [0.5, 1.5]}]);
     upsert(&it.source, "shop", &documents).await;
-    let shown = json!([{"name": "shop", "num_documents": 1, "fields": [
-        {"name": "title", "type": "string"},
-        {"name": "brand", "type": "string", "reference": "brands.id"},
-        {"name": "vec", "type": "float[]", "num_dim": 2,
-         "embed": {"from": ["title"], "model_config": {"model_name": "ts/e5-small"}}}]}]);
-    it.proxy.script(move |call| {
-        if call.path == "/collections" { Fault::Answer(shown.clone()) } else { Fault::None }
+    let embed = json!({"from": ["title"], "model_config": {"model_name": "ts/e5-small"}});
+    let vector = json!({"name": "vec", "type": "float[]", "num_dim": 2, "embed": embed});
+    let fields = json!([{"name": "title", "type": "string"}, brand, vector]);
+    let shown = json!([{"name": "shop", "num_documents": 1, "fields": fields}]);
+    it.proxy.script(move |call| match &*call.path {
+        "/collections" => Fault::Answer(shown.clone()),
+        _ => Fault::None,
     });
+    documents
+}
+
+#[tokio::test]
+async fn references_and_missing_models_are_named_on_each_run_and_their_values_kept() {
+    let it = Move::new().await;
+    let brand = json!({"name": "brand", "type": "string", "reference": "brands.id"});
+    let documents = add_embedded_shop(&it, brand).await;
     for _ in 0..2 {
         let ran = it.adopt("").await.failed().says(r#"without its reference to "brands.id""#);
         ran.says("its vectors are copied, and no new text is embedded").says("2 problems");
@@ -152,11 +164,43 @@ async fn references_and_missing_models_are_named_on_each_run_and_their_values_ke
 }
 
 #[tokio::test]
+async fn an_embedded_field_stays_embedded_and_no_copied_text_is_embedded_again() {
+    let provider = Proxy::start(String::new()).await;
+    provider.script(|_| Fault::Status(503));
+    let embeddings_flags = &["--embeddings-url", &provider.url];
+    let desk = Desk::with(Setup { embeddings_flags, ..Setup::default() }).await;
+    let it = Move::between(desk.world.another_tenant().await, desk).await;
+    add_embedded_shop(&it, json!({"name": "brand", "type": "string"})).await;
+
+    it.adopt("").await.ok();
+    let index = it.desk.world.api.get("/v1/indexes/shop").await.json;
+    assert_eq!(index["fields"][2]["embed"]["model"], "e5-small");
+    assert!(provider.take_calls().is_empty());
+}
+
+#[tokio::test]
+async fn a_write_on_either_side_during_a_run_fails_it() {
+    let it = Move::new().await;
+    it.add_shop("shop", 3).await;
+    for (server, reason) in [
+        (&it.source, "the source has changed"),
+        (&it.penstock, "written to through Penstock during the copy"),
+    ] {
+        let gate = Gate::default();
+        it.proxy.once(|call| call.path.ends_with("/synonyms"), Fault::Hold(gate.clone()));
+        let write = async {
+            gate.reached().await;
+            upsert(server, "shop", &products(3..4)).await;
+            gate.open().await;
+        };
+        tokio::join!(it.adopt(""), write).0.failed().says(reason);
+    }
+}
+
+#[tokio::test]
 async fn penstocks_own_collections_and_aliases_are_skipped() {
     let server = Typesense::start(&Dir::temporary().unwrap()).unwrap();
-    let world = World::with(Setup { typesense: Some(&server), ..Setup::default() }).await;
-    world.start_worker();
-    let desk = Desk { world, dir: tempfile::tempdir().unwrap() };
+    let desk = Desk::with(Setup { typesense: Some(&server), ..Setup::default() }).await;
     let it = Move::between(Caller::new(&server.url(), server.api_key()), desk).await;
     it.add_shop("shop", 2).await;
     it.adopt("").await.ok();

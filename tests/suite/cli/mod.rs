@@ -22,7 +22,7 @@ use std::{fs, process::Command};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::harness::World;
+use crate::harness::{Setup, World};
 
 /// A world with a running worker, and a directory for the commands to work in.
 struct Desk {
@@ -39,9 +39,13 @@ struct Ran {
 
 impl Desk {
     async fn new() -> Self {
-        let desk = Self::without_worker().await;
-        desk.world.start_worker();
-        desk
+        Self::with(Setup::default()).await
+    }
+
+    async fn with(setup: Setup<'_>) -> Self {
+        let world = World::with(setup).await;
+        world.start_worker();
+        Self { world, dir: tempfile::tempdir().unwrap() }
     }
 
     async fn without_worker() -> Self {
