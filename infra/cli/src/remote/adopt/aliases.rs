@@ -7,9 +7,8 @@ use penstock_client::Index;
 use serde_json::json;
 
 use super::{
-    Adoption,
+    adoption::{Adoption, keep_problem},
     history::{History, RuleChanges},
-    keep_problem,
     rules::{ByName, by_name},
     settings::only_in_penstock,
     source::is_penstocks,

@@ -8,13 +8,10 @@ use penstock_client::{FullSync, Index};
 use penstock_domain::plural::{count, number};
 use penstock_wire::limits;
 
-use super::{Adoption, export::Export, source::Collection, summary::Outcome};
-use crate::{
-    output,
-    remote::{
-        job::Held,
-        sync::{open_in_place_of_another, try_to_abandon},
-    },
+use super::{adoption::Adoption, export::Export, source::Collection, summary::Outcome};
+use crate::remote::{
+    job::Held,
+    sync::{open_in_place_of_another, try_to_abandon},
 };
 
 /// The most documents in a request. Typesense gains little from more, and the progress bar would stall.
@@ -98,12 +95,5 @@ impl Adoption {
         }
         self.progress.set_position(outcome.exported);
         Ok(())
-    }
-
-    /// Restarts the progress bar, for a pass over some documents.
-    pub(super) fn start_progress(&self, activity: impl std::fmt::Display, documents: u64) {
-        self.progress.set_message(output::printable(activity));
-        self.progress.set_length(documents);
-        self.progress.reset();
     }
 }

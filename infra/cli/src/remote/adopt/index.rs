@@ -6,7 +6,7 @@ use penstock_domain::schema::Schema;
 use serde_json::json;
 
 use super::{
-    Adoption,
+    adoption::Adoption,
     aliases::Aliases,
     history::{History, Mark, RuleChanges},
     schema::{KEPT_AS_VECTORS, Translation},

@@ -3,7 +3,9 @@
 //! It keeps no state of its own. Each run sends every document as a full sync, in which unchanged
 //! ones cost little, so the same steps make a first copy, resume one, and bring one up to date.
 
+mod adoption;
 mod aliases;
+mod arguments;
 mod documents;
 mod export;
 mod history;
@@ -15,65 +17,21 @@ mod source;
 mod summary;
 mod verify;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use clap::Args;
-use indicatif::ProgressBar;
-use penstock_client::{Client, Error, Index, TypesenseRoutes};
-use secrecy::SecretString;
+use penstock_client::Index;
 
+pub(super) use self::arguments::Arguments;
 use self::{
+    adoption::{Adoption, keep_problem},
     history::{History, Mark},
     index::Planned,
-    source::Source,
+    source::{Collection, Source, is_penstocks},
     summary::{Outcome, Summary},
 };
 use super::options::Options;
 use crate::output::{self, success_if};
-
-#[derive(Args)]
-pub(crate) struct Arguments {
-    /// The address of the Typesense to copy, such as http://localhost:8108. It is only read
-    #[arg(long, value_name = "URL")]
-    from: String,
-
-    /// Its admin key. Prefer the variable: other users of the machine can see a flag
-    #[arg(long, env = "PENSTOCK_FROM_KEY", value_name = "KEY", hide_env_values = true)]
-    from_key: SecretString,
-
-    /// A PEM file of more certificates to trust for --from
-    #[arg(long, value_name = "FILE")]
-    from_ca_bundle: Option<PathBuf>,
-
-    /// Copy only this collection, by its name or an alias. Repeat it for several
-    #[arg(long = "collection", value_name = "NAME")]
-    collections: Vec<String>,
-
-    /// Overwrite what has been written through Penstock, and delete even over a fifth of an index
-    #[arg(long)]
-    force: bool,
-
-    /// Stop waiting when an index comes no closer to being searchable for this long
-    #[arg(long, default_value_t = 300, value_name = "SECONDS")]
-    timeout: u32,
-}
-
-/// One run of the command. Each of its steps is in a file of its own.
-struct Adoption {
-    arguments: Arguments,
-    source: Source,
-    client: Client,
-    /// Its writes carry the label by which a later run knows them.
-    routes: TypesenseRoutes,
-    progress: ProgressBar,
-}
-
-/// A collection whose documents have all been sent.
-struct Copied {
-    planned: Planned,
-    index: Index,
-}
 
 pub(super) async fn run(arguments: Arguments, options: &Options) -> Result<ExitCode> {
     let progress = output::progress_bar("{msg} {wide_bar} {human_pos} of {human_len}, {eta} left")?;
@@ -113,19 +71,37 @@ impl Adoption {
         for (place, planned) in plans {
             let outcome = &mut summary.collections[place];
             match self.copy(&planned, &settings, outcome).await {
-                Ok(index) => copies.push((place, Copied { planned, index })),
+                Ok(index) => copies.push((place, planned.collection, index)),
                 Err(error) => keep_problem(&mut outcome.problems, Err(error))?,
             }
         }
-        for (place, copied) in &copies {
+        for (place, collection, index) in &copies {
             let outcome = &mut summary.collections[*place];
-            let verified = self.verify(copied, outcome).await;
+            let verified = self.verify(collection, index, outcome).await;
             keep_problem(&mut outcome.problems, verified)?;
         }
 
         let copied = self.copy_aliases(&aliases, &indexes, summary).await;
         keep_problem(&mut summary.problems, copied)?;
         self.name_what_is_left(&indexes, summary).await
+    }
+
+    /// The collections to copy, in the order of their names.
+    async fn select_collections(&self, summary: &mut Summary) -> Result<Vec<Collection>> {
+        let mut selected = Vec::new();
+        for name in &self.arguments.collections {
+            selected.push(self.source.collection(name).await?);
+        }
+        if selected.is_empty() {
+            selected = self.source.collections().await?;
+        }
+        selected.sort_by(|a, b| a.name.cmp(&b.name));
+        selected.dedup_by(|a, b| a.name == b.name);
+        let own = selected.extract_if(.., |collection| is_penstocks(&collection.name)).count();
+        if own > 0 {
+            summary.notes.push(format!("Skipped Penstock's own collections in the source: {own}."));
+        }
+        Ok(selected)
     }
 
     /// Copies one collection's schema, documents and rules, and gives its index.
@@ -154,16 +130,5 @@ impl Adoption {
         // After the documents, which may bring fields that a curation names.
         let copied = self.copy_rules(&planned.collection, outcome).await;
         keep_problem(&mut outcome.problems, copied).map(|()| index)
-    }
-}
-
-/// Notes an error as a problem, so that the rest is still copied. Only losing Penstock ends the run.
-fn keep_problem(problems: &mut Vec<String>, outcome: Result<()>) -> Result<()> {
-    match outcome {
-        Err(error) if !matches!(error.downcast_ref(), Some(Error::Unreachable { .. })) => {
-            problems.push(format!("{error:#}"));
-            Ok(())
-        }
-        outcome => outcome,
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{
-    Adoption, keep_problem,
+    adoption::{Adoption, keep_problem},
     source::{Collection, items},
     summary::Outcome,
 };

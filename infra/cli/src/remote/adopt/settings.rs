@@ -10,10 +10,9 @@ use penstock_domain::plural::count;
 use serde_json::{Value, json};
 
 use super::{
-    Adoption,
+    adoption::{Adoption, keep_problem},
     history::{History, RuleChanges, digest},
     index::Planned,
-    keep_problem,
     rules::{by_name, is_same},
     source::is_penstocks,
     summary::Summary,

@@ -11,7 +11,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Adoption, history::digest, summary::Summary};
+use super::history::digest;
 
 /// How long the source may stay silent, before an answer or within one.
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
@@ -88,6 +88,12 @@ impl Source {
         self.get(path).await?.map(|answer| items(answer, path)).transpose()
     }
 
+    pub(super) async fn collections(&self) -> Result<Vec<Collection>> {
+        let all = self.list(&["collections"]).await?;
+        let all = all.context("--from is no Typesense, since it has no /collections")?;
+        all.into_iter().map(read_collection).collect()
+    }
+
     pub(super) async fn collection(&self, name: &str) -> Result<Collection> {
         let found = self.get(&["collections", name]).await?;
         read_collection(found.with_context(|| format!("the source has no collection {name:?}"))?)
@@ -119,29 +125,4 @@ pub(super) async fn within_timeout<T>(read: impl Future<Output = reqwest::Result
 /// Whether Penstock has made this collection, as it has if the source is also its own Typesense.
 pub(super) fn is_penstocks(collection: &str) -> bool {
     collection.parse::<CollectionId>().is_ok()
-}
-
-impl Adoption {
-    /// The collections to copy, in the order of their names.
-    pub(super) async fn select_collections(
-        &self,
-        summary: &mut Summary,
-    ) -> Result<Vec<Collection>> {
-        let mut selected = Vec::new();
-        for name in &self.arguments.collections {
-            selected.push(self.source.collection(name).await?);
-        }
-        if selected.is_empty() {
-            let all = self.source.list(&["collections"]).await?;
-            let all = all.context("--from is no Typesense, since it has no /collections")?;
-            selected = all.into_iter().map(read_collection).collect::<Result<_>>()?;
-        }
-        selected.sort_by(|a, b| a.name.cmp(&b.name));
-        selected.dedup_by(|a, b| a.name == b.name);
-        let own = selected.extract_if(.., |collection| is_penstocks(&collection.name)).count();
-        if own > 0 {
-            summary.notes.push(format!("Skipped Penstock's own collections in the source: {own}."));
-        }
-        Ok(selected)
-    }
 }

@@ -7,15 +7,20 @@ use penstock_client::{FailureCode, Index, Status};
 use penstock_domain::plural::{count, number};
 use serde_json::{Value, json};
 
-use super::{Adoption, Copied, history::History, summary::Outcome};
+use super::{adoption::Adoption, history::History, source::Collection, summary::Outcome};
 use crate::output;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Adoption {
-    pub(super) async fn verify(&self, copied: &Copied, outcome: &mut Outcome) -> Result<()> {
-        let (collection, id) = (&copied.planned.collection, copied.index.id.to_string());
-        let index = self.wait_until_idle(&copied.index).await?;
+    pub(super) async fn verify(
+        &self,
+        collection: &Collection,
+        index: &Index,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        let id = index.id.to_string();
+        let index = self.wait_until_idle(index).await?;
         let stored = index.documents.unsigned_abs();
         outcome.stored = Some(stored);
         let everything = json!({"q": "*", "per_page": 0, "enable_overrides": false});
