@@ -108,10 +108,10 @@ async fn a_typesense_path_names_its_own_collection_and_document() {
 async fn typesenses_routes_refuse_an_ambiguous_path_too() {
     let world = World::with_shop().await;
     store(&world, &["/page", "/page?id=2", "a b", "a%20b"]).await;
-    for method in ["PATCH", "DELETE"] {
+    for (method, body) in [("PATCH", json!({"title": "New"})), ("DELETE", NO_BODY)] {
         for id in ["/page?id=2", "a%20b"] {
             let path = format!("/collections/shop/documents/{}", escape(id));
-            let reply = DecodingTwice.send(&world, method, &path, json!({"title": "New"})).await;
+            let reply = DecodingTwice.send(&world, method, &path, body.clone()).await;
             assert!(reply.expect(400)["message"].as_str().unwrap().contains("filter_by"));
         }
     }

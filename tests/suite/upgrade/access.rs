@@ -38,6 +38,9 @@ async fn check_keys(upgraded: &Upgraded) {
         ("engine", Method::POST, "/api/v1/public/engines/search", 200),
         ("token-acme", Method::POST, "/v1/indexes/stock/search", 403),
         ("bolt", Method::GET, "/v1/indexes/stock", 404),
+        ("ingest", Method::GET, "/collections/products/documents/kettle", 200),
+        ("search", Method::GET, "/collections/products/documents/kettle", 401),
+        ("products-admin", Method::GET, "/collections/stock", 401),
         ("revoked", Method::POST, SEARCH, 401),
         ("token-of-revoked", Method::POST, SEARCH, 401),
     ] {

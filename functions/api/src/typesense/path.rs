@@ -8,7 +8,10 @@ use axum::{
 use percent_encoding::percent_encode_byte;
 use url::form_urlencoded;
 
-use super::{errors, routes};
+use super::{
+    errors,
+    routes::{DOCUMENTS, EXPORT},
+};
 use crate::{http::body, prelude::*};
 
 /// The first segments of Typesense's paths, those that Penstock does not serve included.
@@ -81,8 +84,8 @@ pub(crate) async fn unknown_route(uri: Uri, body: Body) -> Response {
 /// it. Any other unknown one is ignored, as in Typesense.
 pub(super) fn refuse_unread_limits(parts: &Parts) -> Result<()> {
     let route = parts.extensions.get::<MatchedPath>().map(MatchedPath::as_str);
-    let reads_filter = route == Some(routes::EXPORT)
-        || route == Some(routes::DOCUMENTS) && parts.method != Method::POST;
+    let reads_filter =
+        route == Some(EXPORT) || route == Some(DOCUMENTS) && parts.method != Method::POST;
     for (name, _) in form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()) {
         let reason = match &*name {
             "filter_by" if !reads_filter => "this route takes no filter",

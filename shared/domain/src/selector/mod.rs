@@ -3,6 +3,7 @@
 //! Typesense lacks the writes that are pending, so it cannot be asked. A filter selects here what it
 //! finds in a search through Penstock. Where that cannot be known for certain, it is refused.
 
+mod logic;
 mod numbers;
 #[cfg(test)]
 mod tests;
@@ -12,7 +13,11 @@ use std::collections::{BTreeSet, HashSet};
 
 use penstock_wire::{DocumentId, Field, Kind};
 
-use self::{numbers::Numbers, words::Words};
+use self::{
+    logic::{all, any},
+    numbers::Numbers,
+    words::Words,
+};
 use crate::{
     filter::{self, Clause, Filter, Operator, Value},
     fold::fold,
@@ -245,22 +250,4 @@ fn text_of(value: &Value, by_words: bool) -> Result<&str, &'static str> {
         None if is_prefix => Err("a prefix cannot be evaluated outside Typesense"),
         None => Ok(&value.text),
     }
-}
-
-/// Whether any of these holds, where `None` is one that is not known.
-fn any(outcomes: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
-    let mut so_far = Some(false);
-    for outcome in outcomes {
-        match outcome {
-            Some(true) => return Some(true),
-            Some(false) => {}
-            None => so_far = None,
-        }
-    }
-    so_far
-}
-
-/// Whether all of these hold, where `None` is one that is not known.
-fn all(outcomes: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
-    any(outcomes.into_iter().map(|outcome| outcome.map(|holds| !holds))).map(|fails| !fails)
 }

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use penstock_wire::Field;
 use unicode_script::{Script, UnicodeScript};
 
-use super::{all, any};
+use super::logic::{all, any};
 use crate::{fold::fold, schema::Schema};
 
 /// Typesense cuts a word at this length, unless its field says otherwise.
