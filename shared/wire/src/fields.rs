@@ -217,7 +217,12 @@ impl Field {
         (1..=100).contains(&name.len())
             && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-' | ' '))
             && name.trim() == name
-            && !RESERVED_NAMES.contains(&name)
+            && !Self::is_reserved(name)
+    }
+
+    /// Whether a name means something else in a write or in `sort_by`.
+    pub fn is_reserved(name: &str) -> bool {
+        RESERVED_NAMES.contains(&name)
     }
 
     /// The options that this version does not know.
@@ -226,7 +231,6 @@ impl Field {
     }
 }
 
-/// Names that mean something else in a write or in `sort_by`.
 const RESERVED_NAMES: [&str; 8] = [
     "_version",
     "_text_match",

@@ -5,7 +5,8 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{
-    DOCUMENTS, SHOP, create_products, escape, found, load, message, search, world_with_shop,
+    DOCUMENTS, SHOP, create_products, escape, found, lines, load, message, search, sorted_ids,
+    world_with_shop,
 };
 use crate::harness::{Fault, Reply, World, products};
 
@@ -181,4 +182,47 @@ async fn a_refused_document_is_replayed_as_it_was_meant() {
     world.api.post("/v1/indexes/shop/failures:replay", "").await.expect(202);
     let stored = client.get(&format!("{DOCUMENTS}/a")).await.expect(200);
     assert_eq!(stored, json!({"id": "a", "price": 12, "_version": "draft"}));
+}
+
+#[tokio::test]
+async fn a_declared_name_may_have_any_symbol_that_is_no_syntax() {
+    let world = World::new().await;
+    let client = world.api.as_typesense_client();
+    let create = async |fields: Value| {
+        let schema = json!({"name": "shop", "enable_nested_fields": true, "fields": fields});
+        client.post("/collections", schema).await
+    };
+    for name in ["a,b", "og:title", "Size (cm)", "$a", "a*", " a", ".a", "_text_match"] {
+        message(&create(json!([{"name": name, "type": "string"}])).await, 400);
+    }
+    let names = ["@type", "km/h", "off%", "C#", "a+b", "it's", "a=b", "<a>", "a?", "~a;^", "हिन्दी"];
+    let field = |name| json!({"name": name, "type": "string", "facet": true, "sort": true});
+    let object = json!({"name": "@meta", "type": "object"});
+    create(names.map(field).into_iter().chain([object]).collect()).await.expect(201);
+    let document = |(id, colour, size)| {
+        let mut document = json!({"id": id, "@meta": {"size": size}});
+        names.iter().for_each(|name| document[name] = json!(colour));
+        document
+    };
+    load(&client, "shop", [("1", "red", 1), ("2", "blue", 2)].map(document).into_iter().collect())
+        .await;
+    world.drain().await;
+
+    assert_eq!(found(&client, "shop", "filter_by=@meta.size:2").await, ["2"]);
+    for name in names.map(escape) {
+        assert_eq!(
+            found(&client, "shop", &format!("q=red&query_by={name}")).await,
+            ["1"],
+            "{name}"
+        );
+        for filter in [format!("filter_by={name}:=red"), format!("filter_by={name}:red")] {
+            assert_eq!(found(&client, "shop", &filter).await, ["1"], "{filter}");
+            let exported = lines(&client.get(&format!("{DOCUMENTS}/export?{filter}")).await);
+            assert_eq!(sorted_ids(&exported), ["1"], "{filter}");
+        }
+        let query = format!("facet_by={name}&sort_by={name}:asc");
+        let answer = search(&client, "shop", &query).await.expect(200);
+        assert_eq!(answer["hits"][0]["document"], document(("2", "blue", 2)), "{name}");
+        assert_eq!(answer["facet_counts"][0]["counts"].as_array().unwrap().len(), 2, "{name}");
+    }
 }

@@ -234,9 +234,14 @@ fn check_field(field: &Field) -> Result<(), String> {
 }
 
 fn check_name(field: &Field) -> Result<(), String> {
-    if !field.name.contains(".*") {
-        let rule = "a name is up to 100 bytes of letters, digits, _, - and inner spaces, and is \
+    if !field.is_pattern() {
+        let rule = "a name is up to 100 bytes, has none of ,:()[]{}*$`\\&|!\" or outer spaces, and is \
                     not one of Typesense's own; a dot leads into an object";
+        return path::is_declared_name(&field.name).then_some(()).ok_or(rule.to_owned());
+    }
+    if !field.name.contains(".*") {
+        let rule = "with this type, a name is up to 100 bytes of letters, digits, _, - and inner \
+                    spaces, and is not one of Typesense's own";
         return path::is_field_name(&field.name).then_some(()).ok_or(rule.to_owned());
     }
     if field.name.len() > 100 || field.name.contains('\0') {

@@ -26,7 +26,17 @@ pub fn is_within(path: &str, other: &str) -> bool {
     path.strip_prefix(other).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
-/// Whether a schema may have a field of this name. Keys inside objects are often people's own
+/// Whether a field of a fixed type may be declared under this name. Unlike a key that a pattern finds,
+/// it may have any symbol that is no syntax in a search, as `@timestamp` does.
+pub(super) fn is_declared_name(path: &str) -> bool {
+    let first = path.split('.').next().unwrap_or(path);
+    (1..=100).contains(&first.len())
+        && is_nameable(first)
+        && !Field::is_reserved(first)
+        && is_leaf_name(path)
+}
+
+/// Whether a pattern may find a field of this name. Keys inside objects are often people's own
 /// labels, such as `Size (cm)`, so only the first part is held to the rule for names.
 pub fn is_field_name(path: &str) -> bool {
     Field::is_declarable(path.split('.').next().unwrap_or(path)) && is_leaf_name(path)
