@@ -60,8 +60,8 @@ impl TypesenseRoutes {
         self.send(self.write(Method::DELETE, path)?).await
     }
 
-    /// Upserts JSON Lines in one request, as a page of a full sync. No value is converted to fit its
-    /// field, and `_version` is a key like any other.
+    /// Upserts JSON Lines in one request, as a page of a full sync. A value is converted to fit its field
+    /// if that loses nothing, and `_version` is a key like any other.
     pub async fn upsert_in_sync(
         &self,
         sync: &FullSync,
@@ -69,7 +69,11 @@ impl TypesenseRoutes {
     ) -> Result<Vec<ImportedLine>> {
         let path = ["collections", &sync.index_id.to_string(), "documents", "import"];
         let request = (self.write(Method::POST, &path)?)
-            .query(&[("action", "upsert"), ("dirty_values", "reject"), ("return_id", "true")])
+            .query(&[
+                ("action", "upsert"),
+                ("dirty_values", "coerce_or_reject"),
+                ("return_id", "true"),
+            ])
             .query(&[("sync", sync.sync_id)]);
         let success =
             |body: &[u8]| serde_json::Deserializer::from_slice(body).into_iter().collect();

@@ -84,6 +84,13 @@ impl Document {
         match patch.format {
             Format::Native if schema.version_field() == Some("_version") => {}
             Format::Native => entries.retain(|(key, _)| key != "_version"),
+            // With nothing stored it is a whole document, whose nulls are values like any other.
+            Format::Typesense(dirty_values)
+                if stored == "{}" && json::value_of(&entries, OPERATIONS).is_none() =>
+            {
+                entries.retain(|(key, _)| key != "id");
+                return Self::coerced(id, &entries, schema, dirty_values);
+            }
             Format::Typesense(dirty_values) => {
                 let sums = increment::sums(&entries, stored).map_err(|error| vec![error])?;
                 // Of two entries with one key, a merge keeps the later.
@@ -98,13 +105,24 @@ impl Document {
         let merged = json::merge(kept, entries).map_err(unreadable)?;
         let mut entries = json::entries(&merged).map_err(unreadable)?;
         entries.retain(|(key, _)| key != "id");
-        Self::validated(id, &entries, schema)
+        Self::validated(id, &entries, schema).or_else(|errors| match patch.format {
+            // A stored value may be from before its field was altered.
+            Format::Typesense(dirty_values) if dirty_values.coerces() => {
+                Self::coerced(id, &entries, schema, DirtyValues::CoerceOrReject)
+            }
+            _ => Err(errors),
+        })
+    }
+
+    /// Whether it fits a schema once its values have been converted.
+    pub fn can_be_converted(&self, id: &DocumentId, schema: &Schema) -> bool {
+        self.coerced_again(id, schema, DirtyValues::CoerceOrReject).is_ok()
     }
 
     /// The value of the schema's version field, if the document has a whole number there.
     pub(crate) fn source_version(&self, schema: &Schema) -> Option<i64> {
         let field = schema.version_field()?;
-        json::value_of(&json::entries(&self.body).ok()?, field)?.parse().ok()
+        json::value_of(&json::entries(&self.body).ok()?, field)?.trim_matches('"').parse().ok()
     }
 
     /// Converts its values again, for a schema that has gained fields since it was read.

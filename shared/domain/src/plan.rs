@@ -158,6 +158,7 @@ pub fn plan(
         let is_deleting = returns_document && operation == Operation::Delete;
         let deleted = state.now.body.as_ref().filter(|_| is_deleting).cloned();
         let result = match (change, check_existence(operation, format, state.now.hash.is_some())) {
+            (Ok(_), Err(error)) if operation == Operation::Create => Err(vec![error]),
             (Ok(_), _) if stale => Ok(WriteResult::Stale),
             (Err(errors), Err(_)) if format == Format::Native => Err(errors),
             (_, Err(error)) => Err(vec![error]),

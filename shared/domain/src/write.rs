@@ -222,7 +222,9 @@ impl<'a> Write<'a> {
         json::refuse_repeated_keys(&entries)?;
         let is_native = self.format == Format::Native;
         for key in is_native.then_some("_version").into_iter().chain(schema.version_field()) {
-            self.version = self.version.or(read_version(key, value(key))?);
+            // Typesense's clients may send a number as text, for the server to convert.
+            let sent = value(key).map(|sent| if is_native { sent } else { sent.trim_matches('"') });
+            self.version = self.version.or(read_version(key, sent)?);
         }
         // Penstock's own `_version` is no part of the document, unless it is the version field too.
         let drops_version = is_native && schema.version_field() != Some("_version");

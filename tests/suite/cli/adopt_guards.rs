@@ -214,3 +214,14 @@ async fn penstocks_own_collections_and_aliases_are_skipped() {
     let wrong = it.desk.run(&format!("adopt --from {} --from-key wrong", it.source.url)).await;
     wrong.failed().says("the source refuses --from-key");
 }
+
+#[tokio::test]
+async fn naming_a_version_field_between_two_runs_is_no_write() {
+    let it = Move::new().await;
+    it.add_shop("shop", 3).await;
+    it.adopt("").await.ok();
+    let named = json!({"version_field": "stock"});
+    it.penstock.send(reqwest::Method::PATCH, "/collections/shop", named).await.expect(200);
+    it.adopt("").await.ok();
+    assert_eq!(it.penstock.get("/collections/shop").await.expect(200)["version_field"], "stock");
+}

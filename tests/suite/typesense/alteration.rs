@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{SHOP, found, load, message, new_key, search, world_with_shop};
-use crate::harness::{Caller, Reply, products};
+use crate::harness::{Caller, Reply, World, products};
 
 async fn alter(client: &Caller, fields: Value) -> Reply {
     client.send(Method::PATCH, SHOP, json!({"fields": fields})).await
@@ -79,4 +79,31 @@ async fn an_alteration_that_cannot_hold_changes_nothing() {
     world.api.post("/v1/indexes/shop/reindex", other_schema).await.expect(202);
     message(&alter(&client, json!([{"name": "colour", "drop": true}])).await, 422);
     assert_eq!(client.get(SHOP).await.expect(200), before);
+}
+
+#[tokio::test]
+async fn a_type_that_was_detected_wrongly_is_mended_by_dropping_and_adding_it() {
+    let world = World::new().await;
+    let client = world.api.as_typesense_client();
+    let schema = json!({"name": "shop", "fields": [{"name": ".*", "type": "auto"}]});
+    client.post("/collections", schema).await.expect(201);
+    load(&client, "shop", json!([{"id": "1", "zip": 10115, "size": "5"}, {"id": "2"}])).await;
+    world.drain().await;
+    let [drop_zip, drop_size] = ["zip", "size"].map(|name| json!({"name": name, "drop": true}));
+    assert!(message(&alter(&client, json!([drop_zip])).await, 400).contains("found again"));
+
+    let zip = json!({"name": "zip", "type": "string", "optional": true});
+    let size = json!({"name": "size", "type": "int32", "optional": true});
+    alter(&client, json!([drop_zip, zip, drop_size, size])).await.expect(200);
+    load(&client, "shop", json!([{"id": "3", "zip": "SW1A", "size": 3}])).await;
+    world.drain().await;
+    let stored = client.get(&format!("{SHOP}/documents/1")).await.expect(200);
+    assert_eq!(stored, json!({"id": "1", "zip": "10115", "size": 5}));
+    assert_eq!(found(&client, "shop", "filter_by=zip:=[10115,SW1A]").await, ["1", "3"]);
+    assert_eq!(found(&client, "shop", "filter_by=size:[4..9]").await, ["1"]);
+    let index = world.api.get("/v1/indexes/shop").await.expect(200);
+    assert_eq!((&index["warnings"], &index["failures"]), (&json!([]), &json!(0)));
+
+    let number = json!({"name": "zip", "type": "int32", "optional": true});
+    assert!(message(&alter(&client, json!([drop_zip, number])).await, 400).contains(r#""3""#));
 }

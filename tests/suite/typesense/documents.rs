@@ -226,3 +226,46 @@ async fn a_declared_name_may_have_any_symbol_that_is_no_syntax() {
         assert_eq!(answer["facet_counts"][0]["counts"].as_array().unwrap().len(), 2, "{name}");
     }
 }
+
+#[tokio::test]
+async fn what_clients_really_send_is_taken_as_typesense_takes_it() {
+    let world = World::new().await;
+    let client = world.api.as_typesense_client();
+    let fields = json!([
+        {"name": "id", "type": "int64", "facet": true},
+        {"name": "title", "type": "string", "num_dim": 0, "reference": ""},
+        {"name": "meta", "type": "object", "optional": true},
+    ]);
+    let schema = json!({"name": "shop", "enable_nested_fields": true, "fields": fields});
+    client.post("/collections", schema).await.expect(201);
+    let emplace = async |document: &Value| {
+        client.post(&format!("{DOCUMENTS}?action=emplace"), document).await.expect(201)
+    };
+    let new =
+        json!({"id": "1", "title": "a", "meta": [], "deleted_at": null, "other": {"k": null}});
+    assert_eq!(emplace(&new).await, new);
+    emplace(&json!({"id": "2", "title": "b", "meta": {"kg": 1}})).await;
+    world.drain().await;
+    assert_eq!(found(&client, "shop", "filter_by=meta.kg:1").await, ["2"]);
+    assert_eq!(emplace(&json!({"id": "2", "meta": []})).await["meta"], json!([]));
+    world.drain().await;
+    assert_eq!(found(&client, "shop", "").await, ["1", "2"]);
+    assert_eq!(found(&client, "shop", "filter_by=meta.kg:1").await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_version_field_takes_numbers_as_text_and_hides_no_conflict() {
+    let world = World::new().await;
+    let client = world.api.as_typesense_client();
+    let schema = json!({"name": "shop", "fields": [{"name": ".*", "type": "auto"}]});
+    client.post("/collections", schema).await.expect(201);
+    load(&client, "shop", json!([{"id": "1", "at": 20, "day": "2024-01-01"}])).await;
+    let name =
+        async |field| client.send(Method::PATCH, SHOP, json!({"version_field": field})).await;
+    assert!(message(&name("day").await, 400).contains("whole numbers"));
+    name("at").await.expect(200);
+
+    load(&client, "shop", json!([{"id": "1", "at": "30"}, {"id": "1", "at": "25"}])).await;
+    assert_eq!(client.get(&format!("{DOCUMENTS}/1")).await.expect(200)["at"], 30);
+    message(&client.post(DOCUMENTS, json!({"id": "1", "at": 1})).await, 409);
+}

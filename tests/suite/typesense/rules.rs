@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{SHOP, found, load, message, sorted_ids, world_with_shop};
+use super::{SHOP, found, load, message, new_key, sorted_ids, world_with_shop};
 use crate::harness::{Caller, products};
 
 async fn put(client: &Caller, path: &str, body: Value) -> Value {
@@ -87,4 +87,17 @@ async fn presets_and_stop_words_have_typesenses_shapes() {
     assert_eq!(client.delete("/stopwords/common").await.expect(200), json!({"id": "common"}));
     message(&client.get("/presets/site").await, 404);
     assert_eq!(message(&client.send(Method::PUT, "/presets/site", "{").await, 400), "Bad JSON.");
+}
+
+#[tokio::test]
+async fn a_key_for_some_collections_cannot_reach_others_through_a_set() {
+    let (_world, client) = world_with_shop().await;
+    put(&client, "/synonym_sets/all", json!({"items": []})).await;
+    let confined = new_key(&client, &["*"], &["other"]).await;
+    message(&confined.get("/synonym_sets").await, 401);
+    for method in [Method::GET, Method::DELETE] {
+        message(&confined.send(method, "/synonym_sets/all", "").await, 401);
+    }
+    message(&confined.send(Method::PUT, "/synonym_sets/all", json!({"items": []})).await, 401);
+    assert_eq!(confined.get("/debug").await.expect(200)["version"], "29.0");
 }

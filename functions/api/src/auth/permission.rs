@@ -1,6 +1,6 @@
 //! Which routes and which indexes a caller may use.
 
-use penstock_domain::name::IndexName;
+use penstock_domain::{name::IndexName, rights::Rights};
 use penstock_store::{
     catalog::IndexRecord,
     tenancy::{Binding, Caller},
@@ -59,6 +59,15 @@ pub(crate) fn check_name(caller: &Caller, name: &str) -> Result<()> {
     match caller.may_name(name) {
         true => Ok(()),
         false => Err(lacks_right(format!("the key may not use the collection {name:?}"))),
+    }
+}
+
+/// Fails unless the caller's rights, if it has any, cover every collection. Through keys or sets of
+/// rules, one that is confined to some could reach the others.
+pub(crate) fn check_reach(caller: &Caller) -> Result<()> {
+    match caller.rights.as_ref().is_none_or(Rights::covers_all_collections) {
+        true => Ok(()),
+        false => Err(Problem::forbidden("this takes a key for all collections")),
     }
 }
 

@@ -1,13 +1,14 @@
 //! Changes to whole indexes: creating, altering and deleting them, and starting their jobs.
 
 use penstock_domain::{
-    format::Format,
+    format::{DirtyValues, Format},
     name::IndexName,
     schema::{Schema, alteration::Alteration, check_summary},
     selector::Selector,
 };
 use penstock_store::{
     Result as StoreResult,
+    catalog::StoredFit,
     ingest::{Idempotency, JobRecord},
 };
 use penstock_wire::{Field, IndexId, IndexOptions, JobId, NewIndex, Reindex, Slug};
@@ -54,11 +55,12 @@ pub(crate) async fn alter(request: &mut WriteRequest, alteration: &Alteration) -
     let added = Schema::partial(alteration.added.clone()).map_err(Problem::invalid)?;
     check_embedding_models(cx, added.fields())?;
     let alter = cx.api.store.catalog.alter_schema(&request.index, alteration);
-    change_settings(cx, request.index.id, alter).await?;
-    if alteration.options.version_field.as_ref().is_some_and(|name| !name.is_empty()) {
-        // An empty patch gives each stored document the version that it has in that field.
+    let fit = change_settings(cx, request.index.id, alter).await?;
+    let names_version = alteration.options.version_field.as_ref().is_some_and(|it| !it.is_empty());
+    if names_version || fit == StoredFit::OnceConverted {
+        // An empty patch converts each stored document's values, and reads its version field.
         request.reload_index().await?;
-        let patch = Some(("{}", Format::Native));
+        let patch = Some(("{}", Format::Typesense(DirtyValues::CoerceOrReject)));
         request.write_by_filter(Selector::EVERYTHING, patch, Extent::All, |_, _| Ok(())).await?;
     }
     Ok(())

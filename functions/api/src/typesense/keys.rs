@@ -9,7 +9,10 @@ use penstock_store::tenancy::{NewNumberedKey, NumberedKey};
 use penstock_wire::{Refusal, Scope};
 
 use super::errors;
-use crate::{auth::scoped_key::UnverifiedScopedKey, prelude::*};
+use crate::{
+    auth::{permission::check_reach, scoped_key::UnverifiedScopedKey},
+    prelude::*,
+};
 
 /// What Typesense shows as the expiry of a key that has none, in Unix seconds.
 const NEVER: i64 = 64_723_363_199;
@@ -27,7 +30,7 @@ struct NewKey {
 }
 
 pub(super) async fn create(cx: Context, body: Payload) -> Result<Created<Value>> {
-    check_reach(&cx)?;
+    check_reach(&cx.caller)?;
     let NewKey { description, rights, value, expires_at, autodelete } = errors::parse(&body)?;
     rights.check().map_err(Problem::invalid)?;
     if description.len() > MAX_DESCRIPTION_BYTES || description.contains('\0') {
@@ -60,30 +63,22 @@ pub(super) async fn create(cx: Context, body: Payload) -> Result<Created<Value>>
 }
 
 pub(super) async fn list(cx: Context) -> Result<Json<Value>> {
-    check_reach(&cx)?;
+    check_reach(&cx.caller)?;
     let keys = cx.api.store.tenancy.numbered_keys(cx.caller.organization, None).await?;
     Ok(Json(json!({"keys": Vec::from_iter(keys.into_iter().map(|key| show(key, None)))})))
 }
 
 pub(super) async fn get(cx: Context, path: PathId<i64>) -> Result<Json<Value>> {
-    check_reach(&cx)?;
+    check_reach(&cx.caller)?;
     let mut keys =
         cx.api.store.tenancy.numbered_keys(cx.caller.organization, Some(path.id)).await?;
     Ok(Json(show(keys.pop().ok_or(Problem::not_found("key"))?, None)))
 }
 
 pub(super) async fn delete(cx: Context, path: PathId<i64>) -> Result<Json<Value>> {
-    check_reach(&cx)?;
+    check_reach(&cx.caller)?;
     cx.api.store.tenancy.revoke_numbered_key(cx.caller.organization, path.id).await?;
     Ok(Json(json!({"id": path.id})))
-}
-
-/// A key that is confined to some collections could otherwise make itself one that is not.
-fn check_reach(cx: &Context) -> Result<()> {
-    match cx.caller.rights.as_ref().is_none_or(Rights::covers_all_collections) {
-        true => Ok(()),
-        false => Err(Problem::forbidden("only a key for all collections can manage keys")),
-    }
 }
 
 /// Only the answer that creates a key has its `secret`.

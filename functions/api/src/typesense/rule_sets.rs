@@ -13,12 +13,13 @@ use super::{
     range::Range,
     rules::{self, Kind},
 };
-use crate::{http::named::Name, prelude::*};
+use crate::{auth::permission::check_reach, http::named::Name, prelude::*};
 
 /// Reports a version of Typesense. Clients copy rules to a new collection in the form that the version
 /// has, so it is 30 only if sets hold them all. The older routes list the copies of sets too.
 pub(super) async fn debug(cx: Context) -> Result<Json<Value>> {
-    let has_only_sets = cx.api.store.catalog.has_only_rule_sets(cx.caller.organization).await?;
+    let has_only_sets = check_reach(&cx.caller).is_ok()
+        && cx.api.store.catalog.has_only_rule_sets(cx.caller.organization).await?;
     Ok(Json(json!({"state": 1, "version": if has_only_sets { "30.0" } else { "29.0" }})))
 }
 
@@ -85,7 +86,8 @@ impl<S: Send + Sync> FromRequestParts<S> for Set {
         let path = Path::<Segments>::from_request_parts(parts, state).await;
         let name = path.map_err(|error| Problem::invalid(error.body_text()))?.set.to_string();
         let kind = *parts.extensions.get().ok_or(Problem::internal("the route has no kind"))?;
-        Ok(Self { cx: Context::from_request_parts(parts, state).await?, kind, name })
+        let cx = Context::from_request_parts(parts, state).await?;
+        check_reach(&cx.caller).map(|()| Self { cx, kind, name })
     }
 }
 
@@ -137,6 +139,7 @@ impl Set {
 }
 
 pub(super) async fn list(cx: Context, Extension(kind): Kind) -> Result<Json<Vec<Value>>> {
+    check_reach(&cx.caller)?;
     let mut sets = Vec::new();
     for name in cx.api.store.catalog.rule_sets(cx.caller.organization, kind).await? {
         sets.push(Set { cx: cx.clone(), kind, name }.show().await?);

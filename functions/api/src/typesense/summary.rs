@@ -11,9 +11,13 @@ const REFUSED_OPTIONS: [&str; 3] = ["reference", "async_reference", "stem_dictio
 /// Reads a field's definition. As in Typesense, a key that is no option is ignored.
 pub(super) fn read_field(definition: Value) -> Result<Field> {
     let name = definition["name"].clone();
+    // Typesense passes over whatever is said of the id.
+    let definition =
+        if name == "id" { json!({"name": name, "type": "string"}) } else { definition };
     let mut field = Field::deserialize(definition)
         .map_err(|error| Problem::invalid(format!("field {name}: {error}")))?;
     field.unknown_options().retain(|option, _| REFUSED_OPTIONS.contains(&option.as_str()));
+    field.num_dim.take_if(|dimensions| *dimensions == 0);
     Ok(field)
 }
 

@@ -50,6 +50,13 @@ impl Schema {
         // The caller checks stored documents without a lock, so a write may come in between.
         altered.unchecked.extend(added.iter().filter(is_new).map(|field| field.name.clone()));
 
+        let version = options.version_field.as_ref();
+        if let Some(field) = altered.found.iter().find(|it| Some(&it.name) == version)
+            && (field.field_type.list || !field.field_type.kind.is_whole_number())
+        {
+            return refuse(&field.name, "a version field has to hold whole numbers");
+        }
+
         let own = &mut altered.options;
         own.default_sorting_field.take_if(|name| !altered.fields.iter().any(|it| it.name == *name));
         own.metadata = options.metadata.clone().or(own.metadata.take());

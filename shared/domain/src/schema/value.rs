@@ -30,7 +30,11 @@ pub(super) fn kind_of(value: &str) -> Option<Kind> {
 /// Checks a field's whole value, which is a JSON array if the field is a list.
 pub(super) fn check_whole(field: &Field, value: &str) -> Result<Fit, WriteError> {
     if !field.field_type.list {
-        return check_item(field, value);
+        // PHP writes an empty object as an empty list.
+        let is_empty_object = field.field_type.kind == Kind::Object
+            && value.starts_with('[')
+            && json::items(value).is_ok_and(|items| items.is_empty());
+        return if is_empty_object { Ok(Fit::AsItIs) } else { check_item(field, value) };
     }
     let items = json::items(value).map_err(|_| type_error(&field.field_type.to_string(), value))?;
     if let Some(dimensions) = field.num_dim.filter(|n| *n as usize != items.len()) {

@@ -28,14 +28,28 @@ use crate::{
     runs::start,
 };
 
+/// How an index's stored documents fit its altered schema.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StoredFit {
+    AsTheyAre,
+    /// Some values have to be converted, and are not indexed until then.
+    OnceConverted,
+}
+
 impl Catalog {
     /// Refuses an alteration that a stored document does not fit, which takes a pass over them all.
-    pub async fn alter_schema(&self, index: &IndexRecord, alteration: &Alteration) -> Result<()> {
-        let (old, added) = (&index.live.schema, &alteration.added);
+    pub async fn alter_schema(
+        &self,
+        index: &IndexRecord,
+        alteration: &Alteration,
+    ) -> Result<StoredFit> {
+        let old = &index.live.schema;
         let altered = old.altered(alteration).map_err(Error::invalid)?;
-        if !new_fields(old, &altered).is_empty() {
-            self.check_stored_documents(index, altered, added).await?;
-        }
+        let drops_found_field = old.found().iter().any(|it| alteration.dropped.contains(&it.name));
+        let fit = match drops_found_field || !new_fields(old, &altered).is_empty() {
+            true => self.check_stored_documents(index, altered, alteration).await?,
+            false => StoredFit::AsTheyAre,
+        };
 
         let job = NewJob::for_run(index, None);
         let reads = (
@@ -46,7 +60,7 @@ impl Catalog {
         let Attempt::First((transaction, _, (in_use, runs, documents))) =
             gate::enter(&self.db, &job, reads).await?
         else {
-            return Ok(());
+            return Ok(fit);
         };
         let changes = || {
             let (live, building) = in_use.split_first().ok_or(Error::NotFound("index"))?;
@@ -75,7 +89,7 @@ impl Catalog {
         };
         match changes() {
             Ok(changes) => {
-                transaction.commit((changes, schedule::request_turn(index.id))).await.map(drop)
+                transaction.commit((changes, schedule::request_turn(index.id))).await.map(|_| fit)
             }
             Err(refusal) => transaction.rollback(Err(refusal)).await,
         }
@@ -86,32 +100,51 @@ impl Catalog {
         &self,
         index: &IndexRecord,
         mut altered: Schema,
-        added: &[Field],
-    ) -> Result<()> {
+        Alteration { dropped, added, .. }: &Alteration,
+    ) -> Result<StoredFit> {
+        let (old, mut fit) = (&index.live.schema, StoredFit::AsTheyAre);
+        let is_dropped_for_nothing = |found: &&Field| {
+            dropped.contains(&found.name) && old.found().iter().any(|it| it.name == found.name)
+        };
         let mut scan = Scan::new(&self.db, index.id, Selector::EVERYTHING.into());
         while let Some(batch) = scan.next_batch().await? {
             for StoredDocument { id, body, hash } in batch {
                 let document = Document { body, hash };
                 let reason = match document.check(&altered) {
                     Ok(parsed) => {
+                        if let Some(Field { name, .. }) =
+                            parsed.changes.iter().find(is_dropped_for_nothing)
+                        {
+                            return Err(Error::Invalid(format!(
+                                "{name:?} would be found again in the stored document {:?}; drop it and \
+                                 add it in one request, with another type or with `index: false`",
+                                id.as_str()
+                            )));
+                        }
                         altered.take_in(&parsed.changes);
                         let is_added = |name: &&String| added.iter().any(|it| it.name == **name);
                         let misfit = parsed.misfits.iter().map(|it| &it.field).find(is_added);
                         misfit.map(|name| format!("{name}: the value has another type"))
                     }
                     // It is out of search already, and the alteration is not the reason.
-                    Err(_) if document.check(&index.live.schema).is_err() => None,
+                    Err(_) if document.check(old).is_err() => None,
                     Err(errors) => errors.first().map(ToString::to_string),
                 };
-                if let Some(reason) = reason {
-                    return Err(Error::Invalid(format!(
-                        "the stored document {:?} does not fit the new schema: {reason}",
-                        id.as_str()
-                    )));
+                match reason {
+                    None => {}
+                    Some(_) if document.can_be_converted(&id, &altered) => {
+                        fit = StoredFit::OnceConverted
+                    }
+                    Some(reason) => {
+                        return Err(Error::Invalid(format!(
+                            "the stored document {:?} does not fit the new schema: {reason}",
+                            id.as_str()
+                        )));
+                    }
                 }
             }
         }
-        Ok(())
+        Ok(fit)
     }
 }
 

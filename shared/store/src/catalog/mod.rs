@@ -15,6 +15,7 @@ pub(crate) mod summaries;
 pub(crate) mod warnings;
 
 pub use aliases::Alias;
+pub use alteration::StoredFit;
 pub use collections::RetiredCollection;
 pub use engines::{DocumentType, Engine, EngineRef};
 pub use indexes::IndexRecord;

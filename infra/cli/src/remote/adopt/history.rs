@@ -80,6 +80,8 @@ fn is_write(job: &Job, rules: RuleChanges) -> bool {
     match job.kind.as_str() {
         "rule" => rules == RuleChanges::Count,
         "sync" => false,
+        // Naming a version field is one that changes no document.
+        "update_by_filter" => job.results.updated > 0,
         _ => job.results != Results::default(),
     }
 }

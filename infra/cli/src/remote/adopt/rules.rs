@@ -27,8 +27,14 @@ impl Adoption {
         {
             let path = ["collections", &collection.name, route];
             let Some(wanted) = self.source.list(&path).await? else { continue };
-            let mut present = self.list_in_penstock(&path).await?;
-            for (id, rule) in by_name(wanted) {
+            let (mut wanted, mut present) = (by_name(wanted), self.list_in_penstock(&path).await?);
+            if collection.synonym_sets.is_some() {
+                // Penstock lists the items of a collection's sets too, which come and go with those.
+                for rules in [&mut wanted, &mut present] {
+                    rules.retain(|id, _| !id.starts_with("set:"));
+                }
+            }
+            for (id, rule) in wanted {
                 if !present.remove(&id).is_some_and(|own| is_same(&own, &rule)) {
                     let put = self.routes.put(&[&path[..], &[&id]].concat(), &rule).await;
                     if let Err(error) =
