@@ -228,7 +228,8 @@ async fn a_schema_that_typesense_would_refuse_is_refused_at_once() {
         (json!({"name": "a", "type": "text"}), "unknown type"),
         (json!({"name": "a", "type": "int32", "stem": true}), "stem"),
         (json!({"name": "a", "type": "string[]", "sort": true}), "sorted"),
-        (json!({"name": "a,b", "type": "string"}), "letters"),
+        (json!({"name": "a,b", "type": "string"}), "none of ,"),
+        (json!({"name": "@a", "type": "auto"}), "letters"),
     ] {
         let reply = create("other", field).await;
         assert!(reply.refused(400, "invalid_request").contains(cause), "{}", reply.text);
