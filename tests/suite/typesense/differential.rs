@@ -106,7 +106,8 @@ fn comparable_result(mut line: Value, is_old: bool) -> Value {
 
 /// A collection, an alteration, an alias, a rule, or a list of rules.
 fn comparable_settings(answer: Value, is_old: bool) -> Value {
-    let mut answer = sort_lists(answer, &["fields"], "name");
+    let mut answer =
+        sort_lists(sort_lists(answer, &["synonyms", "overrides"], "id"), &["fields"], "name");
     let object = answer.as_object_mut().unwrap();
     object.retain(|key, _| !["created_at", "synonym_sets", "curation_sets"].contains(&&**key));
     let Some(Value::Array(fields)) = object.get_mut("fields") else { return answer };

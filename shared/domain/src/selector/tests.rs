@@ -53,6 +53,9 @@ fn a_filter_selects_what_a_search_would_find() {
 fn a_document_is_undecidable_only_if_the_open_word_matters() {
     assert_eq!(selects("title:acme"), None);
     assert_eq!(selects("title:!creme"), None);
+    let (red, id) = (selector("title:red").expect("a filter"), DocumentId::trusted("b".into()));
+    assert!(red.selects(&id, r#"{"title":"red😀"}"#).is_err());
+    assert!(red.selects(&id, r#"{"title":"red 😀"}"#).is_ok_and(|selected| selected));
     assert_eq!(selects("title:acmeology"), Some(false));
     assert_eq!(selects("title:acme || n:5"), Some(true));
     assert_eq!(selects("title:acme && n:6"), Some(false));

@@ -101,8 +101,11 @@ fn push_beyond_ascii(word: &mut String, character: char, accents: Accents) {
         },
         // Dashes and quotation marks are dropped, as their ASCII forms are.
         '–' | '—' | '‘' | '’' | '“' | '”' => {}
-        // These have no ASCII spelling, so their word is none that can be asked for.
-        _ if character >= '\u{1f300}' || is_of_another_script(character) => word.push(character),
+        // These have no ASCII spelling. A build that drops accented letters drops them too.
+        _ if character >= '\u{1f300}' || is_of_another_script(character) => match accents {
+            Accents::Removed => word.push(character),
+            Accents::DroppedWithLetter => {}
+        },
         _ => word.push(UNCERTAIN),
     }
 }
