@@ -69,6 +69,9 @@ async fn get(cx: Context, index: PathIndex) -> Result<Json<Index>> {
 }
 
 async fn add_fields(mut request: WriteRequest) -> Result<Json<Index>> {
+    if request.body.0.is_empty() {
+        return Err(Problem::invalid("give `fields` or `versionField`"));
+    }
     let NewFields { fields, version_field } = request.body.parse()?;
     let WriteRequest { cx, index, .. } = &request;
     ingest::indexes::then_wake(cx, cx.api.store.catalog.add_fields(index, &fields)).await?;
