@@ -69,6 +69,8 @@ async fn get(cx: Context, index: PathIndex) -> Result<Json<Index>> {
 }
 
 async fn add_fields(mut request: WriteRequest) -> Result<Json<Index>> {
+    // Only naming a version field makes a job that uses the key, but a malformed one is always refused.
+    request.idempotency()?;
     if request.body.0.is_empty() {
         return Err(Problem::invalid("give `fields` or `versionField`"));
     }
