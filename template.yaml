@@ -68,12 +68,23 @@ Parameters:
     Type: Number
     Default: 0
     MinValue: 0
-    Description: The most API instances at once, which bounds their connections. 0 sets no limit
+    Description: The most instances at once for all but searches, which bounds their connections. 0 sets no limit
+  SearchConcurrency:
+    Type: Number
+    Default: 0
+    MinValue: 0
+    Description: The instances that are kept for searches, and the most at once. 0 is the same as ApiConcurrency
+  SearchCutoffSeconds:
+    Type: Number
+    Default: 2
+    MinValue: 0.01
+    MaxValue: 5
+    Description: How long Typesense may work on a search that sets no search_cutoff_ms
   ApiRateLimit:
     Type: Number
     Default: 500
     MinValue: 1
-    Description: Requests a second from all callers together, past which the gateway answers 429
+    Description: Requests a second to each route from all callers together, past which the gateway answers 429
   ApiBurstLimit:
     Type: Number
     Default: 1000
@@ -95,6 +106,11 @@ Parameters:
     Default: 300
     MinValue: 60
     Description: An alarm fires when the oldest unsearchable write is older than this
+  MaxTransactionSeconds:
+    Type: Number
+    Default: 600
+    MinValue: 60
+    Description: An alarm fires when a transaction has been open in PostgreSQL for longer than this
   AlarmEmail:
     Type: String
     Default: ""
@@ -113,6 +129,7 @@ Conditions:
   HasSecretsKey: !Not [!Equals [!Ref SecretsKeyArn, ""]]
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
   LimitsApi: !Not [!Equals [!Ref ApiConcurrency, 0]]
+  LimitsSearches: !Not [!Equals [!Ref SearchConcurrency, 0]]
   RunsEachMinute: !Equals [!Ref WorkerSchedule, rate(1 minute)]
   RunsEachHour: !Equals [!Ref WorkerSchedule, rate(1 hour)]
   HasEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
@@ -160,8 +177,8 @@ Resources:
       BuildMethod: rust-cargolambda
       BuildProperties: { Binary: api }
     Properties:
-      Description: Stores writes, answers with receipts, and searches
-      # The whole workspace is the source of both functions, so that they share one build.
+      Description: Stores writes, answers with receipts, and serves every route but searches
+      # The whole workspace is the source of every function, so that they share one build.
       CodeUri: .
       Timeout: 29
       Role: !GetAtt ApiRole.Arn
@@ -181,6 +198,69 @@ Resources:
         Everything:
           Type: HttpApi
           Properties: { ApiId: !Ref HttpApi }
+
+  # The same program as ApiFunction. Apart, searches have instances and connections that no write can
+  # take, and each instance remembers more of the keys that it needs in an outage of PostgreSQL.
+  SearchFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: rust-cargolambda
+      BuildProperties: { Binary: api }
+    Properties:
+      Description: Serves searches
+      CodeUri: .
+      Timeout: 29
+      Role: !GetAtt ApiRole.Arn
+      ReservedConcurrentExecutions: !If
+        - LimitsSearches
+        - !Ref SearchConcurrency
+        - !If [LimitsApi, !Ref ApiConcurrency, !Ref AWS::NoValue]
+      LoggingConfig: { LogGroup: !Ref ApiLogs }
+      Environment:
+        Variables:
+          DATABASE_POOL_SIZE: 1
+          MALLOC_MMAP_THRESHOLD_: 524288
+          PENSTOCK_SEARCH_CUTOFF: !Ref SearchCutoffSeconds
+      Events:
+        Search:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: ANY, Path: "/v1/indexes/{index}/search" }
+        MultiSearch:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: ANY, Path: "/v1/multi_search" }
+        TypesenseSearch:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: ANY, Path: "/collections/{index}/documents/search" }
+        TypesenseMultiSearch:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: ANY, Path: "/multi_search" }
+        SwiftypePublic:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: ANY, Path: "/api/v1/public/{proxy+}" }
+        EngineSearch:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: ANY, Path: "/api/v1/engines/{engine}/search" }
+        EngineSearchJson:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: ANY, Path: "/api/v1/engines/{engine}/search.json" }
+        EngineSuggest:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: ANY, Path: "/api/v1/engines/{engine}/suggest" }
+        EngineSuggestJson:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: ANY, Path: "/api/v1/engines/{engine}/suggest.json" }
+        TypeSearch:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: ANY, Path: "/api/v1/engines/{engine}/document_types/{type}/search" }
+        TypeSearchJson:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: ANY, Path: "/api/v1/engines/{engine}/document_types/{type}/search.json" }
+        TypeSuggest:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: ANY, Path: "/api/v1/engines/{engine}/document_types/{type}/suggest" }
+        TypeSuggestJson:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: ANY, Path: "/api/v1/engines/{engine}/document_types/{type}/suggest.json" }
 
   WorkerFunction:
     Type: AWS::Serverless::Function
@@ -397,6 +477,22 @@ Resources:
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
 
+  LongTransactionAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A transaction has been open for long, and writes are slowing. See docs/operations.md
+      Namespace: Penstock
+      MetricName: OldestTransaction
+      Dimensions: [{ Name: Deployment, Value: !Ref AWS::StackName }]
+      Statistic: Maximum
+      Period: !If [RunsEachMinute, 60, !If [RunsEachHour, 3600, 900]]
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: !Ref MaxTransactionSeconds
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
   WorkerErrorAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -455,7 +551,8 @@ Resources:
         {"widgets": [
           {"type": "alarm", "width": 24, "height": 2, "properties": {"title": "Alarms",
             "alarms": ["${LagAlarm.Arn}", "${EmbeddingWaitAlarm.Arn}", "${WorkerErrorAlarm.Arn}",
-                       "${HeldAuditAlarm.Arn}", "${DeadLetterAlarm.Arn}", "${ServerErrorAlarm.Arn}"]}},
+                       "${HeldAuditAlarm.Arn}", "${DeadLetterAlarm.Arn}", "${ServerErrorAlarm.Arn}",
+                       "${LongTransactionAlarm.Arn}"]}},
           {"type": "metric", "width": 8, "properties": {"title": "Age of the oldest write",
             "region": "${AWS::Region}", "period": 60, "stat": "Maximum",
             "annotations": {"horizontal": [{"label": "Alarm", "value": ${MaxLagSeconds}}]},
@@ -467,6 +564,9 @@ Resources:
           {"type": "metric", "width": 8, "properties": {"title": "Held audits",
             "region": "${AWS::Region}", "period": 60, "stat": "Maximum",
             "metrics": [["Penstock", "HeldAudits", "Deployment", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "properties": {"title": "Age of the oldest transaction",
+            "region": "${AWS::Region}", "period": 60, "stat": "Maximum",
+            "metrics": [["Penstock", "OldestTransaction", "Deployment", "${AWS::StackName}"]]}},
           {"type": "metric", "width": 8, "properties": {"title": "Writes",
             "region": "${AWS::Region}", "period": 60, "stat": "Sum",
             "metrics": [["Penstock", "Accepted", "Deployment", "${AWS::StackName}"],
@@ -485,6 +585,8 @@ Resources:
             "region": "${AWS::Region}", "period": 60, "stat": "Sum",
             "metrics": [["AWS/Lambda", "Errors", "FunctionName", "${ApiFunction}"],
                         ["AWS/Lambda", "Throttles", "FunctionName", "${ApiFunction}"],
+                        ["AWS/Lambda", "Errors", "FunctionName", "${SearchFunction}"],
+                        ["AWS/Lambda", "Throttles", "FunctionName", "${SearchFunction}"],
                         ["AWS/Lambda", "Errors", "FunctionName", "${WorkerFunction}"],
                         ["AWS/Lambda", "Throttles", "FunctionName", "${WorkerFunction}"]]}},
           {"type": "log", "width": 24, "properties": {"title": "Warnings and errors",

@@ -9,6 +9,7 @@ mod guarantees;
 mod harness;
 mod hosting;
 mod integrations;
+mod load;
 mod relevance;
 mod searches;
 mod surface;

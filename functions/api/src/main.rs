@@ -27,14 +27,14 @@ async fn run() -> Result<(), Error> {
     let Settings { function, api } =
         penstock_aws::configure(|settings: &Settings| &settings.function)?;
     let metrics = Arc::new(Metrics::default());
-    let router = router(Api {
-        store: Store::new(function.database_url()?, &function.database).await?,
-        typesense: Typesense::new(function.typesense_key()?, &function.typesense)?,
-        embeddings: function.embeddings()?,
-        wake: Arc::new(function.queue()?),
-        metrics: metrics.clone(),
-        settings: api,
-    });
+    let router = router(Api::new(
+        Store::new(function.database_url()?, &function.database).await?,
+        Typesense::new(function.typesense_key()?, &function.typesense)?,
+        function.embeddings()?,
+        Arc::new(function.queue()?),
+        metrics.clone(),
+        api,
+    ));
     lambda_runtime::run(service_fn(async |event: LambdaEvent<Event>| {
         let reply = handle_event(router.clone(), event.payload, event.context).await;
         function.publish_metrics(&metrics, None);

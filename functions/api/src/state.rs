@@ -8,20 +8,49 @@ use penstock_embeddings::Embeddings;
 use penstock_runtime::{metrics::Metrics, wake::Wake};
 use penstock_store::Store;
 use penstock_typesense::Typesense;
+use penstock_wire::OrganizationId;
 use secrecy::SecretString;
 use url::Url;
 
+use crate::{
+    admission::limits::{LimitSettings, Limits},
+    lookups::memory::Memory,
+};
+
 /// The router's state, built once for each process.
 pub struct Api {
-    pub store: Store,
+    /// The whole pool. A request uses its tenant's share, through its `Context`.
+    pub(crate) store: Store,
     /// Only searches call Typesense, so that writes succeed while it is down.
-    pub typesense: Typesense,
+    pub(crate) typesense: Typesense,
     /// Only searches call the embeddings provider. The worker embeds documents.
-    pub embeddings: Embeddings,
+    pub(crate) embeddings: Embeddings,
     /// Tells the worker that there is new work, sooner than its schedule would.
-    pub wake: Arc<dyn Wake>,
-    pub metrics: Arc<Metrics>,
-    pub settings: ApiSettings,
+    pub(crate) wake: Arc<dyn Wake>,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) settings: ApiSettings,
+    pub(crate) limits: Limits,
+    pub(crate) memory: Memory,
+}
+
+impl Api {
+    pub fn new(
+        store: Store,
+        typesense: Typesense,
+        embeddings: Embeddings,
+        wake: Arc<dyn Wake>,
+        metrics: Arc<Metrics>,
+        settings: ApiSettings,
+    ) -> Self {
+        let (limits, memory) = (Limits::new(&settings.limits, store.pool_size()), Memory::new());
+        Self { store, typesense, embeddings, wake, metrics, settings, limits, memory }
+    }
+
+    /// The database, within a tenant's share of the connections for lookups. These wait for no
+    /// write, and for no lock that a write holds.
+    pub(crate) fn store_for_lookups(&self, tenant: Option<OrganizationId>) -> Store {
+        self.store.within(self.limits.lookup_connections.share_of(tenant.map(|tenant| tenant.0)))
+    }
 }
 
 /// The extractor by which a handler gets the [`Api`].
@@ -42,8 +71,6 @@ pub struct ApiSettings {
     #[arg(value_parser = clap::value_parser!(i64).range(1..))]
     pub backlog_cap: i64,
 
-    /// The largest import on Typesense's routes, as sent and once inflated. It is kept in a temporary file
-    #[arg(long, env = "PENSTOCK_MAX_IMPORT_MIB", default_value_t = 256, value_name = "MIB")]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
-    pub max_import_mib: u32,
+    #[command(flatten)]
+    pub limits: LimitSettings,
 }

@@ -5,6 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use penstock_runtime::task::catch_panic;
+use penstock_store::Result;
 use tokio::{sync::Notify, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
@@ -47,19 +49,16 @@ impl Worker {
             Work::Texts => &self.texts_queued,
         };
         while !stop.is_cancelled() {
-            let pause = match self.turn_at(work).await {
-                Ok(true) => {
+            let pause = match survive("a turn failed", self.turn_at(work)).await {
+                Some(true) => {
                     // New vectors let waiting writes go on.
                     if let Work::Texts = work {
                         wake.notify_one();
                     }
                     continue;
                 }
-                Ok(false) => idle,
-                Err(error) => {
-                    tracing::error!(%error, "a turn failed");
-                    PAUSE_AFTER_ERROR
-                }
+                Some(false) => idle,
+                None => PAUSE_AFTER_ERROR,
             };
             stop.run_until_cancelled(tokio::time::timeout(pause, new_work.notified())).await;
         }
@@ -69,10 +68,33 @@ impl Worker {
         let interval =
             MAINTENANCE_INTERVAL.min(self.settings.retention).min(self.settings.audit_interval);
         loop {
-            if let Err(error) = self.maintain(Instant::now() + interval).await {
-                tracing::error!(%error, "the maintenance failed");
-            }
+            survive("the maintenance failed", self.maintain(Instant::now() + interval)).await;
             tokio::time::sleep(interval).await;
         }
+    }
+}
+
+/// Logs the `failure` if some work fails or panics, so that its loop can go on. A lease that it held is
+/// left to expire, as if the worker had died.
+async fn survive<T>(failure: &str, work: impl Future<Output = Result<T>>) -> Option<T> {
+    match catch_panic(work).await {
+        Some(Ok(outcome)) => return Some(outcome),
+        Some(Err(error)) => tracing::error!(%error, "{failure}"),
+        None => tracing::error!(error = "it panicked", "{failure}"),
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_ends_only_the_work_that_it_is_in() {
+        let work = async |number: u8| match number {
+            0 => panic!("on purpose"),
+            _ => Ok(number),
+        };
+        assert_eq!([survive("", work(0)).await, survive("", work(1)).await], [None, Some(1)]);
     }
 }

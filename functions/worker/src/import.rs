@@ -114,9 +114,16 @@ impl<'a> Import<'a> {
             if earlier > 0 && Instant::now() + timeout / 2 > self.turn.deadline {
                 return;
             }
-            if let Err(error) = self.call(&request).await {
-                return self.find_cause(&request.ids(), error).await;
-            }
+            let started = Instant::now();
+            let error = match self.call(&request).await {
+                Ok(()) => continue,
+                // A load balancer with a shorter timeout may just break the connection.
+                Err(TypesenseError::Unanswered(reason)) if started.elapsed() > timeout / 4 => {
+                    TypesenseError::TimedOut(reason)
+                }
+                Err(error) => error,
+            };
+            return self.find_cause(&request.ids(), error).await;
         }
     }
 
@@ -131,7 +138,7 @@ impl<'a> Import<'a> {
         for ids in Typesense::split_for_delete(&rejected) {
             if let Err(error) = worker.typesense.delete(target, ids, deadline).await {
                 self.report.verdicts.retain(|id, _| !ids.contains(id));
-                self.report.unanswered |= matches!(error, TypesenseError::Unanswered(_));
+                self.report.unanswered |= error.is_unanswered();
                 self.outage = Some(error);
                 continue;
             }
@@ -207,9 +214,12 @@ impl<'a> Import<'a> {
 
     /// Finds out why a whole request has failed, by sending an empty one. If that fails too, Typesense
     /// is down. If it succeeds, a document is the cause, and is blamed once it fails alone.
+    ///
+    /// A timeout is an outage either way, since a Typesense that is slow to index still answers an empty
+    /// import at once. Batches are halved all the same, so that one slow document holds up no others.
     async fn find_cause(&mut self, ids: &[&'a DocumentId], error: TypesenseError) {
-        self.report.unanswered = matches!(error, TypesenseError::Unanswered(_));
-        if !matches!(error, TypesenseError::Unanswered(_) | TypesenseError::BadRequest(_)) {
+        self.report.unanswered = error.is_unanswered();
+        if !(error.is_unanswered() || matches!(error, TypesenseError::BadRequest(_))) {
             self.outage = Some(error);
             return;
         }
@@ -217,13 +227,17 @@ impl<'a> Import<'a> {
         match *ids {
             [_, _, ..] => self.failed_together = Some(ids.len()),
             [id] if self.outage.is_none() => {
-                let verdict = match self.report.unanswered {
-                    true => Verdict::faulted(&error.to_string(), self.batch.documents[id].attempts),
-                    false => Verdict::rejected(&error.to_string()),
+                let verdict = match &error {
+                    TypesenseError::TimedOut(_) => Verdict::TimedOut,
+                    TypesenseError::BadRequest(_) => Verdict::rejected(&error.to_string()),
+                    _ => Verdict::faulted(&error.to_string(), self.batch.documents[id].attempts),
                 };
                 self.report.verdicts.insert(id, verdict);
             }
             _ => {}
+        }
+        if let TypesenseError::TimedOut(_) = error {
+            self.outage.get_or_insert(error);
         }
     }
 }

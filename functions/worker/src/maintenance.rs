@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use penstock_store::{Result, catalog::RetiredCollection};
+use penstock_store::{Result, catalog::RetiredCollection, runs::Urgency};
 
 use crate::{
     collections,
@@ -20,11 +20,16 @@ impl Worker {
     /// Does the maintenance in bounded batches, until it is done or `deadline` passes.
     pub async fn maintain(&self, deadline: Instant) -> Result<()> {
         let (maintenance, settings) = (&self.store.maintenance, &self.settings);
-        let mut more_in_typesense = true;
+        let mut expiry = maintenance.expiry(settings.retention);
+        // Each part drops out once it is done, so that a long one does not repeat the others.
+        let [mut more_expired, mut more_audits, mut more_upgrades, mut more_in_typesense] =
+            [true; 4];
         loop {
-            let mut more = maintenance.delete_expired(settings.retention).await?;
-            more |= maintenance.start_due_audits(settings.audit_interval).await?;
-            more |= maintenance.start_layout_upgrades(settings.audit_interval).await?;
+            more_expired = more_expired && expiry.delete_some().await?;
+            more_audits =
+                more_audits && maintenance.start_due_audits(settings.audit_interval).await?;
+            more_upgrades =
+                more_upgrades && maintenance.start_layout_upgrades(settings.audit_interval).await?;
             if more_in_typesense {
                 let deadline = deadline.min(Instant::now() + TYPESENSE_TIMEOUT);
                 let calls = async {
@@ -40,7 +45,8 @@ impl Worker {
                     }
                 };
             }
-            if !(more || more_in_typesense) || Instant::now() >= deadline {
+            let more = more_expired || more_audits || more_upgrades || more_in_typesense;
+            if !more || Instant::now() >= deadline {
                 return Ok(());
             }
         }
@@ -57,17 +63,17 @@ impl Worker {
         Ok(!retired.is_empty())
     }
 
-    /// Looks for a sample of the live collections, so that a lost cluster is noticed even if no one
+    /// Looks for the next few live collections, so that a lost cluster is noticed even if no one
     /// writes or searches. Returns whether any was missing.
     async fn check_collections_exist(&self, deadline: Instant) -> TurnResult<bool> {
-        let indexes = self.store.catalog.sample_indexes(CHECKED_AT_ONCE).await?;
+        let indexes = self.store.catalog.indexes_to_check(CHECKED_AT_ONCE).await?;
         if indexes.is_empty() {
             return Ok(false);
         }
         let collections: Vec<_> = indexes.iter().map(|index| index.live.id).collect();
         let missing = self.typesense.seem_missing(&collections, deadline).await?;
         for (index, _) in indexes.iter().zip(&missing).filter(|(_, missing)| **missing) {
-            self.store.runs.suspect_collection_lost(index).await?;
+            self.store.runs.suspect_collection_lost(index, Urgency::Chore).await?;
         }
         Ok(missing.contains(&true))
     }

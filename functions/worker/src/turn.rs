@@ -1,9 +1,16 @@
 //! One turn at one index: claim its lease, do what it needs most, and release the lease.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::atomic::Ordering::Relaxed,
+    time::{Duration, Instant},
+};
 
-use penstock_domain::{queue::Action, retry};
-use penstock_store::{Error as StoreError, Result, queue::Release};
+use penstock_domain::{collection::Health, queue::Action, retry, run::RunState};
+use penstock_store::{
+    Error as StoreError, Result,
+    queue::{FirstChoice, Lease, Release},
+    runs::Urgency,
+};
 use penstock_typesense::Error as TypesenseError;
 use tracing::Instrument;
 
@@ -19,6 +26,8 @@ use crate::{
 const REBUILD_POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// How often a deleted index looks whether an alias still needs it.
 const ALIAS_POLL_INTERVAL: Duration = Duration::from_secs(10);
+/// One claim in this many is for chores first, so that they go on however many writes there are.
+const CLAIMS_FOR_EACH_CHORE: u64 = 8;
 
 impl Worker {
     /// Takes one turn at the index that is next in line. Returns false if none is due.
@@ -26,7 +35,12 @@ impl Worker {
         // Taken before the claim, so that however long this process stalls, it sends nothing
         // once its lease may have expired.
         let deadline = Instant::now() + self.settings.import_timeout;
-        let Some(lease) = self.store.queue.claim(&self.name, self.settings.lease()).await? else {
+        let first = match (self.claims.fetch_add(1, Relaxed) + 1) % CLAIMS_FOR_EACH_CHORE {
+            0 => FirstChoice::Chores,
+            _ => FirstChoice::AwaitedWork,
+        };
+        let Some(lease) = self.store.queue.claim(&self.name, self.settings.lease(), first).await?
+        else {
             return Ok(false);
         };
         let span = tracing::info_span!("turn", index_id = %lease.index.id);
@@ -42,19 +56,12 @@ impl Worker {
 
 /// After an error of the database, the lease is left to expire, as if the worker had died.
 async fn take(turn: Turn<'_>) -> Result<()> {
-    let action = turn.lease.status.next_action();
-    let mut outcome = perform(turn, action).await;
-    if let Err(TurnError::Typesense(TypesenseError::NotFound)) = outcome {
-        outcome = collections::confirm_loss(turn).await.map(|()| TurnEnd::Served);
+    let mut end = act(turn).await?;
+    let stepped_run = matches!(turn.lease.status.next_action(), Action::Step(_));
+    if matches!(end, TurnEnd::Served | TurnEnd::NothingSent) && may_be_lost(turn.lease) {
+        end = rebuild_if_small(turn, end).await?;
     }
-    let end = match outcome {
-        Ok(end) => end,
-        Err(TurnError::Store(StoreError::RunChanged)) => TurnEnd::NothingSent,
-        Err(TurnError::Store(error)) => return Err(error),
-        Err(TurnError::Typesense(error)) => TurnEnd::Outage(error),
-    };
 
-    let stepped_run = matches!(action, Action::Step(_));
     let mut release = Release { outages: turn.lease.outages, stepped_run, ..Release::default() };
     match end {
         TurnEnd::IndexRemoved => return Ok(()),
@@ -72,13 +79,55 @@ async fn take(turn: Turn<'_>) -> Result<()> {
     turn.store().queue.release(turn.lease, &release).await
 }
 
+/// Whether the live collection was lost at the claim, or the turn's action may have found it so.
+fn may_be_lost(lease: &Lease) -> bool {
+    lease.status.health == Health::Lost
+        || matches!(lease.status.next_action(), Action::Step(run) if matches!(run.state, RunState::Audit(_)))
+}
+
+/// Goes on with the turn of a lost index that fits in one batch, until it can be searched again. Its
+/// rebuild is a dozen small steps, and after the loss of a cluster thousands of indexes wait between turns.
+async fn rebuild_if_small(turn: Turn<'_>, mut end: TurnEnd) -> Result<TurnEnd> {
+    while turn.lease.documents <= turn.slice_size() as i64 && turn.has_time_for_a_batch() {
+        let lease = turn.store().queue.reread(turn.lease).await?;
+        let is_rebuilding =
+            matches!(lease.status.next_action(), Action::StartRebuild | Action::Step(_));
+        if lease.status.health != Health::Lost || !is_rebuilding {
+            break;
+        }
+        match act(Turn { lease: &lease, ..turn }).await? {
+            TurnEnd::NothingSent => {}
+            TurnEnd::Served => end = TurnEnd::Served,
+            trouble => return Ok(trouble),
+        }
+    }
+    Ok(end)
+}
+
+/// Does what the index needs most.
+async fn act(turn: Turn<'_>) -> Result<TurnEnd> {
+    let mut outcome = perform(turn, turn.lease.status.next_action()).await;
+    if let Err(TurnError::Typesense(TypesenseError::NotFound)) = outcome {
+        outcome = collections::confirm_loss(turn).await.map(|()| TurnEnd::Served);
+    }
+    match outcome {
+        Ok(end) => Ok(end),
+        Err(TurnError::Store(StoreError::RunChanged)) => Ok(TurnEnd::NothingSent),
+        Err(TurnError::Store(error)) => Err(error),
+        Err(TurnError::Typesense(error)) => Ok(TurnEnd::Outage(error)),
+    }
+}
+
 async fn perform(turn: Turn<'_>, action: Action<'_>) -> TurnResult<TurnEnd> {
     match action {
         Action::Write => write::send_writes(turn).await,
         Action::Step(run) => step::take_step(turn, run).await,
         Action::AwaitRebuild => Ok(TurnEnd::AwaitingRebuild),
         Action::StartRebuild => {
-            turn.store().runs.start_rebuild(&turn.lease.index).await?;
+            // Whoever searches a lost index or writes to it gives it turns anyway.
+            let is_lost = turn.lease.status.health == Health::Lost;
+            let urgency = if is_lost { Urgency::Chore } else { Urgency::Awaited };
+            turn.store().runs.start_rebuild(&turn.lease.index, urgency).await?;
             Ok(TurnEnd::NothingSent)
         }
         Action::RemoveIndex => remove_index(turn).await,

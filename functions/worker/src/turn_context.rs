@@ -80,6 +80,11 @@ impl<'a> Turn<'a> {
         Self { deadline, ..self }.probe(collection).await
     }
 
+    /// Whether a batch that starts now still has three quarters of an import's time.
+    pub fn has_time_for_a_batch(self) -> bool {
+        Instant::now() + self.worker.settings.import_timeout * 3 / 4 <= self.deadline
+    }
+
     /// How many ids a run reads in one step.
     pub fn slice_size(self) -> usize {
         self.worker.settings.batch_size.into()

@@ -1,6 +1,6 @@
 //! The worker's connections and settings.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicU64};
 
 use penstock_embeddings::Embeddings;
 use penstock_runtime::metrics::Metrics;
@@ -22,6 +22,8 @@ pub struct Worker {
     pub(crate) settings: WorkerSettings,
     /// Written on the leases that it holds, for an operator who reads the table.
     pub(crate) name: Arc<str>,
+    /// How many times it has tried to claim an index.
+    pub(crate) claims: Arc<AtomicU64>,
 }
 
 /// The two kinds of turn. Each has loops of its own, so that an embeddings provider that hangs keeps
@@ -42,7 +44,8 @@ impl Worker {
     ) -> Self {
         let host = std::env::var("AWS_LAMBDA_LOG_STREAM_NAME").or(std::env::var("HOSTNAME"));
         let name = format!("{}/{}", host.unwrap_or_default(), std::process::id()).into();
-        Self { store, typesense, embeddings, texts_queued: Arc::default(), metrics, settings, name }
+        let (texts_queued, claims) = Default::default();
+        Self { store, typesense, embeddings, texts_queued, metrics, settings, name, claims }
     }
 
     /// Takes one turn of this kind. Returns false if nothing was due.

@@ -1,7 +1,5 @@
 //! A turn that sends an index's pending writes and repairs to its live collection.
 
-use std::time::Instant;
-
 use penstock_domain::queue::{BatchSize, Half};
 use tokio_util::sync::CancellationToken;
 
@@ -35,14 +33,13 @@ pub(crate) async fn send_writes(turn: Turn<'_>) -> TurnResult<TurnEnd> {
 /// turn, or a quarter of the turn's time is gone. So the last import still has most of its time.
 async fn stream(turn: Turn<'_>, half: Half, stop: &CancellationToken) -> TurnResult<TurnEnd> {
     let _stops_the_other_stream = stop.drop_guard_ref();
-    let last_start = turn.deadline - turn.worker.settings.import_timeout * 3 / 4;
     let mut end = TurnEnd::NothingSent;
     while let Some(sent) = send_one_batch(turn, Some(half)).await? {
         end = TurnEnd::Served;
         if !sent.whole
             || sent.settled.others_are_waiting
             || stop.is_cancelled()
-            || Instant::now() > last_start
+            || !turn.has_time_for_a_batch()
         {
             break;
         }

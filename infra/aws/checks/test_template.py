@@ -19,8 +19,11 @@ TEMPLATE = yaml_parse((ROOT / "template.yaml").read_text())
 PARAMETERS = TEMPLATE["Parameters"]
 RESOURCES = {name: it.get("Properties", {}) for name, it in TEMPLATE["Resources"].items()}
 API, WORKER = RESOURCES["ApiFunction"], RESOURCES["WorkerFunction"]
+SEARCH = RESOURCES["SearchFunction"]
 SCHEDULE = WORKER["Events"]["EveryMinute"]["Properties"]
 ALARMS = [name for name, it in TEMPLATE["Resources"].items() if it["Type"].endswith("::Alarm")]
+#: The alarms on metrics that the functions publish themselves.
+OWN_ALARMS = ["LagAlarm", "EmbeddingWaitAlarm", "HeldAuditAlarm", "LongTransactionAlarm"]
 
 
 def test_the_queue_outwaits_the_worker() -> None:
@@ -53,8 +56,17 @@ def test_the_schedule_runs_each_minute_and_does_not_pile_up() -> None:
 def test_the_api_has_the_default_stage_and_route() -> None:
     assert "StageName" not in RESOURCES["HttpApi"]
     assert [list(event["Properties"]) for event in API["Events"].values()] == [["ApiId"]]
-    # Longer than a wait for a job, and shorter than the gateway's timeout.
-    assert 20 < API["Timeout"] < 30
+    # Longer than a request's deadline, and shorter than the gateway's timeout.
+    assert 25 < API["Timeout"] == SEARCH["Timeout"] < 30
+
+
+def test_every_documented_search_has_the_function_for_searches() -> None:
+    routed = {event["Properties"]["Path"] for event in SEARCH["Events"].values()}
+    paths = json.loads((ROOT / "docs/openapi.json").read_text())["paths"]
+    searches = {path for path in paths if path.endswith("search")}
+    assert len(searches) == 4
+    assert {path for path in routed if not path.startswith("/api/v1/")} == searches
+    assert SEARCH["Role"] == API["Role"]
 
 
 def test_the_stage_is_throttled() -> None:
@@ -135,15 +147,16 @@ def test_an_alarm_on_the_scheduled_run_has_the_schedules_period() -> None:
 
     seconds = {"rate(1 minute)": 60, "rate(15 minutes)": 900, "rate(1 hour)": 3600}
     for schedule in PARAMETERS["WorkerSchedule"]["AllowedValues"]:
-        for name in "LagAlarm", "EmbeddingWaitAlarm", "HeldAuditAlarm", "WorkerErrorAlarm":
+        for name in *OWN_ALARMS, "WorkerErrorAlarm":
             assert resolve(RESOURCES[name]["Period"], schedule) == seconds[schedule]
 
 
-@pytest.mark.parametrize("name", ["api", "worker"])
+@pytest.mark.parametrize("name", ["ApiFunction", "SearchFunction", "WorkerFunction"])
 def test_a_function_reads_every_variable_that_the_template_sets(name: str) -> None:
+    binary = TEMPLATE["Resources"][name]["Metadata"]["BuildProperties"]["Binary"]
     # The SDK and glibc read these two.
-    read = set(settings(name)) | {"AWS_ENDPOINT_URL", "MALLOC_MMAP_THRESHOLD_"}
-    for section in TEMPLATE["Globals"]["Function"], RESOURCES[f"{name.title()}Function"]:
+    read = set(settings(binary)) | {"AWS_ENDPOINT_URL", "MALLOC_MMAP_THRESHOLD_"}
+    for section in TEMPLATE["Globals"]["Function"], RESOURCES[name]:
         assert set(section["Environment"]["Variables"]) <= read
 
 
@@ -168,7 +181,7 @@ def test_the_alarm_and_the_dashboard_watch_what_the_functions_publish(aws: Deplo
 
     stack = TEMPLATE["Globals"]["Function"]["Environment"]["Variables"]["PENSTOCK_DEPLOYMENT"]
     assert stack == {"Ref": "AWS::StackName"}
-    for name in "LagAlarm", "EmbeddingWaitAlarm", "HeldAuditAlarm":
+    for name in OWN_ALARMS:
         alarm = RESOURCES[name]
         (dimension,) = alarm["Dimensions"]
         assert dimension["Value"] == stack

@@ -1,5 +1,6 @@
 //! The benchmark. Each side (a system being compared) gets fresh servers and the same documents.
 
+mod abuse;
 mod catalogue;
 mod measures;
 mod queries;
@@ -53,6 +54,9 @@ enum Measure {
     RoundTrips,
     ManyDocuments,
     ManyIndexes,
+    NoisyNeighbour,
+    Soak,
+    Recovery,
 }
 
 const QUICK_MEASURES: [Measure; 5] = [
@@ -97,6 +101,9 @@ async fn main() -> Result<()> {
             Measure::RoundTrips => bench.round_trips().await?,
             Measure::ManyDocuments => bench.scale(1, "one index").await?,
             Measure::ManyIndexes => bench.scale(1_000, "1,000 indexes").await?,
+            Measure::NoisyNeighbour => bench.noisy_neighbour().await?,
+            Measure::Soak => bench.soak().await?,
+            Measure::Recovery => bench.recovery().await?,
         }
         // The chart is saved after each measure, since a whole run is long and may be interrupted.
         if let Some(path) = &chart {

@@ -66,6 +66,13 @@ impl Report {
         self.lines.push(line);
     }
 
+    /// Adds a row for a figure that has nothing to be compared with.
+    pub fn state(&mut self, measure: &str, ours: &str) {
+        let line = format!("| {measure} | {ours} | | | |");
+        eprintln!("{line}");
+        self.lines.push(line);
+    }
+
     /// Adds a row for each baseline, and a bar to the chart for the first, which is Typesense itself.
     pub fn compare_throughput(&mut self, measure: &str, ours: &[f64], baselines: &[Baseline]) {
         baselines.iter().for_each(|baseline| self.compare(measure, ours, baseline));
@@ -108,7 +115,7 @@ impl Report {
 }
 
 /// Formats a number to about three significant digits.
-fn figure(value: f64) -> String {
+pub fn figure(value: f64) -> String {
     match value {
         1_000.0.. => {
             let rounded = (value / 10.0).round() as u64 * 10;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
 use clap::{Args, ValueEnum};
-use penstock_api::{Api, ApiSettings};
+use penstock_api::{Api, ApiSettings, store_for_worker};
 use penstock_embeddings::{Embeddings, EmbeddingsSettings};
 use penstock_runtime::{log, metrics::Metrics, settings::LogSettings};
 use penstock_store::Store;
@@ -83,7 +83,7 @@ impl Server {
 
     /// Serves until SIGINT or SIGTERM, then finishes the requests and turns that it has started.
     pub async fn run(
-        self,
+        mut self,
         store: Store,
         typesense: Typesense,
         listener: Option<TcpListener>,
@@ -92,30 +92,35 @@ impl Server {
         let (wake, metrics) = (Arc::new(Notify::new()), Arc::new(Metrics::default()));
         let embeddings = Embeddings::new(&self.provider, None)?;
         let worker = Worker::new(
-            store.clone(),
+            if role == Role::Worker { store.clone() } else { store_for_worker(&store) },
             typesense.clone(),
             embeddings.clone(),
             metrics.clone(),
             self.worker,
         );
-        let api =
-            Api { store, typesense, embeddings, wake: wake.clone(), metrics, settings: self.api };
         let (stop, mut tasks) = (cancel_on_signal()?, JoinSet::new());
         if let Some(listener) = listener {
-            tracing::info!(address = %listener.local_addr()?, "listening");
+            let connections = connections_within_file_limit(self.api.limits.max_connections)?;
+            self.api.limits.max_connections = connections;
+            tracing::info!(address = %listener.local_addr()?, connections, "listening");
             let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-            let server = axum::serve(listener, penstock_api::router(api));
-            tasks
-                .spawn(server.with_graceful_shutdown(stop.clone().cancelled_owned()).into_future());
+            let api = Api::new(store, typesense, embeddings, wake.clone(), metrics, self.api);
+            let router = penstock_api::router(api);
+            tasks.spawn(penstock_api::serve(listener, router, connections as usize, stop.clone()));
         }
         if role != Role::Api {
-            tasks.spawn(async move {
-                worker.run(wake, stop).await;
-                Ok(())
-            });
+            tasks.spawn(async move { worker.run(wake, stop).await });
         }
-        Ok(tasks.join_all().await.into_iter().collect::<Result<(), _>>()?)
+        tasks.join_all().await;
+        Ok(())
     }
+}
+
+/// Raises the limit on open files as far as it may be, and returns how many connections from clients
+/// then leave enough for PostgreSQL, Typesense and temporary files.
+fn connections_within_file_limit(wanted: u32) -> Result<u32> {
+    let files = rlimit::increase_nofile_limit(2 * u64::from(wanted) + 1_024)?;
+    Ok(wanted.min((files * 3 / 4).try_into().unwrap_or(u32::MAX)))
 }
 
 /// Gives a token that the first signal cancels. A second ends the process at once, which is safe.

@@ -80,6 +80,20 @@ impl Postgres {
         self.server.kill();
     }
 
+    /// Shuts it down in good order, ending its sessions.
+    pub fn stop(&self) {
+        self.server.stop();
+    }
+
+    /// Suspends all its processes, which keep their connections open and answer nothing.
+    pub fn freeze(&self) {
+        self.server.signal_all(Signal::STOP);
+    }
+
+    pub fn thaw(&self) {
+        self.server.signal_all(Signal::CONT);
+    }
+
     /// Stops it if it is running, then starts it on the same port and data and waits for it.
     pub fn restart(&self) -> Result<()> {
         self.server.stop();

@@ -128,6 +128,16 @@ impl Server {
         drop(self.lock_log());
     }
 
+    /// Sends a signal to the server and to each of its children.
+    pub fn signal_all(&self, signal: Signal) {
+        if let Some(process) = &*lock(&self.process) {
+            process.signal(signal);
+            for child in children(process.pid()) {
+                let _ = kill_process(child, signal);
+            }
+        }
+    }
+
     pub fn stop(&self) {
         if let Some(process) = &*lock(&self.process) {
             process.ask_to_stop(self.kind.graceful_signal);

@@ -11,6 +11,10 @@ use tracing_subscriber::{Layer, Registry, filter::Targets, fmt, layer::Context, 
 pub fn init(level: Level) {
     let targets = Targets::new().with_default(Level::WARN.min(level));
     json_lines(std::io::stderr).with(targets.with_target("penstock", level)).init();
+    // A panic's own message is left out, since it may quote a document.
+    std::panic::set_hook(Box::new(|panic| {
+        tracing::error!(error = panic.location().map(ToString::to_string), "the code panicked");
+    }));
 }
 
 fn json_lines(writer: impl for<'a> fmt::MakeWriter<'a> + 'static) -> impl Subscriber {

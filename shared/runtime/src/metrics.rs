@@ -34,6 +34,8 @@ pub struct Backlog {
     pub embedding_wait_seconds: f64,
     /// Indexes whose audit waits for approval, because it would remove too many documents.
     pub held_audits: i64,
+    /// The age of the oldest transaction in PostgreSQL. While it is open, every write gets slower.
+    pub oldest_transaction_seconds: f64,
 }
 
 impl Metrics {
@@ -56,6 +58,11 @@ impl Metrics {
             figures.push(("OldestOutboxAge", "Seconds", backlog.oldest_seconds.into()));
             figures.push(("OldestEmbeddingWait", "Seconds", backlog.embedding_wait_seconds.into()));
             figures.push(("HeldAudits", "Count", backlog.held_audits.into()));
+            figures.push((
+                "OldestTransaction",
+                "Seconds",
+                backlog.oldest_transaction_seconds.into(),
+            ));
         }
         if figures.is_empty() {
             return None;
@@ -92,6 +99,12 @@ impl Metrics {
                 backlog.embedding_wait_seconds,
             ),
             ("held_audits", "gauge", "Indexes whose audit is held", backlog.held_audits as f64),
+            (
+                "oldest_transaction_seconds",
+                "gauge",
+                "Age of the oldest transaction in PostgreSQL",
+                backlog.oldest_transaction_seconds,
+            ),
         ]
         .map(|(name, kind, help, value)| {
             let name = format!("penstock_{name}");

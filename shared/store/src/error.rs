@@ -1,7 +1,7 @@
 //! Why a call to the store can fail.
 
 use penstock_domain::{plan::TooMuchToPatch, schema::change::CannotAddFields};
-use penstock_runtime::error_chain;
+use penstock_runtime::{error_chain, limit::Busy};
 use penstock_wire::{JobId, SyncId};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -11,6 +11,9 @@ pub enum Error {
     /// The call is worth trying again. If it was a commit, the commit may have happened.
     #[error("PostgreSQL is unavailable: {0}")]
     Unavailable(String),
+    /// No connection came free in time, so nothing was sent.
+    #[error(transparent)]
+    Busy(#[from] Busy),
     #[error("{0}")]
     Settings(String),
     #[error("{0}")]

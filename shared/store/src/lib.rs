@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use db::SharedCalls;
 pub use error::{Error, Result};
-use penstock_runtime::{secret::Secret, settings::DatabaseSettings};
+use penstock_runtime::{limit::Share, secret::Secret, settings::DatabaseSettings};
 
 /// The database, with its operations grouped by concept. Cloning it is cheap, and shares its pool.
 #[derive(Clone)]
@@ -30,25 +30,54 @@ pub struct Store {
     pub vectors: vectors::Vectors,
     pub maintenance: maintenance::Maintenance,
     db: db::Database,
+    shared: Shared,
+}
+
+/// The calls that requests share when they arrive together.
+#[derive(Clone)]
+struct Shared {
+    lookups: Arc<tenancy::access::SharedLookups>,
+    small_requests: Arc<ingest::small_request::SharedRequests>,
+    job_polls: Arc<ingest::jobs::SharedPolls>,
 }
 
 impl Store {
     /// Reads the secret that holds the URL, but opens no connection until one is needed.
     pub async fn new(url: Secret, settings: &DatabaseSettings) -> Result<Self> {
         let db = db::Database::new(url, settings).await?;
+        let is_sharing = settings.database_share_calls;
+        let shared = Shared {
+            lookups: Arc::new(SharedCalls::new(is_sharing)),
+            small_requests: Arc::new(SharedCalls::new(is_sharing)),
+            job_polls: Arc::new(SharedCalls::new(is_sharing)),
+        };
+        Ok(Self::on(db, shared))
+    }
+
+    /// The same database, holding no more of the pool's connections at once than the `share` allows.
+    pub fn within(&self, share: Share) -> Self {
+        Self::on(self.db.within(share), self.shared.clone())
+    }
+
+    /// The most connections that it opens.
+    pub fn pool_size(&self) -> usize {
+        self.db.pool_size()
+    }
+
+    fn on(db: db::Database, shared: Shared) -> Self {
+        let Shared { lookups, small_requests, job_polls } = shared.clone();
         let runs = runs::Runs { db: db.clone() };
-        let lookups = Arc::new(SharedCalls::new(settings.database_share_calls));
-        let small_requests = Arc::new(SharedCalls::new(settings.database_share_calls));
-        Ok(Self {
+        Self {
             tenancy: tenancy::Tenancy { db: db.clone(), lookups },
             catalog: catalog::Catalog { db: db.clone() },
-            ingest: ingest::Ingest { db: db.clone(), small_requests },
+            ingest: ingest::Ingest { db: db.clone(), small_requests, job_polls },
             queue: queue::Queue { db: db.clone() },
             vectors: vectors::Vectors { db: db.clone() },
             maintenance: maintenance::Maintenance { db: db.clone(), runs: runs.clone() },
             runs,
             db,
-        })
+            shared,
+        }
     }
 
     /// Applies the migrations that the database lacks, all or none, and returns their names. It is

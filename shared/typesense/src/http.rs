@@ -2,21 +2,21 @@
 
 use std::{
     sync::{
-        Arc, PoisonError,
+        Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
 
 use bytes::Bytes;
-use penstock_runtime::{secret::Secret, settings::TypesenseSettings, tls};
+use penstock_runtime::{lock, secret::Secret, settings::TypesenseSettings, tls};
 use reqwest::{Client, Method, StatusCode, Url, header::HeaderValue};
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    Error, Result,
+    AnswerLimit, Error, Result,
     release::{Release, ReleaseCache},
 };
 
@@ -36,6 +36,7 @@ pub struct Typesense {
     /// The node to try first, which stays the same until it fails.
     preferred: Arc<AtomicUsize>,
     release_cache: Arc<ReleaseCache>,
+    answer_limit: Option<AnswerLimit>,
 }
 
 pub(crate) struct Call<'a> {
@@ -84,7 +85,13 @@ impl Typesense {
         let client = tls::http_client(settings.typesense_ca_bundle.as_deref(), idle)
             .map_err(|error| Error::Settings(error.to_string()))?;
         let nodes = settings.typesense_url.iter().map(read).collect::<Result<_>>()?;
-        Ok(Self { client, key, nodes, preferred: Arc::default(), release_cache: Arc::default() })
+        let (preferred, release_cache) = Default::default();
+        Ok(Self { client, key, nodes, preferred, release_cache, answer_limit: None })
+    }
+
+    /// The same client, which gives up on an answer as soon as that passes the limit.
+    pub fn within(&self, limit: AnswerLimit) -> Self {
+        Self { answer_limit: Some(limit), ..self.clone() }
     }
 
     /// Tries each node in turn. A write that may have been applied is not sent to another node,
@@ -99,12 +106,12 @@ impl Typesense {
                 timeout /= 2;
             }
             last = match self.send_to(&self.nodes[node], &call, timeout).await {
-                Err(error @ (Error::Outage(_) | Error::Unanswered(_))) => error,
+                Err(error) if error.is_failure_of_node() => error,
                 answer => return answer,
             };
             tracing::debug!(node, error = %last, "a Typesense node failed");
             self.preferred.store((node + 1) % self.nodes.len(), Relaxed);
-            if matches!(last, Error::Unanswered(_)) && !call.is_read_only() {
+            if last.is_unanswered() && !call.is_read_only() {
                 break;
             }
         }
@@ -116,7 +123,7 @@ impl Typesense {
     }
 
     pub(crate) async fn release(&self, deadline: Instant) -> Result<Release> {
-        let cache = || self.release_cache.lock().unwrap_or_else(PoisonError::into_inner);
+        let cache = || lock(&self.release_cache);
         if let Some((release, _)) = cache().filter(|(_, at)| at.elapsed() < RELEASE_CACHE_TTL) {
             return Ok(release);
         }
@@ -161,7 +168,10 @@ impl Typesense {
         if status == StatusCode::UNAUTHORIZED {
             self.key.expire().await;
         }
-        let body = response.bytes().await?;
+        let body = match &self.answer_limit {
+            Some(limit) => limit.read(response).await?,
+            None => response.bytes().await?,
+        };
         if status.is_success() { Ok(body) } else { Err((call.read_error)(status, &body)) }
     }
 }

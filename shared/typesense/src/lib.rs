@@ -1,5 +1,6 @@
 //! Everything that Penstock knows about Typesense's HTTP API.
 
+mod answer_limit;
 mod collections;
 mod definition;
 mod equality;
@@ -13,6 +14,7 @@ mod release;
 mod rules;
 mod search;
 
+pub use answer_limit::AnswerLimit;
 pub use collections::Creation;
 pub use error::{Error, Result};
 pub use http::Typesense;
@@ -22,8 +24,10 @@ pub use names::{SLOT_SPACING, SLOTS};
 pub use record::ShortHash;
 pub use rules::{RuleComparison, check_rule};
 pub use search::{
-    InvalidSearch, QueryText, Search, highlight::Highlights, parameters::search_parameters,
-    request::SearchRequest,
+    InvalidSearch, QueryText, Search,
+    highlight::Highlights,
+    parameters::search_parameters,
+    request::{Cutoff, SearchRequest},
 };
 
 use penstock_domain::{layout::Layout, schema::Schema};
@@ -40,7 +44,12 @@ pub struct Target<'a> {
 
 #[cfg(test)]
 mod testing {
+    use std::time::Duration;
+
     use proptest::test_runner::{Config, RngSeed};
+
+    pub const CUTOFF: crate::Cutoff =
+        crate::Cutoff { default: Duration::from_secs(2), longest: Duration::from_secs(5) };
 
     /// Makes a property test run the same cases every time, and leave no file behind.
     pub fn seeded() -> Config {

@@ -17,6 +17,7 @@ pub enum Refusal {
     NotFound,
     DocumentNotFound,
     MethodNotAllowed,
+    SearchTimedOut,
     IndexExists,
     AlreadyExists,
     IdempotencyConflict,
@@ -29,6 +30,7 @@ pub enum Refusal {
     PayloadTooLarge,
     RateLimited,
     BacklogFull,
+    TooBusy,
     Internal,
     Unavailable,
 }
@@ -48,6 +50,7 @@ impl Refusal {
             Self::Forbidden => 403,
             Self::NotFound | Self::DocumentNotFound => 404,
             Self::MethodNotAllowed => 405,
+            Self::SearchTimedOut => 408,
             Self::IndexExists
             | Self::AlreadyExists
             | Self::IdempotencyConflict
@@ -58,7 +61,7 @@ impl Refusal {
             | Self::SyncClosed
             | Self::SyncHeld => 409,
             Self::PayloadTooLarge => 413,
-            Self::RateLimited | Self::BacklogFull => 429,
+            Self::RateLimited | Self::BacklogFull | Self::TooBusy => 429,
             Self::Internal => 500,
             Self::Unavailable => 503,
         }
@@ -73,6 +76,7 @@ impl Refusal {
             403 => "Forbidden",
             404 => "Not Found",
             405 => "Method Not Allowed",
+            408 => "Request Timeout",
             409 => "Conflict",
             413 => "Content Too Large",
             429 => "Too Many Requests",

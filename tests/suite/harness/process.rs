@@ -17,6 +17,11 @@ pub fn penstock(arguments: &[&str]) -> Command {
             command.env_remove(name);
         }
     }
+    // A busy test machine must not cut a search off, or make one give up on the database.
+    command.envs(
+        ["PENSTOCK_SEARCH_CUTOFF", "PENSTOCK_MAX_SEARCH_CUTOFF", "PENSTOCK_LOOKUP_TIMEOUT"]
+            .map(|name| (name, "60")),
+    );
     command.args(arguments).stdin(Stdio::null());
     command
 }

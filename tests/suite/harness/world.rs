@@ -8,6 +8,7 @@ use axum::serve::ListenerExt;
 use penstock_api::Api;
 use penstock_embeddings::Embeddings;
 use penstock_runtime::metrics::Metrics;
+use penstock_stack::{Dir, Postgres};
 use penstock_store::Store;
 use penstock_typesense::Typesense;
 use penstock_wire::OrganizationId;
@@ -68,6 +69,15 @@ impl World {
         Self::with(Setup { worker_flags, ..Setup::default() }).await
     }
 
+    /// On a PostgreSQL of its own, for a test that stops it, or that counts rows read: while another
+    /// test has a transaction open, PostgreSQL keeps the index entries of changed rows, and counts them.
+    pub async fn on_own_postgres(setup: Setup<'_>) -> (Self, Postgres) {
+        let postgres = Postgres::start(&Dir::temporary().unwrap()).unwrap();
+        let url = postgres.url("postgres");
+        Store::migrate(secret(&url), &settings(&[])).await.unwrap();
+        (Self::with(Setup { database_url: Some(url), ..setup }).await, postgres)
+    }
+
     pub async fn with(setup: Setup<'_>) -> Self {
         let engine = setup.typesense.unwrap_or_else(|| shared_typesense());
         let database_url = match setup.database_url {
@@ -93,18 +103,27 @@ impl World {
             metrics.clone(),
             settings(&flags),
         );
-        let router = penstock_api::router(Api {
-            store: store.clone(),
-            typesense,
-            embeddings,
-            wake: wake.clone(),
-            metrics,
-            settings: settings(setup.api_flags),
-        });
+        // Nor may it cut a search off, or make one give up on the database.
+        let mut flags = setup.api_flags.to_vec();
+        for flag in
+            ["--search-cutoff", "--max-search-cutoff", "--lookup-timeout", "--request-timeout"]
+        {
+            if !flags.contains(&flag) {
+                flags.extend([flag, "60"]);
+            }
+        }
+        let api =
+            Api::new(store.clone(), typesense, embeddings, wake.clone(), metrics, settings(&flags));
+        let router = penstock_api::router(api);
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        tokio::spawn(axum::serve(listener, router.clone()).into_future());
+        tokio::spawn(penstock_api::serve(
+            listener,
+            router.clone(),
+            2_048,
+            CancellationToken::new(),
+        ));
 
         let organization = store.tenancy.create_organization("first", None).await.unwrap();
         Self {
@@ -175,6 +194,24 @@ impl World {
         let read = "SELECT ((SELECT sum(seq_tup_read) FROM pg_stat_user_tables)
                           + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes))::bigint";
         self.sql.query_one(read, &[]).await.unwrap().get(0)
+    }
+
+    /// Adds idle indexes with the slug `crowd`, each in an organization of its own. The view `crowd`
+    /// lists them. Their collections are not in Typesense.
+    pub async fn add_crowd(&self, indexes: i32) {
+        let crowd = format!(
+            "INSERT INTO organizations (id, short_id, name)
+             SELECT gen_random_uuid(), n, 'crowd' FROM generate_series(1, {indexes}) n;
+             INSERT INTO indexes (id, organization_id, slug)
+             SELECT id, id, 'crowd' FROM organizations WHERE name = 'crowd';
+             CREATE TEMPORARY VIEW crowd AS SELECT id FROM indexes WHERE slug = 'crowd';
+             INSERT INTO collections (id, index_id, version, state, schema, health)
+             SELECT id, id, 1, 'live', '{{}}', 'ready' FROM crowd;
+             INSERT INTO leases (index_id) SELECT id FROM crowd;
+             INSERT INTO index_counts SELECT id, id FROM crowd;
+             INSERT INTO schedule SELECT id, id FROM crowd"
+        );
+        self.sql.batch_execute(&crowd).await.unwrap();
     }
 
     /// `rows` is what follows FROM.

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use penstock_stack::{Dir, Postgres};
-use penstock_store::Store;
+use penstock_store::queue::FirstChoice;
 use serde_json::{Value, json};
 
-use crate::harness::{Caller, Fault, Gate, Setup, World, eventually, products, secret, settings};
+use crate::harness::{Caller, Fault, Gate, Setup, World, eventually, products};
 
 /// Queues documents as a bulk load would, with less work for a debug build.
 async fn queue_bulk(world: &World, documents: i32) {
@@ -75,35 +74,13 @@ async fn many_indexes_win_a_tenant_no_more_turns() {
     assert!(batches_until_complete(&world, &other, &job).await <= 6);
 }
 
-/// Adds idle indexes with the slug `crowd`, each in an organization of its own.
-async fn add_crowd(world: &World, indexes: i32) {
-    let crowd = format!(
-        "INSERT INTO organizations (id, short_id, name)
-         SELECT gen_random_uuid(), n, 'crowd' FROM generate_series(1, {indexes}) n;
-         INSERT INTO indexes (id, organization_id, slug)
-         SELECT id, id, 'crowd' FROM organizations WHERE name = 'crowd';
-         CREATE TEMPORARY VIEW crowd AS SELECT id FROM indexes WHERE slug = 'crowd';
-         INSERT INTO collections (id, index_id, version, state, schema, health)
-         SELECT id, id, 1, 'live', '{{}}', 'ready' FROM crowd;
-         INSERT INTO leases (index_id) SELECT id FROM crowd;
-         INSERT INTO index_counts SELECT id, id FROM crowd;
-         INSERT INTO schedule SELECT id, id FROM crowd"
-    );
-    world.sql.batch_execute(&crowd).await.unwrap();
-}
-
 #[tokio::test]
 async fn a_claim_reads_no_more_among_10_000_due_indexes_than_among_1_000() {
     let mut read = Vec::new();
     for indexes in [1_000, 10_000] {
-        // A server of its own: while another test has a transaction open, even in another database,
-        // PostgreSQL keeps the index entries of changed rows, and counts them as read.
-        let postgres = Postgres::start(&Dir::temporary().unwrap()).unwrap();
-        let url = postgres.url("postgres");
-        Store::migrate(secret(&url), &settings(&[])).await.unwrap();
-        let world = World::with(Setup { database_url: Some(url), ..Setup::default() }).await;
+        let (world, _postgres) = World::on_own_postgres(Setup::default()).await;
         // As many again stay idle.
-        add_crowd(&world, 2 * indexes).await;
+        world.add_crowd(2 * indexes).await;
         let make_due = format!(
             "UPDATE schedule SET due_at = clock()
              WHERE index_id IN (SELECT index_id FROM schedule LIMIT {indexes})"
@@ -113,7 +90,11 @@ async fn a_claim_reads_no_more_among_10_000_due_indexes_than_among_1_000() {
         let reads_of_claims = async |claims| {
             let before = world.rows_read().await;
             for _ in 0..claims {
-                let lease = world.store.queue.claim("test", Duration::from_secs(600)).await;
+                let lease = world
+                    .store
+                    .queue
+                    .claim("test", Duration::from_secs(600), FirstChoice::AwaitedWork)
+                    .await;
                 assert!(lease.unwrap().is_some());
             }
             world.rows_read().await - before
@@ -129,7 +110,7 @@ async fn a_claim_reads_no_more_among_10_000_due_indexes_than_among_1_000() {
 #[tokio::test]
 async fn a_turn_reads_little_among_10_000_indexes_and_a_backlog_that_is_not_due() {
     let world = World::with_shop().await;
-    add_crowd(&world, 10_000).await;
+    world.add_crowd(10_000).await;
     let backlog = "
         UPDATE index_counts SET backlog = 5 WHERE index_id IN (SELECT id FROM crowd);
         UPDATE schedule SET due_at = clock() + interval '1 hour' WHERE index_id IN (SELECT id FROM crowd);

@@ -13,7 +13,7 @@ use super::{
 use crate::harness::{Caller, World};
 
 /// Signs a scoped key as Typesense's clients do.
-fn scoped(parent: &Caller, parameters: Value) -> Caller {
+pub(crate) fn scoped(parent: &Caller, parameters: Value) -> Caller {
     let (mac, json) =
         (Hmac::<Sha256>::new_from_slice(parent.key.as_bytes()).unwrap(), parameters.to_string());
     let signature = BASE64.encode(mac.chain_update(&json).finalize().into_bytes());

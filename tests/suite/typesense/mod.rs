@@ -9,7 +9,7 @@ mod differential;
 mod documents;
 mod filters;
 mod import;
-mod keys;
+pub(crate) mod keys;
 mod own_writes;
 mod random_calls;
 mod rules;

@@ -4,12 +4,14 @@ use std::{sync::Arc, time::Instant};
 
 use aide::OperationInput;
 use axum::{extract::FromRequestParts, http::request::Parts};
-use penstock_store::{catalog::IndexRecord, tenancy::Caller};
+use penstock_store::{Store, catalog::IndexRecord, tenancy::Caller};
 use penstock_wire::KeyId;
 
 use super::{credential::Credential, permission::check_index};
 use crate::{
+    admission::ticket::Ticket,
     http::problem::{Problem, Result},
+    lookups::Lookups,
     state::Api,
 };
 
@@ -17,6 +19,11 @@ use crate::{
 #[derive(Clone)]
 pub(crate) struct Context {
     pub api: Arc<Api>,
+    /// The database, within the tenant's share of its connections.
+    pub store: Arc<Store>,
+    /// What a search reads from the database goes through these instead.
+    pub lookups: Lookups,
+    pub ticket: Arc<Ticket>,
     pub caller: Caller,
     pub credential: Credential,
     pub arrived: Instant,
@@ -29,7 +36,7 @@ impl Context {
     /// a query: the guard has already opened the `{index}` in a path.
     pub async fn find_index(&self, name: &str) -> Result<IndexRecord> {
         let name = name.parse().map_err(|_| Problem::not_found("index"))?;
-        let found = self.api.store.catalog.find_index(self.caller.organization, &name).await?;
+        let found = self.store.catalog.find_index(self.caller.organization, &name).await?;
         check_index(&self.caller, &name, found)
     }
 }

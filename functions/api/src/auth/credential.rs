@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     http::problem::{Problem, Result},
-    state::Api,
+    lookups::Lookups,
 };
 
 /// A credential that has been verified.
@@ -46,27 +46,27 @@ pub(crate) struct Authenticated {
 /// Verifies a key or a token and counts the request against its rate limit. The `index` that the
 /// request's path names is opened in the same round trip to the database.
 pub(crate) async fn authenticate(
-    api: &Api,
+    lookups: &Lookups,
     secret: &str,
     index: IndexLookup,
 ) -> Result<Authenticated> {
     if let Some(token) = UnverifiedToken::parse(secret) {
-        return authenticate_token(api, token, index).await;
+        return authenticate_token(lookups, token, index).await;
     }
     if let Some(scoped) = UnverifiedScopedKey::parse(secret) {
-        return authenticate_scoped_key(api, scoped, index).await;
+        return authenticate_scoped_key(lookups, scoped, index).await;
     }
     if !key::is_well_formed(secret) {
         return Err(unknown_key());
     }
     let hash = key::hash(secret);
-    let access = api.store.tenancy.authenticate(KeyLookup::ByHash(hash), index).await?;
+    let access = lookups.authenticate(KeyLookup::ByHash(hash), index).await?;
     let access = access.ok_or_else(unknown_key)?;
     Ok(Authenticated { credential: Credential::Key { hash: hash.into() }, access })
 }
 
 async fn authenticate_token(
-    api: &Api,
+    lookups: &Lookups,
     token: UnverifiedToken<'_>,
     index: IndexLookup,
 ) -> Result<Authenticated> {
@@ -76,14 +76,14 @@ async fn authenticate_token(
             && access.caller.checked_at.timestamp_millis() < claims.expires
             && Scope::Search.is_granted_by(&access.caller.scopes)
     };
-    let access = api.store.tenancy.authenticate(KeyLookup::ById(claims.key), index).await?;
+    let access = lookups.authenticate(KeyLookup::ById(claims.key), index).await?;
     let mut access = access.filter(is_valid).ok_or_else(unknown_key)?;
     // Whoever holds a key can sign any claims with it, so a token gets no more than its key has.
     access.caller.binding =
         access.caller.binding.for_token(claims.index).ok_or_else(unknown_key)?;
     (access.caller.scopes, access.caller.rights) = (vec![Scope::Search], None);
     if let Some(limit) = access.rate_limit {
-        access.rate = api.store.tenancy.count_request(access.caller.key, limit).await?;
+        access.rate = lookups.count_request(&access.caller, limit).await?;
     }
     check_token_size(claims.filter.as_deref(), &claims.hidden).map_err(|_| unknown_key())?;
     let filter =
@@ -97,19 +97,19 @@ async fn authenticate_token(
 
 /// A scoped key has its parent's limits, and opens only Typesense's own search routes.
 async fn authenticate_scoped_key(
-    api: &Api,
+    lookups: &Lookups,
     scoped: UnverifiedScopedKey,
     index: IndexLookup,
 ) -> Result<Authenticated> {
     let refuse =
         |reason: &str| Problem::new(Refusal::Unauthorized, format!("the scoped key {reason}"));
-    let candidates = api.store.tenancy.parent_keys(&scoped.parent_prefix).await?;
+    let candidates = lookups.parent_keys(&scoped.parent_prefix).await?;
     let parent = candidates.iter().find(|parent| scoped.is_signed_by(&parent.hash));
     let parent = parent.ok_or_else(|| {
         refuse("is not signed by a known key that can only search and has over 64 characters")
     })?;
     let embedded = scoped.embedded().map_err(|reason| refuse(&format!("is invalid: {reason}")))?;
-    let access = api.store.tenancy.authenticate(KeyLookup::ById(parent.id), index).await?;
+    let access = lookups.authenticate(KeyLookup::ById(parent.id), index).await?;
     let mut access = access.ok_or_else(unknown_key)?;
     let caller = &mut access.caller;
     if embedded.expires_at.is_some_and(|expiry| caller.checked_at.timestamp() > expiry) {
@@ -121,7 +121,7 @@ async fn authenticate_scoped_key(
     caller.scopes.clear();
     caller.rights.get_or_insert_with(|| Rights::on_all_collections(&[SEARCH_ACTION]));
     if let Some(limit) = access.rate_limit {
-        access.rate = api.store.tenancy.count_request(access.caller.key, limit).await?;
+        access.rate = lookups.count_request(&access.caller, limit).await?;
     }
     Ok(Authenticated { access, credential: Credential::ScopedKey(embedded.into()) })
 }

@@ -1,4 +1,4 @@
-//! Reads a request's body within the limits on its size and time.
+//! Reads a request's body, within its route's limit and the room that its ticket gets for it.
 
 use std::{io::Read, time::Duration};
 
@@ -6,24 +6,25 @@ use aide::OperationInput;
 use axum::{
     body::{Body, Bytes, HttpBody},
     extract::{FromRequest, Request},
-    http::{HeaderMap, header},
+    http::{HeaderMap, header, request::Parts},
 };
 use encoding_rs::{Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use penstock_domain::request_body::InvalidBody;
 use penstock_wire::{Refusal, limits};
 use serde::de::DeserializeOwned;
 
 use super::problem::{Problem, Result};
+use crate::admission::{
+    limits::{BULK_BYTES, FREE_BYTES},
+    ticket::{Demand, Ticket},
+};
 
 /// How long a caller has to send its body.
-pub(super) const RECEIVE_TIMEOUT: Duration = Duration::from_secs(60);
+const RECEIVE_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long the body of a refused request is still read.
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
-/// The most that is parsed into a tree, which takes many times the memory of its text. Batches of
-/// documents stay text, and may be larger.
-const MAX_PARSED_BYTES: usize = limits::REQUEST_BYTES;
 
 /// A request's whole body, decompressed and without a byte order mark.
 pub(crate) struct Payload(pub Bytes);
@@ -35,29 +36,49 @@ impl<S: Sync> FromRequest<S> for Payload {
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
         let (parts, body) = request.into_parts();
-        Self::decode(&parts.headers, receive(body).await?)
+        Self::read(&parts, body).await
     }
 }
 
 impl Payload {
-    /// Undoes the `Content-Encoding` of the bytes that were received.
-    pub fn decode(headers: &HeaderMap, received: Bytes) -> Result<Self> {
-        let bytes = match !received.is_empty() && is_gzip(headers)? {
-            true => inflate(&received)?,
-            false => received,
-        };
-        // Windows tools start a file with a byte order mark, which is not valid JSON.
+    pub async fn read(parts: &Parts, body: Body) -> Result<Self> {
+        let ticket = Ticket::of(&parts.extensions)?;
+        Self::decode(&ticket, &parts.headers, receive(&ticket, body).await?).await
+    }
+
+    /// Undoes the `Content-Encoding` of the bytes that were received. A bulk write waits for its turn
+    /// first, and so holds only what was sent meanwhile.
+    pub async fn decode(ticket: &Ticket, headers: &HeaderMap, received: Bytes) -> Result<Self> {
+        let Demand { is_search, body_bytes: limit } = ticket.demand;
+        if received.is_empty() || !is_gzip(headers)? {
+            if !is_search {
+                ticket.admit_write(received.len()).await?;
+            }
+            return Ok(Self::without_mark(received));
+        }
+        // Only inflating tells the size, so that is first done as far as it takes no turn.
+        let mut inflated =
+            inflate(&received, if is_search { limit } else { limit.min(BULK_BYTES) })?;
+        if inflated.is_none() && !is_search && limit > BULK_BYTES {
+            ticket.admit_write(limit).await?;
+            inflated = inflate(&received, limit)?;
+        }
+        let inflated = inflated.ok_or_else(|| too_large(limit, "once inflated"))?;
+        if is_search {
+            ticket.admit_inflated_search(inflated.len().saturating_sub(received.len()))?;
+        }
+        Ok(Self::without_mark(inflated))
+    }
+
+    /// Windows tools start a file with a byte order mark, which is not valid JSON.
+    fn without_mark(bytes: Bytes) -> Self {
         let mark = Encoding::for_bom(&bytes).filter(|(encoding, _)| *encoding == UTF_8);
-        Ok(Self(bytes.slice(mark.map_or(0, |(_, length)| length)..)))
+        Self(bytes.slice(mark.map_or(0, |(_, length)| length)..))
     }
 
     /// Parses the body as a JSON object. An empty body counts as `{}`.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        let text = match self.0.trim_ascii() {
-            [] => b"{}",
-            text if text.len() > MAX_PARSED_BYTES => return Err(too_large("4 MiB on this route")),
-            _ => &self.0[..],
-        };
+        let text = if self.0.trim_ascii().is_empty() { b"{}" } else { &self.0[..] };
         // Serde would also fill a struct from an array, by position.
         if !text.trim_ascii_start().starts_with(b"{") {
             let reason = "expected a JSON object".to_owned();
@@ -70,9 +91,6 @@ impl Payload {
 /// Parses the body of a synonym, a curation, stop words or a preset. The client reads these types
 /// too and must allow for new keys, so unknown ones are refused here and not by the types.
 pub(crate) fn parse_strictly<T: DeserializeOwned>(body: &Payload) -> Result<T> {
-    if body.0.len() > limits::RULE_BYTES {
-        return Err(too_large("64 KiB on this route"));
-    }
     from_value_strictly(body.parse()?)
 }
 
@@ -88,17 +106,43 @@ pub(crate) fn from_value_strictly<T: DeserializeOwned>(value: serde_json::Value)
 }
 
 /// Reads a body as it was sent, which may be compressed.
-pub(crate) async fn receive(mut body: Body) -> Result<Bytes> {
-    if body.size_hint().lower() <= limits::REQUEST_BYTES as u64 {
-        let whole = Limited::new(&mut body, limits::REQUEST_BYTES).collect();
-        match tokio::time::timeout(RECEIVE_TIMEOUT, whole).await {
-            Ok(Ok(whole)) => return Ok(whole.to_bytes()),
-            Ok(Err(error)) if error.is::<LengthLimitError>() => {}
-            _ => return Err(Problem::invalid("the body did not arrive in full")),
-        }
+pub(crate) async fn receive(ticket: &Ticket, mut body: Body) -> Result<Bytes> {
+    let limit = ticket.demand.body_bytes.min(limits::REQUEST_BYTES);
+    let received = tokio::time::timeout(RECEIVE_TIMEOUT, receive_up_to(ticket, &mut body, limit));
+    received.await.unwrap_or_else(|_| Err(cut_short())).inspect_err(|_| discard(body))
+}
+
+async fn receive_up_to(ticket: &Ticket, body: &mut Body, limit: usize) -> Result<Bytes> {
+    let stated = body.size_hint().exact().map(|length| length as usize);
+    if stated.is_some_and(|length| length > limit) {
+        return Err(too_large(limit, "as sent"));
     }
-    discard(body);
-    Err(too_large("4 MiB as sent"))
+    ticket.admit_body(stated.unwrap_or(0)).await?;
+    let mut whole = Vec::new();
+    while let Some(piece) = next_piece(ticket, body).await? {
+        let length = whole.len() + piece.len();
+        if length > limit {
+            return Err(too_large(limit, "as sent"));
+        }
+        // A body that states no length gets room for the largest, once it is more than small.
+        if stated.is_none() && whole.len() <= FREE_BYTES && length > FREE_BYTES {
+            ticket.admit_body(limit).await?;
+        }
+        whole.reserve(stated.unwrap_or(length).saturating_sub(whole.len()));
+        whole.extend_from_slice(&piece);
+    }
+    Ok(whole.into())
+}
+
+/// The next bytes of a body. Their arrival is progress, and so renews the request's deadline.
+pub(super) async fn next_piece(ticket: &Ticket, body: &mut Body) -> Result<Option<Bytes>> {
+    let frame = body.frame().await.transpose().map_err(|_| cut_short())?;
+    ticket.deadline.renew();
+    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+}
+
+fn cut_short() -> Problem {
+    Problem::invalid("the body did not arrive in full")
 }
 
 pub(super) fn is_gzip(headers: &HeaderMap) -> Result<bool> {
@@ -110,7 +154,8 @@ pub(super) fn is_gzip(headers: &HeaderMap) -> Result<bool> {
     }
 }
 
-fn inflate(compressed: &[u8]) -> Result<Bytes> {
+/// Returns `None`, and inflates no further, once there are more than `limit` bytes.
+fn inflate(compressed: &[u8], limit: usize) -> Result<Option<Bytes>> {
     // Gzip's second byte is not valid UTF-8, so a gateway that reads the body as text replaces it.
     if compressed.starts_with("\x1f\u{fffd}".as_bytes()) {
         return Err(Problem::invalid(
@@ -120,13 +165,10 @@ fn inflate(compressed: &[u8]) -> Result<Bytes> {
     }
     let mut inflated = Vec::new();
     MultiGzDecoder::new(compressed)
-        .take(limits::INFLATED_BYTES as u64 + 1)
+        .take(limit as u64 + 1)
         .read_to_end(&mut inflated)
         .map_err(|error| Problem::invalid(format!("the body is not valid gzip: {error}")))?;
-    match inflated.len() > limits::INFLATED_BYTES {
-        true => Err(too_large("32 MiB once inflated")),
-        false => Ok(inflated.into()),
-    }
+    Ok((inflated.len() <= limit).then(|| inflated.into()))
 }
 
 /// Reads and drops the body of a refused request in the background. Many clients read no answer
@@ -136,8 +178,12 @@ pub(crate) fn discard(mut body: Body) {
     tokio::spawn(tokio::time::timeout(DISCARD_TIMEOUT, drain));
 }
 
-fn too_large(limit: &str) -> Problem {
-    Problem::new(Refusal::PayloadTooLarge, format!("the body is over {limit}"))
+fn too_large(limit: usize, how: &str) -> Problem {
+    let limit = match limit >> 20 {
+        0 => format!("{} KiB", limit >> 10),
+        mebibytes => format!("{mebibytes} MiB"),
+    };
+    Problem::new(Refusal::PayloadTooLarge, format!("the body is over {limit} {how}"))
 }
 
 #[cfg(test)]
@@ -149,29 +195,35 @@ mod tests {
 
     use super::*;
 
-    fn parse(encoding: &str, bytes: &[u8]) -> Result<Value> {
-        let encoding = encoding.parse().expect("a header value");
-        let headers = HeaderMap::from_iter([(header::CONTENT_ENCODING, encoding)]);
-        Payload::decode(&headers, Bytes::copy_from_slice(bytes))?.parse()
+    fn parse(bytes: &[u8]) -> Option<Value> {
+        Payload::without_mark(Bytes::copy_from_slice(bytes)).parse().ok()
     }
 
     #[test]
-    fn a_byte_order_mark_is_dropped_with_or_without_gzip() {
-        let text = "\u{feff}{\"a\": 1}".as_bytes();
+    fn gzip_is_inflated_up_to_a_limit() {
         let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
-        gzip.write_all(text).expect("it writes to memory");
+        gzip.write_all(b"12345").expect("it writes to memory");
         let gzip = gzip.finish().expect("it writes to memory");
-        assert_eq!(parse("identity", text).ok(), Some(json!({"a": 1})));
-        assert_eq!(parse("GZIP", &gzip).ok(), Some(json!({"a": 1})));
-        assert!(parse("gzip", text).is_err() && parse("br", text).is_err());
+        assert_eq!(inflate(&gzip, 5).ok(), Some(Some("12345".into())));
+        assert_eq!(inflate(&gzip, 4).ok(), Some(None));
+        assert!(inflate(b"12345", 5).is_err());
     }
 
     #[test]
-    fn a_body_is_an_object_or_empty() {
+    fn gzip_is_the_only_encoding() {
+        let is_gzip = |name: &str| {
+            let name = name.parse().expect("a header value");
+            is_gzip(&HeaderMap::from_iter([(header::CONTENT_ENCODING, name)])).ok()
+        };
+        assert_eq!(["identity", "GZIP", "br"].map(is_gzip), [Some(false), Some(true), None]);
+    }
+
+    #[test]
+    fn a_body_is_an_object_or_empty_and_may_have_a_byte_order_mark() {
         for empty in ["", " \n", "\u{feff}"] {
-            assert_eq!(parse("identity", empty.as_bytes()).ok(), Some(json!({})));
+            assert_eq!(parse(empty.as_bytes()), Some(json!({})));
         }
-        assert_eq!(parse("gzip", b"").ok(), Some(json!({})));
-        assert!(parse("identity", b" [1]").is_err());
+        assert_eq!(parse("\u{feff}{\"a\": 1}".as_bytes()), Some(json!({"a": 1})));
+        assert_eq!(parse(b" [1]"), None);
     }
 }

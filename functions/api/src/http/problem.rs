@@ -7,11 +7,16 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use penstock_domain::request_body::InvalidBody;
+use penstock_runtime::limit;
 use penstock_wire::{self as wire, Refusal, clip};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
+
+/// What to tell a caller whose search has too large an answer.
+pub(crate) const SEARCH_SIZE_ADVICE: &str =
+    "lower per_page, or name the fields that you need in include_fields";
 
 /// The refusal of a whole request. Its response is an RFC 9457 problem document, and carries it as
 /// an extension, for the request log and for [`ErrorFormat`].
@@ -49,6 +54,11 @@ impl Problem {
         Self::new(Refusal::Unavailable, detail).retry_after(2)
     }
 
+    /// `advice` says how to ask for less.
+    pub fn answer_too_large(advice: &str) -> Self {
+        Self::invalid(format!("the answer is over 4 MiB: {advice}"))
+    }
+
     pub fn retry_after(self, seconds: u32) -> Self {
         Self { retry_after: Some(seconds), ..self }
     }
@@ -68,6 +78,12 @@ impl Problem {
             detail: self.detail.clone(),
             extensions: self.extensions.clone(),
         }
+    }
+
+    /// Turns a response into this error. Its other headers stay, as in [`ErrorFormat::replace`].
+    pub fn in_place_of(self, response: Response) -> Response {
+        let response = ErrorFormat::PROBLEM_DOCUMENT.replace(response.into_parts().0, &self);
+        (axum::Extension(self), response).into_response()
     }
 
     /// Builds a response with this problem's status and headers, and any JSON body.
@@ -146,8 +162,13 @@ impl From<penstock_store::Error> for Problem {
             QuotaExceeded(_) => Refusal::QuotaExceeded,
             BacklogFull(_) => return Self::new(Refusal::BacklogFull, error).retry_after(5),
             TooMuchToPatch(_) => Refusal::PayloadTooLarge,
+            Busy(busy) => return busy.into(),
             // The remaining errors may name hosts, so their text goes to the log only.
-            Unavailable(_) | Incompatible(_) | Settings(_) => {
+            Unavailable(_) => {
+                tracing::error!(%error, "the database is unavailable");
+                return Self::unavailable("the database is unavailable");
+            }
+            Incompatible(_) | Settings(_) => {
                 tracing::error!(%error, "the database cannot be used");
                 return Self::unavailable("the database is unavailable");
             }
@@ -162,11 +183,27 @@ impl From<penstock_store::Error> for Problem {
 
 impl From<penstock_typesense::Error> for Problem {
     fn from(error: penstock_typesense::Error) -> Self {
+        use penstock_typesense::Error::*;
         match error {
-            penstock_typesense::Error::BadRequest(reason) => Self::invalid(reason),
+            BadRequest(reason) => Self::invalid(reason),
+            CutOff => Self::new(Refusal::SearchTimedOut, error),
+            AnswerTooLarge => Self::answer_too_large(SEARCH_SIZE_ADVICE),
+            Busy(busy) => busy.into(),
             error => {
                 tracing::warn!(%error, "a search failed");
                 Self::unavailable("search is unavailable; writes are still accepted")
+            }
+        }
+    }
+}
+
+impl From<limit::Busy> for Problem {
+    fn from(busy: limit::Busy) -> Self {
+        match busy {
+            limit::Busy::Tenant(_) => Self::new(Refusal::TooBusy, busy).retry_after(1),
+            limit::Busy::Server(_) => {
+                tracing::warn!(error = %busy, "the server is overloaded");
+                Self::unavailable(busy)
             }
         }
     }

@@ -32,7 +32,7 @@ impl<T> JsonResponse<T> {
     /// Lambda, the caller gets an error with `advice` on how to ask for less.
     pub fn within_size_limit(json: String, advice: &str) -> Result<Self> {
         if json.len() > limits::SEARCH_BYTES {
-            return Err(Problem::invalid(format!("the answer is over 4 MiB: {advice}")));
+            return Err(Problem::answer_too_large(advice));
         }
         Ok(Self(([(header::CONTENT_TYPE, "application/json")], json).into_response(), PhantomData))
     }

@@ -2,7 +2,10 @@
 //!
 //! The file is read and written by blocking calls, in pieces that only reach the page cache.
 
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::{
+    io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write},
+    sync::Arc,
+};
 
 use axum::{
     body::{Body, Bytes, HttpBody},
@@ -10,50 +13,69 @@ use axum::{
 };
 use flate2::bufread::MultiGzDecoder;
 use futures_util::stream;
-use http_body_util::BodyExt;
 use penstock_wire::limits;
 use tempfile::SpooledTempFile;
 
 use super::{
-    body::{self, RECEIVE_TIMEOUT},
+    body,
     problem::{Problem, Result},
 };
+use crate::admission::ticket::Ticket;
 
 const PIECE_BYTES: usize = 64 * 1024;
+/// The most that stays in memory, and the steps in which room in a file is reserved.
+const MEMORY_BYTES: usize = limits::REQUEST_BYTES;
 
 /// Bytes that are written first, and then read once from the start.
 pub(crate) struct Spool {
     file: BufWriter<SpooledTempFile>,
-    length: u64,
+    length: usize,
+    /// How many bytes of file the ticket has reserved for it.
+    admitted: usize,
+    ticket: Arc<Ticket>,
 }
 
 impl Spool {
-    pub fn new() -> Self {
-        let file = SpooledTempFile::new(limits::REQUEST_BYTES);
-        Self { file: BufWriter::with_capacity(PIECE_BYTES, file), length: 0 }
+    pub fn new(ticket: &Arc<Ticket>) -> Self {
+        let file = BufWriter::new(SpooledTempFile::new(MEMORY_BYTES));
+        Self { file, length: 0, admitted: 0, ticket: ticket.clone() }
     }
 
     /// Reads a request's whole body, and undoes its `Content-Encoding`. `None` if it has more than
     /// `limit` bytes, as sent or once inflated.
-    pub async fn receive(headers: &HeaderMap, mut body: Body, limit: u64) -> Result<Option<Self>> {
-        let mut sent = Self::new();
-        while sent.length + body.size_hint().lower() <= limit {
-            match tokio::time::timeout(RECEIVE_TIMEOUT, body.frame()).await {
-                Ok(Some(Ok(frame))) => sent.push(&frame.into_data().unwrap_or_default())?,
-                Ok(None) if !sent.is_empty() && body::is_gzip(headers)? => {
-                    return sent.inflate(limit).await;
+    pub async fn receive(
+        ticket: &Arc<Ticket>,
+        headers: &HeaderMap,
+        mut body: Body,
+        limit: usize,
+    ) -> Result<Option<Self>> {
+        let mut sent = Self::new(ticket);
+        let received = async {
+            let is_gzip = body::is_gzip(headers)?;
+            let stated = body.size_hint().exact().filter(|_| !is_gzip);
+            ticket
+                .admit_body(stated.map_or(MEMORY_BYTES, |it| MEMORY_BYTES.min(it as usize)))
+                .await?;
+            while (sent.length as u64).saturating_add(body.size_hint().lower()) <= limit as u64 {
+                match body::next_piece(ticket, &mut body).await? {
+                    Some(piece) => sent.push(&piece)?,
+                    None if is_gzip && !sent.is_empty() => return sent.inflate(limit).await,
+                    None => return Ok(Some(sent)),
                 }
-                Ok(None) => return Ok(Some(sent)),
-                _ => return Err(Problem::invalid("the body did not arrive in full")),
             }
+            Ok(None)
+        };
+        let received = received.await;
+        if !matches!(received, Ok(Some(_))) {
+            body::discard(body);
         }
-        body::discard(body);
-        Ok(None)
+        received
     }
 
-    async fn inflate(self, limit: u64) -> Result<Option<Self>> {
+    async fn inflate(self, limit: usize) -> Result<Option<Self>> {
+        let mut inflated = Self::new(&self.ticket);
         let mut decoder = MultiGzDecoder::new(self.into_reader()?);
-        let (mut inflated, mut piece) = (Self::new(), vec![0; PIECE_BYTES]);
+        let mut piece = vec![0; PIECE_BYTES];
         while inflated.length <= limit {
             let invalid = |error| Problem::invalid(format!("the body is not valid gzip: {error}"));
             match decoder.read(&mut piece).map_err(invalid)? {
@@ -65,12 +87,20 @@ impl Spool {
         Ok(None)
     }
 
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
     pub fn is_empty(&self) -> bool {
         self.length == 0
     }
 
     pub fn push(&mut self, bytes: &[u8]) -> Result<()> {
-        self.length += bytes.len() as u64;
+        self.length += bytes.len();
+        while self.length > self.admitted.max(MEMORY_BYTES) {
+            self.ticket.admit_to_file(MEMORY_BYTES)?;
+            self.admitted += MEMORY_BYTES;
+        }
         self.file.write_all(bytes).map_err(file_error)
     }
 

@@ -104,7 +104,7 @@ impl WriteRequest {
             if new_fields.is_empty() {
                 return self.store(job_kind(operation), writes).await;
             }
-            let added = api.store.catalog.add_fields(&self.index, &new_fields).await;
+            let added = self.cx.store.catalog.add_fields(&self.index, &new_fields).await;
             let current = self.cx.find_index(&self.index.id.to_string()).await?;
             let schema_changed = current.live.schema != self.index.live.schema;
             self.index = current;
@@ -137,8 +137,8 @@ impl WriteRequest {
     }
 
     async fn store(&self, kind: &'static str, writes: Writes<'_>) -> Result<AcceptedWrites> {
-        let (Context { api, caller, .. }, request) = (&self.cx, self.write_job(kind)?);
-        let (accepted, needs_wake_up) = match api.store.ingest.accept(&request, writes).await? {
+        let (Context { api, store, caller, .. }, request) = (&self.cx, self.write_job(kind)?);
+        let (accepted, needs_wake_up) = match store.ingest.accept(&request, writes).await? {
             Acceptance::New { job, receipts, charged, returned } => {
                 api.metrics.accepted.add((job.counts.total - job.counts.failed) as usize);
                 api.metrics.failed.add(job.counts.failed as usize);
@@ -148,8 +148,8 @@ impl WriteRequest {
             Acceptance::Repeated(job) => {
                 let first = ReceiptId { job, position: 0 };
                 let receipts =
-                    api.store.ingest.receipts(caller, first, None, i32::MAX as usize).await?;
-                let job = api.store.ingest.job(caller, job).await?;
+                    store.ingest.receipts(caller, first, None, i32::MAX as usize).await?;
+                let job = store.ingest.job(caller, job).await?;
                 let is_pending = job.counts.pending > 0;
                 (AcceptedWrites { receipts, ..AcceptedWrites::of(job) }, is_pending)
             }

@@ -25,7 +25,7 @@ impl WriteRequest {
             Some(PathEncoding::Decoded) => vec![std::array::from_fn(|_| id.to_string())],
             Some(PathEncoding::DecodedTwice) => id.as_str().chars().map(spellings).collect(),
         };
-        match self.cx.api.store.ingest.lookalike_id(self.index.id, &id, &parts, suffix).await? {
+        match self.cx.store.ingest.lookalike_id(self.index.id, &id, &parts, suffix).await? {
             None => Ok(()),
             Some(other) => Err(Problem::invalid(format!(
                 "{advice}: API Gateway delivers the same path for the id {:?} and the stored id {:?}",

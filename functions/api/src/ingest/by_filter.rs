@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use penstock_domain::{format::Format, json, run::sync_deletes_too_much, selector::Selector};
 use penstock_store::ingest::ByFilter;
-use penstock_wire::{DocumentId, Refusal, limits};
+use penstock_wire::{DocumentId, IndexId, Refusal, limits};
 
 use super::{
     accept::{AcceptedWrites, quota_warning},
@@ -25,6 +25,18 @@ pub(crate) enum Extent {
     All,
 }
 
+impl Context {
+    /// Counts the stored documents that match, which takes a pass over the whole index.
+    pub async fn count_matches(&self, index: IndexId, selector: &Arc<Selector>) -> Result<i64> {
+        let (mut scan, mut matches) = (self.store.ingest.scan(index, selector.clone()), 0);
+        while let Some(batch) = scan.next_batch().await? {
+            self.ticket.deadline.renew();
+            matches += batch.len() as i64;
+        }
+        Ok(matches)
+    }
+}
+
 impl WriteRequest {
     /// Patches the selected documents, or deletes them if there is no `patch`. `on_match` is told of
     /// each one as it was before, once its write is durable.
@@ -36,17 +48,19 @@ impl WriteRequest {
         mut on_match: impl FnMut(&DocumentId, &str) -> Result<()>,
     ) -> Result<AcceptedWrites> {
         patch.map_or(Ok(()), |(patch, _)| check_patch(patch))?;
-        let Context { api, caller, .. } = &self.cx;
+        let Context { api, store, ticket, caller, .. } = &self.cx;
+        ticket.admit_scan().await?;
         let by_filter = ByFilter { selector: Arc::new(selector), patch };
         let counted = self.survey(&by_filter.selector, extent).await?;
         let request = self.write_job(if patch.is_some() { "patch" } else { "delete" })?;
 
         let mut warning = None;
-        let id = match api.store.ingest.start_by_filter(&request, &by_filter, counted).await? {
+        let id = match store.ingest.start_by_filter(&request, &by_filter, counted).await? {
             Err(earlier) => earlier,
             Ok(mut job) => {
                 tracing::Span::current().record("job_id", job.id.to_string());
                 while let Some(batch) = job.write_next_batch().await? {
+                    ticket.deadline.renew();
                     api.metrics.accepted.add(batch.changed);
                     if batch.charged.needs_wake_up {
                         api.wake.wake().await;
@@ -58,7 +72,7 @@ impl WriteRequest {
                 job.id
             }
         };
-        let job = api.store.ingest.job(caller, id).await?;
+        let job = store.ingest.job(caller, id).await?;
         Ok(AcceptedWrites { quota_warning: quota_warning(warning), ..AcceptedWrites::of(job) })
     }
 
@@ -68,8 +82,8 @@ impl WriteRequest {
         if extent == Extent::All && !selector.may_be_undecidable() {
             return Ok(None);
         }
-        let store = &self.cx.api.store;
-        let matches = store.ingest.scan(self.index.id, selector.clone()).count().await?;
+        let store = &self.cx.store;
+        let matches = self.cx.count_matches(self.index.id, selector).await?;
         if extent == Extent::UpToAFifth {
             let documents = store.catalog.summary(self.index.id).await?.documents;
             if sync_deletes_too_much(matches, documents) {

@@ -10,6 +10,7 @@ use penstock_store::{
     Result as StoreResult,
     catalog::StoredFit,
     ingest::{Idempotency, JobRecord},
+    runs::Urgency,
 };
 use penstock_wire::{Field, IndexId, IndexOptions, JobId, NewIndex, Reindex, Slug};
 
@@ -45,7 +46,7 @@ pub(crate) async fn create_named(
 ) -> Result<IndexId> {
     let schema = Schema::for_new_index(fields, options).map_err(Problem::invalid)?;
     check_embedding_models(cx, schema.fields())?;
-    let create = cx.api.store.catalog.create_index(cx.caller.organization, name, &schema, key);
+    let create = cx.store.catalog.create_index(cx.caller.organization, name, &schema, key);
     then_wake(cx, create).await
 }
 
@@ -54,7 +55,7 @@ pub(crate) async fn alter(request: &mut WriteRequest, alteration: &Alteration) -
     let cx = &request.cx;
     let added = Schema::partial(alteration.added.clone()).map_err(Problem::invalid)?;
     check_embedding_models(cx, added.fields())?;
-    let alter = cx.api.store.catalog.alter_schema(&request.index, alteration);
+    let alter = cx.store.catalog.alter_schema(&request.index, alteration);
     let fit = change_settings(cx, request.index.id, alter).await?;
     let names_version = alteration.options.version_field.as_ref().is_some_and(|it| !it.is_empty());
     if names_version || fit == StoredFit::OnceConverted {
@@ -79,7 +80,7 @@ pub(crate) async fn change_settings<T>(
 /// Has the caller's searches wait for what it has just changed, if its dialect promises that.
 pub(crate) async fn await_settings(cx: &Context, index: IndexId) -> Result<()> {
     match cx.awaited_by {
-        Some(key) => Ok(cx.api.store.queue.await_settings(index, key).await?),
+        Some(key) => Ok(cx.store.queue.await_settings(index, key).await?),
         None => Ok(()),
     }
 }
@@ -87,7 +88,7 @@ pub(crate) async fn await_settings(cx: &Context, index: IndexId) -> Result<()> {
 pub(crate) async fn delete(request: &WriteRequest) -> Result<()> {
     let WriteRequest { cx, index, idempotency_key, .. } = request;
     let key = idempotency_key.for_request(Some(index.id), &[])?;
-    then_wake(cx, cx.api.store.catalog.delete_index(index, key)).await
+    then_wake(cx, cx.store.catalog.delete_index(index, key)).await
 }
 
 pub(crate) async fn reindex(request: &WriteRequest, options: Reindex) -> Result<JobRecord> {
@@ -96,7 +97,11 @@ pub(crate) async fn reindex(request: &WriteRequest, options: Reindex) -> Result<
     let given =
         Schema::partial(options.fields.clone().unwrap_or_default()).map_err(Problem::invalid)?;
     check_embedding_models(cx, given.fields())?;
-    start_job(cx, cx.api.store.runs.start_reindex(index, request.idempotency()?, options)).await
+    start_job(
+        cx,
+        cx.store.runs.start_reindex(index, request.idempotency()?, options, Urgency::Awaited),
+    )
+    .await
 }
 
 /// Runs a call to the store that leaves work for the worker, and wakes the worker if it succeeds.
@@ -116,7 +121,7 @@ pub(crate) async fn start_job(
 ) -> Result<JobRecord> {
     let job = then_wake(cx, call).await?;
     tracing::Span::current().record("job_id", job.to_string());
-    Ok(cx.api.store.ingest.job(&cx.caller, job).await?)
+    Ok(cx.store.ingest.job(&cx.caller, job).await?)
 }
 
 /// Refuses a field whose model the provider does not offer. Its writes would be accepted, and never

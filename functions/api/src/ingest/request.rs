@@ -11,7 +11,7 @@ use super::idempotency::IdempotencyKey;
 use crate::{
     auth::context::Context,
     http::{
-        body::{self, Payload},
+        body::Payload,
         problem::{Problem, Result},
     },
 };
@@ -33,7 +33,7 @@ impl WriteRequest {
 
     /// Reads the index again, for a request that goes on after its schema may have changed.
     pub async fn reload_index(&mut self) -> Result<()> {
-        self.index = self.cx.api.store.catalog.summary(self.index.id).await?.index;
+        self.index = self.cx.store.catalog.summary(self.index.id).await?.index;
         Ok(())
     }
 }
@@ -50,7 +50,7 @@ impl<S: Send + Sync> FromRequest<S> for WriteRequest {
                 .remove()
                 .ok_or_else(|| Problem::internal("no index is open"))?,
             idempotency_key: IdempotencyKey::from_request_parts(&mut parts, state).await?,
-            body: Payload::decode(&parts.headers, body::receive(body).await?)?,
+            body: Payload::read(&parts, body).await?,
             parts,
         })
     }

@@ -29,18 +29,18 @@ pub(super) fn routes() -> Vec<Route> {
 async fn open_sync(base: BaseUrl, request: WriteRequest) -> Result<Created<FullSync>> {
     let WriteRequest { cx, index, idempotency_key, .. } = request;
     let key = idempotency_key.for_opening_sync(index.id)?;
-    let sync = cx.api.store.ingest.open_sync(&cx.caller, index.id, key).await?;
+    let sync = cx.store.ingest.open_sync(&cx.caller, index.id, key).await?;
     Ok(Created::new([(header::LOCATION, format!("{}/v1/syncs/{}", base.0, sync.sync_id))], sync))
 }
 
 async fn get_sync(cx: Context, path: PathId<SyncId>) -> Result<Json<FullSync>> {
-    Ok(Json(cx.api.store.ingest.sync(&cx.caller, path.id).await?))
+    Ok(Json(cx.store.ingest.sync(&cx.caller, path.id).await?))
 }
 
 async fn abandon_sync(cx: Context, path: PathId<SyncId>) -> Result<NoContent> {
     // Reading the sync first is what checks that it belongs to the caller.
-    let sync = cx.api.store.ingest.sync(&cx.caller, path.id).await?;
-    cx.api.store.ingest.abandon_sync(sync.sync_id).await?;
+    let sync = cx.store.ingest.sync(&cx.caller, path.id).await?;
+    cx.store.ingest.abandon_sync(sync.sync_id).await?;
     Ok(NoContent)
 }
 
@@ -51,14 +51,14 @@ async fn commit_sync(
     key: IdempotencyKey,
     body: Payload,
 ) -> Result<JobAccepted> {
-    let sync = cx.api.store.ingest.sync(&cx.caller, path.id).await?;
+    let sync = cx.store.ingest.sync(&cx.caller, path.id).await?;
     let (index, options) = (cx.find_index(&sync.index_id.to_string()).await?, body.parse()?);
     let key = key.for_request(Some(index.id), &body.0)?;
-    let commit = cx.api.store.runs.commit_sync(&index, key, path.id, options);
+    let commit = cx.store.runs.commit_sync(&index, key, path.id, options);
     Ok(job_started(&base, ingest::indexes::start_job(&cx, commit).await?))
 }
 
 async fn heartbeat(cx: Context, index: PathIndex, body: Payload) -> Result<NoContent> {
-    cx.api.store.catalog.heartbeat(index.id, cx.caller.key, &body.parse()?).await?;
+    cx.store.catalog.heartbeat(index.id, cx.caller.key, &body.parse()?).await?;
     Ok(NoContent)
 }

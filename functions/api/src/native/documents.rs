@@ -36,7 +36,7 @@ async fn get_by_query(
     index: PathIndex,
     query: QueryId,
 ) -> Result<Json<DocumentState>> {
-    match cx.api.store.ingest.document(index.id, &query.id).await? {
+    match cx.store.ingest.document(index.id, &query.id).await? {
         Lookup::Found(state) => Ok(Json(state)),
         Lookup::Absent { deleted_by, errors } => {
             let problem = Problem::new(Refusal::DocumentNotFound, "no such document");
@@ -48,7 +48,7 @@ async fn get_by_query(
 async fn list(cx: Context, index: PathIndex, query: Query<PageQuery>) -> Result<Json<Documents>> {
     let after = query.cursor::<DocumentId>()?;
     let after = after.as_ref().map_or("", DocumentId::as_str);
-    let page = cx.api.store.ingest.documents(index.id, after, query.limit()?).await?;
+    let page = cx.store.ingest.documents(index.id, after, query.limit()?).await?;
     let next = page.next_after.as_ref().map(encode_cursor);
     Ok(Json(Documents { documents: page.documents, next }))
 }

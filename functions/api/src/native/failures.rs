@@ -23,7 +23,7 @@ pub(super) fn routes() -> Vec<Route> {
 
 async fn list(cx: Context, index: PathIndex, query: Query<PageQuery>) -> Result<Json<Failures>> {
     let limit = query.limit()?;
-    let found = cx.api.store.ingest.failures(index.id, query.cursor()?, limit + 1).await?;
+    let found = cx.store.ingest.failures(index.id, query.cursor()?, limit + 1).await?;
     let page = page::take(found, limit);
     Ok(Json(Failures { next: page.cursor(|failure| failure.id), failures: page.items }))
 }

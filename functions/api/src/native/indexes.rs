@@ -1,6 +1,7 @@
 //! Creating, reading, extending, rebuilding, auditing and deleting indexes.
 
 use penstock_domain::schema::alteration::Alteration;
+use penstock_store::runs::Urgency;
 use penstock_wire::{
     Audit, Index, IndexOptions, Indexes, NewFields, NewIndex, Refusal, Reindex, Slug,
 };
@@ -53,19 +54,19 @@ async fn create(
     body: Payload,
 ) -> Result<Created<Index>> {
     let id = ingest::indexes::create(&cx, body.parse()?, key.for_request(None, &body.0)?).await?;
-    let index = cx.api.store.catalog.index(cx.caller.organization, id).await?;
+    let index = cx.store.catalog.index(cx.caller.organization, id).await?;
     Ok(Created::new([(header::LOCATION, format!("{}/v1/indexes/{id}", base.0))], index))
 }
 
 async fn list(cx: Context, query: Query<PageQuery>) -> Result<Json<Indexes>> {
     let (from, limit) = (query.cursor::<Slug>()?, query.limit()?);
-    let found = cx.api.store.catalog.indexes(&cx.caller, from.as_ref(), limit + 1).await?;
+    let found = cx.store.catalog.indexes(&cx.caller, from.as_ref(), limit + 1).await?;
     let page = page::take(found, limit);
     Ok(Json(Indexes { next: page.cursor(|index| index.slug.clone()), indexes: page.items }))
 }
 
 async fn get(cx: Context, index: PathIndex) -> Result<Json<Index>> {
-    Ok(Json(cx.api.store.catalog.index(index.organization, index.id).await?))
+    Ok(Json(cx.store.catalog.index(index.organization, index.id).await?))
 }
 
 async fn add_fields(mut request: WriteRequest) -> Result<Json<Index>> {
@@ -76,7 +77,7 @@ async fn add_fields(mut request: WriteRequest) -> Result<Json<Index>> {
     }
     let NewFields { fields, version_field } = request.body.parse()?;
     let WriteRequest { cx, index, .. } = &request;
-    ingest::indexes::then_wake(cx, cx.api.store.catalog.add_fields(index, &fields)).await?;
+    ingest::indexes::then_wake(cx, cx.store.catalog.add_fields(index, &fields)).await?;
     if version_field.is_some() {
         let options = IndexOptions { version_field, ..IndexOptions::default() };
         ingest::indexes::alter(&mut request, &Alteration { options, ..Alteration::default() })
@@ -96,6 +97,6 @@ async fn reindex(base: BaseUrl, request: WriteRequest) -> Result<JobAccepted> {
 async fn audit(base: BaseUrl, request: WriteRequest) -> Result<JobAccepted> {
     let WriteRequest { cx, index, body, .. } = &request;
     let options = body.parse()?;
-    let start = cx.api.store.runs.start_audit(index, request.idempotency()?, options);
+    let start = cx.store.runs.start_audit(index, request.idempotency()?, options, Urgency::Awaited);
     Ok(job_started(&base, ingest::indexes::start_job(cx, start).await?))
 }

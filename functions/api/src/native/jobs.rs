@@ -1,6 +1,9 @@
 //! Reading jobs and their receipts, and cancelling a job.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
 use penstock_domain::request_body::InvalidBody;
 use penstock_wire::{Job, JobId, Jobs, Receipt, ReceiptId, Receipts, Refusal, Status, limits};
@@ -11,7 +14,7 @@ use super::{
 };
 use crate::prelude::*;
 
-const MAX_POLL_INTERVAL: Duration = Duration::from_millis(50);
+const LONGEST_POLL_PAUSE_MS: u64 = 512;
 
 pub(super) fn routes() -> Vec<Route> {
     let lookup_example = || json!({"ids": ["rcpt_019b5f0c2a6e7c31a4d2f08b6c1e9d47_0"]});
@@ -42,7 +45,7 @@ async fn list(
 ) -> Result<Json<Jobs>> {
     // Pages are kept short because each job's counts are worked out as it is read.
     let limit = query.limit()?.min(limits::PAGE_DEFAULT);
-    let found = cx.api.store.ingest.jobs(index.id, query.cursor()?, limit + 1).await?;
+    let found = cx.store.ingest.jobs(index.id, query.cursor()?, limit + 1).await?;
     let listed = found.into_iter().map(|mut job| Job {
         idempotency_key: job.idempotency_key.take(),
         ..links::job(&base, job)
@@ -69,23 +72,31 @@ async fn get(
     let wait = Duration::try_from_secs_f64(wait)
         .map_err(|_| Problem::invalid("wait must be a number of seconds, from 0"))?;
     let started = Instant::now();
-    let job = cx.api.store.ingest.job(&cx.caller, path.id).await?;
+    let job = cx.store.ingest.job(&cx.caller, path.id).await?;
     if job.status != Status::Pending || wait.is_zero() {
         return Ok(Json(links::job(&base, job)));
     }
     while let Some(left) = wait.checked_sub(started.elapsed()) {
-        // The pause grows with the wait, so that the answer comes at most an eighth late.
-        tokio::time::sleep((started.elapsed() / 8).min(MAX_POLL_INTERVAL).min(left)).await;
-        if !cx.api.store.ingest.is_pending(&job).await? {
+        tokio::time::sleep(poll_pause(started.elapsed()).min(left)).await;
+        if !cx.store.ingest.is_pending(cx.caller.organization, job.id).await? {
             break;
         }
     }
-    Ok(Json(links::job(&base, cx.api.store.ingest.job(&cx.caller, path.id).await?)))
+    Ok(Json(links::job(&base, cx.store.ingest.job(&cx.caller, path.id).await?)))
+}
+
+/// The pause grows with the wait, so that the answer comes at most a quarter late. It ends on a multiple
+/// of a power of two, so that waiting requests poll at the same moments and share a query.
+fn poll_pause(waited: Duration) -> Duration {
+    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let step =
+        (waited.as_millis() as u64 / 8).next_power_of_two().min(LONGEST_POLL_PAUSE_MS) * 1_000;
+    Duration::from_micros(step - EPOCH.elapsed().as_micros() as u64 % step)
 }
 
 async fn cancel(cx: Context, base: BaseUrl, path: PathId<JobId>) -> Result<Json<Job>> {
-    ingest::indexes::then_wake(&cx, cx.api.store.runs.cancel(&cx.caller, path.id)).await?;
-    Ok(Json(links::job(&base, cx.api.store.ingest.job(&cx.caller, path.id).await?)))
+    ingest::indexes::then_wake(&cx, cx.store.runs.cancel(&cx.caller, path.id)).await?;
+    Ok(Json(links::job(&base, cx.store.ingest.job(&cx.caller, path.id).await?)))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -105,16 +116,16 @@ async fn list_receipts(
     if from.job != job {
         return Err(Problem::invalid("the cursor belongs to another job"));
     }
-    let found = cx.api.store.ingest.receipts(&cx.caller, from, filter.status, limit + 1).await?;
+    let found = cx.store.ingest.receipts(&cx.caller, from, filter.status, limit + 1).await?;
     if found.is_empty() {
         // An expired job must give a 404. An empty list would read as "nothing failed".
-        cx.api.store.ingest.job(&cx.caller, job).await?;
+        cx.store.ingest.job(&cx.caller, job).await?;
     }
     Ok(Json(links::receipts(&base, found, limit)))
 }
 
 async fn get_receipt(cx: Context, base: BaseUrl, path: PathId<ReceiptId>) -> Result<Json<Receipt>> {
-    let found = cx.api.store.ingest.find_receipts(&cx.caller, &[path.id]).await?.pop();
+    let found = cx.store.ingest.find_receipts(&cx.caller, &[path.id]).await?.pop();
     Ok(Json(links::receipt(&base, found.ok_or(Problem::not_found("receipt"))?)))
 }
 
@@ -131,7 +142,7 @@ async fn look_up_receipts(cx: Context, base: BaseUrl, body: Payload) -> Result<J
         return Err(InvalidBody::TooMany.into());
     }
     let ids: Vec<_> = ids.iter().filter_map(|id| id.parse().ok()).collect();
-    let found = cx.api.store.ingest.find_receipts(&cx.caller, &ids).await?;
+    let found = cx.store.ingest.find_receipts(&cx.caller, &ids).await?;
     let page = page::take(found.into_iter().map(|record| links::receipt(&base, record)), ids.len());
     let next = page.next.map(|receipt| receipt.id.to_string());
     Ok(Json(Receipts { receipts: page.items, next }))

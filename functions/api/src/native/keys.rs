@@ -42,7 +42,7 @@ async fn create(cx: Context, body: Payload) -> Result<Created<Key>> {
         Some(name) => Binding::Index(cx.find_index(name).await?.id),
         None => Binding::Unrestricted,
     };
-    let key = cx.api.store.tenancy.create_key(cx.caller.organization, &new, binding).await?;
+    let key = cx.store.tenancy.create_key(cx.caller.organization, &new, binding).await?;
     Ok(Created::new((), key))
 }
 
@@ -82,14 +82,14 @@ fn validate(mut new: NewKey) -> Result<NewKey, String> {
 
 async fn list(cx: Context, query: Query<PageQuery>) -> Result<Json<Keys>> {
     let limit = query.limit()?;
-    let found =
-        cx.api.store.tenancy.keys(cx.caller.organization, query.cursor()?, limit + 1).await?;
+    let found = cx.store.tenancy.keys(cx.caller.organization, query.cursor()?, limit + 1).await?;
     let page = page::take(found, limit);
     Ok(Json(Keys { next: page.cursor(|key| key.id), keys: page.items }))
 }
 
 async fn revoke(cx: Context, path: PathId<KeyId>) -> Result<NoContent> {
-    cx.api.store.tenancy.revoke_key(cx.caller.organization, path.id).await?;
+    cx.store.tenancy.revoke_key(cx.caller.organization, path.id).await?;
+    cx.api.memory.forget_key(path.id);
     Ok(NoContent)
 }
 

@@ -23,18 +23,20 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new(Method::GET, "/health", Public, health)
             .operation("getHealth", "Check that writes can be accepted")
             .errors(&[Refusal::Unavailable]),
+        Route::new(Method::GET, "/health/live", Public, liveness)
+            .operation("getLiveness", "Check that the process answers")
+            .note("It asks nothing of PostgreSQL, without which searches go on for a time."),
         Route::new(Method::GET, "/metrics", Public, metrics),
     ]
 }
 
 async fn usage(cx: Context) -> Result<Json<Usage>> {
-    Ok(Json(cx.api.store.tenancy.usage(cx.caller.organization, cx.api.settings.backlog_cap).await?))
+    Ok(Json(cx.store.tenancy.usage(cx.caller.organization, cx.api.settings.backlog_cap).await?))
 }
 
 async fn ledger(cx: Context, query: Query<PageQuery>) -> Result<Json<Ledger>> {
     let limit = query.limit()?;
-    let found =
-        cx.api.store.tenancy.ledger(cx.caller.organization, query.cursor()?, limit + 1).await?;
+    let found = cx.store.tenancy.ledger(cx.caller.organization, query.cursor()?, limit + 1).await?;
     let page = page::take(found, limit);
     Ok(Json(Ledger { next: page.cursor(|entry| entry.number), entries: page.items }))
 }
@@ -56,7 +58,7 @@ async fn throughput(cx: Context, query: Query<ThroughputQuery>) -> Result<Json<T
         Some(name) => Binding::Index(cx.find_index(name).await?.id),
         None => cx.caller.binding,
     };
-    Ok(Json(cx.api.store.queue.throughput(cx.caller.organization, indexes, minutes).await?))
+    Ok(Json(cx.store.queue.throughput(cx.caller.organization, indexes, minutes).await?))
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -67,8 +69,12 @@ struct Health {
 
 /// Checks only PostgreSQL, so that a load balancer keeps sending writes while Typesense is down.
 async fn health(api: ApiState) -> Result<Json<Health>> {
-    api.store.ping().await?;
+    api.store_for_lookups(None).ping().await?;
     Ok(Json(Health { ok: true }))
+}
+
+async fn liveness() -> Json<Health> {
+    Json(Health { ok: true })
 }
 
 /// Serves Prometheus's text format. It takes the operator's metrics token in place of an API key.
@@ -79,5 +85,5 @@ async fn metrics(api: ApiState, headers: HeaderMap) -> Result<String> {
     if authorization(&headers, "bearer").map(key::hash) != Some(key::hash(token)) {
         return Err(Problem::new(Refusal::Unauthorized, "this route takes the metrics token"));
     }
-    Ok(api.metrics.prometheus(api.store.queue.backlog().await?))
+    Ok(api.metrics.prometheus(api.store_for_lookups(None).queue.backlog().await?))
 }

@@ -2,7 +2,7 @@
 
 use penstock_domain::rule::{Rule, RuleKind};
 use penstock_typesense::check_rule;
-use penstock_wire::{Curation, Curations, Synonym, Synonyms};
+use penstock_wire::{Curation, Curations, Synonym, Synonyms, limits};
 
 use super::{
     accepted::{JobAccepted, job_started},
@@ -26,6 +26,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new(Method::GET, synonym, Admin, get_synonym)
             .operation("getSynonym", "Get a synonym"),
         Route::new(Method::PUT, synonym, Admin, put_synonym)
+            .body_limit(limits::RULE_BYTES)
             .operation("putSynonym", "Create or replace a synonym")
             .body::<Synonym>(Required, || json!({"synonyms": ["sofa", "couch"]})),
         Route::new(Method::DELETE, synonym, Admin, delete_synonym)
@@ -35,6 +36,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new(Method::GET, curation, Admin, get_curation)
             .operation("getCuration", "Get a curation"),
         Route::new(Method::PUT, curation, Admin, put_curation)
+            .body_limit(limits::RULE_BYTES)
             .operation("putCuration", "Create or replace a curation")
             .body::<Curation>(Required, pin),
         Route::new(Method::DELETE, curation, Admin, delete_curation)
@@ -74,19 +76,18 @@ async fn list(
     query: &PageQuery,
 ) -> Result<(Vec<Rule>, Option<String>)> {
     let (from, limit) = (query.cursor::<Name>()?.unwrap_or_default(), query.limit()?);
-    let page =
-        page::take(cx.api.store.catalog.rules(index.id, kind, &from, limit + 1).await?, limit);
+    let page = page::take(cx.store.catalog.rules(index.id, kind, &from, limit + 1).await?, limit);
     let next = page.cursor(|rule| rule.id().to_owned());
     Ok((page.items, next))
 }
 
 async fn get_synonym(cx: Context, index: PathIndex, path: PathId<Name>) -> Result<Json<Synonym>> {
-    let rule = cx.api.store.catalog.rule(index.id, RuleKind::Synonym, &path.id).await?;
+    let rule = cx.store.catalog.rule(index.id, RuleKind::Synonym, &path.id).await?;
     rule.into_synonym().map(Json).ok_or(Problem::not_found("synonym"))
 }
 
 async fn get_curation(cx: Context, index: PathIndex, path: PathId<Name>) -> Result<Json<Curation>> {
-    let rule = cx.api.store.catalog.rule(index.id, RuleKind::Curation, &path.id).await?;
+    let rule = cx.store.catalog.rule(index.id, RuleKind::Curation, &path.id).await?;
     rule.into_curation().map(Json).ok_or(Problem::not_found("curation"))
 }
 
@@ -138,6 +139,6 @@ async fn change(
     body: Option<&Rule>,
 ) -> Result<JobAccepted> {
     let WriteRequest { cx, index, .. } = request;
-    let change = cx.api.store.catalog.change_rule(index, request.idempotency()?, key, body);
+    let change = cx.store.catalog.change_rule(index, request.idempotency()?, key, body);
     Ok(job_started(base, ingest::indexes::start_job(cx, change).await?))
 }

@@ -15,10 +15,12 @@ pub(super) fn routes() -> Vec<Route> {
     let example = || json!({"q": "kettle", "filter_by": "price:<100"});
     vec![
         Route::new(Method::POST, "/v1/indexes/{index}/search", Search, search)
+            .searches()
             .operation("search", "Search an index")
             .body::<raw_schemas::Search>(Optional, example)
             .errors(&[Refusal::QuotaExceeded]),
         Route::new(Method::POST, "/v1/multi_search", Search, multi_search)
+            .searches()
             .operation("multiSearch", "Run several searches")
             .note(multi::NOTE)
             .input_check(InputCheck::AnyQuery)

@@ -189,8 +189,16 @@ fn error_codes(route: &Route, operation: &Operation) -> BTreeMap<u16, Vec<&'stat
     let is_idempotent = parameters.any(|p| p.parameter_data_ref().name == "Idempotency-Key");
     let mut implied = Vec::new();
     if route.permission != Permission::Public {
-        implied.extend([InvalidRequest, Unauthorized, Forbidden, RateLimited, Unavailable]);
+        implied.extend([
+            InvalidRequest,
+            Unauthorized,
+            Forbidden,
+            RateLimited,
+            TooBusy,
+            Unavailable,
+        ]);
     }
+    implied.extend(route.demand.is_search.then_some(SearchTimedOut));
     implied.extend(route.path.contains('{').then_some(NotFound));
     implied.extend(route.body.map(|_| PayloadTooLarge));
     implied.extend(is_idempotent.then_some(IdempotencyConflict));

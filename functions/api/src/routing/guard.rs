@@ -15,6 +15,7 @@ use penstock_wire::Refusal;
 
 use super::dialect::Dialect;
 use crate::{
+    admission::ticket::Ticket,
     auth::{
         context::Context,
         credential::{self, Authenticated},
@@ -24,6 +25,7 @@ use crate::{
         body, cors,
         problem::{Problem, Result},
     },
+    lookups::Lookups,
     search,
     state::Api,
 };
@@ -56,8 +58,9 @@ pub(super) async fn authorize(
     (response_headers, response).into_response()
 }
 
-/// Checks the key, its origins, its rate limit, its scopes and its binding, in that order. The
-/// headers for CORS and the rate limit go in `response_headers`, whether or not the checks pass.
+/// Checks the key, its origins, its rate limit, its scopes, its tenant's share of requests and its
+/// binding, in that order. The headers for CORS and the rate limit go in `response_headers`, whether
+/// or not the checks pass.
 async fn check(
     Guard { api, dialect, permission, action }: Guard,
     parts: &mut Parts,
@@ -67,6 +70,7 @@ async fn check(
     let arrived = Instant::now();
     let origin = parts.headers.get(header::ORIGIN).cloned();
     *response_headers = cors::response_headers(origin.as_ref());
+    let ticket = Ticket::of(&parts.extensions)?;
     let secret = dialect.find_key(parts, body).await?;
     let path = RawPathParams::from_request_parts(parts, &()).await;
     let path = path.map_err(|error| Problem::invalid(error.body_text()))?;
@@ -74,12 +78,13 @@ async fn check(
 
     let name = index_name.map(str::parse::<IndexName>);
     let lookup = match &name {
-        Some(Ok(name)) if permission == Permission::Search => IndexLookup::ForSearch(name.clone()),
+        Some(Ok(name)) if ticket.demand.is_search => IndexLookup::ForSearch(name.clone()),
         Some(Ok(name)) => IndexLookup::Current(name.clone()),
         _ => IndexLookup::None,
     };
+    let lookups = Lookups::new(api.clone(), ticket.demand);
     let Authenticated { access, credential } =
-        credential::authenticate(&api, &secret, lookup).await?;
+        credential::authenticate(&lookups, &secret, lookup).await?;
     let Access { caller, rate, index, index_is_ready, allowed_origins, .. } = access;
     tracing::Span::current().record("organization_id", caller.organization.to_string());
     if !cors::is_allowed(origin.as_ref(), allowed_origins.as_deref()) {
@@ -92,7 +97,9 @@ async fn check(
         None => permission.check(&caller)?,
     }
     let awaited_by = dialect.reads_own_writes().then_some(caller.key);
-    let cx = Context { api, caller, credential, arrived, awaited_by };
+    ticket.assign(caller.organization)?;
+    let store = Arc::new(ticket.store());
+    let cx = Context { api, store, lookups, ticket, caller, credential, arrived, awaited_by };
     if let Some(name) = name {
         let name = name.map_err(|_| Problem::not_found("index"))?;
         parts.extensions.insert(match index_is_ready {

@@ -16,6 +16,7 @@ use url::form_urlencoded;
 
 use super::route::{DescribeParameters, InputCheck, Route};
 use crate::{
+    admission::ticket::Ticket,
     http::{
         body,
         problem::{Problem, Result},
@@ -74,7 +75,8 @@ pub(super) async fn check(
         return Err(problem);
     }
     if !declared.takes_body {
-        let sent = body::receive(body).await?;
+        let sent =
+            body::receive(&*Ticket::of(&parts.extensions)?, std::mem::take(&mut body)).await?;
         // Some clients send an empty object, or a null, with every request.
         if !matches!(sent.trim_ascii(), b"" | b"{}" | b"null") {
             return Err(Problem::invalid("this route takes no body"));

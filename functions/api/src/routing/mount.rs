@@ -16,13 +16,14 @@ use super::{
     route::InputCheck,
 };
 use crate::{
+    admission,
     auth::permission::Permission,
     http::{body, cors, problem::Problem},
     state::Api,
 };
 
-/// Mounts a dialect's routes. A request passes the CORS preflight, the guard and the check of its
-/// inputs, in that order. Every error comes back in the dialect's format.
+/// Mounts a dialect's routes. A request passes the CORS preflight, admission, the guard and the check
+/// of its inputs, in that order. Every error comes back in the dialect's format.
 pub(crate) fn mount(dialect: &'static dyn Dialect, api: &Arc<Api>) -> Router<Arc<Api>> {
     let mut router = Router::new();
     for route in dialect.routes() {
@@ -37,7 +38,8 @@ pub(crate) fn mount(dialect: &'static dyn Dialect, api: &Arc<Api>) -> Router<Arc
             let guard = Guard { api: api.clone(), dialect, permission, action };
             handler = handler.route_layer(from_fn_with_state(guard, guard::authorize));
         }
-        router = router.route(&route.path, handler);
+        let admit = from_fn_with_state((api.clone(), route.demand), admission::middleware::admit);
+        router = router.route(&route.path, handler.route_layer(admit));
     }
     let router = router.method_not_allowed_fallback(wrong_method).layer(from_fn(cors::preflight));
     let format = dialect.error_format();

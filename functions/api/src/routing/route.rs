@@ -17,11 +17,11 @@ use axum::{
     http::Method,
     routing::{MethodFilter, MethodRouter, on},
 };
-use penstock_wire::Refusal;
+use penstock_wire::{Refusal, limits};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::Value;
 
-use crate::{auth::permission::Permission, state::Api};
+use crate::{admission::ticket::Demand, auth::permission::Permission, state::Api};
 
 /// Adds the parameters of a handler's extractors to an operation.
 pub(crate) type DescribeParameters = fn(&mut GenContext, &mut Operation);
@@ -37,6 +37,7 @@ pub(crate) struct Route {
     pub action: Option<String>,
     pub handler: MethodRouter<Arc<Api>>,
     pub input_check: InputCheck,
+    pub demand: Demand,
     pub parameters: DescribeParameters,
     pub responses: DescribeResponses,
     pub body: Option<RequestBody>,
@@ -95,6 +96,7 @@ impl Route {
             action: None,
             handler: on(filter, handler),
             input_check: InputCheck::Strict,
+            demand: Demand { is_search: false, body_bytes: limits::REQUEST_BYTES },
             parameters: I::operation_input,
             responses: O::inferred_responses,
             body: None,
@@ -118,7 +120,19 @@ impl Route {
     /// Declares that the route takes a JSON body with the schema of `T`.
     pub fn body<T: JsonSchema>(self, kind: BodyKind, example: fn() -> Value) -> Self {
         let schema = SchemaGenerator::subschema_for::<T>;
-        Self { body: Some(RequestBody { kind, schema, example }), ..self }
+        let route = Self { body: Some(RequestBody { kind, schema, example }), ..self };
+        if kind == BodyKind::JsonOrLines { route.body_limit(limits::INFLATED_BYTES) } else { route }
+    }
+
+    /// Sets the size of the largest body, once inflated. The default suits one that is parsed into a
+    /// tree, which takes many times the memory of its text. Batches of documents stay text.
+    pub fn body_limit(self, body_bytes: usize) -> Self {
+        Self { demand: Demand { body_bytes, ..self.demand }, ..self }
+    }
+
+    /// Declares that the route searches. It then waits behind no write, and outlives the database.
+    pub fn searches(self) -> Self {
+        Self { demand: Demand { is_search: true, ..self.demand }, ..self }
     }
 
     /// Declares the errors that its permission, path, body and `Idempotency-Key` do not imply.

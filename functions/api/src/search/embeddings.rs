@@ -15,7 +15,7 @@ use crate::{
     http::problem::{Problem, Result},
 };
 
-/// How long the provider has. With the search itself, a request stays under API Gateway's 30 s.
+/// How long the provider has, which leaves the search itself time within the request's deadline.
 const EMBED_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Embeds queries with one call for each model. If a call fails, only that model's queries do.
@@ -42,7 +42,7 @@ async fn embed(cx: &Context, queries: &[QueryText]) -> Result<Vec<Vec<f32>>> {
     let (api, organization) = (&cx.api, cx.caller.organization);
     let model = Model { name: &queries[0].model, dimensions: queries[0].dimensions };
     let texts: Vec<_> = queries.iter().map(|query| query.text.as_str()).collect();
-    if api.store.tenancy.reserve_embeddings(organization, texts.len(), texts.len()).await? == 0 {
+    if !cx.lookups.reserve_embeddings(organization, texts.len()).await? {
         let detail =
             "the plan has too few embeddings left this month; searches by words still work";
         return Err(Problem::new(Refusal::QuotaExceeded, detail));
@@ -58,7 +58,7 @@ async fn embed(cx: &Context, queries: &[QueryText]) -> Result<Vec<Vec<f32>>> {
     }
     let failed =
         answers.iter().filter(|(_, answer)| answer.as_ref().is_err_and(|e| !e.was_embedded()));
-    api.store.tenancy.refund_embeddings(organization, failed.map(|(texts, _)| texts).sum()).await?;
+    cx.lookups.refund_embeddings(organization, failed.map(|(texts, _)| texts).sum()).await?;
     let vectors: Result<Vec<_>, _> = answers.into_iter().map(|(_, answer)| answer).collect();
     Ok(vectors.map_err(to_problem)?.concat())
 }

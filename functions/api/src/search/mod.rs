@@ -4,6 +4,7 @@
 //! and a token's filter, embeds queries, and notices when Typesense has lost a collection.
 
 mod embeddings;
+mod lost;
 pub(crate) mod multi;
 pub(crate) mod parameters;
 pub(crate) mod searcher;

@@ -9,12 +9,12 @@ use serde_json::{Value, json, value::RawValue};
 
 use super::{
     parameters::{self, Parameters},
-    searcher::{PreparedSearch, SIZE_ADVICE, Searcher},
+    searcher::{PreparedSearch, Searcher},
     target,
 };
 use crate::{
     http::{
-        problem::{Problem, Result},
+        problem::{Problem, Result, SEARCH_SIZE_ADVICE},
         response::JsonResponse,
     },
     openapi::raw_schemas::SearchResults,
@@ -75,14 +75,14 @@ impl Searcher {
         }
         if body.union {
             let answer = self.run_as_union(prepared, body.remove_duplicates).await?;
-            return JsonResponse::within_size_limit(answer, SIZE_ADVICE);
+            return JsonResponse::within_size_limit(answer, SEARCH_SIZE_ADVICE);
         }
         let error = |error: Problem| {
             json!({"code": error.refusal.status(), "error": error.detail}).to_string()
         };
         let results = self.run(prepared).await?.into_iter().map(|one| one.unwrap_or_else(error));
         let answer = format!(r#"{{"results":[{}]}}"#, Vec::from_iter(results).join(","));
-        JsonResponse::within_size_limit(answer, SIZE_ADVICE)
+        JsonResponse::within_size_limit(answer, SEARCH_SIZE_ADVICE)
     }
 
     async fn open_and_prepare(

@@ -2,17 +2,21 @@
 
 use std::{
     collections::{HashMap, hash_map::Entry},
+    ops::Add,
     time::{Duration, Instant},
 };
 
+use futures_util::FutureExt;
 use penstock_domain::{collection::Health, filter::Filter, schema::Schema};
+use penstock_runtime::task::Uncancellable;
 use penstock_store::catalog::IndexRecord;
-use penstock_typesense::{Error, Highlights, Search, SearchRequest, Target};
+use penstock_typesense::{Error, Highlights, Search, SearchRequest, Target, Typesense};
 use penstock_wire::CollectionId;
 use serde_json::Value;
 
 use super::{
     embeddings,
+    lost::{self, being_rebuilt},
     parameters::Parameters,
     settings::{ResolvedSearch, Settings},
 };
@@ -22,20 +26,14 @@ use crate::{
         credential::{Credential, refuse_hidden_fields},
     },
     http::{
-        problem::{Problem, Result},
+        problem::{Problem, Result, SEARCH_SIZE_ADVICE},
         response::JsonResponse,
     },
     openapi::raw_schemas::SearchResult,
-    state::Api,
 };
 
-const SEARCH_TIMEOUT: Duration = Duration::from_secs(10);
 /// The time for all that a request looks up in Typesense before it searches, such as field types.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(8);
-
-/// What to tell a caller whose answer is too large.
-pub(super) const SIZE_ADVICE: &str =
-    "lower per_page, or name the fields that you need in include_fields";
 
 /// The search service, acting for one request's caller.
 pub(crate) struct Searcher {
@@ -72,7 +70,7 @@ impl Searcher {
     ) -> Result<JsonResponse<SearchResult>> {
         let prepared = self.prepare(index, parameters, None).await;
         let answer = self.run(vec![prepared]).await?.swap_remove(0)?;
-        JsonResponse::within_size_limit(answer, SIZE_ADVICE)
+        JsonResponse::within_size_limit(answer, SEARCH_SIZE_ADVICE)
     }
 
     /// Checks a search and translates it for the index's live collection. `exact_filter` narrows it
@@ -123,12 +121,16 @@ impl Searcher {
             hidden,
             stop_words: &search.stop_words,
             highlights: self.highlights,
+            cutoff: self.cx.api.settings.limits.cutoff(),
         };
         match live.health {
             Health::New => return Ok(PreparedSearch::Answered(Search::new(&request)?.no_hits())),
-            Health::Lost if request.needs_detected_fields() => return Err(being_rebuilt()),
             Health::Lost => {
-                return Search::new(&request).map_err(Into::into).and(Err(being_rebuilt()));
+                if !request.needs_detected_fields() {
+                    Search::new(&request)?;
+                }
+                lost::report(&self.cx, index).await?;
+                return Err(being_rebuilt());
             }
             Health::Ready | Health::Flawed => {}
         }
@@ -140,7 +142,7 @@ impl Searcher {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(entry) => {
                     let fields = typesense.detected_fields(live.id, deadline).await;
-                    let fields = audit_if_missing(&self.cx.api, index, fields).await?;
+                    let fields = lost::report_if_missing(&self.cx, index, fields).await?;
                     entry.insert(live.searchable().clone().with_found(fields))
                 }
             };
@@ -161,22 +163,23 @@ impl Searcher {
     ) -> Result<String> {
         self.add_vectors(&mut searches).await;
         let (mut sent, mut indexes) = (Vec::new(), Vec::new());
-        for (place, prepared) in searches.iter().enumerate() {
-            if let PreparedSearch::ForTypesense { search, index } =
-                prepared.as_ref().map_err(Problem::clone)?
-            {
-                sent.push((place, &**search));
+        for (place, prepared) in searches.into_iter().enumerate() {
+            if let PreparedSearch::ForTypesense { search, index } = prepared? {
+                sent.push((place, search));
                 indexes.push(index);
             }
         }
-        let api = &self.cx.api;
-        match api.typesense.union(&sent, remove_duplicates, Instant::now() + SEARCH_TIMEOUT).await {
+        let bytes = sent.iter().map(|(_, search)| search.size()).sum();
+        let call = async move |typesense: Typesense, deadline| {
+            let sent = Vec::from_iter(sent.iter().map(|(place, search)| (*place, &**search)));
+            typesense.union(&sent, remove_duplicates, deadline).await
+        };
+        match self.call_typesense(bytes, call).await? {
             // Typesense does not say which collection it has missed.
             Err(Error::NotFound) => {
                 for index in indexes {
-                    api.store.runs.suspect_collection_lost(index).await?;
+                    lost::report(&self.cx, &index).await?;
                 }
-                api.wake.wake().await;
                 Err(being_rebuilt())
             }
             answer => Ok(answer?),
@@ -189,16 +192,23 @@ impl Searcher {
         mut searches: Vec<Result<PreparedSearch>>,
     ) -> Result<Vec<Result<String>>> {
         self.add_vectors(&mut searches).await;
-        let mut answers = match Vec::from_iter(for_typesense(&searches)).as_slice() {
-            [] => Vec::new(),
-            batch => self.cx.api.typesense.search(batch, Instant::now() + SEARCH_TIMEOUT).await?,
-        }
-        .into_iter();
+        let (answers, searches) =
+            match for_typesense(&searches).map(Search::size).reduce(usize::add) {
+                None => (Ok(Vec::new()), searches),
+                Some(bytes) => {
+                    let call = async move |typesense: Typesense, deadline| {
+                        let batch = Vec::from_iter(for_typesense(&searches));
+                        (typesense.search(&batch, deadline).await, searches)
+                    };
+                    self.call_typesense(bytes, call).await?
+                }
+            };
+        let mut answers = answers?.into_iter();
         let mut outcomes = Vec::new();
         for search in searches {
             outcomes.push(match search {
                 Ok(PreparedSearch::ForTypesense { index, .. }) => match answers.next() {
-                    Some(answer) => audit_if_missing(&self.cx.api, &index, answer).await,
+                    Some(answer) => lost::report_if_missing(&self.cx, &index, answer).await,
                     None => Err(Problem::unavailable("no answer came")),
                 },
                 Ok(PreparedSearch::Answered(answer)) => Ok(answer),
@@ -206,6 +216,20 @@ impl Searcher {
             });
         }
         Ok(outcomes)
+    }
+
+    /// Makes a call to Typesense in the tenant's turn. Typesense goes on with a search whose client has
+    /// gone, so the call does too, and keeps the turn.
+    async fn call_typesense<F: Future<Output: Send> + Send + 'static>(
+        &self,
+        bytes: usize,
+        call: impl FnOnce(Typesense, Instant) -> F,
+    ) -> Result<F::Output> {
+        let turn = self.cx.ticket.admit_searches(bytes).await?;
+        // Of several nodes, the first gets half of the time, which has to outlast the longest cutoff.
+        let timeout = 2 * (self.cx.api.settings.limits.max_search_cutoff + Duration::from_secs(1));
+        let call = call(self.cx.ticket.typesense(), Instant::now() + timeout);
+        Ok(Uncancellable::new(call.inspect(|_| drop(turn))).await)
     }
 
     /// Gives each semantic search the vector of its query, or fails it.
@@ -228,23 +252,4 @@ fn for_typesense(searches: &[Result<PreparedSearch>]) -> impl Iterator<Item = &S
         Ok(PreparedSearch::ForTypesense { search, .. }) => Some(&**search),
         _ => None,
     })
-}
-
-/// Returns Typesense's answer. If that says the collection is missing, the worker is asked to audit
-/// the index, which rebuilds it.
-async fn audit_if_missing<T>(
-    api: &Api,
-    index: &IndexRecord,
-    answer: Result<T, Error>,
-) -> Result<T> {
-    if let Err(Error::NotFound) = answer {
-        api.store.runs.suspect_collection_lost(index).await?;
-        api.wake.wake().await;
-        return Err(being_rebuilt());
-    }
-    Ok(answer?)
-}
-
-fn being_rebuilt() -> Problem {
-    Problem::unavailable("the index is being rebuilt; writes are still accepted")
 }

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use penstock_domain::rule::check_id;
-use penstock_store::{Error, tenancy::SearchSetting};
+use penstock_store::tenancy::SearchSetting;
 use penstock_wire::{Preset, StopWords};
 use serde_json::Value;
 
@@ -59,7 +59,7 @@ impl Settings {
     }
 }
 
-async fn take<'a, T: SearchSetting>(
+async fn take<'a, T: SearchSetting + Send + 'static>(
     cx: &Context,
     parameters: &mut Parameters,
     known: &'a mut HashMap<String, T>,
@@ -73,10 +73,8 @@ async fn take<'a, T: SearchSetting>(
         Some(_) => return Err(unknown()),
     };
     if !known.contains_key(&id) {
-        match cx.api.store.tenancy.setting(cx.caller.organization, &id).await {
-            Err(Error::NotFound(_)) => return Err(unknown()),
-            found => known.insert(id.clone(), found?),
-        };
+        let found = cx.lookups.setting(cx.caller.organization, &id).await?;
+        known.insert(id.clone(), found.ok_or_else(unknown)?);
     }
     Ok(known.get(&id))
 }

@@ -18,7 +18,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 /// there is: a key that loads a large catalogue may be serving a site too.
 pub(crate) async fn open(cx: &Context, name: &IndexName) -> Result<IndexRecord> {
     loop {
-        let found = cx.api.store.queue.search_target(&cx.caller, name).await?;
+        let found = cx.lookups.search_target(&cx.caller, name).await?;
         let Some(SearchTarget { index, is_filling, awaits_own_changes }) = found else {
             return check_index(&cx.caller, name, None);
         };

@@ -6,7 +6,7 @@ use penstock_domain::request_body::InvalidBody;
 use penstock_wire::Refusal;
 use url::form_urlencoded;
 
-use crate::{http::body, prelude::*};
+use crate::{admission::ticket::Ticket, http::body, prelude::*};
 
 /// The parameters, in a query or a body, that hold a key.
 pub(super) const KEY_PARAMETERS: [&str; 2] = ["auth_token", "engine_key"];
@@ -18,9 +18,10 @@ pub(super) async fn find_key(parts: &Parts, body: &mut Body) -> Result<String> {
     if let Some(key) = bearer.or_else(|| in_basic_auth(parts)).or_else(|| in_query(parts)) {
         return Ok(key);
     }
-    let received = body::receive(std::mem::take(body)).await?;
+    let ticket = Ticket::of(&parts.extensions)?;
+    let received = body::receive(&ticket, std::mem::take(body)).await?;
     *body = received.clone().into();
-    let key = in_body(&Payload::decode(&parts.headers, received)?)?;
+    let key = in_body(&Payload::decode(&ticket, &parts.headers, received).await?)?;
     key.ok_or_else(|| Problem::new(Refusal::Unauthorized, "send auth_token"))
 }
 

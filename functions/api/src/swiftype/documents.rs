@@ -20,7 +20,7 @@ const DEFAULT_PER_PAGE: usize = 20;
 pub(super) async fn get(cx: Context, doc_type: PathType, end: PathEnd) -> Result<Json<Value>> {
     let TrailingId(name) = end.0;
     for id in [parse_internal_id(doc_type.index.id, &name), name.parse().ok()].iter().flatten() {
-        if let Some(document) = read(&cx.api, &doc_type, id).await? {
+        if let Some(document) = read(&cx, &doc_type, id).await? {
             return Ok(Json(document));
         }
     }
@@ -33,8 +33,7 @@ pub(super) async fn list(
     options: Options,
 ) -> Result<JsonResponse<Value>> {
     let page = options.page(DEFAULT_PER_PAGE)?;
-    let found =
-        cx.api.store.ingest.numbered_page(doc_type.index.id, page.offset(), page.size).await?;
+    let found = cx.store.ingest.numbered_page(doc_type.index.id, page.offset(), page.size).await?;
     let rendered = found
         .iter()
         .map(|it| Ok(render(&doc_type, &serde_json::from_str(&it.body)?, it.updated_at)));
@@ -43,11 +42,11 @@ pub(super) async fn list(
 }
 
 pub(super) async fn read(
-    api: &Api,
+    cx: &Context,
     doc_type: &DocumentType,
     id: &DocumentId,
 ) -> Result<Option<Value>> {
-    let Lookup::Found(state) = api.store.ingest.document(doc_type.index.id, id).await? else {
+    let Lookup::Found(state) = cx.store.ingest.document(doc_type.index.id, id).await? else {
         return Ok(None);
     };
     let body = serde_json::from_str(state.document.get()).map_err(penstock_store::Error::from)?;

@@ -18,7 +18,7 @@ const MAX_ENGINE_SLUG: usize = 48;
 
 pub(super) async fn list(cx: Context, options: Options) -> Result<Json<Value>> {
     let page = options.page(DEFAULT_PER_PAGE)?;
-    let engines = cx.api.store.catalog.engines(&cx.caller, page.offset(), page.size).await?;
+    let engines = cx.store.catalog.engines(&cx.caller, page.offset(), page.size).await?;
     Ok(Json(engines.iter().map(|engine| render_engine(engine, &cx.caller)).collect()))
 }
 
@@ -36,9 +36,8 @@ pub(super) async fn create(cx: Context, options: Options) -> Result<Json<Value>>
         }
         _ => return Err(Problem::invalid("language must be a code such as en")),
     };
-    let id =
-        cx.api.store.catalog.create_engine(cx.caller.organization, &slug, name, language).await?;
-    let engine = cx.api.store.catalog.engine(cx.caller.organization, &EngineRef::Id(id)).await?;
+    let id = cx.store.catalog.create_engine(cx.caller.organization, &slug, name, language).await?;
+    let engine = cx.store.catalog.engine(cx.caller.organization, &EngineRef::Id(id)).await?;
     Ok(Json(render_engine(&engine, &cx.caller)))
 }
 
@@ -47,7 +46,7 @@ pub(super) async fn get(cx: Context, engine: PathEngine) -> Json<Value> {
 }
 
 pub(super) async fn delete(cx: Context, engine: PathEngine) -> Result<NoContent> {
-    ingest::indexes::then_wake(&cx, cx.api.store.catalog.delete_engine(&engine)).await?;
+    ingest::indexes::then_wake(&cx, cx.store.catalog.delete_engine(&engine)).await?;
     Ok(NoContent)
 }
 
@@ -72,7 +71,7 @@ pub(super) async fn create_type(
     let invalid =
         |reason: &str| Problem::invalid(format!("its index would be {index}, but {reason}"));
     let index = index.parse::<Slug>().map_err(|error| invalid(&error.to_string()))?;
-    let create = cx.api.store.catalog.create_document_type(&engine, &index, &slug, name);
+    let create = cx.store.catalog.create_document_type(&engine, &index, &slug, name);
     match ingest::indexes::then_wake(&cx, create).await {
         Err(problem) if problem.refusal == Refusal::IndexExists => {
             Err(invalid("that name has already been taken"))

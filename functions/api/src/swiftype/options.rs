@@ -2,7 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use axum::extract::{FromRequest, Request};
+use axum::{
+    extract::{FromRequest, Request},
+    http::Uri,
+};
 use penstock_wire::clip;
 use serde_json::Map;
 use url::form_urlencoded;
@@ -25,7 +28,13 @@ impl<S: Sync + Send> FromRequest<S> for Options {
 
     async fn from_request(request: Request, state: &S) -> Result<Self> {
         let uri = request.uri().clone();
-        let body: Map<_, _> = Payload::from_request(request, state).await?.parse()?;
+        Self::new(&uri, &Payload::from_request(request, state).await?)
+    }
+}
+
+impl Options {
+    fn new(uri: &Uri, body: &Payload) -> Result<Self> {
+        let body: Map<_, _> = body.parse()?;
         let mut query = json!({});
         for (name, value) in form_urlencoded::parse(uri.query().unwrap_or("").as_bytes()) {
             let path: Vec<_> = name.split('[').map(|part| part.trim_end_matches(']')).collect();
@@ -128,21 +137,21 @@ impl Options {
 mod tests {
     use super::*;
 
-    async fn parse(query: &str, body: &'static str) -> Option<Value> {
-        let request = Request::get(format!("/?{query}")).body(body.into()).expect("a valid URI");
-        Options::from_request(request, &()).await.ok().map(|options| options.0.into())
+    fn parse(query: &str, body: &'static str) -> Option<Value> {
+        let uri = format!("/?{query}").parse().expect("a valid URI");
+        Options::new(&uri, &Payload(body.into())).ok().map(|options| options.0.into())
     }
 
-    #[tokio::test]
-    async fn brackets_nest_and_the_key_is_left_out() {
+    #[test]
+    fn brackets_nest_and_the_key_is_left_out() {
         let options = parse("f[a][y][]=1&f[a][y][]=2&q=x&auth_token=k", r#"{"engine_key": "k"}"#);
-        assert_eq!(options.await, Some(json!({"f": {"a": {"y": ["1", "2"]}}, "q": "x"})));
-        assert_eq!(parse("f=1&f[a]=2", "").await, None);
+        assert_eq!(options, Some(json!({"f": {"a": {"y": ["1", "2"]}}, "q": "x"})));
+        assert_eq!(parse("f=1&f[a]=2", ""), None);
     }
 
-    #[tokio::test]
-    async fn the_query_and_the_body_must_agree() {
-        assert_eq!(parse("page=2", r#"{"page": 2}"#).await, Some(json!({"page": 2})));
-        assert_eq!(parse("page=3", r#"{"page": 2}"#).await, None);
+    #[test]
+    fn the_query_and_the_body_must_agree() {
+        assert_eq!(parse("page=2", r#"{"page": 2}"#), Some(json!({"page": 2})));
+        assert_eq!(parse("page=3", r#"{"page": 2}"#), None);
     }
 }

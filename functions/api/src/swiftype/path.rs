@@ -18,7 +18,7 @@ pub(super) type PathEnd = Extension<TrailingId>;
 /// Adds to the request's extensions whichever of these the path names: an `Engine`, a
 /// `DocumentType` with its `IndexRecord`, and a `TrailingId`.
 pub(super) async fn resolve(cx: &Context, path: &RawPathParams, parts: &mut Parts) -> Result<()> {
-    let Context { api, caller, .. } = cx;
+    let Context { lookups, caller, .. } = cx;
     let parameter = |wanted| {
         let (_, value) = path.iter().find(|(name, _)| *name == wanted)?;
         Some(value.strip_suffix(".json").unwrap_or(value))
@@ -39,7 +39,7 @@ pub(super) async fn resolve(cx: &Context, path: &RawPathParams, parts: &mut Part
             return Err(Problem::forbidden(advice));
         }
     };
-    let engine = api.store.catalog.engine(caller.organization, &engine).await?;
+    let engine = lookups.engine(caller.organization, engine).await?;
     if !engine.is_visible_to(caller.binding) {
         return Err(bound_to_another_index());
     }

@@ -63,8 +63,8 @@ pub(super) async fn get_many(
     let found = match job {
         Some(job) => {
             let first =
-                ReceiptId { job: cx.api.store.ingest.job(&cx.caller, job).await?.id, position: 0 };
-            cx.api.store.ingest.receipts(&cx.caller, first, None, REQUEST_DOCUMENTS).await?
+                ReceiptId { job: cx.store.ingest.job(&cx.caller, job).await?.id, position: 0 };
+            cx.store.ingest.receipts(&cx.caller, first, None, REQUEST_DOCUMENTS).await?
         }
         None => find_all(&cx, &ids).await?,
     };
@@ -76,7 +76,7 @@ pub(super) async fn get_many(
 /// that was left out for done.
 async fn find_all(cx: &Context, ids: &[&str]) -> Result<Vec<ReceiptRecord>> {
     let parsed: Vec<_> = ids.iter().filter_map(|id| id.parse().ok()).collect();
-    let found = cx.api.store.ingest.find_receipts(&cx.caller, &parsed).await?;
+    let found = cx.store.ingest.find_receipts(&cx.caller, &parsed).await?;
     let is_found = |n: usize| found.get(n).is_some_and(|receipt| ids[n].parse() == Ok(receipt.id));
     match (0..ids.len()).find(|n| !is_found(*n)) {
         Some(n) => Err(Problem::not_found(&format!("receipt: {}", clip(ids[n], 60)))),
@@ -91,7 +91,7 @@ async fn render_polled(
     receipts: Vec<ReceiptRecord>,
 ) -> Result<Value> {
     let indexes = receipts.iter().map(|receipt| receipt.index).collect();
-    let engines = cx.api.store.catalog.engines_of(cx.caller.organization, indexes).await?;
+    let engines = cx.store.catalog.engines_of(cx.caller.organization, indexes).await?;
     let link = |receipt: ReceiptRecord| {
         let (index, id) = (receipt.index, receipt.document?);
         // An index that is in no engine has no path in this dialect.

@@ -1,5 +1,7 @@
 //! Swiftype's routes, and who may call each. Swiftype documents them, so OpenAPI leaves them out.
 
+use penstock_wire::limits;
+
 use super::{conventions::BASE_PATH, documents, engines, receipts, search, writes};
 use crate::prelude::*;
 
@@ -43,10 +45,13 @@ pub(super) fn routes() -> Vec<Route> {
     for parent in [engine, one_type, &format!("{BASE_PATH}/public/engines")] {
         let under = |rest| format!("{parent}{rest}");
         for method in [M::GET, M::POST] {
-            routes.push(Route::new(method.clone(), under("/search"), Search, search::search));
-            routes.push(Route::new(method, under("/suggest"), Search, search::suggest));
+            routes.push(Route::new(method.clone(), under("/search"), Search, search::search).searches());
+            routes.push(Route::new(method, under("/suggest"), Search, search::suggest).searches());
         }
     }
+    let takes_batch = |route: &Route| route.path.rsplit('/').next().is_some_and(|end| end.contains("bulk_"));
+    let with_limit = |route| if takes_batch(&route) { route.body_limit(limits::INFLATED_BYTES) } else { route };
+    routes = routes.into_iter().map(with_limit).collect();
     // Any path may end in `.json`. A parameter at the end captures that, and `path` strips it.
     let fixed_ends = routes.iter().filter(|route| !route.path.ends_with('}')).cloned();
     let with_suffix = fixed_ends.map(|route| Route { path: route.path + ".json", ..route });

@@ -102,7 +102,7 @@ async fn write_one(
     doc_type.index = request.index;
     // Another request may have deleted the document already. This one has succeeded all the same.
     let only_id = || documents::render(&doc_type, &json!({"id": id}), accepted.job.created_at);
-    let stored = documents::read(&request.cx.api, &doc_type, id).await?;
+    let stored = documents::read(&request.cx, &doc_type, id).await?;
     Ok((accepted.quota_warning, Json(stored.unwrap_or_else(only_id))).into_response())
 }
 

@@ -13,7 +13,7 @@ struct Target {
 }
 
 pub(super) async fn list(cx: Context) -> Result<Json<Value>> {
-    let aliases = cx.api.store.catalog.aliases(cx.caller.organization).await?;
+    let aliases = cx.store.catalog.aliases(cx.caller.organization).await?;
     let visible = aliases.iter().filter(|alias| cx.caller.may_name(&alias.target_name));
     Ok(Json(json!({"aliases": Vec::from_iter(visible.map(show))})))
 }
@@ -29,7 +29,7 @@ pub(super) async fn put(cx: Context, path: PathId<String>, body: Payload) -> Res
     let target = collection_name.parse().map_err(Problem::invalid)?;
     check_name(&cx.caller, &collection_name)?;
     find(&cx, &name).await?;
-    match cx.api.store.catalog.put_alias(&cx.caller, &name, &target).await {
+    match cx.store.catalog.put_alias(&cx.caller, &name, &target).await {
         Err(Error::IndexExists) => Err(Problem::new(
             Refusal::AlreadyExists,
             format!("Name `{}` conflicts with an existing collection name.", path.id),
@@ -44,12 +44,12 @@ pub(super) async fn put(cx: Context, path: PathId<String>, body: Payload) -> Res
 pub(super) async fn delete(cx: Context, path: PathId<String>) -> Result<Json<Value>> {
     let name = path.id.parse().map_err(|_| Problem::not_found("alias"))?;
     find(&cx, &name).await?;
-    Ok(Json(show(&cx.api.store.catalog.delete_alias(cx.caller.organization, &name).await?)))
+    Ok(Json(show(&cx.store.catalog.delete_alias(cx.caller.organization, &name).await?)))
 }
 
 /// Fails if the alias leads to a collection that the caller may not use.
 async fn find(cx: &Context, name: &IndexName) -> Result<Option<Alias>> {
-    match cx.api.store.catalog.alias(cx.caller.organization, name).await? {
+    match cx.store.catalog.alias(cx.caller.organization, name).await? {
         Some(alias) if !cx.caller.may_name(&alias.target_name) => {
             Err(Problem::forbidden("the key may not use this alias's collection"))
         }

@@ -82,7 +82,7 @@ pub(super) async fn delete(
         (true, None) => Selector::EVERYTHING,
         (true, Some(_)) => return Err(Problem::invalid("Give either `truncate` or `filter_by`.")),
     };
-    let (mut documents, mut ids) = (Spool::new(), Spool::new());
+    let (mut documents, mut ids) = (Spool::new(&request.cx.ticket), Spool::new(&request.cx.ticket));
     let gather = |id: &DocumentId, document: &str| {
         if query.return_doc {
             documents.push_item(",", document)?;

@@ -45,7 +45,7 @@ pub(super) async fn create(
     if clone.copy_documents {
         return Err(Problem::invalid("copy_documents: export and import the documents instead"));
     }
-    let catalog = &cx.api.store.catalog;
+    let catalog = &cx.store.catalog;
     let source = match &clone.src_name {
         Some(source) => Some(catalog.summary(cx.find_index(source).await?.id).await?),
         None => None,
@@ -111,7 +111,7 @@ pub(super) async fn list(
     range: Query<Range>,
     query: Query<KeysToLeaveOut>,
 ) -> Result<Json<Vec<Value>>> {
-    let summaries = cx.api.store.catalog.summaries(&cx.caller).await?;
+    let summaries = cx.store.catalog.summaries(&cx.caller).await?;
     let in_range = summaries.iter().skip(range.offset()).take(range.limit());
     let mut shown = Vec::from_iter(in_range.map(summary::collection));
     for collection in shown.iter_mut().filter_map(Value::as_object_mut) {
@@ -121,11 +121,11 @@ pub(super) async fn list(
 }
 
 pub(super) async fn get(cx: Context, index: PathIndex) -> Result<Json<Value>> {
-    Ok(Json(summary::collection(&cx.api.store.catalog.summary(index.id).await?)))
+    Ok(Json(summary::collection(&cx.store.catalog.summary(index.id).await?)))
 }
 
 pub(super) async fn delete(request: WriteRequest) -> Result<Json<Value>> {
-    let summary = request.cx.api.store.catalog.summary(request.index.id).await?;
+    let summary = request.cx.store.catalog.summary(request.index.id).await?;
     ingest::indexes::delete(&request).await?;
     Ok(Json(summary::collection(&summary)))
 }

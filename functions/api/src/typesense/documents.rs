@@ -138,7 +138,7 @@ async fn unambiguous(request: &WriteRequest, id: &str) -> Result<Option<Document
 }
 
 async fn find(cx: &Context, index: IndexId, id: &DocumentId) -> Result<Option<String>> {
-    Ok(match cx.api.store.ingest.document(index, id).await? {
+    Ok(match cx.store.ingest.document(index, id).await? {
         Lookup::Found(state) => Some(state.document.get().to_owned()),
         Lookup::Absent { .. } => None,
     })

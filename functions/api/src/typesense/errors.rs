@@ -9,11 +9,12 @@ use crate::{http::body::parse_strictly, prelude::*};
 
 /// Typesense's clients show an error's `message`, and only from plain `application/json`.
 pub(super) const PROBLEM_WITH_MESSAGE: ErrorFormat = ErrorFormat(|problem| {
-    problem.response_with(problem.clone().with("message", message(problem)).document())
+    let problem = retried(problem).with("message", message(problem));
+    problem.response_with(problem.document())
 });
 
 pub(super) const MESSAGE: ErrorFormat = ErrorFormat(|problem| {
-    let mut response = problem.response_with(json!({"message": message(problem)}));
+    let mut response = retried(problem).response_with(json!({"message": message(problem)}));
     match problem.refusal {
         Refusal::Forbidden => *response.status_mut() = StatusCode::UNAUTHORIZED,
         Refusal::ReindexRunning => *response.status_mut() = StatusCode::UNPROCESSABLE_ENTITY,
@@ -21,6 +22,16 @@ pub(super) const MESSAGE: ErrorFormat = ErrorFormat(|problem| {
     }
     response
 });
+
+/// Typesense's clients try again after a 503, which is how Typesense says that it is behind. None
+/// does after a 429, which is left for a key's rate limit, as in Typesense.
+fn retried(problem: &Problem) -> Problem {
+    let mut problem = problem.clone();
+    if let Refusal::TooBusy | Refusal::BacklogFull = problem.refusal {
+        problem.refusal = Refusal::Unavailable;
+    }
+    problem
+}
 
 fn message(problem: &Problem) -> &str {
     match problem.detail == Problem::not_found("index").detail {

@@ -16,10 +16,11 @@ pub(super) async fn export(
     choice: Query<FieldChoice>,
 ) -> Result<Response> {
     let selector = Arc::new(filter.selector(&index.live.schema)?.unwrap_or(Selector::EVERYTHING));
-    let (projection, ingest) = (choice.projection()?, &cx.api.store.ingest);
+    let (projection, ingest) = (choice.projection()?, &cx.store.ingest);
+    cx.ticket.admit_scan().await?;
     // Once the answer has begun, an error can only cut it off.
     if selector.may_be_undecidable() {
-        ingest.scan(index.id, selector.clone()).count().await?;
+        cx.count_matches(index.id, &selector).await?;
     }
     let mut scan = ingest.scan(index.id, selector);
     let first = stream::iter(scan.next_batch().await?.map(Ok));

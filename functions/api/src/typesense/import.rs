@@ -67,9 +67,11 @@ pub(super) async fn import(
     Query(query): Query<ImportQuery>,
     request: Request,
 ) -> Result<Response> {
-    let ((parts, body), mib) = (request.into_parts(), cx.api.settings.max_import_mib);
-    let body = Spool::receive(&parts.headers, body, u64::from(mib) << 20).await?;
-    let mut reader = body.ok_or_else(|| too_large(mib))?.into_reader()?;
+    let ((parts, body), mib) = (request.into_parts(), cx.api.settings.limits.max_import_mib);
+    let ticket = cx.ticket.clone();
+    let body = Spool::receive(&ticket, &parts.headers, body, (mib as usize) << 20).await?;
+    let body = body.ok_or_else(|| too_large(mib))?;
+    let (length, mut reader) = (body.len(), body.into_reader()?);
     let mark = Encoding::for_bom(reader.fill_buf().map_err(spool::file_error)?);
     reader.consume(mark.filter(|(encoding, _)| *encoding == UTF_8).map_or(0, |(_, length)| length));
 
@@ -78,19 +80,17 @@ pub(super) async fn import(
         format: write.format(&index.live.schema)?,
         request: WriteRequest { cx, index, idempotency_key, parts, body: Payload(Bytes::new()) },
         query,
-        results: Spool::new(),
+        results: Spool::new(&ticket),
         lines_done: 0,
         quota_warning: None,
     };
-    while let Some((text, lines)) = next_part(&mut reader).map_err(spool::file_error)? {
-        // Several clients ignore the lines of an answer, so a part that is refused fails the request.
-        import.accept_part(text, &lines).await.map_err(|mut problem| {
-            if let done @ 1.. = import.lines_done {
-                problem.detail += &format!("; the first {done} lines have been imported");
-            }
-            problem
-        })?;
-    }
+    // Several clients ignore the lines of an answer, so a part that is refused fails the request.
+    import.accept_parts(&mut reader, length).await.map_err(|mut problem| {
+        if let done @ 1.. = import.lines_done {
+            problem.detail += &format!("; the first {done} lines have been imported");
+        }
+        problem
+    })?;
     let results = spool::into_body(import.results.into_reader()?);
     Ok((import.quota_warning, [(header::CONTENT_TYPE, PLAIN_TEXT)], results).into_response())
 }
@@ -125,6 +125,19 @@ fn next_part(reader: &mut impl BufRead) -> io::Result<Option<(Bytes, Vec<Range<u
 }
 
 impl Import {
+    /// Each part of a bulk import waits for its own turn, so that other writes go on between them.
+    async fn accept_parts(&mut self, reader: &mut impl BufRead, length: usize) -> Result<()> {
+        let ticket = self.request.cx.ticket.clone();
+        while !reader.fill_buf().map_err(spool::file_error)?.is_empty() {
+            ticket.admit_write(length).await?;
+            if let Some((text, lines)) = next_part(reader).map_err(spool::file_error)? {
+                self.accept_part(text, &lines).await?;
+            }
+            ticket.deadline.renew();
+        }
+        Ok(())
+    }
+
     async fn accept_part(&mut self, text: Bytes, lines: &[Range<usize>]) -> Result<()> {
         if self.lines_done > 0 {
             self.request.reload_index().await?;

@@ -56,7 +56,7 @@ pub(super) async fn create(cx: Context, body: Payload) -> Result<Created<Value>>
         expires_at,
         autodelete,
     };
-    let created = cx.api.store.tenancy.create_numbered_key(cx.caller.organization, new).await?;
+    let created = cx.store.tenancy.create_numbered_key(cx.caller.organization, new).await?;
     let conflict = "API key generation conflict: give a `value` with other first characters.";
     let created = created.ok_or(Problem::new(Refusal::AlreadyExists, conflict))?;
     Ok(Created::new((), show(created, Some(&secret))))
@@ -64,20 +64,20 @@ pub(super) async fn create(cx: Context, body: Payload) -> Result<Created<Value>>
 
 pub(super) async fn list(cx: Context) -> Result<Json<Value>> {
     check_reach(&cx.caller)?;
-    let keys = cx.api.store.tenancy.numbered_keys(cx.caller.organization, None).await?;
+    let keys = cx.store.tenancy.numbered_keys(cx.caller.organization, None).await?;
     Ok(Json(json!({"keys": Vec::from_iter(keys.into_iter().map(|key| show(key, None)))})))
 }
 
 pub(super) async fn get(cx: Context, path: PathId<i64>) -> Result<Json<Value>> {
     check_reach(&cx.caller)?;
-    let mut keys =
-        cx.api.store.tenancy.numbered_keys(cx.caller.organization, Some(path.id)).await?;
+    let mut keys = cx.store.tenancy.numbered_keys(cx.caller.organization, Some(path.id)).await?;
     Ok(Json(show(keys.pop().ok_or(Problem::not_found("key"))?, None)))
 }
 
 pub(super) async fn delete(cx: Context, path: PathId<i64>) -> Result<Json<Value>> {
     check_reach(&cx.caller)?;
-    cx.api.store.tenancy.revoke_numbered_key(cx.caller.organization, path.id).await?;
+    let revoked = cx.store.tenancy.revoke_numbered_key(cx.caller.organization, path.id).await?;
+    cx.api.memory.forget_key(revoked);
     Ok(Json(json!({"id": path.id})))
 }
 

@@ -3,7 +3,7 @@
 
 use axum::Extension;
 use penstock_domain::{rights::SEARCH_ACTION, rule::RuleKind};
-use penstock_wire::{Preset, StopWords};
+use penstock_wire::{Preset, StopWords, limits::RULE_BYTES};
 
 use super::{
     aliases, by_filter, collections, documents, export, import, keys, rule_sets, rules,
@@ -48,11 +48,11 @@ pub(super) fn routes() -> Vec<Route> {
 
         Route::new(M::GET, "/presets", UnboundAdmin, settings::list::<Preset>),
         Route::new(M::GET, "/presets/{id}", UnboundAdmin, settings::get_preset),
-        Route::new(M::PUT, "/presets/{id}", UnboundAdmin, settings::put::<Preset>),
+        Route::new(M::PUT, "/presets/{id}", UnboundAdmin, settings::put::<Preset>).body_limit(RULE_BYTES),
         Route::new(M::DELETE, "/presets/{id}", UnboundAdmin, settings::delete_preset),
         Route::new(M::GET, "/stopwords", UnboundAdmin, settings::list::<StopWords>),
         Route::new(M::GET, "/stopwords/{id}", UnboundAdmin, settings::get_stop_words),
-        Route::new(M::PUT, "/stopwords/{id}", UnboundAdmin, settings::put::<StopWords>),
+        Route::new(M::PUT, "/stopwords/{id}", UnboundAdmin, settings::put::<StopWords>).body_limit(RULE_BYTES),
         Route::new(M::DELETE, "/stopwords/{id}", UnboundAdmin, settings::delete_stop_words),
     ];
     for kind in RuleKind::ALL {
@@ -62,7 +62,7 @@ pub(super) fn routes() -> Vec<Route> {
         let of_kind = [
             Route::new(M::GET, own, Admin, rules::list),
             Route::new(M::GET, rule, Admin, rules::get),
-            Route::new(M::PUT, rule, Admin, rules::put),
+            Route::new(M::PUT, rule, Admin, rules::put).body_limit(RULE_BYTES),
             Route::new(M::DELETE, rule, Admin, rules::delete),
 
             Route::new(M::GET, sets, UnboundAdmin, rule_sets::list),

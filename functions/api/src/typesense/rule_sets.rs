@@ -19,7 +19,7 @@ use crate::{auth::permission::check_reach, http::named::Name, prelude::*};
 /// has, so it is 30 only if sets hold them all. The older routes list the copies of sets too.
 pub(super) async fn debug(cx: Context) -> Result<Json<Value>> {
     let has_only_sets = check_reach(&cx.caller).is_ok()
-        && cx.api.store.catalog.has_only_rule_sets(cx.caller.organization).await?;
+        && cx.store.catalog.has_only_rule_sets(cx.caller.organization).await?;
     Ok(Json(json!({"state": 1, "version": if has_only_sets { "30.0" } else { "29.0" }})))
 }
 
@@ -48,7 +48,7 @@ impl SetNames {
     pub async fn check_exist(&self, cx: &Context) -> Result<()> {
         for kind in RuleKind::ALL {
             let Some(names @ [_, ..]) = self.of_kind(kind) else { continue };
-            let known = cx.api.store.catalog.rule_sets(cx.caller.organization, kind).await?;
+            let known = cx.store.catalog.rule_sets(cx.caller.organization, kind).await?;
             if let Some(name) = names.iter().find(|name| !known.contains(name)) {
                 return Err(Problem::not_found(&format!("{kind} set: {name:?}")));
             }
@@ -59,7 +59,7 @@ impl SetNames {
     pub async fn attach_to(&self, cx: &Context, index: &IndexRecord) -> Result<()> {
         for kind in RuleKind::ALL {
             let Some(names) = self.of_kind(kind) else { continue };
-            let attach = cx.api.store.catalog.use_rule_sets(index, kind, names);
+            let attach = cx.store.catalog.use_rule_sets(index, kind, names);
             ingest::indexes::change_settings(cx, index.id, attach).await?;
         }
         Ok(())
@@ -117,7 +117,7 @@ impl Set {
     /// All of its items, or `only` the one with this id.
     async fn items(&self, only: Option<&str>) -> Result<Vec<Value>> {
         let (only, start) = (only.map(|id| self.stored_id(id)), self.stored_id("").len());
-        let items = self.cx.api.store.catalog.set_items(self.key(), only.as_deref()).await?;
+        let items = self.cx.store.catalog.set_items(self.key(), only.as_deref()).await?;
         Ok(items.iter().map(|item| rules::show(item, &item.id()[start..])).collect())
     }
 
@@ -130,7 +130,7 @@ impl Set {
     }
 
     async fn change(&self, change: SetChange<'_>) -> Result<()> {
-        let change = self.cx.api.store.catalog.change_rule_set(self.key(), change);
+        let change = self.cx.store.catalog.change_rule_set(self.key(), change);
         for index in ingest::indexes::then_wake(&self.cx, change).await? {
             ingest::indexes::await_settings(&self.cx, index).await?;
         }
@@ -141,7 +141,7 @@ impl Set {
 pub(super) async fn list(cx: Context, Extension(kind): Kind) -> Result<Json<Vec<Value>>> {
     check_reach(&cx.caller)?;
     let mut sets = Vec::new();
-    for name in cx.api.store.catalog.rule_sets(cx.caller.organization, kind).await? {
+    for name in cx.store.catalog.rule_sets(cx.caller.organization, kind).await? {
         sets.push(Set { cx: cx.clone(), kind, name }.show().await?);
     }
     Ok(Json(sets))

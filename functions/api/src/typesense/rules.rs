@@ -31,7 +31,7 @@ pub(super) async fn list(
     range: Query<Range>,
 ) -> Result<Json<Value>> {
     let rules =
-        cx.api.store.catalog.rules_in_range(index.id, kind, range.offset(), range.limit()).await?;
+        cx.store.catalog.rules_in_range(index.id, kind, range.offset(), range.limit()).await?;
     Ok(Json(json!({plural(kind): Vec::from_iter(rules.iter().map(|rule| show(rule, rule.id())))})))
 }
 
@@ -41,7 +41,7 @@ pub(super) async fn get(
     Extension(kind): Kind,
     path: PathId<Name>,
 ) -> Result<Json<Value>> {
-    Ok(Json(show(&cx.api.store.catalog.rule(index.id, kind, &path.id).await?, &path.id)))
+    Ok(Json(show(&cx.store.catalog.rule(index.id, kind, &path.id).await?, &path.id)))
 }
 
 pub(super) async fn put(
@@ -68,7 +68,7 @@ pub(super) async fn delete(
 
 async fn change(request: &WriteRequest, key: (RuleKind, &str), body: Option<&Rule>) -> Result<()> {
     let WriteRequest { cx, index, .. } = request;
-    let change = cx.api.store.catalog.change_rule(index, request.idempotency()?, key, body);
+    let change = cx.store.catalog.change_rule(index, request.idempotency()?, key, body);
     ingest::indexes::change_settings(cx, index.id, change).await.map(drop)
 }
 

@@ -22,7 +22,7 @@ pub(super) fn routes() -> Vec<Route> {
             .input_check(InputCheck::AnyQuery)
             .body::<raw_schemas::Searches>(Required, multi::example),
     ];
-    routes.map(|route| route.tag("Search")).into()
+    routes.map(|route| route.searches().tag("Search")).into()
 }
 
 async fn search(

@@ -44,7 +44,7 @@ impl Shown for StopWords {
 }
 
 pub(super) async fn list<T: Shown>(cx: Context) -> Result<Json<Value>> {
-    let tenancy = &cx.api.store.tenancy;
+    let tenancy = &cx.store.tenancy;
     let all: Vec<T> = tenancy.settings(cx.caller.organization, "", limits::SEARCH_SETTINGS).await?;
     Ok(Json(json!({T::PLURAL: Vec::from_iter(all.iter().map(T::show))})))
 }
@@ -56,7 +56,7 @@ pub(super) async fn put<T: Shown>(
 ) -> Result<Json<Value>> {
     let mut setting: T = errors::parse_setting(&body)?;
     take_id(setting.id_mut(), &path.id)?;
-    cx.api.store.tenancy.put_setting(cx.caller.organization, &setting).await?;
+    cx.store.tenancy.put_setting(cx.caller.organization, &setting).await?;
     Ok(Json(setting.show()))
 }
 
@@ -70,15 +70,15 @@ pub(super) async fn get_stop_words(cx: Context, path: PathId<Name>) -> Result<Js
 
 pub(super) async fn delete_preset(cx: Context, path: PathId<Name>) -> Result<Json<Value>> {
     let preset = find::<Preset>(&cx, &path.id).await?;
-    cx.api.store.tenancy.delete_setting::<Preset>(cx.caller.organization, &path.id).await?;
+    cx.store.tenancy.delete_setting::<Preset>(cx.caller.organization, &path.id).await?;
     Ok(Json(preset))
 }
 
 pub(super) async fn delete_stop_words(cx: Context, path: PathId<Name>) -> Result<Json<Value>> {
-    cx.api.store.tenancy.delete_setting::<StopWords>(cx.caller.organization, &path.id).await?;
+    cx.store.tenancy.delete_setting::<StopWords>(cx.caller.organization, &path.id).await?;
     Ok(Json(json!({"id": *path.id})))
 }
 
 async fn find<T: Shown>(cx: &Context, id: &str) -> Result<Value> {
-    Ok(cx.api.store.tenancy.setting::<T>(cx.caller.organization, id).await?.show())
+    Ok(cx.store.tenancy.setting::<T>(cx.caller.organization, id).await?.show())
 }

@@ -59,7 +59,8 @@ async fn step_and_save(turn: Turn<'_>, run: &Run) -> TurnResult {
 }
 
 /// Decides whose fault a failed step is. If Typesense does not serve an empty write to the live
-/// collection either, the whole index backs off, and the run spends no attempt.
+/// collection either, or is too slow to fill a new one, the whole index backs off, and the run spends
+/// no attempt.
 async fn judge_failure(turn: Turn<'_>, run: &Run, error: TurnError) -> (Setback, TurnEnd) {
     let attempts = run.attempts.saturating_add(1);
     let TurnError::Typesense(error) = error else {
@@ -67,12 +68,17 @@ async fn judge_failure(turn: Turn<'_>, run: &Run, error: TurnError) -> (Setback,
         return (Setback::after(attempts.min(most), DATABASE_ERROR), TurnEnd::NothingSent);
     };
     let reason = error.to_string();
-    match turn.probe_after_failure(turn.live()).await {
-        // To say that the collection is missing is also to answer.
-        Ok(()) | Err(TypesenseError::NotFound) => {
-            (Setback::after(attempts, &reason), TurnEnd::Served)
-        }
-        Err(_) => (
+    let is_too_slow =
+        matches!(error, TypesenseError::TimedOut(_)) && run.state.building().is_some();
+    // To say that the collection is missing is also to answer.
+    let is_serving = !is_too_slow
+        && matches!(
+            turn.probe_after_failure(turn.live()).await,
+            Ok(()) | Err(TypesenseError::NotFound)
+        );
+    match is_serving {
+        true => (Setback::after(attempts, &reason), TurnEnd::Served),
+        false => (
             Setback::Retry { attempts: run.attempts, pause: Duration::ZERO, reason },
             TurnEnd::Outage(error),
         ),

@@ -1,6 +1,8 @@
 //! One function for each row of the table. Within a round, the sides run one after another.
 
 mod latency;
+mod neighbours;
+mod recovery;
 mod scale;
 mod searches;
 mod single_writes;

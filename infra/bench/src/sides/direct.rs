@@ -1,25 +1,38 @@
 //! Typesense with nothing in front of it.
 
+use std::sync::Arc;
+
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use penstock_stack::{Dir, Typesense};
 use reqwest::{Client, Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::{SearchSide, Side, client, json, text};
+use super::{Collection, SearchSide, Side, client, json, text};
 use crate::queries::Query;
 
 pub struct Direct {
-    pub typesense: Typesense,
+    pub typesense: Arc<Typesense>,
     http: Client,
 }
 
 impl Direct {
     pub async fn start(fields: &Value) -> Result<Self> {
-        let this = Self { typesense: Typesense::start(&Dir::temporary()?)?, http: client()? };
+        let this =
+            Self { typesense: Typesense::start(&Dir::temporary()?)?.into(), http: client()? };
         let collection = json!({"name": "products", "fields": fields});
         text(this.request(Method::POST, "collections").json(&collection)).await?;
         Ok(this)
+    }
+
+    /// A client for another runtime, since a connection is driven by the one that opened it.
+    pub fn with_own_connections(&self) -> Result<Self> {
+        Ok(Self { typesense: self.typesense.clone(), http: client()? })
+    }
+
+    pub fn collection(&self) -> Collection {
+        let (url, key) = (self.typesense.url(), self.typesense.api_key().to_owned());
+        Collection { http: self.http.clone(), url, key, name: "products".to_owned() }
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {

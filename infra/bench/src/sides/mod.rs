@@ -1,5 +1,6 @@
 //! The systems that are compared: Penstock, Typesense used directly, and Meilisearch.
 
+mod client;
 mod direct;
 mod meilisearch;
 mod penstock;
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
+pub use client::Collection;
 pub use direct::Direct;
 use futures_util::{StreamExt, TryStreamExt, stream};
 pub use meilisearch::Meilisearch;
@@ -74,14 +76,14 @@ fn client() -> Result<Client> {
     Ok(Client::builder().no_proxy().tls_certs_only([]).build()?)
 }
 
-async fn text(request: RequestBuilder) -> Result<String> {
+pub async fn text(request: RequestBuilder) -> Result<String> {
     let response = request.send().await?;
     let (status, text) = (response.status(), response.text().await?);
     ensure!(status.is_success(), "{status}: {text}");
     Ok(text)
 }
 
-async fn json(request: RequestBuilder) -> Result<Value> {
+pub async fn json(request: RequestBuilder) -> Result<Value> {
     Ok(serde_json::from_str(&text(request).await?)?)
 }
 

@@ -12,7 +12,7 @@ use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 use tokio_postgres::NoTls;
 
-use super::{SearchSide, Side, client, json, text, wait_until_healthy};
+use super::{Collection, SearchSide, Side, client, json, text, wait_until_healthy};
 use crate::queries::Query;
 
 /// The flag that gives each request its own calls to PostgreSQL, as it has on Lambda.
@@ -47,8 +47,7 @@ impl Penstock {
         let dir = Dir::temporary()?;
         let (postgres, typesense) = (Postgres::start(&dir)?, Typesense::start(&dir)?);
         let database = postgres.url("postgres");
-        let (sql, connection) = tokio_postgres::connect(&database, NoTls).await?;
-        tokio::spawn(connection);
+        let sql = connect(&postgres).await?;
         let durable = "SELECT current_setting('fsync') = 'on'
                           AND current_setting('synchronous_commit') = 'on'";
         ensure!(sql.query_one(durable, &[]).await?.get::<_, bool>(0), "PostgreSQL does not sync");
@@ -56,6 +55,11 @@ impl Penstock {
         ensure!(command(&database, &["migrate"])?.output()?.status.success(), "cannot migrate");
         let (process, url) = serve(&database, &typesense, flags).await?;
         Ok(Self { process, postgres, typesense, url })
+    }
+
+    /// A session of its own in Penstock's database.
+    pub async fn sql(&self) -> Result<tokio_postgres::Client> {
+        connect(&self.postgres).await
     }
 
     /// Starts another API process on this database URL. Like a Lambda's, it has no worker, and its
@@ -82,6 +86,16 @@ impl Tenant {
         let tenant = Self { index: slug.to_owned(), ..self.clone() };
         let audit = json(tenant.post(&format!("/{slug}/audit"))).await?;
         tenant.finish(&audit).await.map(|()| tenant)
+    }
+
+    pub fn collection(&self) -> Collection {
+        let Self { http, url, key, index } = self.clone();
+        Collection { http, url, key, name: index }
+    }
+
+    /// A client for another runtime, since a connection is driven by the one that opened it.
+    pub fn with_own_connections(&self) -> Result<Self> {
+        Ok(Self { http: client()?, ..self.clone() })
     }
 
     pub fn at(&self, url: &str) -> Self {
@@ -161,6 +175,12 @@ impl SearchSide for Tenant {
         let url = format!("{}/collections/{}/documents/search", self.url, self.index);
         text(self.http.get(url).header("x-typesense-api-key", &self.key).query(query)).await
     }
+}
+
+async fn connect(postgres: &Postgres) -> Result<tokio_postgres::Client> {
+    let (sql, connection) = tokio_postgres::connect(&postgres.url("postgres"), NoTls).await?;
+    tokio::spawn(connection);
+    Ok(sql)
 }
 
 async fn serve(

@@ -18,13 +18,22 @@ pub(crate) struct Thresholds {
     /// Also exit with 1 if a write has waited this long for an embedding. A tenant can cause that
     #[arg(long, requires = "check", value_name = "SECONDS", value_parser = seconds)]
     max_embedding_wait: Option<Duration>,
+    /// Also exit with 1 if a transaction has been open this long in PostgreSQL
+    #[arg(long, requires = "check", value_name = "SECONDS", value_parser = seconds)]
+    max_transaction_age: Option<Duration>,
 }
 
 impl Thresholds {
     pub fn allow(&self, backlog: &Backlog) -> bool {
-        let embedding_wait = backlog.embedding_wait_seconds;
-        let is_timely = backlog.oldest_seconds <= self.max_lag.as_secs_f64()
-            && self.max_embedding_wait.is_none_or(|most| embedding_wait <= most.as_secs_f64());
+        let is_within = |(seconds, most): (f64, Option<Duration>)| {
+            most.is_none_or(|most| seconds <= most.as_secs_f64())
+        };
+        let ages = [
+            (backlog.oldest_seconds, Some(self.max_lag)),
+            (backlog.embedding_wait_seconds, self.max_embedding_wait),
+            (backlog.oldest_transaction_seconds, self.max_transaction_age),
+        ];
+        let is_timely = ages.into_iter().all(is_within);
         !self.check || (is_timely && backlog.held_audits == 0)
     }
 }

@@ -62,7 +62,7 @@ fn describe_plan(plan: &Plan) -> String {
 }
 
 fn describe_backlog(backlog: &Backlog) -> String {
-    let Backlog { writes, oldest_seconds: lag, embedding_wait_seconds: wait, held_audits } =
+    let Backlog { writes, oldest_seconds: lag, embedding_wait_seconds: wait, held_audits, .. } =
         *backlog;
     let oldest = lag.max(wait);
     let mut text =
@@ -72,6 +72,11 @@ fn describe_backlog(backlog: &Backlog) -> String {
     }
     if held_audits > 0 {
         text += &format!(" Held: {}.", count(held_audits, "audit"));
+    }
+    if let age @ 60.0.. = backlog.oldest_transaction_seconds {
+        text += &format!(
+            " A transaction has been open in PostgreSQL for {age:.0} s, which slows writes."
+        );
     }
     text
 }

@@ -13,6 +13,9 @@ use crate::{
 /// How long a write that waits for a rebuild is put off. The switch ends the wait sooner.
 const REBUILD_PAUSE: Duration = Duration::from_secs(30);
 
+/// Timeouts count as attempts only until the pause has grown to its longest, which leaves some.
+const MOST_TIMEOUTS_COUNTED: i16 = retry::MAX_ATTEMPTS - 2;
+
 /// What happened to one document when its batch was sent.
 #[derive(Debug, Clone)]
 pub enum Verdict {
@@ -22,6 +25,9 @@ pub enum Verdict {
     Rejected(Vec<WriteError>),
     /// It met an error of its own that may pass. This costs an attempt.
     Faulted,
+    /// It was sent alone and got no answer in time. Typesense may only be slow, and may hold it, so it
+    /// is put off like one that has faulted, and never given up.
+    TimedOut,
     /// It was not sent, because these texts have no vectors yet. This costs no attempt.
     Waiting(Vec<EmbeddingInput>),
     /// It was not sent, because it needs a type that only the rebuild under way can give. This
@@ -136,11 +142,11 @@ impl<'a> Settlement<'a> {
                         settlement.rejections.push(rejection);
                     }
                     // The unanswered call may still land, so it is repaired once. If it had been rejected
-                    // before, each repair would time out in its turn and queue another.
+                    // before, each repair would go unanswered in its turn and queue another.
                     !document.rejected
                 }
                 Some(Verdict::Waiting(_) | Verdict::AwaitingRebuild) => false,
-                Some(Verdict::Faulted) | None => true,
+                Some(Verdict::Faulted | Verdict::TimedOut) | None => true,
             };
             settlement.may_land_late.extend((report.unanswered && may_land_late).then_some(id));
         }
@@ -179,6 +185,10 @@ fn outcome<'a>(task: &Task, verdict: Option<&'a Verdict>) -> Option<TaskOutcome<
         (Some(Verdict::Rejected(errors)), _) => TaskOutcome::Failed(errors),
         (Some(Verdict::Faulted), _) => {
             requeued(Some(retry::attempt_backoff(attempts + 1)), attempts + 1, passes)
+        }
+        (Some(Verdict::TimedOut), _) => {
+            let attempts = attempts.max((attempts + 1).min(MOST_TIMEOUTS_COUNTED));
+            requeued(Some(retry::attempt_backoff(attempts)), attempts, passes)
         }
         (Some(Verdict::Waiting(_)), _) => requeued(None, attempts, passes),
         (Some(Verdict::AwaitingRebuild), _) => requeued(Some(REBUILD_PAUSE), attempts, passes),

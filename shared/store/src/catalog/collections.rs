@@ -49,8 +49,9 @@ statements! {
         "UPDATE collections SET health = {health} WHERE id = {id} AND health <> 'lost'";
 
     fn list_retired() -> Vec<RetiredCollection> = "
-        SELECT retired.id AS retired_id, i.* FROM collections retired JOIN index_records i USING (index_id)
-        WHERE retired.drop_at <= clock() LIMIT 20";
+        SELECT retired.id AS retired_id, i.* FROM collections retired,
+               LATERAL (SELECT * FROM index_records WHERE index_id = retired.index_id OFFSET 0) i
+        WHERE retired.drop_at <= clock() ORDER BY retired.drop_at LIMIT 20";
 
     fn delete(id: CollectionId) = "DELETE FROM collections WHERE id = {id}";
 
@@ -60,11 +61,17 @@ statements! {
     fn list_unknown(ids: Vec<&CollectionId>) -> Vec<CollectionId> =
         "SELECT unnest({ids}) EXCEPT SELECT id FROM collections";
 
-    fn sample(count: usize) -> Vec<IndexRecord> = "
-        SELECT * FROM index_records i
-        WHERE deleted_at IS NULL AND health = 'ready' AND NOT EXISTS (
-            SELECT FROM runs WHERE index_id = i.index_id AND kind = 'audit' AND ended_at IS NULL)
-        ORDER BY random() LIMIT {count}";
+    fn take_longest_unchecked(count: usize) -> Vec<IndexRecord> = "
+        WITH taken AS (
+            UPDATE indexes SET checked_at = clock() WHERE id = ANY (ARRAY(
+                SELECT id FROM indexes WHERE deleted_at IS NULL
+                ORDER BY checked_at LIMIT {count} FOR NO KEY UPDATE SKIP LOCKED))
+            RETURNING id
+        )
+        SELECT i.* FROM taken, LATERAL (
+            SELECT * FROM index_records WHERE index_id = taken.id AND health = 'ready' AND NOT EXISTS (
+                SELECT FROM runs WHERE index_id = taken.id AND suspects_loss AND ended_at IS NULL)
+            OFFSET 0) i";
 }
 
 impl Catalog {
@@ -94,7 +101,7 @@ impl Catalog {
 
     /// Some of the retired collections whose grace period has ended.
     pub async fn retired_collections(&self) -> Result<Vec<RetiredCollection>> {
-        self.db.query(list_retired()).await
+        self.db.transact(list_retired()).await
     }
 
     /// Deletes the row of a collection that has been dropped from Typesense.
@@ -112,8 +119,9 @@ impl Catalog {
         self.db.query(list_unknown(ids.iter().collect())).await
     }
 
-    /// A random few of the indexes whose live collections should exist, and are not being audited.
-    pub async fn sample_indexes(&self, count: usize) -> Result<Vec<IndexRecord>> {
-        self.db.query(sample(count)).await
+    /// Takes the indexes that have gone longest without a look for their live collections. It returns
+    /// those whose collections should exist, and are not suspected lost already.
+    pub async fn indexes_to_check(&self, count: usize) -> Result<Vec<IndexRecord>> {
+        self.db.transact(take_longest_unchecked(count)).await
     }
 }

@@ -42,6 +42,7 @@ pub struct DocumentType {
 }
 
 /// A way to name an engine.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum EngineRef {
     Id(EngineId),
     Slug(String),

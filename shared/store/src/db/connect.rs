@@ -14,7 +14,7 @@ use futures_util::future::BoxFuture;
 use penstock_runtime::{error_chain, secret::Secret, settings::DatabaseSettings, tls};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::{sync::Mutex, task::JoinHandle};
-use tokio_postgres::{Client, Config};
+use tokio_postgres::{CancelToken, Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::{schema_version, url::DatabaseUrl};
@@ -36,13 +36,14 @@ type Connection = (Client, JoinHandle<()>);
 #[derive(Clone)]
 pub(super) struct Connections {
     pool: Pool,
-    url: Secret,
+    connector: Arc<Connector>,
 }
 
 impl Connections {
     /// Reads the secret, but opens no connection until one is needed.
     pub async fn new(url: Secret, settings: &DatabaseSettings) -> Result<Self> {
-        let connector = Connector::new(url.clone(), settings).await?;
+        let connector = Connector::new(url, settings).await?;
+        let checker = connector.clone();
         let manager =
             Manager::from_connect(Config::new(), connector.clone(), ManagerConfig::default());
         let pool = Pool::builder(manager)
@@ -56,12 +57,22 @@ impl Connections {
                 Box::pin(check_schema(client, FIRST_CHECK_TIMEOUT))
             }))
             .pre_recycle(Hook::async_fn(move |client, metrics| {
-                let connector = connector.clone();
-                Box::pin(async move { connector.check_reusable(client, metrics).await })
+                let checker = checker.clone();
+                Box::pin(async move { checker.check_reusable(client, metrics).await })
             }))
             .build()
             .map_err(|error| Error::Settings(error.to_string()))?;
-        Ok(Self { pool, url })
+        Ok(Self { pool, connector: Arc::new(connector) })
+    }
+
+    pub fn size(&self) -> usize {
+        self.pool.status().max_size
+    }
+
+    /// Asks a backend to stop the statement that it is running. There is no telling whether it has.
+    pub async fn cancel(&self, backend: CancelToken) {
+        let tls = self.connector.server().await.tls.clone();
+        drop(backend.cancel_query(tls).await);
     }
 
     pub async fn get(&self) -> Result<Object> {
@@ -72,7 +83,7 @@ impl Connections {
             | PoolError::PostCreateHook(_),
         ) = connection
         {
-            self.url.expire().await;
+            self.connector.url.expire().await;
         }
         Ok(connection?)
     }

@@ -1,23 +1,16 @@
 //! Runs statements and transactions on the connection pool.
 
-use std::time::Duration;
-
-use deadpool_postgres::Object;
-use futures_util::future::try_join_all;
-use penstock_runtime::{secret::Secret, settings::DatabaseSettings};
-
+use penstock_runtime::{limit::Share, secret::Secret, settings::DatabaseSettings};
 use penstock_wire::limits;
 
 use super::{
     connect::Connections,
+    connection::{Connection, Reset},
     decode::Rows,
     pipeline::Pipeline,
     statement::{Statement, statements},
 };
-use crate::error::{Error, Result};
-
-/// Less than API Gateway's 30 s, so that a caller gets our 503 and not the gateway's.
-const ROUND_TRIP_TIMEOUT: Duration = Duration::from_secs(20);
+use crate::error::Result;
 
 statements! {
     /// At this level, a statement that follows a lock sees what the lock's last holder committed.
@@ -30,11 +23,23 @@ statements! {
 
 /// The database. Cloning it is cheap, and shares its pool.
 #[derive(Clone)]
-pub(crate) struct Database(Connections);
+pub(crate) struct Database {
+    pool: Connections,
+    /// How many of the pool's connections it may hold at once. `None` is all of them.
+    share: Option<Share>,
+}
 
 impl Database {
     pub async fn new(url: Secret, settings: &DatabaseSettings) -> Result<Self> {
-        Connections::new(url, settings).await.map(Self)
+        Ok(Self { pool: Connections::new(url, settings).await?, share: None })
+    }
+
+    pub fn within(&self, share: Share) -> Self {
+        Self { pool: self.pool.clone(), share: Some(share) }
+    }
+
+    pub fn pool_size(&self) -> usize {
+        self.pool.size()
     }
 
     pub async fn ping(&self) -> Result<()> {
@@ -43,7 +48,7 @@ impl Database {
 
     /// Runs one statement by itself, with PostgreSQL's default settings.
     pub async fn query<R: Rows>(&self, statement: Statement<R>) -> Result<R::Output> {
-        self.connection().await?.finish(statement).await
+        self.connection(Reset::AwaitStatements).await?.finish(statement).await
     }
 
     /// Runs a whole transaction in one round trip, so its locks never wait on the network.
@@ -52,23 +57,23 @@ impl Database {
     /// makes the planner find the page by an index.
     pub async fn transact<P: Pipeline>(&self, pipeline: P) -> Result<P::Output> {
         let whole = (begin(), configure(), pipeline, commit());
-        let (_, _, output, _) = self.connection().await?.finish(whole).await?;
+        let (_, _, output, _) = self.connection(Reset::RollBack).await?.finish(whole).await?;
         Ok(output)
     }
 
     /// Begins a transaction whose later statements depend on the result of its `first` ones.
     pub async fn begin<P: Pipeline>(&self, first: P) -> Result<(Transaction, P::Output)> {
-        let connection = self.connection().await?;
+        let connection = self.connection(Reset::RollBack).await?;
         let (_, _, output) = connection.send((begin(), configure(), first)).await?;
         Ok((Transaction(connection), output))
     }
 
-    async fn connection(&self) -> Result<Connection> {
-        Ok(Connection { client: Some(self.0.get().await?), reusable: false })
+    async fn connection(&self, reset: Reset) -> Result<Connection> {
+        Connection::take(&self.pool, self.share.as_ref(), reset).await
     }
 }
 
-/// An open transaction. Dropping it closes its connection, which rolls it back.
+/// An open transaction. Dropping it rolls it back.
 pub(crate) struct Transaction(Connection);
 
 impl Transaction {
@@ -111,50 +116,5 @@ impl Transaction {
     pub async fn rollback<T>(self, outcome: Result<T>) -> Result<T> {
         self.0.finish(rollback()).await?;
         outcome
-    }
-}
-
-/// A pooled connection that is closed when dropped, unless it is known to have no open transaction.
-/// So a cancelled request never hands its transaction to the next one.
-struct Connection {
-    client: Option<Object>,
-    reusable: bool,
-}
-
-impl Connection {
-    async fn send<P: Pipeline>(&self, pipeline: P) -> Result<P::Output> {
-        let closed = || Error::Unavailable("the connection is closed".to_owned());
-        let client = self.client.as_ref().ok_or_else(closed)?;
-        let mut queries = Vec::new();
-        pipeline.list(&mut queries);
-        // Each statement is sent when its future is first polled, in order. If PostgreSQL refuses
-        // one, the others' replies are still read, and a COMMIT among them rolls back. If one
-        // cannot be sent, no later one is.
-        let replies = try_join_all(queries.into_iter().map(|query| async {
-            let parameters = query.parameters()?;
-            match client.query_typed(&query.sql.text, &parameters).await {
-                Err(error) if error.as_db_error().is_none() => Err(Error::from(error)),
-                reply => Ok(reply),
-            }
-        }));
-        let replies = tokio::time::timeout(ROUND_TRIP_TIMEOUT, replies)
-            .await
-            .map_err(|_| Error::Unavailable("no answer in 20 s".to_owned()))??;
-        pipeline.decode(&mut replies.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter())
-    }
-
-    /// Sends statements that leave no transaction open.
-    async fn finish<P: Pipeline>(mut self, pipeline: P) -> Result<P::Output> {
-        let output = self.send(pipeline).await;
-        self.reusable = !matches!(output, Err(Error::Unavailable(_)));
-        output
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        if let Some(client) = self.client.take().filter(|_| !self.reusable) {
-            drop(Object::take(client));
-        }
     }
 }

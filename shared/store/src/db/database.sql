@@ -2,9 +2,10 @@
 -- function call, and these settings end with the transaction.
 CREATE OR REPLACE FUNCTION configure_transaction() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    -- These free the locks of a client that stalls or vanishes.
+    -- These free the locks of a client that stalls or vanishes, and bound the wait for them.
     PERFORM set_config('idle_in_transaction_session_timeout', '15s', true),
             set_config('statement_timeout', '20s', true),
+            set_config('lock_timeout', '10s', true),
             set_config('tcp_keepalives_idle', '10', true),
             set_config('tcp_keepalives_interval', '5', true),
             set_config('tcp_keepalives_count', '3', true);

@@ -1,6 +1,7 @@
 //! How the store talks to PostgreSQL: connections, typed statements, transactions and migrations.
 
 mod connect;
+mod connection;
 mod database;
 mod decode;
 mod encode;

@@ -38,6 +38,7 @@ pub(super) const MIGRATIONS: &[Migration] = &[
     migration!("0011_striped_counts", breaking: true),
     migration!("0012_schemas_and_rules", breaking: true),
     migration!("0013_typesense_routes", breaking: true),
+    migration!("0014_chores", breaking: true),
 ];
 
 /// The SQL functions and views, which are edited in place and replaced by `migrate`. To change

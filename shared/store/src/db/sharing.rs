@@ -7,10 +7,11 @@
 use std::{
     collections::HashMap,
     hash::Hash,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
+use penstock_runtime::lock;
 use tokio::sync::oneshot;
 
 use crate::error::{Error, Result};
@@ -83,10 +84,6 @@ where
         }
         receiver.await.map_err(|_| lost())?
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! Jobs. Each request that writes or starts a run is one job.
 
+use std::collections::HashSet;
+
 use chrono::{DateTime, Utc};
 use penstock_domain::{
     plan::WritePlan,
@@ -16,11 +18,13 @@ use super::{
     receipts::{ReceiptRecord, decode_result, encode_result},
 };
 use crate::{
-    db::{Database, One, Statement, result_row, statements},
+    db::{Database, One, SharedCalls, Statement, result_row, statements},
     error::{Error, Result},
-    queue::outbox,
     tenancy::{access::Caller, binding::Binding},
 };
+
+/// Polls of jobs that wait to share a call.
+pub(crate) type SharedPolls = SharedCalls<OrganizationId, JobId, bool>;
 
 #[derive(Debug)]
 pub struct JobRecord {
@@ -86,8 +90,12 @@ statements! {
     fn list(index: IndexId, from: Uuid, limit: usize) -> Vec<JobRow> =
         "{JOBS} WHERE j.index_id = {index} AND j.id <= {from} ORDER BY j.id DESC LIMIT {limit}";
 
-    fn find_unfinished_run(job: JobId) -> Option<()> =
-        "SELECT FROM runs WHERE job_id = {job} AND ended_at IS NULL";
+    /// A run's job is pending until the run ends, and any other until its writes have left the outbox.
+    fn select_pending(jobs: Vec<JobId>) -> Vec<JobId> = "
+        SELECT id FROM unnest({jobs}) AS id
+        WHERE coalesce(
+            (SELECT ended_at IS NULL FROM runs WHERE job_id = id),
+            (SELECT true FROM outbox WHERE job_id = id ORDER BY deferred DESC, first_position DESC LIMIT 1))";
 }
 
 /// Stores a job with the ids and results of its plan, and returns when it was created.
@@ -114,13 +122,16 @@ impl Ingest {
         find_job(&self.db, caller, id).await
     }
 
-    /// Whether a job is still pending, which is far cheaper to learn than its counts.
-    pub async fn is_pending(&self, job: &JobRecord) -> Result<bool> {
-        let unfinished = match job.progress {
-            Some(_) => find_unfinished_run(job.id),
-            None => outbox::find_pending(job.id),
+    /// Whether a job is still pending, which is far cheaper to learn than its counts. An organization's
+    /// polls that come together share one query.
+    pub async fn is_pending(&self, organization: OrganizationId, job: JobId) -> Result<bool> {
+        let db = self.db.clone();
+        let call = async move |jobs: Vec<JobId>| {
+            let pending = db.query(select_pending(jobs.clone())).await.map(HashSet::<_>::from_iter);
+            let is_pending = |job| Ok(pending.as_ref().map_err(Error::clone)?.contains(job));
+            jobs.iter().map(is_pending).collect()
         };
-        Ok(self.db.query(unfinished).await?.is_some())
+        self.job_polls.join(organization, job, call).await
     }
 
     /// A page of an index's jobs, newest first, starting at `from`.

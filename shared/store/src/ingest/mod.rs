@@ -32,4 +32,5 @@ pub use scan::{Scan, StoredDocument};
 pub struct Ingest {
     pub(crate) db: crate::db::Database,
     pub(crate) small_requests: std::sync::Arc<small_request::SharedRequests>,
+    pub(crate) job_polls: std::sync::Arc<jobs::SharedPolls>,
 }

@@ -13,7 +13,7 @@ CREATE OR REPLACE FUNCTION accept_in_one_call(
     OUT needs_wake_up boolean, OUT quota_warning text
 ) LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
-SET jit = off SET lock_timeout = '15s' AS $$
+SET jit = off SET lock_timeout = '10s' AS $$
 DECLARE
     -- As `jobs.results` stores them.
     created constant smallint := 1;

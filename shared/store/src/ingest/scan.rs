@@ -88,15 +88,6 @@ impl Scan {
         Ok(Some(batch))
     }
 
-    /// Counts the selected documents. It fails if the filter cannot be evaluated for some document.
-    pub async fn count(mut self) -> Result<i64> {
-        let mut selected = 0;
-        while let Some(batch) = self.next_batch().await? {
-            selected += batch.len() as i64;
-        }
-        Ok(selected)
-    }
-
     fn has_ended(&self) -> bool {
         matches!(&self.rest, Rest::Among(ids) if ids.is_empty())
     }

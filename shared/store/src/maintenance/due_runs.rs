@@ -1,4 +1,5 @@
-//! Starts the runs that no user asks for: periodic audits, layout upgrades and rebuilds of everything.
+//! Starts the runs that no tenant asks for, as chores: periodic audits, layout upgrades and rebuilds of
+//! everything.
 
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use crate::{
     catalog::indexes::IndexRecord,
     db::statements,
     error::{Error, Result},
+    runs::Urgency,
 };
 
 /// Typesense holds a second copy of each index that is being reindexed, so no more upgrades are
@@ -20,13 +22,14 @@ const UPGRADED_AT_ONCE: usize = 500_000;
 statements! {
     fn take_due_audits(interval: Duration) -> Vec<IndexRecord> = "
         WITH due AS (
-            UPDATE indexes SET audited_at = clock() WHERE id IN (
+            UPDATE indexes SET audited_at = clock() WHERE id = ANY (ARRAY(
                 SELECT id FROM indexes WHERE deleted_at IS NULL AND audited_at <= clock() - {interval}
-                LIMIT 20 FOR NO KEY UPDATE SKIP LOCKED)
+                ORDER BY audited_at LIMIT 20 FOR NO KEY UPDATE SKIP LOCKED))
             RETURNING id
         )
-        SELECT i.* FROM index_records i JOIN due ON due.id = i.index_id";
+        SELECT i.* FROM due, LATERAL (SELECT * FROM index_records WHERE index_id = due.id OFFSET 0) i";
 
+    /// It reads all the collections that have an older layout, and so takes many at a time.
     fn take_due_upgrades(latest: i16, retry_after: Duration) -> Vec<IndexRecord> = "
         WITH old AS (
             SELECT c.id, s.documents,
@@ -37,7 +40,7 @@ statements! {
             WHERE c.state = 'live' AND c.layout < {latest} AND i.deleted_at IS NULL AND c.passed_survey
         ), waiting AS (
             SELECT id, sum(documents) OVER (ORDER BY documents, id) - documents AS ahead
-            FROM old WHERE NOT tried AND NOT building ORDER BY documents, id LIMIT 20
+            FROM old WHERE NOT tried AND NOT building ORDER BY documents, id LIMIT 500
         ), started AS (
             UPDATE collections SET upgrade_started_at = clock() WHERE id IN (
                 SELECT id FROM waiting WHERE {UPGRADED_AT_ONCE} > ahead + (
@@ -54,7 +57,7 @@ statements! {
 impl Maintenance {
     /// Starts audits of some indexes that have had none for `interval`. Returns false if none is due.
     pub async fn start_due_audits(&self, interval: Duration) -> Result<bool> {
-        let due = self.db.query(take_due_audits(interval)).await?;
+        let due = self.db.transact(take_due_audits(interval)).await?;
         for index in &due {
             self.runs.ensure_audit(index).await?;
         }
@@ -70,7 +73,7 @@ impl Maintenance {
     pub async fn start_layout_upgrades(&self, retry_after: Duration) -> Result<bool> {
         let due = self.db.query(take_due_upgrades(Layout::LATEST.number(), retry_after)).await?;
         for index in &due {
-            match self.runs.start_reindex(index, None, Reindex::default()).await {
+            match self.runs.start_reindex(index, None, Reindex::default(), Urgency::Chore).await {
                 Ok(_) | Err(Error::ReindexRunning(_) | Error::NotFound(_)) => {}
                 Err(error) => return Err(error),
             }
@@ -86,7 +89,7 @@ impl Maintenance {
             let Some(last) = page.last() else { return Ok(count) };
             after = last.id.0;
             for index in &page {
-                match self.runs.start_rebuild(index).await {
+                match self.runs.start_rebuild(index, Urgency::Chore).await {
                     Ok(_) => count += 1,
                     Err(Error::NotFound(_)) => {}
                     Err(error) => return Err(error),

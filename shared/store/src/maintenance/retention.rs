@@ -1,8 +1,12 @@
 //! Deletes what has expired, a bounded batch at a time. Pending work is never touched.
 //!
-//! Each statement here returns a row if it deleted anything.
+//! Each statement here returns a row if it deleted anything. Each runs with the planner's settings for
+//! reading one page: by itself, the planner would check and sort every expired row to delete 200.
 
 use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use strum::{EnumIter, IntoEnumIterator};
 
 use super::Maintenance;
 use crate::{
@@ -17,11 +21,14 @@ const EMPTIED_ORGANIZATIONS: &str = "
 statements! {
     /// A job is kept for a full term after its last write has failed or its run has ended, and for as
     /// long as a rejection is listed under it. Its failed receipts and refused writes go with it.
-    fn delete_jobs(term: Duration) -> Option<()> = "
+    ///
+    /// Returns when the last one was created. The next batch starts `from` there, and so does not read
+    /// the jobs that are kept again.
+    fn delete_jobs(term: Duration, from: DateTime<Utc>) -> Option<DateTime<Utc>> = "
         WITH expired AS (
             DELETE FROM jobs WHERE id = ANY (ARRAY(
                 SELECT id FROM jobs j
-                WHERE created_at < clock() - {term}
+                WHERE created_at >= {from} AND created_at < clock() - {term}
                   AND (SELECT true FROM outbox WHERE job_id = j.id LIMIT 1) IS NULL
                   AND (SELECT true FROM failed_receipts
                        WHERE job_id = j.id AND failed_at >= clock() - {term} LIMIT 1) IS NULL
@@ -30,14 +37,14 @@ statements! {
                   AND (SELECT true FROM runs
                        WHERE job_id = j.id AND coalesce(ended_at, clock()) >= clock() - {term}) IS NULL
                 ORDER BY created_at LIMIT 200 FOR UPDATE SKIP LOCKED))
-            RETURNING index_id, id
+            RETURNING index_id, id, created_at
         ), refused_writes AS (
             DELETE FROM dead_letters WHERE ctid = ANY (ARRAY(
                 SELECT found.ctid FROM expired, LATERAL (
                     SELECT ctid FROM dead_letters
                     WHERE index_id = expired.index_id AND job_id = expired.id OFFSET 0) found))
         )
-        SELECT FROM expired LIMIT 1";
+        SELECT created_at FROM expired ORDER BY created_at DESC LIMIT 1";
 
     /// With no row, a later delete of the id is complete at once. So a deleted document's row stays
     /// until its delete has reached Typesense.
@@ -98,24 +105,73 @@ statements! {
         RETURNING true";
 }
 
+/// A kind of row that expires.
+#[derive(Clone, Copy, EnumIter)]
+enum Kind {
+    IndexesOfDeletedOrganizations,
+    Vectors,
+    Jobs,
+    Tombstones,
+    IdsOfEndedSyncs,
+    Syncs,
+    IdempotencyKeys,
+    RateBuckets,
+    JobsOfDeletedOrganizations,
+    Organizations,
+}
+
+/// The deletion of all that has outlived a term.
+pub struct Expiry<'a> {
+    maintenance: &'a Maintenance,
+    term: Duration,
+    /// The kinds that may have more. A batch of one kind so costs nothing for the others.
+    unfinished: Vec<Kind>,
+    jobs_from: DateTime<Utc>,
+}
+
 impl Maintenance {
-    /// Deletes one batch of each kind of row that has outlived `term`. Returns whether more may be left.
-    pub async fn delete_expired(&self, term: Duration) -> Result<bool> {
-        let mut more = deletion::delete_indexes_of_deleted_organizations(&self.db).await?;
-        more |= self.delete_unused_vectors(term).await?;
-        self.db.query(syncs::end_expired(None)).await?;
-        for batch in [
-            delete_jobs(term),
-            delete_tombstones(term),
-            delete_ids_of_ended_syncs(),
-            delete_syncs(term),
-            delete_idempotency_keys(term),
-            delete_rate_buckets_of_revoked_keys(),
-            delete_jobs_of_deleted_organizations(),
-            delete_organizations(),
-        ] {
-            more |= self.db.query(batch).await?.is_some();
+    pub fn expiry(&self, term: Duration) -> Expiry<'_> {
+        Expiry { maintenance: self, term, unfinished: Vec::new(), jobs_from: DateTime::UNIX_EPOCH }
+    }
+}
+
+impl Expiry<'_> {
+    /// Deletes one batch of each kind of row. Returns whether more may be left.
+    pub async fn delete_some(&mut self) -> Result<bool> {
+        // Deleting one kind lets others go, so only a pass over them all can show that it is done.
+        let is_full_pass = self.unfinished.is_empty();
+        if is_full_pass {
+            self.unfinished.extend(Kind::iter());
+            self.maintenance.db.query(syncs::end_expired(None)).await?;
         }
-        Ok(more)
+        for kind in std::mem::take(&mut self.unfinished) {
+            if self.delete_batch(kind).await? {
+                self.unfinished.push(kind);
+            }
+        }
+        Ok(!(is_full_pass && self.unfinished.is_empty()))
+    }
+
+    async fn delete_batch(&mut self, kind: Kind) -> Result<bool> {
+        let Self { maintenance: maintenance @ Maintenance { db, .. }, term, .. } = *self;
+        let batch = match kind {
+            Kind::IndexesOfDeletedOrganizations => {
+                return deletion::delete_indexes_of_deleted_organizations(db).await;
+            }
+            Kind::Vectors => return maintenance.delete_unused_vectors(term).await,
+            Kind::Jobs => {
+                let last = db.transact(delete_jobs(term, self.jobs_from)).await?;
+                self.jobs_from = last.unwrap_or(self.jobs_from);
+                return Ok(last.is_some());
+            }
+            Kind::Tombstones => delete_tombstones(term),
+            Kind::IdsOfEndedSyncs => delete_ids_of_ended_syncs(),
+            Kind::Syncs => delete_syncs(term),
+            Kind::IdempotencyKeys => delete_idempotency_keys(term),
+            Kind::RateBuckets => delete_rate_buckets_of_revoked_keys(),
+            Kind::JobsOfDeletedOrganizations => delete_jobs_of_deleted_organizations(),
+            Kind::Organizations => delete_organizations(),
+        };
+        Ok(db.transact(batch).await?.is_some())
     }
 }

@@ -8,14 +8,28 @@ use crate::{
     error::Result,
 };
 
-decode_fields!(Backlog { writes, oldest_seconds, embedding_wait_seconds, held_audits });
+decode_fields!(Backlog {
+    writes,
+    oldest_seconds,
+    embedding_wait_seconds,
+    held_audits,
+    oldest_transaction_seconds
+});
+
+/// When the oldest transaction began that keeps this database's dead rows from being removed: any
+/// that has written, anywhere on the server, or one here that has a snapshot. A vacuum keeps none.
+const OLDEST_TRANSACTION: &str = "
+    SELECT least(min(xact_start), (SELECT min(prepared) FROM pg_prepared_xacts)) FROM pg_stat_activity
+    WHERE (backend_xid IS NOT NULL OR backend_xmin IS NOT NULL AND datname = current_database())
+      AND pid <> pg_backend_pid() AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)";
 
 statements! {
     fn read() -> One<Backlog> = "
         SELECT coalesce(sum(backlog), 0)::bigint AS writes,
                greatest(0, extract(epoch FROM clock() - min(ready)))::float8 AS oldest_seconds,
                greatest(0, extract(epoch FROM clock() - min(waiting)))::float8 AS embedding_wait_seconds,
-               (SELECT count(*) FROM collections WHERE audit_held AND state = 'live') AS held_audits
+               (SELECT count(*) FROM collections WHERE audit_held AND state = 'live') AS held_audits,
+               greatest(0, extract(epoch FROM clock() - ({OLDEST_TRANSACTION})))::float8 AS oldest_transaction_seconds
         FROM (SELECT index_id, sum(backlog) AS backlog FROM index_counts WHERE has_backlog GROUP BY index_id) s,
              LATERAL ({OLDEST_WRITES}) oldest";
 }

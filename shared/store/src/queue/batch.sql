@@ -1,6 +1,7 @@
 -- The oldest due tasks of each lane in turn, with repairs as the last lane, and each one's document.
 -- Only the live collection takes writes. Nothing is read while Typesense lacks a field that has been
--- added or found. The task that passes `most_bytes` of documents is the last.
+-- added or found. A document's tasks come together, and only the first has its body. The document that
+-- passes `most_bytes` is the last.
 CREATE OR REPLACE FUNCTION read_due_tasks(
     of_index uuid, of_collection uuid, half integer, most_tasks bigint, most_bytes bigint
 ) RETURNS TABLE (
@@ -39,17 +40,21 @@ BEGIN
             WHERE half IS NULL OR hashtext(document_id) & 1 = half LIMIT most_tasks
         )
         ORDER BY place, lane LIMIT most_tasks
+    ), by_document AS (
+        SELECT *, min(number) OVER (PARTITION BY document_id COLLATE "C") AS first_number
+        FROM (SELECT *, row_number() OVER () AS number FROM due) numbered
     )
     SELECT * FROM (
         SELECT document_id, attempts, due.job_id, due.position, lane::text, queued_at, deferred,
                first_position, awaited_by, reason, passes, revision, d.*,
                (SELECT true FROM dead_letters WHERE collection_id = of_collection
                   AND document_id = due.document_id) IS NOT NULL,
-               coalesce(sum(octet_length(body))
-                        OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS bytes_before
-        FROM due LEFT JOIN LATERAL (
+               coalesce(sum(octet_length(body)) OVER (
+                   ORDER BY first_number GROUPS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS bytes_before
+        FROM (SELECT * FROM by_document ORDER BY first_number, number) due
+        LEFT JOIN LATERAL (
             SELECT body, hash, job_id, position FROM documents
-            WHERE index_id = of_index AND id = due.document_id LIMIT 1
+            WHERE index_id = of_index AND id = due.document_id AND number = first_number LIMIT 1
         ) d ON true
     ) measured WHERE bytes_before < most_bytes;
 END $$;

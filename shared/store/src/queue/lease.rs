@@ -25,7 +25,9 @@ pub struct Lease {
     pub status: IndexStatus,
     /// How many turns in a row Typesense has not served.
     pub outages: i32,
-    /// How many writes were pending at the claim.
+    /// How many documents it had at the claim.
+    pub documents: i64,
+    /// How many writes were pending then.
     pub backlog: i64,
     token: Uuid,
 }
@@ -42,11 +44,12 @@ pub struct Release {
 }
 
 result_row! {
-    struct ClaimRow {
+    struct LeaseRow {
         index: IndexRecord,
         now: DateTime<Utc>,
         deleted: bool,
         outages: i32,
+        documents: i64,
         backlog: i64,
         writes_due: bool,
         run_had_last_turn: bool,
@@ -56,12 +59,28 @@ result_row! {
 
 decode_fields!(Run { job: job_id, state, due_at, attempts, revision });
 
+/// Which work a claim looks for first. It takes the other kind if there is none.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FirstChoice {
+    AwaitedWork,
+    Chores,
+}
+
+/// The columns of a [`LeaseRow`], from those of `read_leased_index`.
+const LEASE: &str = "
+    (index).*, (index).deleted_at IS NOT NULL AS deleted, clock() AS now,
+    outages, documents, backlog, writes_due, run_had_last_turn,
+    (run).job_id, (run).state, (run).due_at, (run).attempts, (run).revision";
+
 statements! {
-    fn claim_next(worker: &str, token: Uuid, duration: Duration, repair_pause: Duration) -> Vec<ClaimRow> = "
-        SELECT (index).*, (index).deleted_at IS NOT NULL AS deleted, clock() AS now,
-               outages, backlog, writes_due, run_had_last_turn,
-               (run).job_id, (run).state, (run).due_at, (run).attempts, (run).revision
-        FROM claim_next_index({worker}, {token}, {duration}, {repair_pause})";
+    fn claim_next(
+        worker: &str, token: Uuid, duration: Duration, repair_pause: Duration, chores_first: bool,
+    ) -> Vec<LeaseRow> = "
+        SELECT {LEASE}
+        FROM claim_next_index({worker}, {token}, {duration}, {repair_pause}, {chores_first}) AS claimed,
+             read_leased_index(claimed)";
+
+    fn read(index: IndexId) -> Vec<LeaseRow> = "SELECT {LEASE} FROM read_leased_index({index})";
 
     fn lock_own(index: IndexId, token: Uuid) = "SELECT lock_own_lease({index}, {token})";
 
@@ -88,6 +107,24 @@ statements! {
 }
 
 impl Lease {
+    fn from_rows(mut rows: Vec<LeaseRow>, token: Uuid) -> Option<Self> {
+        let runs = rows.iter_mut().filter_map(|row| row.run.take()).collect();
+        let row = rows.pop()?;
+        let LeaseRow {
+            now,
+            deleted,
+            outages,
+            documents,
+            backlog,
+            writes_due,
+            run_had_last_turn,
+            ..
+        } = row;
+        let health = row.index.live.health;
+        let status = IndexStatus { now, deleted, health, writes_due, run_had_last_turn, runs };
+        Some(Self { index: row.index, status, outages, documents, backlog, token })
+    }
+
     /// Locks the lease, or aborts the transaction with [`Error::LeaseLost`].
     pub(crate) fn lock_or_abort(&self) -> Statement {
         lock_own(self.index.id, self.token)
@@ -101,25 +138,21 @@ impl Lease {
 
 impl Queue {
     /// Leases the index whose turn it is, if any is due. `worker` is only a label for operators.
-    pub async fn claim(&self, worker: &str, duration: Duration) -> Result<Option<Lease>> {
-        let token = Uuid::now_v7();
-        let mut rows = self.db.query(claim_next(worker, token, duration, REPAIR_PAUSES[0])).await?;
-        let runs = rows.iter_mut().filter_map(|row| row.run.take()).collect();
-        Ok(rows.pop().map(|row| {
-            let ClaimRow {
-                index,
-                now,
-                deleted,
-                outages,
-                backlog,
-                writes_due,
-                run_had_last_turn,
-                ..
-            } = row;
-            let health = index.live.health;
-            let status = IndexStatus { now, deleted, health, writes_due, run_had_last_turn, runs };
-            Lease { index, status, outages, backlog, token }
-        }))
+    pub async fn claim(
+        &self,
+        worker: &str,
+        duration: Duration,
+        first: FirstChoice,
+    ) -> Result<Option<Lease>> {
+        let (token, chores_first) = (Uuid::now_v7(), first == FirstChoice::Chores);
+        let claim = claim_next(worker, token, duration, REPAIR_PAUSES[0], chores_first);
+        Ok(Lease::from_rows(self.db.query(claim).await?, token))
+    }
+
+    /// The same lease, with its index as it is now. This does not extend it.
+    pub async fn reread(&self, lease: &Lease) -> Result<Lease> {
+        let rows = self.db.query(read(lease.index.id)).await?;
+        Lease::from_rows(rows, lease.token).ok_or(Error::LeaseLost)
     }
 
     /// Records the ids that are about to be sent. This has to succeed first, so that a worker that

@@ -22,43 +22,58 @@ BEGIN
         FROM collections live WHERE index_id = of_index AND state = 'live');
 END $$;
 
--- Leases the index at the head of the line, and returns it: once for each of its runs, or once if
--- it has none. Whatever the last holder left in flight becomes repairs.
-CREATE OR REPLACE FUNCTION claim_next_index(
-    worker text, new_token uuid, duration interval, repair_pause interval
-) RETURNS TABLE (
-    index index_records, outages integer, run_had_last_turn boolean, backlog bigint, writes_due boolean,
-    run runs
+-- What the holder of an index's lease needs to know: once for each of its runs, or once if it has none.
+CREATE OR REPLACE FUNCTION read_leased_index(of_index uuid) RETURNS TABLE (
+    index index_records, outages integer, run_had_last_turn boolean, documents bigint, backlog bigint,
+    writes_due boolean, run runs
 ) LANGUAGE plpgsql ROWS 1
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
 SET jit = off AS $$
+BEGIN
+    RETURN QUERY
+    SELECT i, l.outages, l.run_had_last_turn, c.documents, c.backlog,
+           coalesce(writes_due_at(of_index) <= clock(), false), under_way.r
+    FROM index_records i JOIN leases l USING (index_id) CROSS JOIN counts_of(of_index) c LEFT JOIN (
+        -- Each change to a rule is a run, and thousands may pile up in an outage. Other runs are few.
+        SELECT r FROM runs r WHERE r.index_id = of_index AND r.ended_at IS NULL
+        ORDER BY r.kind = 'rule', r.due_at LIMIT 100) under_way ON true
+    WHERE i.index_id = of_index;
+END $$;
+
+-- Leases the index at the head of the line, or else the one whose chores have been due longest. With
+-- `chores_first` it is the other way round. Whatever the last holder left in flight becomes repairs.
+CREATE OR REPLACE FUNCTION claim_next_index(
+    worker text, new_token uuid, duration interval, repair_pause interval, chores_first boolean
+) RETURNS SETOF uuid LANGUAGE plpgsql ROWS 1
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
+SET jit = off AS $$
 DECLARE
+    for_chores boolean;
     lease leases;
 BEGIN
-    PERFORM line_up_due_indexes();
-    SELECT l.* INTO lease FROM schedule s JOIN leases l USING (index_id)
-    WHERE s.in_line AND l.available_at <= clock()
-    ORDER BY s.round, s.last_turn_at LIMIT 1 FOR UPDATE SKIP LOCKED;
-    IF NOT FOUND THEN
+    FOREACH for_chores IN ARRAY ARRAY[chores_first, NOT chores_first] LOOP
+        IF for_chores THEN
+            SELECT l.* INTO lease FROM schedule s JOIN leases l USING (index_id)
+            WHERE s.chore_due_at <= clock() AND l.available_at <= clock()
+            ORDER BY s.chore_due_at LIMIT 1 FOR UPDATE SKIP LOCKED;
+        ELSE
+            PERFORM line_up_due_indexes();
+            SELECT l.* INTO lease FROM schedule s JOIN leases l USING (index_id)
+            WHERE s.in_line AND l.available_at <= clock()
+            ORDER BY s.round, s.last_turn_at LIMIT 1 FOR UPDATE SKIP LOCKED;
+        END IF;
+        CONTINUE WHEN NOT FOUND;
+
+        UPDATE leases SET locked_by = worker, token = new_token, in_flight = '{}',
+                          available_at = clock() + duration
+        WHERE index_id = lease.index_id;
+        UPDATE schedule
+        SET in_line = false, due_at = clock() + duration, chore_due_at = NULL, last_turn_at = clock()
+        WHERE index_id = lease.index_id;
+        PERFORM repair_late_imports(lease.index_id, NULL, lease.in_flight, repair_pause);
+        RETURN NEXT lease.index_id;
         RETURN;
-    END IF;
-
-    UPDATE leases SET locked_by = worker, token = new_token, in_flight = '{}',
-                      available_at = clock() + duration
-    WHERE index_id = lease.index_id;
-    UPDATE schedule SET in_line = false, due_at = clock() + duration, last_turn_at = clock()
-    WHERE index_id = lease.index_id;
-    PERFORM repair_late_imports(lease.index_id, NULL, lease.in_flight, repair_pause);
-
-    RETURN QUERY
-    SELECT i, lease.outages, lease.run_had_last_turn,
-           (SELECT c.backlog FROM counts_of(i.index_id) c),
-           coalesce(writes_due_at(i.index_id) <= clock(), false), under_way.r
-    FROM index_records i LEFT JOIN (
-        -- Each change to a rule is a run, and thousands may pile up in an outage. Other runs are few.
-        SELECT r FROM runs r WHERE r.index_id = lease.index_id AND r.ended_at IS NULL
-        ORDER BY r.kind = 'rule', r.due_at LIMIT 100) under_way ON true
-    WHERE i.index_id = lease.index_id;
+    END LOOP;
 END $$;
 
 -- Gives a lease back, and schedules the index's next turn, no sooner than `pause` from now.
@@ -69,6 +84,7 @@ CREATE OR REPLACE FUNCTION release_lease(
 ) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     work_due_at timestamptz;
+    chores_due_at timestamptz;
 BEGIN
     PERFORM lock_own_lease(of_index, with_token);
     PERFORM repair_late_imports(of_index, NULL, in_flight, repair_pause)
@@ -85,9 +101,11 @@ BEGIN
         -- The statements after this lock see the work of everyone who has called `request_turn`.
         PERFORM pg_advisory_xact_lock(2, uuid_hash(of_index));
         PERFORM clear_empty_backlog(of_index);
+        SELECT min(due_at) FILTER (WHERE NOT is_chore), min(due_at) FILTER (WHERE is_chore)
+        INTO work_due_at, chores_due_at FROM runs WHERE index_id = of_index AND ended_at IS NULL;
         work_due_at := least(
+            work_due_at,
             writes_due_at(of_index),
-            (SELECT min(due_at) FROM runs WHERE index_id = of_index AND ended_at IS NULL),
             (SELECT deleted_at FROM indexes WHERE id = of_index),
             -- A rebuild has yet to be started.
             (SELECT clock() FROM collections
@@ -96,6 +114,7 @@ BEGIN
     END IF;
     UPDATE schedule
     SET in_line = false,
-        due_at = CASE WHEN work_due_at IS NOT NULL THEN greatest(work_due_at, clock() + pause) END
+        due_at = CASE WHEN work_due_at IS NOT NULL THEN greatest(work_due_at, clock() + pause) END,
+        chore_due_at = CASE WHEN chores_due_at IS NOT NULL THEN greatest(chores_due_at, clock() + pause) END
     WHERE index_id = of_index;
 END $$;

@@ -11,7 +11,7 @@ pub(crate) mod settle;
 pub(crate) mod throughput;
 
 pub use awaited::SearchTarget;
-pub use lease::{Lease, Release};
+pub use lease::{FirstChoice, Lease, Release};
 pub use settle::Settled;
 
 /// The store's operations on the queue.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use penstock_wire::IndexId;
+use penstock_wire::{IndexId, JobId};
 
 use super::Queue;
 use crate::{
@@ -14,6 +14,9 @@ statements! {
     /// Goes after the statements that give the index work.
     pub(crate) fn request_turn(index: IndexId) = "SELECT request_turn({index}, clock())";
 
+    pub(crate) fn request_turn_for_chore(index: IndexId, run: JobId) =
+        "SELECT request_turn_for_chore({index}, {run})";
+
     /// A lease that is held does not count: its holder will look for more work.
     fn seconds_until_due() -> One<Option<f64>> = "
         SELECT extract(epoch FROM min(due_at) - clock())::float8 FROM (
@@ -24,6 +27,8 @@ statements! {
              WHERE NOT in_line AND due_at IS NOT NULL
                AND (SELECT token IS NULL OR available_at <= clock() FROM leases WHERE index_id = s.index_id)
              ORDER BY due_at LIMIT 1)
+            UNION ALL
+            (SELECT chore_due_at FROM schedule WHERE chore_due_at IS NOT NULL ORDER BY chore_due_at LIMIT 1)
             UNION ALL
             SELECT greatest(due_at, available_at) FROM text_queues
             WHERE due_at IS NOT NULL AND (token IS NULL OR available_at <= clock())

@@ -22,6 +22,18 @@ BEGIN
     RETURN is_leased IS NOT TRUE;
 END $$;
 
+-- Like `request_turn`, for a run that is a chore. An index takes a turn for its chores when no other
+-- waits in line, and now and then before those that do.
+CREATE OR REPLACE FUNCTION request_turn_for_chore(of_index uuid, of_job uuid) RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    UPDATE runs SET is_chore = true WHERE job_id = of_job;
+    PERFORM pg_advisory_xact_lock_shared(2, uuid_hash(of_index));
+    UPDATE schedule SET chore_due_at = least(
+        chore_due_at, (SELECT greatest(clock(), available_at) FROM leases WHERE index_id = of_index))
+    WHERE index_id = of_index;
+END $$;
+
 -- Whether an index has fallen due and has yet to be put in line. With EXISTS in place of `min`, the
 -- planner may look for one among all the idle indexes.
 CREATE OR REPLACE FUNCTION any_has_fallen_due() RETURNS boolean

@@ -8,6 +8,7 @@ pub(crate) mod step;
 
 pub use reindex::BuildProgress;
 pub use slices::{ExpectedDocument, SearchableDocument, Selection};
+pub use start::Urgency;
 pub use step::{Effect, StepResult};
 
 /// The store's operations on runs.

@@ -29,6 +29,25 @@ use crate::{
     queue::{outbox, schedule},
 };
 
+/// Whether anyone is waiting for a run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Urgency {
+    /// It takes turns with the writes of all indexes.
+    Awaited,
+    /// It gives way to them, as a periodic audit does.
+    Chore,
+}
+
+impl Urgency {
+    /// Goes after the statement that stores the run.
+    fn request_turn(self, index: IndexId, run: JobId) -> Statement {
+        match self {
+            Self::Awaited => schedule::request_turn(index),
+            Self::Chore => schedule::request_turn_for_chore(index, run),
+        }
+    }
+}
+
 result_row! {
     struct Schemas { schema: Schema, previous_schema: Option<Schema> }
 }
@@ -55,14 +74,20 @@ statements! {
     /// A step that ends the run takes no document lock, so the run may have ended since it was read.
     fn restart(job: JobId, state: &RunState) = "
         UPDATE runs SET state = {state}, revision = revision + 1, attempts = 0, due_at = clock(),
-                        ended_at = NULL, error = NULL
+                        ended_at = NULL, error = NULL, is_chore = false
         WHERE job_id = {job}";
 
     fn set_audited_at(index: IndexId) = "UPDATE indexes SET audited_at = clock() WHERE id = {index}";
 
-    fn set_suspects_loss(index: IndexId) = "
-        UPDATE runs SET suspects_loss = true
-        WHERE index_id = {index} AND kind = 'audit' AND ended_at IS NULL AND NOT suspects_loss";
+    /// Returns a row if that changes anything.
+    fn set_suspects_loss(index: IndexId, is_awaited: bool) -> Option<()> = "
+        WITH changed AS (
+            UPDATE runs SET suspects_loss = true, is_chore = is_chore AND NOT {is_awaited}
+            WHERE index_id = {index} AND kind = 'audit' AND ended_at IS NULL
+              AND (NOT suspects_loss OR is_chore AND {is_awaited})
+            RETURNING is_chore
+        )
+        SELECT CASE WHEN NOT is_chore THEN request_turn({index}, clock()) END FROM changed LIMIT 1";
 }
 
 /// Stores a new run with its job. The caller then requests a turn for the index.
@@ -79,6 +104,7 @@ impl Runs {
         index: &IndexRecord,
         idempotency: Option<Idempotency<'_>>,
         mut options: Reindex,
+        urgency: Urgency,
     ) -> Result<JobId> {
         if options.rollback
             && (options.fields.is_some() || options.options != IndexOptions::default())
@@ -129,16 +155,16 @@ impl Runs {
         });
         let build = reindex::insert_collection(index.id, collection, &schema);
         transaction
-            .commit(vec![build, insert_run(id, &job, &state), schedule::request_turn(index.id)])
+            .commit(vec![build, insert_run(id, &job, &state), urgency.request_turn(index.id, id)])
             .await?;
         Ok(id)
     }
 
     /// Starts a forced reindex with the index's own schema, unless a reindex is under way already.
-    pub async fn start_rebuild(&self, index: &IndexRecord) -> Result<JobId> {
+    pub async fn start_rebuild(&self, index: &IndexRecord, urgency: Urgency) -> Result<JobId> {
         let mut options = Reindex::default();
         options.force = true;
-        match self.start_reindex(index, None, options).await {
+        match self.start_reindex(index, None, options, urgency).await {
             Err(Error::ReindexRunning(job)) => Ok(job),
             started => started,
         }
@@ -151,6 +177,7 @@ impl Runs {
         index: &IndexRecord,
         idempotency: Option<Idempotency<'_>>,
         options: Audit,
+        urgency: Urgency,
     ) -> Result<JobId> {
         let job = NewJob::for_run(index, idempotency);
         let reads = (unfinished(index.id), outbox::count_documents(index.id));
@@ -173,18 +200,18 @@ impl Runs {
             }
             None => (insert_run(id, &job, &state), None),
         };
-        transaction
-            .commit((set_audited_at(index.id), save, key, schedule::request_turn(index.id)))
-            .await?;
+        let urgency = if running.is_some() { Urgency::Awaited } else { urgency };
+        let next_turn = urgency.request_turn(index.id, id);
+        transaction.commit((set_audited_at(index.id), save, key, next_turn)).await?;
         Ok(id)
     }
 
-    /// Starts an audit, unless one is under way or the index has been deleted.
+    /// Starts an audit as a chore, unless one is under way or the index has been deleted.
     pub(crate) async fn ensure_audit(&self, index: &IndexRecord) -> Result<()> {
         if running_audit(&self.db.query(unfinished(index.id)).await?).is_some() {
             return Ok(());
         }
-        match self.start_audit(index, None, Audit::default()).await {
+        match self.start_audit(index, None, Audit::default(), Urgency::Chore).await {
             Err(Error::NotFound(_)) => Ok(()),
             started => started.map(drop),
         }
@@ -192,9 +219,15 @@ impl Runs {
 
     /// Has an audit find out whether a collection that a read has missed is really lost. Until it
     /// has, no write to the index is complete without the worker.
-    pub async fn suspect_collection_lost(&self, index: &IndexRecord) -> Result<()> {
+    ///
+    /// An audit that is awaited brings the rebuild forward too. Returns false if all this was known.
+    pub async fn suspect_collection_lost(
+        &self,
+        index: &IndexRecord,
+        urgency: Urgency,
+    ) -> Result<bool> {
         self.ensure_audit(index).await?;
-        self.db.query(set_suspects_loss(index.id)).await
+        Ok(self.db.query(set_suspects_loss(index.id, urgency == Urgency::Awaited)).await?.is_some())
     }
 
     /// Commits a sync, which starts the run that deletes what it left out. A second commit gives the

@@ -59,6 +59,7 @@ pub enum KeyLookup {
 pub struct Access {
     pub caller: Caller,
     pub key_hash: Vec<u8>,
+    pub expires_at: Option<DateTime<Utc>>,
     pub allowed_origins: Option<Vec<String>>,
     pub rate_limit: Option<i32>,
     /// Set if the request has been counted.
@@ -67,6 +68,21 @@ pub struct Access {
     pub index: Option<IndexRecord>,
     /// False if a search cannot simply read that index now: see `SearchTarget`.
     pub index_is_ready: bool,
+}
+
+impl Access {
+    /// What is true of the key alone, whatever request it came with.
+    pub fn without_index(&self) -> Self {
+        Self {
+            caller: self.caller.clone(),
+            key_hash: self.key_hash.clone(),
+            allowed_origins: self.allowed_origins.clone(),
+            rate: None,
+            index: None,
+            index_is_ready: false,
+            ..*self
+        }
+    }
 }
 
 /// The state of a key's rate limit over the last minute, this request included.
@@ -99,6 +115,7 @@ decode_fields!(Caller {
 decode_fields!(Access {
     caller,
     key_hash,
+    expires_at: key_expires_at,
     allowed_origins,
     rate_limit,
     rate,

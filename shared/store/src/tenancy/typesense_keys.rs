@@ -42,6 +42,7 @@ result_row! {
 
 result_row! {
     /// A key that may have signed a scoped search key.
+    #[derive(Clone)]
     pub struct ParentKey { pub id: KeyId, pub hash: [u8; 32] }
 }
 
@@ -71,7 +72,7 @@ statements! {
         SELECT {COLUMNS} FROM api_keys
         WHERE organization_id = {organization} AND number = coalesce({only}, number) ORDER BY number";
 
-    fn delete(organization: OrganizationId, number: i64) -> Option<()> =
+    fn delete(organization: OrganizationId, number: i64) -> Option<KeyId> =
         "DELETE FROM api_keys WHERE organization_id = {organization} AND number = {number} RETURNING id";
 
     fn find_parents(prefix: &str) -> Vec<ParentKey> =
@@ -112,7 +113,8 @@ impl Tenancy {
         Ok(keys)
     }
 
-    pub async fn revoke_numbered_key(&self, owner: OrganizationId, number: i64) -> Result<()> {
+    /// Returns the id of the key that had the number.
+    pub async fn revoke_numbered_key(&self, owner: OrganizationId, number: i64) -> Result<KeyId> {
         self.db.query(delete(owner, number)).await?.ok_or(Error::NotFound("key"))
     }
 

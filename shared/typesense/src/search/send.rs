@@ -80,11 +80,13 @@ impl Typesense {
         let path = ["collections", text(parameters, "collection"), "documents", "search"];
         let names = parameters.keys().filter(|name| *name != "collection");
         let query = Vec::from_iter(names.map(|name| (name.as_str(), text(parameters, name))));
-        let call = Call::new(Method::GET, &path).query(&query).read_error(get_search_error);
+        let call = Call::new(Method::GET, &path).query(&query).read_error(whole_search_error);
         match self.send(call, deadline).await {
             Ok(answer) => Ok(Ok(read(0, &serde_json::from_slice::<Entries>(&answer)?.0)?)),
-            Err(error @ (Error::Outage(_) | Error::Unanswered(_))) => Err(error),
-            Err(error) => Ok(Err(error)),
+            Err(error @ (Error::NotFound | Error::BadRequest(_) | Error::SearchFailed(_))) => {
+                Ok(Err(error))
+            }
+            Err(error) => Err(error),
         }
     }
 
@@ -101,8 +103,7 @@ impl Typesense {
             results: Vec<Entries<'a>>,
         }
         let body = format!(r#"{{"searches":{}}}"#, serde_json::to_string(searches)?);
-        let answer =
-            self.send(Call::new(Method::POST, &["multi_search"]).body(body), deadline).await?;
+        let answer = self.send(multi_search_call(body), deadline).await?;
         let Responses { results } = serde_json::from_slice(&answer)?;
         if results.len() != searches.len() {
             return Err(Error::Unanswered("a search returned no result".to_owned()));
@@ -115,16 +116,25 @@ impl Typesense {
     }
 }
 
+pub(super) fn multi_search_call<'a>(body: String) -> Call<'a> {
+    let read_error = |status, body: &[u8]| match whole_search_error(status, body) {
+        error @ (Error::CutOff | Error::SearchFailed(_)) => error,
+        _ => Error::from_response(status, body),
+    };
+    Call::new(Method::POST, &["multi_search"]).body(body).read_error(read_error)
+}
+
 fn fits_in_url(parameters: &Map<String, Value>) -> bool {
     // Escaping can turn a byte into three.
     let size = |name: &String| name.len() + 2 + 3 * text(parameters, name).len();
     parameters.keys().map(size).sum::<usize>() <= MAX_QUERY_BYTES
 }
 
-fn get_search_error(status: StatusCode, body: &[u8]) -> Error {
+/// The error for an answer that is no success. Only Typesense's own has a `message`.
+fn whole_search_error(status: StatusCode, body: &[u8]) -> Error {
     let answer: Value = serde_json::from_slice(body).unwrap_or_default();
     let error = answer["message"].as_str().and_then(|message| match status.as_str() {
-        "408" | "500" => Some(Error::SearchFailed(names::callers_message(message))),
+        "500" => Some(Error::SearchFailed(names::callers_message(message))),
         status => refusal(status, message),
     });
     error.unwrap_or_else(|| Error::from_response(status, body))
@@ -146,6 +156,7 @@ fn refusal(status: &str, message: &str) -> Option<Error> {
                  this Typesense allows; use fewer clauses, above all with != on text"
                 .to_owned(),
         )),
+        "408" => Some(Error::CutOff),
         "400" | "404" | "422" => Some(Error::BadRequest(names::callers_message(message))),
         _ => None,
     }
@@ -165,16 +176,17 @@ mod tests {
     #[test]
     fn a_search_that_a_node_gives_up_on_is_no_failure_of_the_node() {
         let answer = br#"{"message": "Request Timeout"}"#;
+        assert!(matches!(whole_search_error(StatusCode::REQUEST_TIMEOUT, answer), Error::CutOff));
         assert!(matches!(
-            get_search_error(StatusCode::REQUEST_TIMEOUT, answer),
+            whole_search_error(StatusCode::INTERNAL_SERVER_ERROR, answer),
             Error::SearchFailed(_)
         ));
         assert!(matches!(
-            get_search_error(StatusCode::SERVICE_UNAVAILABLE, answer),
+            whole_search_error(StatusCode::SERVICE_UNAVAILABLE, answer),
             Error::Outage(_)
         ));
         // With no message, the answer is a proxy's.
-        assert!(matches!(get_search_error(StatusCode::REQUEST_TIMEOUT, b""), Error::Unanswered(_)));
+        assert!(matches!(whole_search_error(StatusCode::REQUEST_TIMEOUT, b""), Error::TimedOut(_)));
     }
 
     #[test]

@@ -3,18 +3,16 @@
 use std::time::Instant;
 
 use penstock_domain::json::{self, Entries, Entry};
-use reqwest::Method;
 use serde_json::json;
 
 use super::{
     Search,
     response::{ResponseWriter, copy},
-    send::search_error,
+    send::{multi_search_call, search_error},
     syntax::text,
 };
 use crate::{
     Error, Result, Typesense,
-    http::Call,
     release::{Release, Requirement},
 };
 
@@ -52,8 +50,7 @@ impl Typesense {
             if let Some(remove) = remove_duplicates {
                 body["remove_duplicates"] = remove.into();
             }
-            let call =
-                Call::new(Method::POST, &["multi_search"]).query(&paging).body(body.to_string());
+            let call = multi_search_call(body.to_string()).query(&paging);
             let answer = self.send(call, deadline).await?;
             let Entries(response) = serde_json::from_slice(&answer)?;
             if let Some(error) = search_error(&response) {

@@ -19,6 +19,7 @@ use serde::Serialize;
 
 use self::target::PathEncoding;
 use super::{problem::Problem, request_log::REQUEST_ID};
+use crate::admission::deadline::ThroughGateway;
 
 /// A request in version 2.0 of API Gateway's payload format.
 pub type Event = ApiGatewayV2httpRequest;
@@ -46,6 +47,7 @@ pub(crate) async fn handle_event(
             *request.uri_mut() = uri;
             *request.headers_mut() = headers.clone();
             request.extensions_mut().insert(encoding);
+            request.extensions_mut().insert(ThroughGateway);
             router.call(request)
         });
         async move {

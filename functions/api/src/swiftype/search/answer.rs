@@ -15,11 +15,15 @@ use crate::{
     },
 };
 
-pub(super) async fn hits(api: &Api, doc_type: &DocumentType, found: &Value) -> Result<Vec<Value>> {
+pub(super) async fn hits(
+    cx: &Context,
+    doc_type: &DocumentType,
+    found: &Value,
+) -> Result<Vec<Value>> {
     let (index, hits) = (&doc_type.index, as_list(&found["hits"]));
     let ids: Vec<_> = hits.iter().map(|hit| hit["document"]["id"].as_str().unwrap_or("")).collect();
     // The time is not in the document itself, where it would make every write a change.
-    let times = api.store.ingest.updated_at(index.id, &ids).await?;
+    let times = cx.lookups.updated_at(index, &ids).await?;
     let render = |(hit, id): (&Value, &str)| {
         let mut rendered = json!({
             "external_id": id,

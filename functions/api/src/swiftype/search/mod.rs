@@ -79,7 +79,10 @@ async fn run(mode: Mode, cx: Context, engine: &Engine, only: MaybeType, sent: &O
             outcome => serde_json::from_str(&outcome?)
                 .map_err(|_| Problem::internal("a search's answer is not JSON"))?,
         };
-        let hits = answer::hits(&searcher.cx.api, search.doc_type, &found).await?;
+        if found["search_cutoff"] == true {
+            errors.add("search", format!("{slug}: it ran out of time, so results may be missing"));
+        }
+        let hits = answer::hits(&searcher.cx, search.doc_type, &found).await?;
         count += hits.len();
         records[slug] = hits.into();
         info[slug] = answer::info(&options, search, &found);
