@@ -29,7 +29,8 @@ const PAUSE_AFTER_REFUSAL: Duration = Duration::from_millis(100);
 pub enum Abuse {
     BulkWriters,
     Gzip,
-    PatchesOfOneDocument,
+    WritesToOneId,
+    LargePatches,
     LargeAnswers,
     ExhaustiveSearches,
     AbandonedSearches,
@@ -51,10 +52,11 @@ pub struct Abuser<'a> {
 pub type Load<'a> = LocalBoxFuture<'a, ()>;
 
 impl Abuse {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::BulkWriters,
         Self::Gzip,
-        Self::PatchesOfOneDocument,
+        Self::WritesToOneId,
+        Self::LargePatches,
         Self::LargeAnswers,
         Self::ExhaustiveSearches,
         Self::AbandonedSearches,
@@ -67,7 +69,8 @@ impl Abuse {
         match self {
             Self::BulkWriters => "32 writers of 5,000 documents",
             Self::Gzip => "50 writers of 32 MiB in gzip",
-            Self::PatchesOfOneDocument => "1,000 patches to a 1 MB document",
+            Self::WritesToOneId => "1,000 writes to one id, ending in 1 MB",
+            Self::LargePatches => "16 writers that patch 30 MB",
             Self::LargeAnswers => "50 searches of 250 large hits",
             Self::ExhaustiveSearches => "20 exhaustive searches",
             Self::AbandonedSearches => "30 clients that abandon searches",
@@ -118,12 +121,22 @@ impl<'a> Abuser<'a> {
                     self.batch(&to, n, body.clone()).header("content-encoding", "gzip")
                 })
             }
-            Abuse::PatchesOfOneDocument => {
+            Abuse::WritesToOneId => {
+                let to = create("repeated").await?;
+                let body =
+                    [large_documents(1, 0).repeat(999), large_documents(1, 1_000_000).into()]
+                        .concat();
+                clients(1, move |_| to.import("upsert", body.clone().into()))
+            }
+            Abuse::LargePatches => {
                 let to = create("patched").await?;
-                to.fill(vec![large_documents(1, 1_000_000)], 1).await?;
-                let patches = (0..1_000).map(|n| format!("{}\n", json!({"id": "0", "number": n})));
-                let body = Bytes::from(String::from_iter(patches));
-                clients(1, move |_| to.import("update", body.clone()))
+                to.fill(vec![large_documents(30, 1_000_000)], 30).await?;
+                clients(16, move |number| {
+                    let patch = |id: usize| {
+                        format!("{}\n", json!({"id": id.to_string(), "number": number}))
+                    };
+                    to.import("update", String::from_iter((0..30).map(patch)).into())
+                })
             }
             Abuse::LargeAnswers => {
                 let to = create("large").await?;

@@ -44,7 +44,7 @@ async fn bulk_writers_queue_before_they_take_a_connection() {
     open_shop(&world, &world.api).await;
     let quiet = neighbour(&world).await;
     let holder = hold_locks(&world).await;
-    let writers = join_all((0..32).map(async |n| {
+    let writers = join_all((0..33).map(async |n| {
         let large = json!({"id": format!("w{n}"), "title": "Lamp", "text": "x".repeat(70_000)});
         match n % 2 {
             0 => {
@@ -64,7 +64,7 @@ async fn bulk_writers_queue_before_they_take_a_connection() {
         assert_eq!(world.count(&format!("{BACKENDS} AND wait_event = 'advisory'")).await, 2);
         drop(holder);
     };
-    assert_eq!(tokio::join!(writers, meanwhile).0, [202, 200].repeat(16));
+    assert_eq!(tokio::join!(writers, meanwhile).0, [202, 200, 202].repeat(11));
 }
 
 #[tokio::test]

@@ -98,7 +98,10 @@ async fn an_outage_lets_no_key_do_more_than_it_could_before() {
     let (revoked_here, id) = confirmed_key(&world, json!({})).await;
     api.delete(&format!("/v1/keys/{id}")).await.expect(204);
     let (revoked_elsewhere, id) = confirmed_key(&world, json!({})).await;
-    let token = revoked_elsewhere.post("/v1/tokens", json!({"index": "shop"})).await.expect(201);
+    let token = revoked_elsewhere
+        .post("/v1/tokens", json!({"index": "shop", "filter_by": "price:1"}))
+        .await
+        .expect(201);
     let its_token = api.with_key(token["token"].as_str().unwrap());
     search_shop(&its_token).await.expect(200);
     world.store.tenancy.revoke_key(world.organization, id.parse().unwrap()).await.unwrap();

@@ -137,7 +137,7 @@ async fn a_request_is_answered_at_its_deadline_whatever_it_waits_for() {
 
     let mut socket = TcpStream::connect(served.url.trim_start_matches("http://")).await.unwrap();
     let head = format!(
-        "POST {BATCH} HTTP/1.1\r\nAuthorization: Bearer {}\r\nContent-Length: 9\r\n\r\n",
+        "POST {BATCH} HTTP/1.1\r\nHost: here\r\nAuthorization: Bearer {}\r\nContent-Length: 9\r\n\r\n",
         api.key
     );
     socket.write_all(head.as_bytes()).await.unwrap();

@@ -20,6 +20,7 @@ use Stranger::{NotFound, OnlyItsOwn};
 
 const OPEN: &[&str] = &[
     "GET /health",
+    "GET /health/live",
     "GET /metrics",
     "GET /openapi.json",
     "GET /console",

@@ -165,7 +165,8 @@ async fn everything_returns_after_the_data_directory_is_wiped() {
 async fn a_write_that_changes_nothing_is_pending_while_the_collection_is_lost() {
     // From the moment that a search has missed it, and after the worker has confirmed the loss.
     for turns in [0, 1, 2] {
-        let world = shop(4, "100").await;
+        // Its rebuild takes several turns, since it does not fit in one batch.
+        let world = shop(4, "4").await;
         world.api.upsert("shop", json!([{"id": "v", "title": "New", "_version": 9}])).await;
         world.drain().await;
         let path = format!("/collections/{}", world.collection("live").await);

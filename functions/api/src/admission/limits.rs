@@ -1,4 +1,4 @@
-//! The limits that the requests of one process share. docs/operations.md has the same table.
+//! The limits that the requests of one process share. docs/load.md has the same table.
 
 use std::time::Duration;
 

@@ -102,18 +102,16 @@ impl Ticket {
         Ok(())
     }
 
-    /// Waits for a turn to work on so many bytes, if they make this a bulk write. A request that has
-    /// had a turn already goes to the back of the queue.
+    /// Waits for a turn to work on so many bytes, if they make this a bulk write and it has none yet.
     pub async fn admit_write(&self, bytes: usize) -> Result<()> {
-        if bytes > BULK_BYTES {
-            self.end_bulk_write();
+        if bytes > BULK_BYTES && lock(&self.held).bulk_write.is_none() {
             let turn = self.share(&self.api.limits.bulk_writes).reserve(1).await?;
             lock(&self.held).bulk_write = Some(turn);
         }
         Ok(())
     }
 
-    pub(super) fn end_bulk_write(&self) {
+    pub fn end_bulk_write(&self) {
         lock(&self.held).bulk_write = None;
     }
 

@@ -10,7 +10,7 @@ use penstock_store::{
     Error,
     ingest::{Acceptance, JobRecord, NewJob, ReceiptRecord, WriteJob, Writes},
 };
-use penstock_wire::{Field, ReceiptId, SyncId, WriteError};
+use penstock_wire::{Field, ReceiptId, SyncId, WriteError, limits};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -138,6 +138,9 @@ impl WriteRequest {
 
     async fn store(&self, kind: &'static str, writes: Writes<'_>) -> Result<AcceptedWrites> {
         let (Context { api, store, caller, .. }, request) = (&self.cx, self.write_job(kind)?);
+        if may_read_much(&writes) {
+            self.cx.ticket.admit_write(limits::INFLATED_BYTES).await?;
+        }
         let (accepted, needs_wake_up) = match store.ingest.accept(&request, writes).await? {
             Acceptance::New { job, receipts, charged, returned } => {
                 api.metrics.accepted.add((job.counts.total - job.counts.failed) as usize);
@@ -160,6 +163,14 @@ impl WriteRequest {
         }
         Ok(accepted)
     }
+}
+
+/// Whether the writes may bring many megabytes of stored documents into memory, however small their body.
+fn may_read_much(writes: &Writes) -> bool {
+    let (Writes::Submitted(writes) | Writes::Screened(writes, _)) = writes else { return true };
+    let is_patch =
+        |write: &&Submitted| matches!(write.operation, Operation::Patch | Operation::PatchOrCreate);
+    writes.iter().filter(is_patch).count() * limits::DOCUMENT_BYTES > limits::REQUEST_BYTES
 }
 
 /// The `kind` that a job of such writes shows.

@@ -133,6 +133,7 @@ impl Import {
             if let Some((text, lines)) = next_part(reader).map_err(spool::file_error)? {
                 self.accept_part(text, &lines).await?;
             }
+            ticket.end_bulk_write();
             ticket.deadline.renew();
         }
         Ok(())

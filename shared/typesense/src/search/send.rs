@@ -118,7 +118,7 @@ impl Typesense {
 
 pub(super) fn multi_search_call<'a>(body: String) -> Call<'a> {
     let read_error = |status, body: &[u8]| match whole_search_error(status, body) {
-        error @ (Error::CutOff | Error::SearchFailed(_)) => error,
+        Error::CutOff => Error::CutOff,
         _ => Error::from_response(status, body),
     };
     Call::new(Method::POST, &["multi_search"]).body(body).read_error(read_error)
