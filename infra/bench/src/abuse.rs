@@ -181,7 +181,7 @@ impl<'a> Abuser<'a> {
                 let (to, penstock) = (create("stuck").await?, self.penstock.context("no jobs")?);
                 to.fill(vec![large_documents(1, 0)], 1).await?;
                 let no_turns =
-                    "UPDATE leases SET token = gen_random_uuid(), available_at = clock() + '1 day'
+                    "UPDATE leases SET token = gen_random_uuid(), locked_by = 'no one', available_at = clock() + '1 day'
                                 WHERE index_id IN (SELECT id FROM indexes WHERE slug = 'stuck')";
                 penstock.sql().await?.batch_execute(no_turns).await?;
                 let job = json(to.request(Method::DELETE, "/v1/indexes/stuck/documents/0")).await?;

@@ -46,7 +46,15 @@ async fn bulk_writers_queue_before_they_take_a_connection() {
     let holder = hold_locks(&world).await;
     let writers = join_all((0..33).map(async |n| {
         let large = json!({"id": format!("w{n}"), "title": "Lamp", "text": "x".repeat(70_000)});
-        match n % 2 {
+        let patches = Vec::from_iter((0..5).map(|_| json!({"id": "p000", "price": n})));
+        match n % 3 {
+            2 => {
+                world
+                    .api
+                    .post(&format!("{BATCH}Update"), json!({"documents": patches}))
+                    .await
+                    .status
+            }
             0 => {
                 world
                     .api

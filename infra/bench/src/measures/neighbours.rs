@@ -106,7 +106,8 @@ impl Bench {
         let (quiet, noisy) = (penstock.tenant(fields).await?, penstock.tenant(fields).await?);
         let abuser = Abuser::new(noisy.collection(), Some(&penstock), catalogue);
 
-        let (mut loads, restarts) = (abuser.prepare_all(Abuse::ALL).await?, Cell::new(0));
+        let restarts = Cell::new(0);
+        let mut loads = abuser.prepare_all(Abuse::ALL).await?;
         loads.push(Box::pin(async {
             // First a crash, then an orderly restart. Each time it stays down for some seconds.
             for is_crash in [true, false] {
@@ -167,7 +168,7 @@ async fn observe(
 ) -> Result<Observed> {
     collection.fill(catalogue.requests(0..QUIET_DOCUMENTS, 5_000), QUIET_DOCUMENTS).await?;
     let (queries, document) = (QueryKind::TwoWords.queries(catalogue)?, catalogue.document(0));
-    let quiet = async move {
+    let quiet = async move || {
         sleep(Duration::from_secs(1)).await;
         let (end, mut seen) = (Instant::now() + duration, Observed::default());
         let searching = async {
@@ -201,7 +202,7 @@ async fn observe(
         seen
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let quiet = spawn_blocking(move || runtime.block_on(quiet));
+    let quiet = spawn_blocking(move || runtime.block_on(quiet()));
     let loads = async { (join_all(loads).await, std::future::pending::<()>().await) };
     tokio::select! {
         seen = quiet => Ok(seen?),
