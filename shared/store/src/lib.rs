@@ -38,7 +38,7 @@ pub struct Store {
 struct Shared {
     lookups: Arc<tenancy::access::SharedLookups>,
     small_requests: Arc<ingest::small_request::SharedRequests>,
-    job_polls: Arc<ingest::jobs::SharedPolls>,
+    job_polls: Arc<ingest::SharedPolls>,
 }
 
 impl Store {

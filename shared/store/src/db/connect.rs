@@ -65,7 +65,7 @@ impl Connections {
         Ok(Self { pool, connector: Arc::new(connector) })
     }
 
-    pub fn size(&self) -> usize {
+    pub fn capacity(&self) -> usize {
         self.pool.status().max_size
     }
 

@@ -39,7 +39,7 @@ impl Database {
     }
 
     pub fn pool_size(&self) -> usize {
-        self.pool.size()
+        self.pool.capacity()
     }
 
     pub async fn ping(&self) -> Result<()> {

@@ -18,13 +18,10 @@ use super::{
     receipts::{ReceiptRecord, decode_result, encode_result},
 };
 use crate::{
-    db::{Database, One, SharedCalls, Statement, result_row, statements},
+    db::{Database, One, Statement, result_row, statements},
     error::{Error, Result},
     tenancy::{access::Caller, binding::Binding},
 };
-
-/// Polls of jobs that wait to share a call.
-pub(crate) type SharedPolls = SharedCalls<OrganizationId, JobId, bool>;
 
 #[derive(Debug)]
 pub struct JobRecord {

@@ -27,10 +27,14 @@ pub use lookalikes::Spellings;
 pub use receipts::ReceiptRecord;
 pub use scan::{Scan, StoredDocument};
 
+/// Polls of jobs that wait to share a call.
+pub(crate) type SharedPolls =
+    crate::db::SharedCalls<penstock_wire::OrganizationId, penstock_wire::JobId, bool>;
+
 /// The store's operations on writes.
 #[derive(Clone)]
 pub struct Ingest {
     pub(crate) db: crate::db::Database,
     pub(crate) small_requests: std::sync::Arc<small_request::SharedRequests>,
-    pub(crate) job_polls: std::sync::Arc<jobs::SharedPolls>,
+    pub(crate) job_polls: std::sync::Arc<SharedPolls>,
 }
