@@ -42,6 +42,8 @@ pub struct Limit {
 #[derive(Clone)]
 pub struct Share {
     terms: Terms,
+    /// What a refusal says if `own` is full.
+    refusal: Busy,
     own: Arc<Semaphore>,
     whole: Arc<Semaphore>,
 }
@@ -58,7 +60,7 @@ pub struct Reservation {
 pub enum Busy {
     #[error("the organization is using all of its share of {0}")]
     Tenant(&'static str),
-    #[error("the server has no room for more {0}")]
+    #[error("the server has no room left in its limit on {0}")]
     Server(&'static str),
 }
 
@@ -81,7 +83,8 @@ impl Limit {
             shares.insert(tenant, Arc::downgrade(&own));
             own
         });
-        Share { terms: self.terms, own, whole: self.whole.clone() }
+        let refusal = if tenant.is_some() { Busy::Tenant } else { Busy::Server }(self.terms.what);
+        Share { terms: self.terms, refusal, own, whole: self.whole.clone() }
     }
 }
 
@@ -93,7 +96,7 @@ impl Share {
         let take = async |from: &Arc<Semaphore>| {
             timeout_at(deadline, from.clone().acquire_many_owned(permits(amount))).await.ok()?.ok()
         };
-        let _own = take(&self.own).await.ok_or(Busy::Tenant(what))?;
+        let _own = take(&self.own).await.ok_or(self.refusal)?;
         let _whole = take(&self.whole).await.ok_or(Busy::Server(what))?;
         Ok(Reservation { _own, _whole })
     }
@@ -102,7 +105,7 @@ impl Share {
     pub fn try_reserve(&self, amount: usize) -> Result<Reservation, Busy> {
         let take =
             |from: &Arc<Semaphore>| from.clone().try_acquire_many_owned(permits(amount)).ok();
-        let _own = take(&self.own).ok_or(Busy::Tenant(self.terms.what))?;
+        let _own = take(&self.own).ok_or(self.refusal)?;
         let _whole = take(&self.whole).ok_or(Busy::Server(self.terms.what))?;
         Ok(Reservation { _own, _whole })
     }

@@ -24,10 +24,8 @@ pub use names::{SLOT_SPACING, SLOTS};
 pub use record::ShortHash;
 pub use rules::{RuleComparison, check_rule};
 pub use search::{
-    InvalidSearch, QueryText, Search,
-    highlight::Highlights,
-    parameters::search_parameters,
-    request::{Cutoff, SearchRequest},
+    InvalidSearch, QueryText, Search, cutoff::Cutoff, highlight::Highlights,
+    parameters::search_parameters, request::SearchRequest,
 };
 
 use penstock_domain::{layout::Layout, schema::Schema};
@@ -44,12 +42,7 @@ pub struct Target<'a> {
 
 #[cfg(test)]
 mod testing {
-    use std::time::Duration;
-
     use proptest::test_runner::{Config, RngSeed};
-
-    pub const CUTOFF: crate::Cutoff =
-        crate::Cutoff { default: Duration::from_secs(2), longest: Duration::from_secs(5) };
 
     /// Makes a property test run the same cases every time, and leave no file behind.
     pub fn seeded() -> Config {

@@ -1,16 +1,17 @@
 //! What large requests and answers may take of a process's memory.
 
-use std::{fs, io::Write};
+use std::{fs, io::Write, time::Duration};
 
 use axum::{body::Body, http::Request};
 use flate2::{Compression, write::GzEncoder};
 use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::{Value, json};
+use tokio::{io::AsyncWriteExt, net::TcpStream};
 use tower::ServiceExt;
 
 use super::{BATCH, BOOKS, IMPORT, neighbour, open_library, open_shop, search_shop};
-use crate::harness::{Caller, Reply, Served, Setup, World, shared_typesense};
+use crate::harness::{Caller, Fault, Reply, Served, Setup, World, shared_typesense};
 
 fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
@@ -87,7 +88,7 @@ async fn nothing_is_inflated_past_its_routes_limit_or_before_its_key_is_known() 
         let reply = send_gzip(&world.api, method.clone(), path, &body).await;
         assert_eq!(reply.status, 413, "{path}: {}", reply.text);
         assert!(reply.text.contains(&format!("over {limit} once inflated")), "{}", reply.text);
-        let stranger = world.api.with_key("ss_admin_00000000000000000000");
+        let stranger = world.api.with_key("a-key-that-no-one-has-made");
         send_gzip(&stranger, method, path, &body).await.expect(401);
     }
 }
@@ -163,4 +164,91 @@ async fn a_tenants_imports_have_a_share_of_the_temporary_directory() {
     let mut statuses = join_all((0..4).map(import)).await;
     statuses.sort_unstable();
     assert_eq!(statuses, [200, 200, 200, 503]);
+}
+
+#[tokio::test]
+async fn a_body_is_measured_by_what_it_takes_once_parsed() {
+    let world = World::with_shop().await;
+    open_library(&world).await;
+    let nested = |lists: usize| format!(r#"{{"q": [{}0]}}"#, "[[[[[[[[0]]]]]]]],".repeat(lists));
+    for (path, lists, limit) in [
+        ("/v1/indexes/shop/search", 10_000, "16 MiB"),
+        (&format!("{BOOKS}/search"), 10_000, "16 MiB"),
+        ("/v1/indexes", 100_000, "96 MiB"),
+    ] {
+        let reply = world.api.post(path, nested(lists)).await;
+        assert_eq!(reply.status, 413, "{path}: {}", reply.text);
+        assert!(reply.text.contains(&format!("over {limit} once parsed")), "{}", reply.text);
+    }
+}
+
+#[tokio::test]
+async fn a_tenant_that_reads_no_receipts_has_to_before_it_writes_more() {
+    let world = World::with_shop().await;
+    let quiet = neighbour(&world).await;
+    // Each has 5,000 receipts. The first is small, and the second a bulk write.
+    for (padding, room) in [(0, 14), (100_000, 12)] {
+        let body =
+            format!(r#"{{"documents": [{}{{}}]{}}}"#, "{},".repeat(4_999), " ".repeat(padding));
+        let post = async |api: &Caller| {
+            let request =
+                Request::post(BATCH).header("authorization", format!("Bearer {}", api.key));
+            let request = request.header("host", "here").body(Body::from(body.clone()));
+            world.router.clone().oneshot(request.unwrap()).await.unwrap()
+        };
+        let mut unread = Vec::new();
+        for _ in 0..room {
+            unread.push(post(&world.api).await);
+        }
+        assert!(unread.iter().all(|response| response.status() == 202));
+        assert_eq!(post(&world.api).await.status(), 429);
+        assert_eq!(post(&quiet).await.status(), 202);
+    }
+}
+
+#[tokio::test]
+async fn bodies_that_are_announced_and_never_sent_take_no_room_from_others() {
+    let world = World::new().await;
+    open_shop(&world, &world.api).await;
+    open_library(&world).await;
+    let (upsert, search) =
+        (format!("{BOOKS}/documents/bulk_create_or_update"), "/v1/indexes/shop/search");
+    let key = format!("Authorization: Bearer {}\r\n", world.api.key);
+    let mut stalled = Vec::new();
+    for (path, key) in
+        [(&*upsert, ""), ("/api/v1/public/engines/search", ""), (search, &key)].repeat(10)
+    {
+        let mut socket =
+            TcpStream::connect(world.api.url.trim_start_matches("http://")).await.unwrap();
+        let head =
+            format!("POST {path} HTTP/1.1\r\nHost: here\r\n{key}Content-Length: 4194304\r\n\r\n{{");
+        socket.write_all(head.as_bytes()).await.unwrap();
+        stalled.push(socket);
+    }
+    search_shop(&world.api).await.expect(200);
+
+    let padded = |body: Value| format!("{body}{}", " ".repeat(100_000));
+    world.api.post(search, padded(json!({"q": "*"}))).await.expect(200);
+    let books =
+        json!({"auth_token": world.api.key, "documents": [{"external_id": "c", "fields": []}]});
+    world.api.with_key("").post(&upsert, padded(books)).await.expect(200);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn searches_that_wait_have_one_copy_of_their_index() {
+    let world = World::new().await;
+    let field = |n| json!({"name": format!("field{n}"), "type": "string", "optional": true});
+    world.api.create_index("shop", (0..400).map(field).collect()).await;
+    world.drain().await;
+    let served = Served::start(world.command(&["serve", "--role", "api"])).await;
+    let api = Caller::new(&served.url, &world.api.key);
+    search_shop(&api).await.expect(200);
+
+    let before = peak_mib(&served);
+    world.proxy.script(|_| Fault::Delay(Duration::from_secs(3)));
+    let searches = json!({"searches": vec![json!({"collection": "shop", "q": "*"}); 50]});
+    let replies = join_all((0..40).map(|_| api.post("/v1/multi_search", &searches))).await;
+    assert!(replies.iter().all(|reply| [200, 429].contains(&reply.status)));
+    assert!(peak_mib(&served) - before < 64, "from {before} to {} MiB", peak_mib(&served));
 }

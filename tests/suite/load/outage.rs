@@ -87,11 +87,17 @@ async fn an_outage_lets_no_key_do_more_than_it_could_before() {
     api.create_products("private").await;
     world.drain().await;
     api.search("private", json!({})).await;
+    let other = neighbour(&world).await;
+    search_shop(&other).await.expect(200);
+
+    let engine = json!({"engine_key": open_library(&world).await["key"], "q": "lamp"});
+    let search_engine =
+        async || api.with_key("").post("/api/v1/public/engines/search", &engine).await;
+    search_engine().await.expect(200);
+    api.delete("/api/v1/engines/library").await.expect(204);
     api.create_products("unsearched").await;
     api.create_products("unbuilt").await;
     api.search("unbuilt", json!({})).await;
-    let other = neighbour(&world).await;
-    search_shop(&other).await.expect(200);
 
     let (bound, _) = confirmed_key(&world, json!({"index": "shop"})).await;
     let (limited, _) = confirmed_key(&world, json!({"rateLimitPerMinute": 2})).await;
@@ -118,7 +124,8 @@ async fn an_outage_lets_no_key_do_more_than_it_could_before() {
     bound.post("/v1/indexes/private/search", "").await.refused(403, "forbidden");
     assert_eq!([search_shop(&limited).await.status, search_shop(&limited).await.status], [200; 2]);
     search_shop(&limited).await.refused(429, "rate_limited");
-    let unknown = api.with_key("ss_admin_00000000000000000000");
+    search_engine().await.expect(503);
+    let unknown = api.with_key("a-key-that-no-one-has-made");
     for key in [&revoked_here, &revoked_elsewhere, &its_token, &unknown] {
         search_shop(key).await.refused(503, "unavailable");
     }
@@ -152,7 +159,7 @@ async fn searches_do_not_wait_for_a_frozen_database_and_the_log_says_what_the_ru
         answered = searches => assert_eq!(answered, [true; 2]),
         _ = futures_util::future::join_all((0..40).map(write)) => panic!("the searches waited as long"),
     }
-    search_shop(&api.with_key("ss_admin_00000000000000000000")).await.refused(503, "unavailable");
+    search_shop(&api.with_key("a-key-that-no-one-has-made")).await.refused(503, "unavailable");
     postgres.thaw();
     api.get("/health").await.expect(200);
 

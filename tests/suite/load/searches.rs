@@ -88,11 +88,11 @@ async fn every_search_has_a_cutoff_and_none_a_longer_one_than_the_operator_allow
 
     let search =
         |cutoff: Value| json!({"collection": "shop", "q": "*", "search_cutoff_ms": cutoff});
-    let searches = [json!(""), json!(9_000), json!(900_000)].map(search);
+    let searches = [json!(""), json!(9_000), json!(""), json!(900_000)].map(search);
     world.api.post("/multi_search", json!({"searches": searches})).await.expect(200);
     let sent: Value = serde_json::from_slice(&world.proxy.take_calls()[0].body).unwrap();
     let sent = sent["searches"].as_array().unwrap().iter().map(|it| &it["search_cutoff_ms"]);
-    assert_eq!(Vec::from_iter(sent), ["20000", "9000", "50000"]);
+    assert_eq!(Vec::from_iter(sent), ["20000", "9000", "40000", "50000"]);
 }
 
 #[tokio::test]

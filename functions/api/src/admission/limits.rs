@@ -74,15 +74,15 @@ impl LimitSettings {
     }
 }
 
-/// Searches draw on none of the limits that writes can fill, apart from their own tenant's `requests`.
+/// Writes cannot fill any limit that searches draw on, apart from their own tenant's `requests`.
 ///
-/// A request that waits for one limit holds only those that are listed before it, so none deadlock.
+/// A request that waits for one limit holds none that is listed after it, so none deadlock. Those that
+/// are never waited for come last.
 pub(crate) struct Limits {
-    pub requests: Limit,
-    /// Bytes of the bodies of searches. Parsed, they take many times that.
-    pub search_bodies: Limit,
-    /// Bytes of other bodies, as they are sent.
+    /// Bytes of bodies as they are sent, other than those of searches.
     pub uploads: Limit,
+    /// Bulk writes that are next in turn or under way, or whose answers have yet to be sent.
+    pub bulk_answers: Limit,
     /// Each holds up to 32 MiB inflated, and takes CPU from searches.
     pub bulk_writes: Limit,
     /// Exports and writes by filter, which hold a batch of stored documents for as long as they last.
@@ -93,8 +93,13 @@ pub(crate) struct Limits {
     pub lookup_connections: Limit,
     /// Connections for all other work, which may wait for locks. They are only part of the pool.
     pub request_connections: Limit,
-    /// Bytes of searches on their way to Typesense, and of answers on their way to clients.
-    pub answers: Limit,
+    pub requests: Limit,
+    /// The `requests` that are no searches.
+    pub other_requests: Limit,
+    /// Bytes of searches: their bodies, what is made of those, and their answers.
+    pub search_memory: Limit,
+    /// Bytes that other requests' small bodies take once they are parsed, and of their answers.
+    pub request_memory: Limit,
     pub temporary_files: Limit,
 }
 
@@ -107,15 +112,17 @@ impl Limits {
         let import = settings.max_import_mib as usize * MIB;
         let (half, quarter) = (pool_size.div_ceil(2), pool_size.div_ceil(4));
         Self {
-            requests: limit("requests", clients, clients / 2, NO_WAIT),
-            search_bodies: limit("large searches", 8 * MIB, 4 * MIB, SEARCH_WAIT),
             uploads: limit("uploads", 128 * MIB, 32 * MIB, WRITE_WAIT),
             bulk_writes: limit("bulk writes", 2 * bulk_writes, bulk_writes, WRITE_WAIT),
+            bulk_answers: limit("bulk writes", 24 * bulk_writes, 6 * bulk_writes, WRITE_WAIT),
             scans: limit("exports and writes by filter", 16, 4, WRITE_WAIT),
             searches: limit("searches", 8 * searches, searches, SEARCH_WAIT),
             lookup_connections: limit("lookups", pool_size, quarter, WRITE_WAIT),
             request_connections: limit("database connections", half, quarter, WRITE_WAIT),
-            answers: limit("large answers", 128 * MIB, 32 * MIB, NO_WAIT),
+            requests: limit("requests", clients, clients / 2, NO_WAIT),
+            other_requests: limit("requests", clients * 3 / 4, clients / 2, NO_WAIT),
+            search_memory: limit("memory for searches", 128 * MIB, 32 * MIB, NO_WAIT),
+            request_memory: limit("memory for requests", 128 * MIB, 32 * MIB, NO_WAIT),
             temporary_files: limit("temporary files", 8 * import, 4 * import, NO_WAIT),
         }
     }

@@ -3,7 +3,7 @@
 use std::{
     pin::Pin,
     sync::Arc,
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
 };
 
 use axum::{
@@ -21,6 +21,8 @@ use super::{
     ticket::{Demand, Ticket},
 };
 use crate::{http::problem::Problem, state::Api};
+
+const FRAME_BYTES: usize = 64 * 1024;
 
 /// Runs the rest of a route with a `Ticket` in the request's extensions.
 pub(crate) async fn admit(
@@ -50,23 +52,25 @@ pub(crate) async fn admit(
 }
 
 /// Has a large response keep its ticket until its last byte has left the process. The answer to a
-/// write is never refused, and keeps the room that its body had.
+/// write is never refused, and keeps the room that the write has reserved.
 fn keep_until_sent(ticket: Arc<Ticket>, response: Response, may_refuse: bool) -> Response {
     match response.body().size_hint().exact().map(|length| length as usize) {
         Some(..=FREE_BYTES) => return response,
         Some(length) if may_refuse => {
-            if let Err(problem) = ticket.admit_answer(length) {
+            if let Err(problem) = ticket.admit_memory(length) {
                 return problem.in_place_of(response);
             }
         }
         _ => {}
     }
-    response.map(|body| Body::new(KeepingTicket { body, ticket }))
+    response.map(|body| Body::new(KeepingTicket { body, rest: Bytes::new(), ticket }))
 }
 
-/// A body whose bytes each keep a ticket. The server drops a body as soon as it has taken its bytes.
+/// A body whose bytes each keep a ticket, since the server drops a body as soon as it has taken them.
+/// They go in small frames, by which the server sees that a slow client is still reading.
 struct KeepingTicket {
     body: Body,
+    rest: Bytes,
     ticket: Arc<Ticket>,
 }
 
@@ -78,11 +82,21 @@ impl HttpBody for KeepingTicket {
         mut self: Pin<&mut Self>,
         context: &mut Context,
     ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
-        let frame = Pin::new(&mut self.body).poll_frame(context);
-        frame.map_ok(|frame| frame.map_data(|bytes| with_reservations(bytes, self.ticket.clone())))
+        if self.rest.is_empty() {
+            match ready!(Pin::new(&mut self.body).poll_frame(context)) {
+                Some(Ok(frame)) => {
+                    let bytes = frame.into_data().unwrap_or_default();
+                    self.rest = with_reservations(bytes, self.ticket.clone());
+                }
+                end => return Poll::Ready(end),
+            }
+        }
+        let length = self.rest.len().min(FRAME_BYTES);
+        Poll::Ready(Some(Ok(Frame::data(self.rest.split_to(length)))))
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
+        let whole = self.body.size_hint().exact().map(|length| length + self.rest.len() as u64);
+        whole.map_or_else(SizeHint::new, SizeHint::with_exact)
     }
 }

@@ -11,10 +11,7 @@ use penstock_store::Store;
 use penstock_typesense::{AnswerLimit, Typesense};
 use penstock_wire::{OrganizationId, limits};
 
-use super::{
-    deadline::Deadline,
-    limits::{BULK_BYTES, FREE_BYTES},
-};
+use super::{deadline::Deadline, limits::FREE_BYTES};
 use crate::{
     http::problem::{Problem, Result},
     state::Api,
@@ -43,10 +40,33 @@ pub(crate) struct Ticket {
 
 #[derive(Default)]
 struct Held {
-    body: Vec<Reservation>,
+    body: Meter,
+    memory: Meter,
     /// This one is given back as soon as the handler has returned.
     bulk_write: Option<Reservation>,
+    bulk_answer: Option<Reservation>,
     others: Vec<Reservation>,
+}
+
+/// A number of bytes that grows, with the reservations that cover it once it is more than is free.
+#[derive(Default)]
+struct Meter {
+    used: usize,
+    reserved: usize,
+    reservations: Vec<Reservation>,
+}
+
+impl Meter {
+    fn grow_to(&mut self, used: usize, share: impl FnOnce() -> Share) -> Result<()> {
+        self.used = self.used.max(used);
+        if self.used > self.reserved.max(FREE_BYTES) {
+            // In steps, so that a body which comes a byte at a time has few reservations.
+            let more = (self.used - self.reserved).next_multiple_of(FREE_BYTES);
+            self.reservations.push(share().try_reserve(more)?);
+            self.reserved += more;
+        }
+        Ok(())
+    }
 }
 
 impl Ticket {
@@ -62,7 +82,12 @@ impl Ticket {
     /// Counts the request as this tenant's from now on, or refuses it if that has too many already.
     pub fn assign(&self, tenant: OrganizationId) -> Result<()> {
         self.tenant.get_or_init(|| tenant);
-        self.end_bulk_write();
+        // A body that was read for its key moves to the tenant's share.
+        let Held { body, .. } = std::mem::take(&mut *lock(&self.held));
+        self.admit_body(body.used)?;
+        if !self.demand.is_search {
+            self.hold_now(&self.api.limits.other_requests, 1)?;
+        }
         self.hold_now(&self.api.limits.requests, 1)
     }
 
@@ -73,7 +98,7 @@ impl Ticket {
 
     /// Typesense, within the tenant's share of the memory for answers.
     pub fn typesense(&self) -> Typesense {
-        let (free_bytes, memory) = (FREE_BYTES, self.share(&self.api.limits.answers));
+        let (free_bytes, memory) = (FREE_BYTES, self.share(self.memory()));
         self.api.typesense.within(AnswerLimit {
             free_bytes,
             most_bytes: TYPESENSE_ANSWER_BYTES,
@@ -81,31 +106,40 @@ impl Ticket {
         })
     }
 
-    /// Waits for room for a body that is about to be read. It takes the place of any that the body
-    /// was given before its key was known.
-    pub async fn admit_body(&self, bytes: usize) -> Result<()> {
-        if bytes > FREE_BYTES {
-            let limits = &self.api.limits;
-            let limit = if self.demand.is_search { &limits.search_bodies } else { &limits.uploads };
-            let reservation = self.share(limit).reserve(bytes).await?;
-            lock(&self.held).body = vec![reservation];
+    /// Waits for room for a body of this size before it is read, so that a tenant's uploads queue.
+    ///
+    /// Searches and unknown callers get room only as their bytes arrive. Otherwise a client with a
+    /// public key, or none, could take a whole share by announcing a body and not sending it.
+    pub async fn expect_body(&self, bytes: usize) -> Result<()> {
+        let may_queue = !self.demand.is_search && self.tenant.get().is_some();
+        if may_queue && bytes > FREE_BYTES && lock(&self.held).body.reserved == 0 {
+            let reservations = vec![self.share(&self.api.limits.uploads).reserve(bytes).await?];
+            lock(&self.held).body = Meter { used: 0, reserved: bytes, reservations };
         }
         Ok(())
     }
 
-    /// Counts the bytes that inflating has added to a search's body.
-    pub fn admit_inflated_search(&self, bytes: usize) -> Result<()> {
-        if bytes > FREE_BYTES {
-            let reservation = self.share(&self.api.limits.search_bodies).try_reserve(bytes)?;
-            lock(&self.held).body.push(reservation);
-        }
-        Ok(())
+    /// Counts the bytes of its body that have arrived so far.
+    pub fn admit_body(&self, bytes: usize) -> Result<()> {
+        let limit = if self.demand.is_search { self.memory() } else { &self.api.limits.uploads };
+        lock(&self.held).body.grow_to(bytes, || self.share(limit))
     }
 
-    /// Waits for a turn to work on so many bytes, if they make this a bulk write and it has none yet.
-    pub async fn admit_write(&self, bytes: usize) -> Result<()> {
-        if bytes > BULK_BYTES && lock(&self.held).bulk_write.is_none() {
-            let turn = self.share(&self.api.limits.bulk_writes).reserve(1).await?;
+    /// Counts so many bytes more that it is about to keep in memory.
+    pub fn admit_memory(&self, bytes: usize) -> Result<()> {
+        let memory = &mut lock(&self.held).memory;
+        memory.grow_to(memory.used + bytes, || self.share(self.memory()))
+    }
+
+    /// Waits for a turn as a bulk write, unless it has one.
+    pub async fn admit_bulk_write(&self) -> Result<()> {
+        let limits = &self.api.limits;
+        if lock(&self.held).bulk_answer.is_none() {
+            let room = self.share(&limits.bulk_answers).reserve(1).await?;
+            lock(&self.held).bulk_answer = Some(room);
+        }
+        if lock(&self.held).bulk_write.is_none() {
+            let turn = self.share(&limits.bulk_writes).reserve(1).await?;
             lock(&self.held).bulk_write = Some(turn);
         }
         Ok(())
@@ -122,17 +156,9 @@ impl Ticket {
         Ok(())
     }
 
-    /// Waits for a turn at Typesense, for searches of this size. The caller keeps it until they end there.
-    pub async fn admit_searches(&self, bytes: usize) -> Result<Reservation> {
-        let _waiting = (bytes > FREE_BYTES)
-            .then(|| self.share(&self.api.limits.answers).try_reserve(bytes))
-            .transpose()?;
+    /// Waits for a turn at Typesense. The caller keeps it until its searches have ended there.
+    pub async fn admit_searches(&self) -> Result<Reservation> {
         Ok(self.share(&self.api.limits.searches).reserve(1).await?)
-    }
-
-    /// Counts an answer that its client may be slow to read.
-    pub(super) fn admit_answer(&self, bytes: usize) -> Result<()> {
-        self.hold_now(&self.api.limits.answers, bytes)
     }
 
     /// Counts bytes that are about to be written to a temporary file.
@@ -144,6 +170,11 @@ impl Ticket {
         let reservation = self.share(limit).try_reserve(amount)?;
         lock(&self.held).others.push(reservation);
         Ok(())
+    }
+
+    fn memory(&self) -> &Limit {
+        let limits = &self.api.limits;
+        if self.demand.is_search { &limits.search_memory } else { &limits.request_memory }
     }
 
     fn share(&self, limit: &Limit) -> Share {

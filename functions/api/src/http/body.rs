@@ -15,7 +15,10 @@ use penstock_domain::request_body::InvalidBody;
 use penstock_wire::{Refusal, limits};
 use serde::de::DeserializeOwned;
 
-use super::problem::{Problem, Result};
+use super::{
+    footprint::parsed_bytes,
+    problem::{Problem, Result},
+};
 use crate::admission::{
     limits::{BULK_BYTES, FREE_BYTES},
     ticket::{Demand, Ticket},
@@ -25,6 +28,10 @@ use crate::admission::{
 const RECEIVE_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long the body of a refused request is still read.
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
+/// The most memory that a body may take as a tree, which is over half a million values.
+const MOST_PARSED_BYTES: usize = 96 * 1024 * 1024;
+/// The same for a search, which has it out of its tenant's share.
+const MOST_PARSED_SEARCH_BYTES: usize = 16 * 1024 * 1024;
 
 /// A request's whole body, decompressed and without a byte order mark.
 pub(crate) struct Payload(pub Bytes);
@@ -43,31 +50,39 @@ impl<S: Sync> FromRequest<S> for Payload {
 impl Payload {
     pub async fn read(parts: &Parts, body: Body) -> Result<Self> {
         let ticket = Ticket::of(&parts.extensions)?;
-        Self::decode(&ticket, &parts.headers, receive(&ticket, body).await?).await
+        let body = Self::decode(&ticket, &parts.headers, receive(&ticket, body).await?).await?;
+        if ticket.demand.is_search {
+            ticket.admit_memory(body.parsed_bytes_within(MOST_PARSED_SEARCH_BYTES)?)?;
+        } else if body.0.len() <= BULK_BYTES {
+            ticket.admit_memory(parsed_bytes(&body.0))?;
+        } else {
+            ticket.admit_bulk_write().await?;
+        }
+        Ok(body)
     }
 
     /// Undoes the `Content-Encoding` of the bytes that were received. A bulk write waits for its turn
     /// first, and so holds only what was sent meanwhile.
     pub async fn decode(ticket: &Ticket, headers: &HeaderMap, received: Bytes) -> Result<Self> {
-        let Demand { is_search, body_bytes: limit } = ticket.demand;
         if received.is_empty() || !is_gzip(headers)? {
-            if !is_search {
-                ticket.admit_write(received.len()).await?;
-            }
             return Ok(Self::without_mark(received));
         }
         // Only inflating tells the size, so that is first done as far as it takes no turn.
-        let mut inflated =
-            inflate(&received, if is_search { limit } else { limit.min(BULK_BYTES) })?;
-        if inflated.is_none() && !is_search && limit > BULK_BYTES {
-            ticket.admit_write(limit).await?;
+        let Demand { is_search, body_bytes: limit } = ticket.demand;
+        let without_turn = if is_search { limit } else { limit.min(BULK_BYTES) };
+        let mut inflated = inflate(&received, without_turn)?;
+        if inflated.is_none() && limit > without_turn {
+            ticket.admit_bulk_write().await?;
             inflated = inflate(&received, limit)?;
         }
-        let inflated = inflated.ok_or_else(|| too_large(limit, "once inflated"))?;
-        if is_search {
-            ticket.admit_inflated_search(inflated.len().saturating_sub(received.len()))?;
+        inflated.map(Self::without_mark).ok_or_else(|| too_large(limit, "once inflated"))
+    }
+
+    fn parsed_bytes_within(&self, limit: usize) -> Result<usize> {
+        match parsed_bytes(&self.0) {
+            bytes if bytes <= limit => Ok(bytes),
+            _ => Err(too_large(limit, "once parsed, for it has so many values")),
         }
-        Ok(Self::without_mark(inflated))
     }
 
     /// Windows tools start a file with a byte order mark, which is not valid JSON.
@@ -78,6 +93,7 @@ impl Payload {
 
     /// Parses the body as a JSON object. An empty body counts as `{}`.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        self.parsed_bytes_within(MOST_PARSED_BYTES)?;
         let text = if self.0.trim_ascii().is_empty() { b"{}" } else { &self.0[..] };
         // Serde would also fill a struct from an array, by position.
         if !text.trim_ascii_start().starts_with(b"{") {
@@ -117,7 +133,7 @@ async fn receive_up_to(ticket: &Ticket, body: &mut Body, limit: usize) -> Result
     if stated.is_some_and(|length| length > limit) {
         return Err(too_large(limit, "as sent"));
     }
-    ticket.admit_body(stated.unwrap_or(0)).await?;
+    ticket.expect_body(stated.unwrap_or(0)).await?;
     let mut whole = Vec::new();
     while let Some(piece) = next_piece(ticket, body).await? {
         let length = whole.len() + piece.len();
@@ -125,10 +141,10 @@ async fn receive_up_to(ticket: &Ticket, body: &mut Body, limit: usize) -> Result
             return Err(too_large(limit, "as sent"));
         }
         // A body that states no length gets room for the largest, once it is more than small.
-        if stated.is_none() && whole.len() <= FREE_BYTES && length > FREE_BYTES {
-            ticket.admit_body(limit).await?;
+        if length > FREE_BYTES {
+            ticket.expect_body(limit).await?;
         }
-        whole.reserve(stated.unwrap_or(length).saturating_sub(whole.len()));
+        ticket.admit_body(length)?;
         whole.extend_from_slice(&piece);
     }
     Ok(whole.into())

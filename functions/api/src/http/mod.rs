@@ -4,6 +4,7 @@ pub(crate) mod base_url;
 pub(crate) mod body;
 pub(crate) mod cors;
 pub(crate) mod extract;
+pub(crate) mod footprint;
 pub(crate) mod gateway;
 pub(crate) mod named;
 pub(crate) mod problem;

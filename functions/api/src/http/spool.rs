@@ -54,7 +54,7 @@ impl Spool {
             let is_gzip = body::is_gzip(headers)?;
             let stated = body.size_hint().exact().filter(|_| !is_gzip);
             ticket
-                .admit_body(stated.map_or(MEMORY_BYTES, |it| MEMORY_BYTES.min(it as usize)))
+                .expect_body(stated.map_or(MEMORY_BYTES, |it| MEMORY_BYTES.min(it as usize)))
                 .await?;
             while (sent.length as u64).saturating_add(body.size_hint().lower()) <= limit as u64 {
                 match body::next_piece(ticket, &mut body).await? {

@@ -139,7 +139,7 @@ impl WriteRequest {
     async fn store(&self, kind: &'static str, writes: Writes<'_>) -> Result<AcceptedWrites> {
         let (Context { api, store, caller, .. }, request) = (&self.cx, self.write_job(kind)?);
         if may_read_much(&writes) {
-            self.cx.ticket.admit_write(limits::INFLATED_BYTES).await?;
+            self.cx.ticket.admit_bulk_write().await?;
         }
         let (accepted, needs_wake_up) = match store.ingest.accept(&request, writes).await? {
             Acceptance::New { job, receipts, charged, returned } => {

@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::FutureExt;
 use penstock_runtime::task::Uncancellable;
 use penstock_store::{Error, Store};
 use penstock_wire::OrganizationId;
@@ -57,7 +58,13 @@ impl Lookups {
             return recall(memory)
                 .ok_or_else(|| Problem::unavailable("the database is unavailable"));
         }
-        let mut query = Uncancellable::new(query);
+        let (api, answers_before) = (self.api.clone(), memory.answers.load(Relaxed));
+        let mut query = Uncancellable::new(query.inspect(move |outcome| {
+            if !is_outage(outcome) {
+                api.memory.answers.fetch_add(1, Relaxed);
+                api.memory.is_database_down.store(false, Relaxed);
+            }
+        }));
         let mut outcome = timeout(self.api.settings.limits.lookup_timeout, &mut query).await.ok();
         let recalled = outcome.as_ref().is_none_or(is_outage).then(|| recall(memory)).flatten();
         if outcome.is_none() && recalled.is_none() && !memory.is_database_down.load(Relaxed) {
@@ -66,12 +73,14 @@ impl Lookups {
         let outcome =
             outcome.unwrap_or_else(|| Err(Error::Unavailable("it is slow to answer".into())));
 
-        let is_down = is_outage(&outcome);
-        self.has_given_up.fetch_or(is_down, Relaxed);
-        if let (false, true, Err(error)) =
-            (memory.is_database_down.swap(is_down, Relaxed), is_down, &outcome)
-        {
-            tracing::warn!(%error, "searches go on without the database");
+        if is_outage(&outcome) {
+            self.has_given_up.store(true, Relaxed);
+            // If others were answered meanwhile, this one has only been queueing behind its own tenant's.
+            let is_down = memory.answers.load(Relaxed) == answers_before;
+            if is_down && !memory.is_database_down.swap(true, Relaxed) {
+                let error = outcome.as_ref().err().map(ToString::to_string);
+                tracing::warn!(error, "searches go on without the database");
+            }
         }
         recalled.map_or_else(|| Ok(outcome?), Ok)
     }

@@ -3,7 +3,10 @@
 
 use std::{
     hash::Hash,
-    sync::{Arc, Mutex, atomic::AtomicBool},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, AtomicU64},
+    },
     time::{Duration, Instant, SystemTime},
 };
 
@@ -36,7 +39,9 @@ pub(crate) struct Memory {
     pub(super) out_of_embeddings: Recent<OrganizationId, ()>,
     /// The requests that could not be counted in PostgreSQL.
     windows: Recent<KeyId, Arc<Mutex<Window>>>,
-    /// Whether PostgreSQL has failed the latest lookup.
+    /// How many lookups PostgreSQL has answered.
+    pub(super) answers: AtomicU64,
+    /// Whether it has failed a lookup, and answered none since that began.
     pub(super) is_database_down: AtomicBool,
 }
 
@@ -58,6 +63,7 @@ impl Memory {
             settings: Recent::new(16 * MIB),
             out_of_embeddings: Recent::new(4 * MIB),
             windows: Recent::new(16 * MIB),
+            answers: AtomicU64::new(0),
             is_database_down: AtomicBool::new(false),
         }
     }

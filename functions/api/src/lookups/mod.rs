@@ -33,7 +33,7 @@ impl Lookups {
         let known = self.api.memory.key(key);
         let tenant = known.as_ref().map(|known| known.caller.organization);
         // While the database is frozen, the requests that wait for it must leave room for searches.
-        let requests = self.api.limits.requests.share_of(tenant.map(|tenant| tenant.0));
+        let requests = self.api.limits.other_requests.share_of(tenant.map(|tenant| tenant.0));
         let _waiting = (!self.is_search).then(|| requests.try_reserve(1)).transpose()?;
 
         let (api, store, asked) = self.prepare(tenant);
@@ -75,7 +75,10 @@ impl Lookups {
 
     /// The keys that may have signed a scoped search key.
     pub async fn parent_keys(&self, prefix: &str) -> Result<Vec<ParentKey>> {
-        let ((api, store, asked), name) = (self.prepare(None), prefix.to_owned());
+        let (memory, name) = (&self.api.memory, prefix.to_owned());
+        let mut known = memory.parent_keys.get(&name).into_iter().flatten();
+        let known = known.find_map(|parent| memory.key(KeyLookup::ById(parent.id)));
+        let (api, store, asked) = self.prepare(known.map(|known| known.caller.organization));
         let query = async move {
             let found = store.tenancy.parent_keys(&name).await?;
             match found.is_empty() {
@@ -217,6 +220,7 @@ fn has_collection(index: &IndexRecord) -> bool {
     index.live.health != Health::New
 }
 
-fn size_in_memory(index: &IndexRecord) -> usize {
+/// About how many bytes an index's record takes.
+pub(crate) fn size_in_memory(index: &IndexRecord) -> usize {
     2 * index.name.len() + FIELD_BYTES * index.live.schema.concrete_fields().count()
 }

@@ -1,6 +1,6 @@
 //! Multi-search: several searches in one request, each naming its own index.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use penstock_store::catalog::IndexRecord;
 use penstock_wire::limits;
@@ -23,7 +23,8 @@ use crate::{
 /// How a multi-search treats its query, for the OpenAPI description of its routes.
 pub(crate) const NOTE: &str = "\
     A `filter_by` in the query holds beside each search's own, and other parameters there \
-    override. Each search fails alone, in the 200. A `union` is answered as one search is.";
+    override. Each search fails alone, in the 200, unless the time for them all runs out. A \
+    `union` is answered as one search is.";
 
 /// An example of the body, for the OpenAPI description.
 pub(crate) fn example() -> Value {
@@ -89,7 +90,7 @@ impl Searcher {
         &mut self,
         parameters: Parameters,
         common_filters: &[Value],
-        indexes: &mut HashMap<String, IndexRecord>,
+        indexes: &mut HashMap<String, Arc<IndexRecord>>,
     ) -> Result<PreparedSearch> {
         let mut search = self.settings.resolve(&self.cx, parameters).await?;
         search.other_filters.extend_from_slice(common_filters);
@@ -104,7 +105,8 @@ impl Searcher {
         };
         if !indexes.contains_key(&name) {
             let parsed = name.parse().map_err(|_| Problem::not_found("index"))?;
-            indexes.insert(name.clone(), target::open(&self.cx, &parsed).await?);
+            let index = target::open(&self.cx, &parsed).await?;
+            indexes.insert(name.clone(), self.keep(&index)?);
         }
         self.prepare_resolved(&indexes[&name], &search, None).await
     }

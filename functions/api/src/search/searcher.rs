@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, hash_map::Entry},
-    ops::Add,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -29,6 +29,7 @@ use crate::{
         problem::{Problem, Result, SEARCH_SIZE_ADVICE},
         response::JsonResponse,
     },
+    lookups::size_in_memory,
     openapi::raw_schemas::SearchResult,
 };
 
@@ -42,6 +43,7 @@ pub(crate) struct Searcher {
     pub(super) settings: Settings,
     /// The schemas of old collections, with the fields that Typesense has detected inside objects.
     detected: HashMap<CollectionId, Schema>,
+    indexes: HashMap<CollectionId, Arc<IndexRecord>>,
     lookup_deadline: Option<Instant>,
 }
 
@@ -49,7 +51,7 @@ pub(crate) struct Searcher {
 pub(crate) enum PreparedSearch {
     ForTypesense {
         search: Box<Search>,
-        index: Box<IndexRecord>,
+        index: Arc<IndexRecord>,
     },
     /// The answer is known without Typesense, as for an index that has no collection yet.
     Answered(String),
@@ -58,8 +60,8 @@ pub(crate) enum PreparedSearch {
 impl Searcher {
     /// `highlights` says whether the text in them is escaped as HTML.
     pub fn new(cx: Context, highlights: Highlights) -> Self {
-        let (settings, detected) = Default::default();
-        Self { cx, highlights, settings, detected, lookup_deadline: None }
+        let (settings, detected, indexes) = Default::default();
+        Self { cx, highlights, settings, detected, indexes, lookup_deadline: None }
     }
 
     /// Prepares and runs a single search, and returns Typesense's answer as a response.
@@ -121,7 +123,6 @@ impl Searcher {
             hidden,
             stop_words: &search.stop_words,
             highlights: self.highlights,
-            cutoff: self.cx.api.settings.limits.cutoff(),
         };
         match live.health {
             Health::New => return Ok(PreparedSearch::Answered(Search::new(&request)?.no_hits())),
@@ -152,7 +153,19 @@ impl Searcher {
             return Ok(PreparedSearch::Answered(search.no_hits()));
         }
         typesense.adapt(&mut search, deadline).await?;
-        Ok(PreparedSearch::ForTypesense { search: search.into(), index: index.clone().into() })
+        self.cx.ticket.admit_memory(search.size())?;
+        Ok(PreparedSearch::ForTypesense { search: search.into(), index: self.keep(index)? })
+    }
+
+    /// One copy of an index for all the request's searches, which may have to wait with it.
+    pub(super) fn keep(&mut self, index: &IndexRecord) -> Result<Arc<IndexRecord>> {
+        Ok(match self.indexes.entry(index.live.id) {
+            Entry::Occupied(kept) => kept.get().clone(),
+            Entry::Vacant(entry) => {
+                self.cx.ticket.admit_memory(size_in_memory(index))?;
+                entry.insert(Arc::new(index.clone())).clone()
+            }
+        })
     }
 
     /// Returns the JSON of one answer with the hits of all the searches. If one fails, all do.
@@ -161,7 +174,7 @@ impl Searcher {
         mut searches: Vec<Result<PreparedSearch>>,
         remove_duplicates: Option<bool>,
     ) -> Result<String> {
-        self.add_vectors(&mut searches).await;
+        self.complete(&mut searches).await;
         let (mut sent, mut indexes) = (Vec::new(), Vec::new());
         for (place, prepared) in searches.into_iter().enumerate() {
             if let PreparedSearch::ForTypesense { search, index } = prepared? {
@@ -169,12 +182,11 @@ impl Searcher {
                 indexes.push(index);
             }
         }
-        let bytes = sent.iter().map(|(_, search)| search.size()).sum();
         let call = async move |typesense: Typesense, deadline| {
             let sent = Vec::from_iter(sent.iter().map(|(place, search)| (*place, &**search)));
             typesense.union(&sent, remove_duplicates, deadline).await
         };
-        match self.call_typesense(bytes, call).await? {
+        match self.call_typesense(call).await? {
             // Typesense does not say which collection it has missed.
             Err(Error::NotFound) => {
                 for index in indexes {
@@ -191,18 +203,16 @@ impl Searcher {
         &self,
         mut searches: Vec<Result<PreparedSearch>>,
     ) -> Result<Vec<Result<String>>> {
-        self.add_vectors(&mut searches).await;
-        let (answers, searches) =
-            match for_typesense(&searches).map(Search::size).reduce(usize::add) {
-                None => (Ok(Vec::new()), searches),
-                Some(bytes) => {
-                    let call = async move |typesense: Typesense, deadline| {
-                        let batch = Vec::from_iter(for_typesense(&searches));
-                        (typesense.search(&batch, deadline).await, searches)
-                    };
-                    self.call_typesense(bytes, call).await?
-                }
+        self.complete(&mut searches).await;
+        let (answers, searches) = if for_typesense(&searches).next().is_none() {
+            (Ok(Vec::new()), searches)
+        } else {
+            let call = async move |typesense: Typesense, deadline| {
+                let batch = Vec::from_iter(for_typesense(&searches));
+                (typesense.search(&batch, deadline).await, searches)
             };
+            self.call_typesense(call).await?
+        };
         let mut answers = answers?.into_iter();
         let mut outcomes = Vec::new();
         for search in searches {
@@ -222,14 +232,24 @@ impl Searcher {
     /// gone, so the call does too, and keeps the turn.
     async fn call_typesense<F: Future<Output: Send> + Send + 'static>(
         &self,
-        bytes: usize,
         call: impl FnOnce(Typesense, Instant) -> F,
     ) -> Result<F::Output> {
-        let turn = self.cx.ticket.admit_searches(bytes).await?;
+        let turn = self.cx.ticket.admit_searches().await?;
         // Of several nodes, the first gets half of the time, which has to outlast the longest cutoff.
         let timeout = 2 * (self.cx.api.settings.limits.max_search_cutoff + Duration::from_secs(1));
         let call = call(self.cx.ticket.typesense(), Instant::now() + timeout);
         Ok(Uncancellable::new(call.inspect(|_| drop(turn))).await)
+    }
+
+    /// Gives the searches what depends on them all: their cutoffs, and the vectors of their queries.
+    async fn complete(&self, searches: &mut [Result<PreparedSearch>]) {
+        self.add_vectors(searches).await;
+        self.cx.api.settings.limits.cutoff().apply(searches.iter_mut().filter_map(|prepared| {
+            match prepared {
+                Ok(PreparedSearch::ForTypesense { search, .. }) => Some(&mut **search),
+                _ => None,
+            }
+        }));
     }
 
     /// Gives each semantic search the vector of its query, or fails it.

@@ -46,7 +46,8 @@ pub(super) async fn get(cx: Context, engine: PathEngine) -> Json<Value> {
 }
 
 pub(super) async fn delete(cx: Context, engine: PathEngine) -> Result<NoContent> {
-    ingest::indexes::then_wake(&cx, cx.store.catalog.delete_engine(&engine)).await?;
+    let revoked = ingest::indexes::then_wake(&cx, cx.store.catalog.delete_engine(&engine)).await?;
+    revoked.into_iter().for_each(|key| cx.api.memory.forget_key(key));
     Ok(NoContent)
 }
 

@@ -25,7 +25,11 @@ use super::{
     errors,
 };
 use crate::{
-    http::spool::{self, Spool},
+    admission::limits::BULK_BYTES,
+    http::{
+        footprint::parsed_bytes,
+        spool::{self, Spool},
+    },
     ingest::accept::QuotaWarning,
     prelude::*,
 };
@@ -129,7 +133,11 @@ impl Import {
     async fn accept_parts(&mut self, reader: &mut impl BufRead, length: usize) -> Result<()> {
         let ticket = self.request.cx.ticket.clone();
         while !reader.fill_buf().map_err(spool::file_error)?.is_empty() {
-            ticket.admit_write(length).await?;
+            match length > BULK_BYTES {
+                true => ticket.admit_bulk_write().await?,
+                false => ticket
+                    .admit_memory(parsed_bytes(reader.fill_buf().map_err(spool::file_error)?))?,
+            }
             if let Some((text, lines)) = next_part(reader).map_err(spool::file_error)? {
                 self.accept_part(text, &lines).await?;
             }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
 use penstock_domain::{key, schema::Schema};
-use penstock_wire::{EngineId, IndexId, NewKey, OrganizationId, Scope, Slug};
+use penstock_wire::{EngineId, IndexId, KeyId, NewKey, OrganizationId, Scope, Slug};
 
 use super::{
     Catalog, deletion,
@@ -126,7 +126,7 @@ statements! {
         ) types ON true
         ORDER BY e.id, types.index_id";
 
-    fn revoke_key(id: EngineId) = "DELETE FROM api_keys WHERE id = (SELECT key_id FROM engines WHERE id = {id})";
+    fn revoke_key(id: EngineId) -> Vec<KeyId> = "DELETE FROM api_keys WHERE id = (SELECT key_id FROM engines WHERE id = {id}) RETURNING id";
 
     fn delete_if_empty(id: EngineId) =
         "DELETE FROM engines WHERE id = {id} AND NOT EXISTS (SELECT FROM {TYPES} WHERE engine_id = {id})";
@@ -185,14 +185,18 @@ impl Catalog {
 
     /// Deletes an engine's key, its indexes and then the engine, so that a deletion which is cut
     /// short can be asked for again.
-    pub async fn delete_engine(&self, engine: &Engine) -> Result<()> {
+    ///
+    /// Returns the keys that this revokes.
+    pub async fn delete_engine(&self, engine: &Engine) -> Result<Vec<KeyId>> {
+        let mut revoked = Vec::new();
         loop {
             // Whoever adds a document type holds the organization's lock too.
             let lock = indexes::lock_organization(engine.organization);
-            let delete = vec![lock, revoke_key(engine.id), delete_if_empty(engine.id)];
-            let ((), left) = self.db.transact((delete, indexes_of(engine.id))).await?;
+            let delete = (lock, revoke_key(engine.id), delete_if_empty(engine.id));
+            let (((), keys, ()), left) = self.db.transact((delete, indexes_of(engine.id))).await?;
+            revoked.extend(keys);
             if left.is_empty() {
-                return Ok(());
+                return Ok(revoked);
             }
             for index in left {
                 self.db.transact(deletion::mark_deleted(index)).await?;

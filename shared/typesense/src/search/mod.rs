@@ -1,6 +1,7 @@
 //! Searches. `request` checks and translates one, `send` runs it, and `response` translates back.
 
 mod curations;
+pub(crate) mod cutoff;
 mod facet;
 mod fields;
 mod filter;

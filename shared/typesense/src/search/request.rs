@@ -3,8 +3,6 @@
 //! As a rule it adds no filter for the tenant. A collection belongs to one, and a clause that matches
 //! every document costs Typesense a pass over them all.
 
-use std::time::Duration;
-
 use penstock_domain::{
     filter::{Filter, MAX_CLAUSES},
     hidden::HiddenFields,
@@ -43,24 +41,6 @@ pub struct SearchRequest<'a> {
     pub hidden: &'a [String],
     pub stop_words: &'a [String],
     pub highlights: Highlights,
-    pub cutoff: Cutoff,
-}
-
-/// How long Typesense may work on a search, as its `search_cutoff_ms`. Typesense's own default is 30 s.
-#[derive(Debug, Clone, Copy)]
-pub struct Cutoff {
-    /// For a search that sets none.
-    pub default: Duration,
-    /// A search that asks for longer gets this. Its answer says if it was cut off.
-    pub longest: Duration,
-}
-
-impl Cutoff {
-    fn apply(self, parameters: &mut Map<String, Value>) {
-        let asked = text(parameters, "search_cutoff_ms").parse().map(Duration::from_millis);
-        let cutoff = asked.unwrap_or(self.default).min(self.longest);
-        parameters.insert("search_cutoff_ms".into(), cutoff.as_millis().to_string().into());
-    }
 }
 
 impl SearchRequest<'_> {
@@ -96,7 +76,6 @@ impl Search {
 
         let mut parameters = translate(request, &mut translator, restriction)?;
         normalize_paging(&mut parameters)?;
-        request.cutoff.apply(&mut parameters);
         let escaped = request.highlights == Highlights::Escaped;
         let unstored = schema.concrete_fields().filter(|it| !it.store).map(|it| it.name.clone());
         // Typesense adds a key to a hit for each null inside an object, and only old records have those.

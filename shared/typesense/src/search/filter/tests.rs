@@ -145,7 +145,6 @@ proptest! {
             stop_words: &[],
             restriction: Some(&token),
             highlights: Highlights::Raw,
-            cutoff: crate::testing::CUTOFF,
         };
         let Ok(search) = Search::new(&request) else { return Ok(()) };
         let written = search.parameters["filter_by"].as_str().unwrap_or_default();

@@ -25,7 +25,6 @@ fn search(highlights: Highlights, token: Option<&str>) -> Search {
         stop_words: &[],
         restriction: token.as_ref(),
         highlights,
-        cutoff: crate::testing::CUTOFF,
     };
     Search::new(&request).expect("a search")
 }
