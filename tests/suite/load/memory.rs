@@ -43,7 +43,9 @@ async fn small_bodies_that_inflate_to_the_limit_take_turns() {
     open_shop(&world, &world.api).await;
     open_library(&world).await;
     let quiet = neighbour(&world).await;
-    let served = Served::start(world.command(&["serve", "--role", "api"])).await;
+    // Unoptimized, one such request takes many seconds.
+    let served =
+        Served::start(world.command(&["serve", "--role", "api", "--request-timeout", "120"])).await;
     let api = Caller::new(&served.url, &world.api.key);
 
     let documents = large_documents(32, 1_000_000);
@@ -59,9 +61,17 @@ async fn small_bodies_that_inflate_to_the_limit_take_turns() {
     let replies = join_all(requests.into_iter().cycle().take(51).map(send)).await;
 
     for (path, reply) in &replies {
-        let refusal = if *path == IMPORT { 503 } else { 429 };
-        assert!([200, 202, refusal].contains(&reply.status), "{path}: {}", reply.text);
-        assert_eq!(reply.header("retry-after").is_some(), reply.status == refusal);
+        // Swiftype's may be refused before its key has been read, or after.
+        let refusals: &[u16] = if *path == BATCH {
+            &[429]
+        } else if *path == IMPORT {
+            &[503]
+        } else {
+            &[429, 503]
+        };
+        let is_refused = refusals.contains(&reply.status);
+        assert!(is_refused || reply.status < 300, "{path}: {}", reply.text);
+        assert_eq!(reply.header("retry-after").is_some(), is_refused);
     }
     assert!(replies.iter().any(|(_, reply)| reply.status < 300));
     search_shop(&Caller::new(&served.url, &quiet.key)).await.expect(200);
