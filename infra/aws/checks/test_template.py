@@ -96,7 +96,7 @@ def test_no_resource_has_a_name_that_a_second_stack_would_share() -> None:
         if key.endswith("Name") and key not in ("MetricName", "StageName")
     }
     assert "ApiLogs.LogGroupName" in names
-    own = re.compile(r'AWS::StackName|"Ref": "(Api|Worker)Function"')
+    own = re.compile(r'AWS::StackName|"Ref": "(Api|Search|Worker)Function"')
     assert {key: name for key, name in names.items() if not own.search(name)} == {}
 
 

@@ -44,17 +44,20 @@ BEGIN
         SELECT *, min(number) OVER (PARTITION BY document_id COLLATE "C") AS first_number
         FROM (SELECT *, row_number() OVER () AS number FROM due) numbered
     )
-    SELECT * FROM (
-        SELECT document_id, attempts, due.job_id, due.position, lane::text, queued_at, deferred,
-               first_position, awaited_by, reason, passes, revision, d.*,
-               (SELECT true FROM dead_letters WHERE collection_id = of_collection
-                  AND document_id = due.document_id) IS NOT NULL,
+    SELECT document_id, attempts, job_id, position, lane::text, queued_at, deferred, first_position,
+           awaited_by, reason, passes, revision, body, hash, writer_job, writer_position,
+           (SELECT true FROM dead_letters WHERE collection_id = of_collection
+              AND document_id = measured.document_id) IS NOT NULL,
+           bytes_before
+    FROM (
+        SELECT due.*, d.*,
                coalesce(sum(octet_length(body)) OVER (
                    ORDER BY first_number GROUPS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS bytes_before
         FROM (SELECT * FROM by_document ORDER BY first_number, number) due
         LEFT JOIN LATERAL (
-            SELECT body, hash, job_id, position FROM documents
+            SELECT body, hash, job_id AS writer_job, position AS writer_position FROM documents
             WHERE index_id = of_index AND id = due.document_id AND number = first_number LIMIT 1
         ) d ON true
-    ) measured WHERE bytes_before < most_bytes;
+    ) measured WHERE bytes_before < most_bytes
+    ORDER BY first_number, number;
 END $$;
