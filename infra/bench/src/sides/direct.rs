@@ -20,7 +20,9 @@ impl Direct {
     pub async fn start(fields: &Value) -> Result<Self> {
         let this =
             Self { typesense: Typesense::start(&Dir::temporary()?)?.into(), http: client()? };
-        let collection = json!({"name": "products", "fields": fields});
+        // These separators are Penstock's default, so that both sides find the same documents.
+        let collection =
+            json!({"name": "products", "fields": fields, "token_separators": ["-", "/"]});
         text(this.request(Method::POST, "collections").json(&collection)).await?;
         Ok(this)
     }
