@@ -88,6 +88,7 @@ async fn nothing_is_inflated_past_its_routes_limit_or_before_its_key_is_known() 
         (Method::PUT, "/v1/indexes/shop/synonyms/a", 64 << 10, "64 KiB"),
         (Method::PUT, "/collections/shop/overrides/a", 64 << 10, "64 KiB"),
         (Method::PUT, "/presets/a", 64 << 10, "64 KiB"),
+        (Method::POST, "/v1/tokens", 16 << 10, "16 KiB"),
         (Method::POST, "/v1/indexes", 4 << 20, "4 MiB"),
         (Method::POST, "/multi_search", 4 << 20, "4 MiB"),
         (Method::PUT, "/v1/indexes/shop/documents/a", 4 << 20, "4 MiB"),

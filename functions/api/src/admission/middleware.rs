@@ -23,6 +23,8 @@ use super::{
 use crate::{http::problem::Problem, state::Api};
 
 const FRAME_BYTES: usize = 64 * 1024;
+/// Half of a share. A list that has no pages may be larger than a whole one, and must still be readable.
+const MOST_COUNTED_BYTES: usize = 16 * 1024 * 1024;
 
 /// Runs the rest of a route with a `Ticket` in the request's extensions.
 pub(crate) async fn admit(
@@ -57,7 +59,7 @@ fn keep_until_sent(ticket: Arc<Ticket>, response: Response, may_refuse: bool) ->
     match response.body().size_hint().exact().map(|length| length as usize) {
         Some(..=FREE_BYTES) => return response,
         Some(length) if may_refuse => {
-            if let Err(problem) = ticket.admit_memory(length) {
+            if let Err(problem) = ticket.admit_memory(length.min(MOST_COUNTED_BYTES)) {
                 return problem.in_place_of(response);
             }
         }

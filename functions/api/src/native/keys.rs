@@ -7,6 +7,7 @@ use penstock_wire::{Key, KeyId, Keys, NewKey, NewToken, Refusal, Scope, Token};
 
 use super::page::{self, PageQuery};
 use crate::{
+    admission::limits::FREE_BYTES,
     auth::{
         credential::{Credential, check_token_size, refuse_hidden_fields},
         token::Claims,
@@ -30,6 +31,8 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new(Method::DELETE, "/v1/keys/{id}", UnboundAdmin, revoke)
             .operation("revokeKey", "Revoke a key and its tokens"),
         Route::new(Method::POST, "/v1/tokens", Search, create_token)
+            // A public key opens this route, and must not be able to take the room for uploads.
+            .body_limit(FREE_BYTES)
             .operation("createToken", "Make a search token that sees part of an index")
             .body::<NewToken>(Required, || json!({"index": "sample", "filter_by": "price:<100"}))
             .errors(&[Refusal::NotFound]),
