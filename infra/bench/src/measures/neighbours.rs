@@ -17,7 +17,7 @@ use crate::{
     catalogue::Catalogue,
     queries::QueryKind,
     report::{Samples, Target, figure, median, quantile},
-    sides::{Collection, Direct, Penstock, SearchSide},
+    sides::{Collection, Direct, Penstock, SearchSide, Tenant},
     usage,
 };
 
@@ -104,10 +104,22 @@ impl Bench {
         let pid = penstock.process.pid();
         rlimit::prlimit(pid.try_into()?, Resource::AS, Some((MEMORY_CAP, MEMORY_CAP)), None)?;
         let (quiet, noisy) = (penstock.tenant(fields).await?, penstock.tenant(fields).await?);
-        let abuser = Abuser::new(noisy.collection(), Some(&penstock), catalogue);
-
         let restarts = Cell::new(0);
-        let mut loads = abuser.prepare_all(Abuse::ALL).await?;
+
+        // Within one tenant's share, the writers that wait for a lock would keep out all the others.
+        let abuser = |tenant: &Tenant| Abuser::new(tenant.collection(), Some(&penstock), catalogue);
+        let bulk_writer = abuser(&noisy);
+        let blocked = abuser(&penstock.tenant(fields).await?);
+        let other = abuser(&penstock.tenant(fields).await?);
+        let mut loads = Vec::new();
+        for abuse in Abuse::ALL {
+            let abuser = match abuse {
+                Abuse::BulkWriters => &bulk_writer,
+                Abuse::BlockedWriters => &blocked,
+                _ => &other,
+            };
+            loads.extend(abuser.prepare_all([abuse]).await?);
+        }
         loads.push(Box::pin(async {
             // First a crash, then an orderly restart. Each time it stays down for some seconds.
             for is_crash in [true, false] {
@@ -137,7 +149,7 @@ impl Bench {
         let (quiet, bulk) =
             (quiet.collection(), Collection { name: "bulk".into(), ..noisy.collection() });
         let mut lost = 0;
-        let accepted = abuser.bulk_accepted.take();
+        let accepted = bulk_writer.bulk_accepted.take();
         for (collection, ids) in [(&quiet, &seen.accepted_writes), (&bulk, &accepted)] {
             lost += collection.count_missing(ids).await?;
         }

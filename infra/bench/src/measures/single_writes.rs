@@ -20,7 +20,7 @@ impl Bench {
         let [mut direct, mut shared, mut unshared] = <[[Samples; 2]; 3]>::default();
         for _ in 0..self.rounds {
             add_rates(&mut direct, &Direct::start(fields).await?, [&new, &edited]).await?;
-            for (rates, flags) in [(&mut shared, &[][..]), (&mut unshared, &[NO_SHARING])] {
+            for (rates, flags) in [(&mut shared, &[][..]), (&mut unshared, &NO_SHARING)] {
                 let penstock = Penstock::start_with(flags).await?;
                 add_rates(rates, &penstock.tenant(fields).await?, [&new, &edited]).await?;
             }

@@ -13,7 +13,7 @@ pub use client::Collection;
 pub use direct::Direct;
 use futures_util::{StreamExt, TryStreamExt, stream};
 pub use meilisearch::Meilisearch;
-pub use penstock::{NO_SHARING, Penstock, TypesenseClient};
+pub use penstock::{NO_SHARING, Penstock, Tenant, TypesenseClient};
 use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 

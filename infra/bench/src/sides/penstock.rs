@@ -15,8 +15,9 @@ use tokio_postgres::NoTls;
 use super::{Collection, SearchSide, Side, client, json, text, wait_until_healthy};
 use crate::queries::Query;
 
-/// The flag that gives each request its own calls to PostgreSQL, as it has on Lambda.
-pub const NO_SHARING: &str = "--database-share-calls=false";
+/// The flags that give each request its own calls to PostgreSQL, as it has on Lambda, and a tenant 16
+/// connections for them.
+pub const NO_SHARING: [&str; 2] = ["--database-share-calls=false", "--database-pool-size=64"];
 
 pub struct Penstock {
     pub process: ChildGuard,
@@ -65,7 +66,7 @@ impl Penstock {
     /// Starts another API process on this database URL. Like a Lambda's, it has no worker, and its
     /// requests share no calls.
     pub async fn api_on(&self, database: &str) -> Result<(ChildGuard, String)> {
-        serve(database, &self.typesense, &["--role", "api", NO_SHARING]).await
+        serve(database, &self.typesense, &[["--role", "api"], NO_SHARING].concat()).await
     }
 
     /// Creates an organization with one index.
