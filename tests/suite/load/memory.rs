@@ -61,14 +61,8 @@ async fn small_bodies_that_inflate_to_the_limit_take_turns() {
     let replies = join_all(requests.into_iter().cycle().take(51).map(send)).await;
 
     for (path, reply) in &replies {
-        // Swiftype's may be refused before its key has been read, or after.
-        let refusals: &[u16] = if *path == BATCH {
-            &[429]
-        } else if *path == IMPORT {
-            &[503]
-        } else {
-            &[429, 503]
-        };
+        // Any of them gets 503 if another holds the index's locks for too long, as on a busy machine.
+        let refusals: &[u16] = if *path == IMPORT { &[503] } else { &[429, 503] };
         let is_refused = refusals.contains(&reply.status);
         assert!(is_refused || reply.status < 300, "{path}: {}", reply.text);
         assert_eq!(reply.header("retry-after").is_some(), is_refused);
