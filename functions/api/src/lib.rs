@@ -3,15 +3,19 @@
 //! A *dialect* is a family of routes with its own request, answer and error formats. `native`,
 //! `typesense` and `swiftype` only translate to and from the `auth`, `ingest` and `search`
 //! services, which know no dialect. `router` is the one module that lists the dialects.
-//! `admission` keeps each tenant within its share, and `server` listens where Lambda does not.
+//! `operator` serves the operator's tasks. `admission` keeps each tenant within its share, and
+//! `server` listens where Lambda does not.
 
+mod activity;
 mod admission;
 mod auth;
+mod cluster_watch;
 mod http;
 mod ingest;
 mod lookups;
 mod native;
 mod openapi;
+mod operator;
 mod prelude;
 mod router;
 mod routing;

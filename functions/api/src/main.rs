@@ -5,6 +5,7 @@ use std::{process::ExitCode, sync::Arc};
 use lambda_http::{Error, LambdaEvent, lambda_runtime, service_fn};
 use penstock_api::{Api, ApiSettings, Event, handle_event, router};
 use penstock_aws::FunctionSettings;
+use penstock_clusters::Clients;
 use penstock_runtime::metrics::Metrics;
 use penstock_store::Store;
 use penstock_typesense::Typesense;
@@ -15,6 +16,9 @@ struct Settings {
     function: FunctionSettings,
     #[command(flatten)]
     api: ApiSettings,
+    /// The secret that holds the operator's key, in place of PENSTOCK_OPERATOR_KEY
+    #[arg(long, env = "PENSTOCK_OPERATOR_SECRET_ID")]
+    operator_secret_id: Option<String>,
 }
 
 // An instance serves one invocation at a time, and more threads would only cost memory.
@@ -24,17 +28,21 @@ async fn main() -> ExitCode {
 }
 
 async fn run() -> Result<(), Error> {
-    let Settings { function, api } =
+    let Settings { function, api, operator_secret_id } =
         penstock_aws::configure(|settings: &Settings| &settings.function)?;
     let metrics = Arc::new(Metrics::default());
-    let router = router(Api::new(
+    let mut api = Api::new(
         Store::new(function.database_url()?, &function.database).await?,
-        Typesense::new(function.typesense_key()?, &function.typesense)?,
+        Clients::new(Typesense::new(function.typesense_key()?, &function.typesense)?),
         function.embeddings()?,
         Arc::new(function.queue()?),
         metrics.clone(),
         api,
-    ));
+    );
+    if let Some(id) = operator_secret_id {
+        api = api.with_operator_key(penstock_aws::stored_key(&id)?);
+    }
+    let router = router(Arc::new(api));
     lambda_runtime::run(service_fn(async |event: LambdaEvent<Event>| {
         let reply = handle_event(router.clone(), event.payload, event.context).await;
         function.publish_metrics(&metrics, None);

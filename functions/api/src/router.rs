@@ -24,8 +24,7 @@ use crate::{
 const DIALECTS: [&dyn Dialect; 4] = [&Native, &Typesense::Searches, &Typesense::Writes, &Swiftype];
 
 /// Builds the router for all of the API's routes.
-pub fn router(api: Api) -> Router {
-    let api = Arc::new(api);
+pub fn router(api: Arc<Api>) -> Router {
     let not_found =
         Router::new().fallback(typesense::path::unknown_route).layer(from_fn(cors::preflight));
     let dialects = DIALECTS.into_iter().map(|dialect| mount(dialect, &api));

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use clap::Args;
+use penstock_clusters::Clients;
 use penstock_embeddings::Embeddings;
-use penstock_runtime::{metrics::Metrics, wake::Wake};
+use penstock_runtime::{metrics::Metrics, secret::Secret, wake::Wake};
 use penstock_store::Store;
-use penstock_typesense::Typesense;
 use penstock_wire::OrganizationId;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use crate::{
+    activity::Activity,
     admission::limits::{LimitSettings, Limits},
     lookups::memory::Memory,
 };
@@ -21,8 +22,8 @@ use crate::{
 pub struct Api {
     /// The whole pool. A request uses its tenant's share, through its `Context`.
     pub(crate) store: Store,
-    /// Only searches call Typesense, so that writes succeed while it is down.
-    pub(crate) typesense: Typesense,
+    /// Only searches and checks of clusters call Typesense, so that writes succeed while it is down.
+    pub(crate) clients: Clients,
     /// Only searches call the embeddings provider. The worker embeds documents.
     pub(crate) embeddings: Embeddings,
     /// Tells the worker that there is new work, sooner than its schedule would.
@@ -31,19 +32,40 @@ pub struct Api {
     pub(crate) settings: ApiSettings,
     pub(crate) limits: Limits,
     pub(crate) memory: Memory,
+    pub(crate) activity: Arc<Activity>,
+    /// Without one, the operator's routes do not exist.
+    pub(crate) operator_key: Option<Secret>,
 }
 
 impl Api {
     pub fn new(
         store: Store,
-        typesense: Typesense,
+        clients: Clients,
         embeddings: Embeddings,
         wake: Arc<dyn Wake>,
         metrics: Arc<Metrics>,
         settings: ApiSettings,
     ) -> Self {
         let (limits, memory) = (Limits::new(&settings.limits, store.pool_size()), Memory::new());
-        Self { store, typesense, embeddings, wake, metrics, settings, limits, memory }
+        let given_key = settings.operator_key.clone().filter(|key| !key.expose_secret().is_empty());
+        let (operator_key, activity) = (given_key.map(Secret::new), Arc::default());
+        Self {
+            store,
+            clients,
+            embeddings,
+            wake,
+            metrics,
+            settings,
+            limits,
+            memory,
+            activity,
+            operator_key,
+        }
+    }
+
+    /// Opens the operator's routes with a key that is kept elsewhere than in the settings.
+    pub fn with_operator_key(self, key: Secret) -> Self {
+        Self { operator_key: Some(key), ..self }
     }
 
     /// The database, within a tenant's share of the connections for lookups. These wait for no
@@ -65,6 +87,10 @@ pub struct ApiSettings {
     /// The bearer token that opens /metrics. Without one, that route does not exist
     #[arg(long, env = "PENSTOCK_METRICS_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     pub metrics_token: Option<SecretString>,
+
+    /// The bearer token that opens /v1/operator. Without one, those routes do not exist
+    #[arg(long, env = "PENSTOCK_OPERATOR_KEY", hide_env_values = true, value_name = "KEY")]
+    pub operator_key: Option<SecretString>,
 
     /// How many of one organization's writes may wait for the worker, unless its plan says otherwise
     #[arg(long, env = "PENSTOCK_BACKLOG_CAP", default_value_t = 5_000_000, value_name = "N")]

@@ -2,7 +2,11 @@
 
 use std::time::Instant;
 
-use penstock_domain::collection::{Collection, Health};
+use penstock_clusters::Marking;
+use penstock_domain::{
+    cluster::Cluster,
+    collection::{Collection, Health},
+};
 use penstock_store::catalog::IndexRecord;
 use penstock_typesense::{Creation, Error as TypesenseError};
 
@@ -19,11 +23,13 @@ pub(crate) enum Prepared {
     NeedsRebuild(String),
 }
 
-/// Creates a collection if it is new, and adds the fields that it lacks.
+/// Reaches a collection's cluster, creates the collection if it is new, and adds the fields that it lacks.
 pub(crate) async fn prepare(turn: Turn<'_>, collection: &Collection) -> TurnResult<Prepared> {
     let (Turn { worker, lease, deadline }, target) = (turn, turn.target(collection));
+    turn.reach(collection).await?;
+    let typesense = turn.typesense(collection);
     let creation = match (collection.health, &collection.applied_schema) {
-        (Health::New, _) => worker.typesense.create_collection(target, deadline).await?,
+        (Health::New, _) => typesense.create_collection(target, deadline).await?,
         (Health::Ready, Some(_)) => Creation::Existed,
         _ => return Ok(Prepared::Ready),
     };
@@ -33,15 +39,15 @@ pub(crate) async fn prepare(turn: Turn<'_>, collection: &Collection) -> TurnResu
                 "a type has widened, or an object is new".to_owned(),
             ));
         }
-        match worker.typesense.add_missing_fields(target, deadline).await {
+        match typesense.add_missing_fields(target, deadline).await {
             Err(TypesenseError::BadRequest(reason)) => return Ok(Prepared::NeedsRebuild(reason)),
             outcome => outcome?,
         }
     }
     if collection.health == Health::New && collection.id == lease.index.live.id {
-        update_alias(worker, &lease.index, deadline).await?;
+        update_alias(worker, &lease.index, &collection.cluster, deadline).await?;
     }
-    let warnings = worker.typesense.lacking_options(target, deadline).await?;
+    let warnings = typesense.lacking_options(target, deadline).await?;
     worker.store.catalog.mark_collection_ready(lease, collection, &warnings).await?;
     Ok(Prepared::Ready)
 }
@@ -60,8 +66,10 @@ pub(crate) async fn prepare_live(turn: Turn<'_>) -> TurnResult<Prepared> {
 }
 
 /// Marks the live collection as lost, after a call has missed it, if a probe misses it too. A read
-/// can miss a collection that Typesense is still loading, but a write waits until it is loaded.
+/// can miss a collection that Typesense is still loading, but a write waits until it is loaded. And the
+/// Typesense that has missed it may not be its cluster at all.
 pub(crate) async fn confirm_loss(turn: Turn<'_>) -> TurnResult {
+    turn.worker.check(&turn.live().cluster, Marking::IfMissing).await?;
     match turn.probe(turn.live()).await {
         Err(TypesenseError::NotFound) => {
             tracing::error!("Typesense has lost the collection, so it will be rebuilt");
@@ -74,22 +82,26 @@ pub(crate) async fn confirm_loss(turn: Turn<'_>) -> TurnResult {
     }
 }
 
-/// Points an index's alias at the live collection of whichever index has that slug now, or removes it.
+/// Points an index's alias on one cluster at the live collection of whichever index has that slug now, or
+/// removes it if there is none there.
 ///
 /// A deleted index and its successor share the alias but not a lease. So after moving the alias,
 /// this checks that the right answer has not changed meanwhile.
 pub(crate) async fn update_alias(
     worker: &Worker,
     index: &IndexRecord,
+    cluster: &Cluster,
     deadline: Instant,
 ) -> TurnResult {
     let mut written = None;
     loop {
         let owner = worker.store.catalog.index_with_slug(index.organization, &index.slug).await?;
-        let live = owner.map(|owner| owner.live.id);
+        let is_there =
+            |live: &Collection| live.cluster.id == cluster.id && live.health != Health::Asleep;
+        let live = owner.map(|owner| owner.live).filter(is_there).map(|live| live.id);
         if written.replace(live) == Some(live) {
             return Ok(());
         }
-        worker.typesense.point_alias(&index.alias, live, deadline).await?;
+        worker.clients.of(cluster).point_alias(&index.alias, live, deadline).await?;
     }
 }

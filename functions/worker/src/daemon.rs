@@ -16,6 +16,7 @@ use crate::worker::{Work, Worker};
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// How soon it finds texts. Most are queued by this process, which wakes a loop itself.
 const TEXT_POLL_INTERVAL: Duration = Duration::from_secs(1);
+const SLEEP_POLL_INTERVAL: Duration = Duration::from_secs(3);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
 const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -26,14 +27,17 @@ impl Worker {
         let mut loops = JoinSet::new();
         for n in 1..=count {
             // Together, the loops of each kind look for work about once in their poll interval.
-            for (work, idle) in
-                [(Work::Indexes, POLL_INTERVAL * count), (Work::Texts, TEXT_POLL_INTERVAL * n * n)]
-            {
+            for (work, idle) in [
+                (Work::Indexes, POLL_INTERVAL * count),
+                (Work::AroundStalls, POLL_INTERVAL * count),
+                (Work::Texts, TEXT_POLL_INTERVAL * n * n),
+            ] {
                 let (worker, wake, stop) = (self.clone(), wake.clone(), stop.clone());
                 loops.spawn(async move { worker.take_turns(work, idle, &wake, &stop).await });
             }
         }
-        stop.run_until_cancelled(self.maintain_for_ever()).await;
+        let upkeep = async { tokio::join!(self.maintain_for_ever(), self.start_sleeps_for_ever()) };
+        stop.run_until_cancelled(upkeep).await;
         while loops.join_next().await.is_some() {}
     }
 
@@ -44,8 +48,11 @@ impl Worker {
         wake: &Notify,
         stop: &CancellationToken,
     ) {
+        // A spare loop that took a wake-up would keep it from a loop that can use it.
+        let never = Notify::new();
         let new_work = match work {
             Work::Indexes => wake,
+            Work::AroundStalls => &never,
             Work::Texts => &self.texts_queued,
         };
         while !stop.is_cancelled() {
@@ -70,6 +77,25 @@ impl Worker {
         loop {
             survive("the maintenance failed", self.maintain(Instant::now() + interval)).await;
             tokio::time::sleep(interval).await;
+        }
+    }
+
+    /// Looks for idle indexes between maintenances, if a plan's time is shorter than their interval.
+    async fn start_sleeps_for_ever(&self) {
+        let maintenance = &self.store.maintenance;
+        loop {
+            tokio::time::sleep(SLEEP_POLL_INTERVAL).await;
+            let start = async {
+                if maintenance
+                    .shortest_sleep_after()
+                    .await?
+                    .is_some_and(|time| time < MAINTENANCE_INTERVAL)
+                {
+                    maintenance.start_due_sleeps().await?;
+                }
+                Ok(())
+            };
+            survive("the maintenance failed", start).await;
         }
     }
 }

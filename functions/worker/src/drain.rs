@@ -10,11 +10,13 @@ use futures_util::{
     future::{FusedFuture, join_all},
 };
 use penstock_store::Result;
+use tokio_util::sync::CancellationToken;
 
 use crate::worker::{Work, Worker};
 
 /// How often the loops for indexes look for work again while texts are being embedded.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const STALL_POLL_INTERVAL: Duration = Duration::from_millis(400);
 
 /// What a drain has done.
 #[derive(Debug, Default, Clone, Copy)]
@@ -32,6 +34,26 @@ fn sum(one: Result<Drained>, other: Result<Drained>) -> Result<Drained> {
 impl Worker {
     /// Takes turns until nothing is due, starting none that could run past `deadline`.
     pub async fn drain(&self, deadline: Instant) -> Result<Drained> {
+        let done = CancellationToken::new();
+        let usual = self.drain_indexes_and_texts(deadline).inspect(|_| done.cancel());
+        let (usual, around_stalls) = tokio::join!(usual, self.drain_around_stalls(deadline, &done));
+        sum(usual, around_stalls)
+    }
+
+    /// Serves the other clusters whenever a turn has stalled, until the rest of the drain is `done`.
+    async fn drain_around_stalls(
+        &self,
+        deadline: Instant,
+        done: &CancellationToken,
+    ) -> Result<Drained> {
+        let mut turns = 0;
+        while done.run_until_cancelled(tokio::time::sleep(STALL_POLL_INTERVAL)).await.is_some() {
+            turns += self.drain_kind(Work::AroundStalls, deadline).await?.turns;
+        }
+        Ok(Drained { turns, more: false })
+    }
+
+    async fn drain_indexes_and_texts(&self, deadline: Instant) -> Result<Drained> {
         let start = |work| self.drain_kind(work, deadline).fuse();
         let (mut indexes, mut texts) = (pin!(start(Work::Indexes)), pin!(start(Work::Texts)));
         let (mut all, mut look_again) = (Ok(Drained::default()), false);

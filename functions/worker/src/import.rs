@@ -133,10 +133,10 @@ impl<'a> Import<'a> {
         let is_rejected =
             |id: &&DocumentId| matches!(self.report.verdicts.get(id), Some(Verdict::Rejected(_)));
         let rejected: Vec<_> = self.batch.documents.keys().filter(is_rejected).collect();
-        let (Turn { worker, deadline, .. }, target) =
-            (self.turn, self.turn.target(self.collection));
+        let (Turn { deadline, .. }, target) = (self.turn, self.turn.target(self.collection));
+        let typesense = self.turn.typesense(self.collection);
         for ids in Typesense::split_for_delete(&rejected) {
-            if let Err(error) = worker.typesense.delete(target, ids, deadline).await {
+            if let Err(error) = typesense.delete(target, ids, deadline).await {
                 self.report.verdicts.retain(|id, _| !ids.contains(id));
                 self.report.unanswered |= error.is_unanswered();
                 self.outage = Some(error);
@@ -181,14 +181,12 @@ impl<'a> Import<'a> {
 
     /// Makes one call, and gives a verdict to each document that Typesense answers for.
     async fn call(&mut self, request: &Request<'a, '_>) -> std::result::Result<(), TypesenseError> {
-        let (Turn { worker, deadline, .. }, target) =
-            (self.turn, self.turn.target(self.collection));
+        let (Turn { deadline, .. }, target) = (self.turn, self.turn.target(self.collection));
+        let typesense = self.turn.typesense(self.collection);
         let results = match request {
-            Request::Upsert(documents) => {
-                worker.typesense.upsert(target, documents, deadline).await?
-            }
+            Request::Upsert(documents) => typesense.upsert(target, documents, deadline).await?,
             Request::Delete(ids) => {
-                worker.typesense.delete(target, ids, deadline).await?;
+                typesense.delete(target, ids, deadline).await?;
                 vec![ImportResult::Stored; ids.len()]
             }
         };

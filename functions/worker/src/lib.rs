@@ -2,16 +2,19 @@
 //!
 //! Start reading at `turn.rs`. `drain.rs` and `daemon.rs` are the loops around turns.
 
+mod cluster_upkeep;
 mod collections;
 mod daemon;
 mod drain;
 mod embed;
 mod import;
 mod maintenance;
+mod reach;
 mod rules;
 mod runs;
 mod send;
 mod settings;
+mod stalls;
 mod turn;
 mod turn_context;
 mod vectors;

@@ -2,7 +2,11 @@
 
 use std::time::Instant;
 
-use penstock_domain::{collection::Collection, layout::Layout, rule::RuleKind};
+use penstock_domain::{
+    collection::{Collection, Health},
+    layout::Layout,
+    rule::RuleKind,
+};
 use penstock_store::catalog::{AppliedRule, RuleRecord};
 use penstock_typesense::Error as TypesenseError;
 
@@ -20,7 +24,7 @@ pub(crate) async fn apply_changes(turn: Turn<'_>, collection: &Collection) -> Tu
     if changes.is_empty() {
         return Ok(true);
     }
-    worker.typesense.prepare_for_rules(collection.id, deadline).await?;
+    turn.typesense(collection).prepare_for_rules(collection.id, deadline).await?;
     let (read, mut applied) = (changes.len(), Vec::new());
     for record in changes {
         applied.push(AppliedRule { refusal: apply(turn, collection, &record).await?, record });
@@ -38,7 +42,7 @@ async fn apply(
     collection: &Collection,
     record: &RuleRecord,
 ) -> TurnResult<Option<String>> {
-    let (typesense, RuleRecord { kind, id, .. }) = (&turn.worker.typesense, record);
+    let (typesense, RuleRecord { kind, id, .. }) = (turn.typesense(collection), record);
     let refusal = match &record.body {
         None => None,
         Some(rule) => {
@@ -66,7 +70,7 @@ pub(crate) async fn repair(turn: Turn<'_>) -> TurnResult<usize> {
         let (records, rules): (Vec<_>, Vec<_>) =
             of_kind.filter_map(|it| Some((it, it.body.as_ref()?))).unzip();
         let comparison =
-            worker.typesense.compare_rules(turn.target(live), kind, &rules, deadline).await?;
+            turn.typesense(live).compare_rules(turn.target(live), kind, &rules, deadline).await?;
         // A change that the collection has yet to be given is no fault.
         let found = comparison.differing.iter().map(|place| records[*place]);
         differing.extend(found.filter(|record| record.revision <= live.rules_revision));
@@ -75,7 +79,7 @@ pub(crate) async fn repair(turn: Turn<'_>) -> TurnResult<usize> {
             .iter()
             .take_while(|_| !predates_stored_rules(live) && !is_short_of_time(turn))
         {
-            worker.typesense.delete_rule_by_stored_id(live.id, (kind, id), deadline).await?;
+            turn.typesense(live).delete_rule_by_stored_id(live.id, (kind, id), deadline).await?;
             strays += 1;
         }
     }
@@ -86,12 +90,14 @@ pub(crate) async fn repair(turn: Turn<'_>) -> TurnResult<usize> {
 }
 
 /// Stores the rules that were set directly on the live collection, if it is from before Penstock kept
-/// any. A reindex would otherwise erase them.
+/// any. A reindex or a sleep would otherwise erase them.
 pub(crate) async fn adopt_from_live(turn: Turn<'_>) -> TurnResult {
-    if !predates_stored_rules(turn.live()) {
+    let is_in_typesense = !matches!(turn.live().health, Health::Lost | Health::Asleep);
+    if !predates_stored_rules(turn.live()) || !is_in_typesense {
         return Ok(());
     }
-    match turn.worker.typesense.read_rules(turn.live().id, turn.deadline).await {
+    turn.reach(turn.live()).await?;
+    match turn.typesense(turn.live()).read_rules(turn.live().id, turn.deadline).await {
         Err(TypesenseError::NotFound) => Ok(()),
         rules => Ok(turn.store().catalog.adopt_rules(turn.lease, &rules?).await?),
     }

@@ -19,6 +19,8 @@ use crate::{
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Destination {
     Live,
+    /// It is the live one, and is not in Typesense. Its documents are only checked against its schema.
+    Asleep,
     /// A reindex is building it.
     Building,
     /// It belongs to a dry run, so documents are only checked against its schema.
@@ -47,7 +49,7 @@ pub(crate) async fn send_batch(
         // They were accepted under another schema. The batch stays queued until Typesense has the fields.
         worker.store.catalog.change_schema(lease, collection.id, |it| it.take_in(&changes)).await?;
         import.report = BatchReport::default();
-    } else if destination == Destination::DryRun {
+    } else if let Destination::DryRun | Destination::Asleep = destination {
         import.pretend_to_send();
     } else {
         import.hold_for_rebuild(&mut contents);
@@ -60,7 +62,7 @@ pub(crate) async fn send_batch(
     if destination == Destination::Building {
         import.delete_rejected().await;
     }
-    if destination != Destination::Live {
+    if let Destination::Building | Destination::DryRun = destination {
         import.prefix_errors("in the reindex: ");
     }
 
@@ -86,7 +88,7 @@ pub(crate) async fn send_batch(
     if report.verdicts.values().any(|verdict| matches!(verdict, Verdict::Waiting(_))) {
         worker.texts_queued.notify_one();
     }
-    if destination == Destination::Live {
+    if let Destination::Live | Destination::Asleep = destination {
         worker.metrics.projected.add(settled.completed_writes);
         worker.metrics.failed.add(settled.failed_writes);
         tracing::info!(

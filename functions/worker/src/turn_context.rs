@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use penstock_domain::{collection::Collection, queue::BatchSize};
 use penstock_store::{Error as StoreError, Store, queue::Lease};
-use penstock_typesense::{Error as TypesenseError, Target};
+use penstock_typesense::{Error as TypesenseError, Target, Typesense};
 
 use crate::worker::Worker;
 
@@ -31,6 +31,8 @@ pub(crate) enum TurnEnd {
     NothingSent,
     /// The whole index backs off.
     Outage(TypesenseError),
+    /// The operator has paused its organization, or the cluster that it needs.
+    Paused,
     /// The index can do nothing until its rebuild goes on.
     AwaitingRebuild,
     /// The index is deleted, and cannot be removed while an alias leads searches to it.
@@ -47,6 +49,11 @@ pub(crate) enum TurnError {
     /// Whatever the turn had sent has been settled.
     #[error(transparent)]
     Typesense(#[from] TypesenseError),
+    /// The cluster has failed its check, so nothing was sent.
+    #[error(transparent)]
+    Unreachable(TypesenseError),
+    #[error("the operator has paused the cluster")]
+    Paused,
 }
 
 pub(crate) type TurnResult<T = ()> = std::result::Result<T, TurnError>;
@@ -60,6 +67,19 @@ impl<'a> Turn<'a> {
         &self.lease.index.live
     }
 
+    /// The client for the cluster that a collection is on.
+    pub fn typesense(self, collection: &Collection) -> Typesense {
+        self.worker.clients.of(&collection.cluster)
+    }
+
+    /// Fails unless a collection's cluster may be used. This comes before a turn's first call to it.
+    pub async fn reach(self, collection: &Collection) -> TurnResult {
+        match self.lease.paused_clusters.contains(&collection.cluster.id) {
+            true => Err(TurnError::Paused),
+            false => self.worker.reach(&collection.cluster).await,
+        }
+    }
+
     /// Names one of the index's collections to the Typesense client.
     pub fn target(self, collection: &Collection) -> Target<'_> {
         let Collection { id, schema, layout, .. } = collection;
@@ -68,7 +88,7 @@ impl<'a> Turn<'a> {
 
     /// Sends an empty import. Typesense answers it only once it can take writes to the collection.
     pub async fn probe(self, collection: &Collection) -> std::result::Result<(), TypesenseError> {
-        self.worker.typesense.probe(self.target(collection), self.deadline).await
+        self.typesense(collection).probe(self.target(collection), self.deadline).await
     }
 
     /// A probe after a call has failed, which may run past the deadline by a third of an import's time.

@@ -1,20 +1,25 @@
 //! The worker's connections and settings.
 
-use std::sync::{Arc, atomic::AtomicU64};
+use std::{
+    sync::{Arc, atomic::AtomicU64},
+    time::Instant,
+};
 
+use penstock_clusters::Clients;
 use penstock_embeddings::Embeddings;
 use penstock_runtime::metrics::Metrics;
 use penstock_store::Store;
-use penstock_typesense::Typesense;
 use tokio::sync::Notify;
 
-use crate::settings::WorkerSettings;
+use crate::{reach::Reachability, settings::WorkerSettings, stalls::Stalls};
 
 /// A worker. Any number may run against one database, and cloning one is cheap.
 #[derive(Clone)]
 pub struct Worker {
     pub(crate) store: Store,
-    pub(crate) typesense: Typesense,
+    pub(crate) clients: Clients,
+    pub(crate) reachability: Arc<Reachability>,
+    pub(crate) stalls: Arc<Stalls>,
     pub(crate) embeddings: Embeddings,
     /// Notified when a turn has queued texts to embed.
     pub(crate) texts_queued: Arc<Notify>,
@@ -26,32 +31,49 @@ pub struct Worker {
     pub(crate) claims: Arc<AtomicU64>,
 }
 
-/// The two kinds of turn. Each has loops of its own, so that an embeddings provider that hangs keeps
-/// no write from its turn.
+/// The kinds of turn. Each has loops of its own, so that an embeddings provider or a cluster that hangs
+/// keeps no other write from its turn.
 #[derive(Clone, Copy)]
 pub(crate) enum Work {
     Indexes,
+    /// Indexes too, but only while a turn has stalled, and only on the other clusters.
+    AroundStalls,
     Texts,
 }
 
 impl Worker {
     pub fn new(
         store: Store,
-        typesense: Typesense,
+        clients: Clients,
         embeddings: Embeddings,
         metrics: Arc<Metrics>,
         settings: WorkerSettings,
     ) -> Self {
         let host = std::env::var("AWS_LAMBDA_LOG_STREAM_NAME").or(std::env::var("HOSTNAME"));
         let name = format!("{}/{}", host.unwrap_or_default(), std::process::id()).into();
-        let (texts_queued, claims) = Default::default();
-        Self { store, typesense, embeddings, texts_queued, metrics, settings, name, claims }
+        let (texts_queued, claims, reachability, stalls) = Default::default();
+        Self {
+            store,
+            clients,
+            reachability,
+            stalls,
+            embeddings,
+            texts_queued,
+            metrics,
+            settings,
+            name,
+            claims,
+        }
     }
 
     /// Takes one turn of this kind. Returns false if nothing was due.
     pub(crate) async fn turn_at(&self, work: Work) -> penstock_store::Result<bool> {
         match work {
             Work::Indexes => self.turn().await,
+            Work::AroundStalls => match self.stalls.clusters(Instant::now()) {
+                stalled if stalled.is_empty() => Ok(false),
+                stalled => self.turn_avoiding(&stalled).await,
+            },
             Work::Texts => self.embed_turn().await,
         }
     }

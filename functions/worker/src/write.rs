@@ -1,6 +1,9 @@
 //! A turn that sends an index's pending writes and repairs to its live collection.
 
-use penstock_domain::queue::{BatchSize, Half};
+use penstock_domain::{
+    collection::Health,
+    queue::{BatchSize, Half},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -10,7 +13,9 @@ use crate::{
 };
 
 pub(crate) async fn send_writes(turn: Turn<'_>) -> TurnResult<TurnEnd> {
-    if let Prepared::NeedsRebuild(_) = collections::prepare_live(turn).await? {
+    if turn.live().health == Health::Asleep {
+        return send_one_batch(turn, None).await.map(|_| TurnEnd::NothingSent);
+    } else if let Prepared::NeedsRebuild(_) = collections::prepare_live(turn).await? {
         return Ok(TurnEnd::NothingSent);
     }
     let is_bulk_load = turn.lease.backlog > turn.slice_size() as i64;
@@ -58,5 +63,9 @@ async fn send_one_batch(turn: Turn<'_>, half: Option<Half>) -> TurnResult<Option
     if batch.tasks.is_empty() {
         return Ok(None);
     }
-    send::send_batch(turn, turn.live(), &batch, Destination::Live).await.map(Some)
+    let destination = match turn.live().health {
+        Health::Asleep => Destination::Asleep,
+        _ => Destination::Live,
+    };
+    send::send_batch(turn, turn.live(), &batch, destination).await.map(Some)
 }

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use axum::serve::ListenerExt;
 use clap::{Args, ValueEnum};
 use penstock_api::{Api, ApiSettings, store_for_worker};
+use penstock_clusters::Clients;
 use penstock_embeddings::{Embeddings, EmbeddingsSettings};
 use penstock_runtime::{log, metrics::Metrics, settings::LogSettings};
 use penstock_store::Store;
-use penstock_typesense::Typesense;
 use penstock_worker::{Worker, WorkerSettings};
 use tokio::{
     net::TcpListener,
@@ -60,18 +60,25 @@ pub(crate) struct Server {
 impl Serve {
     pub async fn run(self) -> Result<()> {
         log::init(self.server.log.log_level);
-        let typesense = self.typesense.open()?;
+        let clients = self.typesense.open()?;
         let store = self.database.open().await?;
-        match store.ping().await {
+        match store.clusters.all().await {
             // A database that is only down will come back. Until then, requests get a 503.
             Err(error @ penstock_store::Error::Unavailable(_)) => tracing::warn!(%error),
-            other => other?,
+            clusters => {
+                let needs_default =
+                    clusters?.iter().any(|it| it.cluster.address.is_none() && !it.is_removed);
+                ensure!(
+                    self.typesense.is_given() || !needs_default,
+                    "set TYPESENSE_URL and TYPESENSE_API_KEY"
+                );
+            }
         }
         let listener = match self.role {
             Role::Worker => None,
             _ => Some(self.server.bind().await?),
         };
-        self.server.run(store, typesense, listener, self.role).await
+        self.server.run(store, clients, listener, self.role).await
     }
 }
 
@@ -85,7 +92,7 @@ impl Server {
     pub async fn run(
         mut self,
         store: Store,
-        typesense: Typesense,
+        clients: Clients,
         listener: Option<TcpListener>,
         role: Role,
     ) -> Result<()> {
@@ -93,7 +100,7 @@ impl Server {
         let embeddings = Embeddings::new(&self.provider, None)?;
         let worker = Worker::new(
             if role == Role::Worker { store.clone() } else { store_for_worker(&store) },
-            typesense.clone(),
+            clients.clone(),
             embeddings.clone(),
             metrics.clone(),
             self.worker,
@@ -104,7 +111,10 @@ impl Server {
             self.api.limits.max_connections = connections;
             tracing::info!(address = %listener.local_addr()?, connections, "listening");
             let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-            let api = Api::new(store, typesense, embeddings, wake.clone(), metrics, self.api);
+            let api =
+                Arc::new(Api::new(store, clients, embeddings, wake.clone(), metrics, self.api));
+            let watch = stop.clone().run_until_cancelled_owned(api.clone().watch_clusters());
+            tasks.spawn(async move { watch.await.unwrap_or_default() });
             let router = penstock_api::router(api);
             tasks.spawn(penstock_api::serve(listener, router, connections as usize, stop.clone()));
         }

@@ -1,9 +1,10 @@
 //! The options that say how to reach PostgreSQL and Typesense.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
+use penstock_clusters::Clients;
 use penstock_runtime::{
-    secret::Secret,
+    secret::{Secret, SecretError},
     settings::{DatabaseSettings, TypesenseSettings},
 };
 use penstock_store::Store;
@@ -19,27 +20,33 @@ pub(crate) struct Database {
     pub settings: DatabaseSettings,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct TypesenseCluster {
     #[command(flatten)]
     settings: TypesenseSettings,
-    /// Typesense's admin key
+    /// That cluster's admin key
     #[arg(long, env = "TYPESENSE_API_KEY", hide_env_values = true, value_name = "KEY")]
-    typesense_api_key: SecretString,
+    typesense_api_key: Option<SecretString>,
 }
 
 impl Database {
-    pub fn url(&self) -> Secret {
-        Secret::new(self.database_url.clone())
-    }
-
     pub async fn open(&self) -> Result<Store> {
-        Ok(Store::new(self.url(), &self.settings).await?)
+        Ok(Store::new(Secret::new(self.database_url.clone()), &self.settings).await?)
     }
 }
 
 impl TypesenseCluster {
-    pub fn open(&self) -> Result<Typesense> {
-        Ok(Typesense::new(Secret::new(self.typesense_api_key.clone()), &self.settings)?)
+    pub fn is_given(&self) -> bool {
+        !self.settings.typesense_url.is_empty()
+    }
+
+    /// The clients for all clusters. Without these options, only the cluster `default` cannot be reached.
+    pub fn open(&self) -> Result<Clients> {
+        let key = match self.typesense_api_key.clone() {
+            Some(key) => Secret::new(key),
+            None if self.is_given() => bail!("TYPESENSE_URL needs its key: set TYPESENSE_API_KEY"),
+            None => Secret::new(SecretError("TYPESENSE_API_KEY is not set".to_owned())),
+        };
+        Ok(Clients::new(Typesense::new(key, &self.settings)?))
     }
 }

@@ -12,6 +12,7 @@ use std::{env, process::ExitCode};
 use clap::Arg;
 pub use error::Error;
 pub use queue::{WakeUp, WakeUpQueue};
+pub use secrets::stored_key;
 pub use settings::FunctionSettings;
 
 /// Reads a function's settings from its environment variables, and starts logging.

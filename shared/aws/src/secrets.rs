@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use penstock_runtime::{
     error_chain,
-    secret::{SecretError, Source},
+    secret::{Secret, SecretError, Source},
 };
 use secrecy::SecretString;
 use serde_json::Value;
@@ -24,6 +24,11 @@ pub(crate) struct StoredSecret {
     client: aws_sdk_secretsmanager::Client,
     id: String,
     format: Format,
+}
+
+/// A key in Secrets Manager. It is read on first use, with the credentials in the environment.
+pub fn stored_key(id: &str) -> Result<Secret, Error> {
+    Ok(Secret::new(StoredSecret::new(id, Format::ApiKey)?))
 }
 
 impl StoredSecret {

@@ -4,14 +4,14 @@ use clap::Args;
 use penstock_embeddings::{Embeddings, EmbeddingsSettings};
 use penstock_runtime::{
     metrics::{Backlog, Metrics},
-    secret::Secret,
+    secret::{Secret, SecretError},
     settings::{DatabaseSettings, LogSettings, TypesenseSettings},
 };
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::{
     Error, WakeUpQueue, database_url,
-    secrets::{Format, StoredSecret},
+    secrets::{Format, StoredSecret, stored_key},
 };
 
 #[derive(Args)]
@@ -74,8 +74,15 @@ impl FunctionSettings {
     }
 
     pub fn typesense_key(&self) -> Result<Secret, Error> {
-        api_key(&self.typesense_secret_id, &self.typesense_api_key)?
-            .ok_or(Error::MissingSetting("TYPESENSE_SECRET_ID or TYPESENSE_API_KEY"))
+        let missing = Error::MissingSetting("TYPESENSE_SECRET_ID or TYPESENSE_API_KEY");
+        match api_key(&self.typesense_secret_id, &self.typesense_api_key)? {
+            Some(key) => Ok(key),
+            // The cluster `default` may have been removed.
+            None if self.typesense.typesense_url.is_empty() => {
+                Ok(Secret::new(SecretError(missing.to_string())))
+            }
+            None => Err(missing),
+        }
     }
 
     pub fn embeddings(&self) -> Result<Embeddings, Error> {
@@ -97,7 +104,7 @@ impl FunctionSettings {
 
 fn api_key(id: &Option<String>, plain: &Option<SecretString>) -> Result<Option<Secret>, Error> {
     Ok(match id {
-        Some(id) => Some(Secret::new(StoredSecret::new(id, Format::ApiKey)?)),
+        Some(id) => Some(stored_key(id)?),
         None => plain.clone().map(Secret::new),
     })
 }

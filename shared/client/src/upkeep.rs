@@ -1,4 +1,4 @@
-//! Changing an index's schema, rebuilding it and auditing it. Each needs an admin key.
+//! Changing an index's schema, rebuilding it, auditing it, and its sleep. Each needs an admin key.
 
 use penstock_wire::{Audit, NewFields};
 use reqwest::Method;
@@ -35,6 +35,16 @@ impl Client {
     pub async fn force_audit(&self, index: &str) -> Result<Job> {
         let request = self.index_request(Method::POST, index, &["audit"])?;
         self.send(idempotent(request).json(&Audit { force: true })).await
+    }
+
+    /// Starts taking an index out of Typesense's memory. It goes on taking writes, and a search wakes it.
+    pub async fn sleep(&self, index: &str) -> Result<Job> {
+        self.send(idempotent(self.index_request(Method::POST, index, &["sleep"])?)).await
+    }
+
+    /// Starts waking an index, so that its next search need not wait.
+    pub async fn wake(&self, index: &str) -> Result<Job> {
+        self.send(idempotent(self.index_request(Method::POST, index, &["wake"])?)).await
     }
 
     /// Stops an audit, a sync's deletes, or a reindex that has not switched.

@@ -3,11 +3,12 @@
 use penstock_wire::CollectionId;
 use strum::{EnumString, IntoStaticStr};
 
-use crate::{layout::Layout, schema::Schema};
+use crate::{cluster::Cluster, layout::Layout, schema::Schema};
 
 #[derive(Debug, Clone)]
 pub struct Collection {
     pub id: CollectionId,
+    pub cluster: Cluster,
     pub schema: Schema,
     /// A number that rises with each change to the schema.
     pub revision: i32,
@@ -33,6 +34,8 @@ pub enum Health {
     Flawed,
     /// Typesense no longer has it. Searches fail and writes stay pending until it is rebuilt.
     Lost,
+    /// It has been dropped to save memory. Writes are only stored, and a search has it rebuilt.
+    Asleep,
 }
 
 impl Collection {

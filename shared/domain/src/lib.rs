@@ -2,6 +2,7 @@
 //! to the stored state, and what the worker does next.
 
 pub mod allowance;
+pub mod cluster;
 pub mod collection;
 pub mod connector;
 pub mod document;

@@ -56,7 +56,7 @@ pub struct PlannedWrite {
 pub enum Outcome {
     /// The receipt is pending until the worker has sent the document.
     Queued(WriteResult),
-    /// The write changes nothing, and Typesense already holds the stored state.
+    /// No search can miss the write: Typesense already holds the stored state, or the index is asleep.
     Complete(WriteResult),
     Failed {
         errors: Vec<WriteError>,
@@ -113,6 +113,17 @@ impl WritePlan {
         for write in &mut self.writes {
             if let Outcome::Complete(result) = write.outcome {
                 write.outcome = Outcome::Queued(result);
+            }
+        }
+    }
+
+    /// Completes the writes that change a document. This is for an index that is asleep, where no search
+    /// can miss them. One that is queued though it changes nothing has an earlier state to clear up.
+    pub fn complete_changes(&mut self) {
+        use WriteResult::{Created, Deleted, Updated};
+        for write in &mut self.writes {
+            if let Outcome::Queued(result @ (Created | Updated | Deleted)) = write.outcome {
+                write.outcome = Outcome::Complete(result);
             }
         }
     }

@@ -32,3 +32,10 @@ fn jittered(failures: i32, cap: Duration) -> Duration {
     let doubled = Duration::from_millis(250 << failures.clamp(1, 16));
     doubled.min(cap).mul_f64(rand::random_range(0.7..=1.0))
 }
+
+/// About how long an index with this many documents takes to wake, up to a minute. A search that finds
+/// it waking is told to come back after that long.
+pub fn time_to_wake(documents: i64) -> Duration {
+    const DOCUMENTS_A_SECOND: i64 = 4_000;
+    Duration::from_secs((documents / DOCUMENTS_A_SECOND).clamp(2, 60).unsigned_abs())
+}

@@ -2,8 +2,10 @@
 //!
 //! A caller makes a [`Task`], from a command line or from JSON, and [`Operator::run`] gives an
 //! [`Answer`]. Callers do their own authorization. To add a task, give it a variant of each and an
-//! arm in `run`. The worker function then takes it, and `infra/cli/src/operator` needs its flags.
+//! arm in `run`. The worker function then takes it. `infra/cli/src/operator` needs its flags, and
+//! `functions/api/src/operator` its path.
 
+mod clusters;
 mod error;
 mod orphans;
 mod run;
@@ -12,4 +14,4 @@ mod task;
 pub use error::Error;
 pub use orphans::Orphan;
 pub use run::Operator;
-pub use task::{Answer, Task};
+pub use task::{Answer, ClusterOptions, Task};

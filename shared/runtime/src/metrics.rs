@@ -34,6 +34,8 @@ pub struct Backlog {
     pub embedding_wait_seconds: f64,
     /// Indexes whose audit waits for approval, because it would remove too many documents.
     pub held_audits: i64,
+    /// Clusters at whose address the API or the worker finds another Typesense.
+    pub mismatched_clusters: i64,
     /// The age of the oldest transaction in PostgreSQL. While it is open, every write gets slower.
     pub oldest_transaction_seconds: f64,
 }
@@ -58,6 +60,7 @@ impl Metrics {
             figures.push(("OldestOutboxAge", "Seconds", backlog.oldest_seconds.into()));
             figures.push(("OldestEmbeddingWait", "Seconds", backlog.embedding_wait_seconds.into()));
             figures.push(("HeldAudits", "Count", backlog.held_audits.into()));
+            figures.push(("MismatchedClusters", "Count", backlog.mismatched_clusters.into()));
             figures.push((
                 "OldestTransaction",
                 "Seconds",
@@ -99,6 +102,12 @@ impl Metrics {
                 backlog.embedding_wait_seconds,
             ),
             ("held_audits", "gauge", "Indexes whose audit is held", backlog.held_audits as f64),
+            (
+                "mismatched_clusters",
+                "gauge",
+                "Clusters at whose address another Typesense answers",
+                backlog.mismatched_clusters as f64,
+            ),
             (
                 "oldest_transaction_seconds",
                 "gauge",

@@ -31,6 +31,14 @@ impl Source for SecretString {
     }
 }
 
+/// A secret that cannot be had, for the reason given.
+#[async_trait]
+impl Source for SecretError {
+    async fn fetch(&self) -> Result<SecretString, SecretError> {
+        Err(Self(self.0.clone()))
+    }
+}
+
 /// A cached secret. It is fetched on first use, every five minutes, and after `expire`.
 #[derive(Clone)]
 pub struct Secret {

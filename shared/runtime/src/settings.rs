@@ -22,10 +22,10 @@ pub struct DatabaseSettings {
     pub database_ca_bundle: Option<PathBuf>,
 }
 
-#[derive(Debug, Clone, Args)]
+#[derive(Debug, Clone, Default, Args)]
 pub struct TypesenseSettings {
-    /// One Typesense node, or several separated by commas
-    #[arg(long, env = "TYPESENSE_URL", value_delimiter = ',', required = true, value_name = "URL")]
+    /// The cluster `default`: one Typesense node, or several separated by commas
+    #[arg(long, env = "TYPESENSE_URL", value_delimiter = ',', value_name = "URL")]
     pub typesense_url: Vec<String>,
 
     /// A PEM file of certificate authorities to trust for Typesense, beside the public ones

@@ -44,6 +44,9 @@ pub enum Error {
     IdempotencyConflict,
     #[error("{0}")]
     Invalid(String),
+    /// An operator's task cannot be done in the state that a cluster or a move is in.
+    #[error("{0}")]
+    Conflict(String),
     #[error("{0}")]
     QuotaExceeded(String),
     #[error("{0}")]

@@ -4,6 +4,7 @@
 //! mode or RDS Proxy. Every transaction takes its locks in the order that docs/architecture.md gives.
 
 pub mod catalog;
+pub mod clusters;
 mod db;
 mod error;
 pub mod ingest;
@@ -24,6 +25,7 @@ use penstock_runtime::{limit::Share, secret::Secret, settings::DatabaseSettings}
 pub struct Store {
     pub tenancy: tenancy::Tenancy,
     pub catalog: catalog::Catalog,
+    pub clusters: clusters::Clusters,
     pub ingest: ingest::Ingest,
     pub queue: queue::Queue,
     pub runs: runs::Runs,
@@ -33,9 +35,12 @@ pub struct Store {
     shared: Shared,
 }
 
-/// The calls that requests share when they arrive together.
+/// What a store has in common with its clones, beside the pool.
 #[derive(Clone)]
 struct Shared {
+    /// A migration needs these, since the pool refuses a database that lacks one.
+    origin: Arc<(Secret, DatabaseSettings)>,
+    // The calls that requests share when they arrive together.
     lookups: Arc<tenancy::access::SharedLookups>,
     small_requests: Arc<ingest::small_request::SharedRequests>,
     job_polls: Arc<ingest::SharedPolls>,
@@ -44,9 +49,10 @@ struct Shared {
 impl Store {
     /// Reads the secret that holds the URL, but opens no connection until one is needed.
     pub async fn new(url: Secret, settings: &DatabaseSettings) -> Result<Self> {
-        let db = db::Database::new(url, settings).await?;
+        let db = db::Database::new(url.clone(), settings).await?;
         let is_sharing = settings.database_share_calls;
         let shared = Shared {
+            origin: Arc::new((url, settings.clone())),
             lookups: Arc::new(SharedCalls::new(is_sharing)),
             small_requests: Arc::new(SharedCalls::new(is_sharing)),
             job_polls: Arc::new(SharedCalls::new(is_sharing)),
@@ -65,11 +71,12 @@ impl Store {
     }
 
     fn on(db: db::Database, shared: Shared) -> Self {
-        let Shared { lookups, small_requests, job_polls } = shared.clone();
+        let Shared { lookups, small_requests, job_polls, .. } = shared.clone();
         let runs = runs::Runs { db: db.clone() };
         Self {
             tenancy: tenancy::Tenancy { db: db.clone(), lookups },
             catalog: catalog::Catalog { db: db.clone() },
+            clusters: clusters::Clusters { db: db.clone(), runs: runs.clone() },
             ingest: ingest::Ingest { db: db.clone(), small_requests, job_polls },
             queue: queue::Queue { db: db.clone() },
             vectors: vectors::Vectors { db: db.clone() },
@@ -84,6 +91,12 @@ impl Store {
     /// safe to run twice at once.
     pub async fn migrate(url: Secret, settings: &DatabaseSettings) -> Result<Vec<&'static str>> {
         db::migrate(url, settings).await
+    }
+
+    /// Like [`Self::migrate`], for this store's database.
+    pub async fn migrate_own(&self) -> Result<Vec<&'static str>> {
+        let (url, settings) = &*self.shared.origin;
+        db::migrate(url.clone(), settings).await
     }
 
     /// Succeeds if the database answers and has a schema that this code can use.

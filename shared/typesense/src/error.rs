@@ -32,6 +32,9 @@ pub enum Error {
     NotFound,
     #[error("Typesense has it already")]
     AlreadyExists,
+    /// The Typesense that has answered is not the cluster that the call was meant for.
+    #[error("{0}")]
+    Mismatch(String),
     #[error("{0}")]
     Settings(String),
 }

@@ -9,7 +9,12 @@ use std::{
 };
 
 use bytes::Bytes;
-use penstock_runtime::{lock, secret::Secret, settings::TypesenseSettings, tls};
+use penstock_runtime::{
+    lock,
+    secret::{Secret, SecretError},
+    settings::TypesenseSettings,
+    tls,
+};
 use reqwest::{Client, Method, StatusCode, Url, header::HeaderValue};
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
@@ -73,6 +78,7 @@ impl<'a> Call<'a> {
 }
 
 impl Typesense {
+    /// The client for the cluster that the settings name. If they name none, every call fails.
     pub fn new(key: Secret, settings: &TypesenseSettings) -> Result<Self> {
         let read = |text: &String| {
             let url = Url::parse(text.trim()).ok();
@@ -89,6 +95,34 @@ impl Typesense {
         Ok(Self { client, key, nodes, preferred, release_cache, answer_limit: None })
     }
 
+    /// A client for another cluster, whose URLs have been checked. It trusts the same authorities.
+    pub fn for_cluster(&self, urls: &[String], key: Secret) -> Self {
+        let nodes = urls.iter().filter_map(|url| Url::parse(url).ok()).collect();
+        let (client, (preferred, release_cache)) = (self.client.clone(), Default::default());
+        Self { client, key, nodes, preferred, release_cache, answer_limit: None }
+    }
+
+    /// The URLs of its nodes, without anything that might be a secret.
+    pub fn nodes(&self) -> Vec<String> {
+        let public =
+            |url: &Url| url.origin().ascii_serialization() + url.path().trim_end_matches('/');
+        self.nodes.iter().map(public).collect()
+    }
+
+    /// Fails with the reason if its key cannot be read. A call's error leaves that out, as tenants see it.
+    pub async fn check_key(&self) -> Result<(), SecretError> {
+        self.key.get().await.map(drop)
+    }
+
+    /// Whether a Typesense answers at this URL, healthy or not. No key is sent, since whoever has that
+    /// address now may be a stranger.
+    pub async fn answers_at(&self, url: &str, timeout: Duration) -> bool {
+        let health = async {
+            self.client.get(format!("{url}/health")).timeout(timeout).send().await?.json().await
+        };
+        health.await.is_ok_and(|health: Value| health["ok"].is_boolean())
+    }
+
     /// The same client, which gives up on an answer as soon as that passes the limit.
     pub fn within(&self, limit: AnswerLimit) -> Self {
         Self { answer_limit: Some(limit), ..self.clone() }
@@ -97,6 +131,9 @@ impl Typesense {
     /// Tries each node in turn. A write that may have been applied is not sent to another node,
     /// since the caller has to schedule a repair for it.
     pub(crate) async fn send(&self, call: Call<'_>, deadline: Instant) -> Result<Bytes> {
+        if self.nodes.is_empty() {
+            return Err(Error::Outage("this process has no TYPESENSE_URL".to_owned()));
+        }
         let first = self.preferred.load(Relaxed);
         let mut last = Error::Outage("there is no time left for the request".to_owned());
         for tried in 0..self.nodes.len() {

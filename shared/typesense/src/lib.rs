@@ -1,6 +1,7 @@
 //! Everything that Penstock knows about Typesense's HTTP API.
 
 mod answer_limit;
+mod cluster;
 mod collections;
 mod definition;
 mod equality;
@@ -15,6 +16,7 @@ mod rules;
 mod search;
 
 pub use answer_limit::AnswerLimit;
+pub use cluster::{SelfReport, is_mark};
 pub use collections::Creation;
 pub use error::{Error, Result};
 pub use http::Typesense;

@@ -27,6 +27,8 @@ pub enum Refusal {
     SyncUnderWay,
     SyncClosed,
     SyncHeld,
+    /// An operator's task cannot be done in the state that a cluster or a move is in.
+    Conflict,
     PayloadTooLarge,
     RateLimited,
     BacklogFull,
@@ -59,7 +61,8 @@ impl Refusal {
             | Self::NotCancellable
             | Self::SyncUnderWay
             | Self::SyncClosed
-            | Self::SyncHeld => 409,
+            | Self::SyncHeld
+            | Self::Conflict => 409,
             Self::PayloadTooLarge => 413,
             Self::RateLimited | Self::BacklogFull | Self::TooBusy => 429,
             Self::Internal => 500,

@@ -69,6 +69,8 @@ prefixed_id!(JobId, "job_");
 prefixed_id!(CollectionId, "col_");
 prefixed_id!(SyncId, "sync_");
 prefixed_id!(EngineId, "eng_");
+prefixed_id!(ClusterId, "clu_");
+prefixed_id!(MoveId, "move_");
 
 /// The id of a receipt: a job, and the position of a write in that job's request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

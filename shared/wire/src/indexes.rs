@@ -63,6 +63,15 @@ pub struct Index {
     pub version: i32,
     /// Whether it can be searched. It cannot while it is rebuilt because Typesense has lost it.
     pub available: bool,
+    /// Whether it has left Typesense's memory. It takes writes, and a search wakes it.
+    #[serde(default)]
+    pub asleep: bool,
+    /// Whether the operator has paused its writes. They are accepted, and wait.
+    #[serde(default)]
+    pub paused: bool,
+    /// Set while the API or the worker reaches another Typesense than the one that holds the index.
+    #[serde(default)]
+    pub cluster_error: Option<String>,
     /// Whether the last audit stopped because it would have removed over a fifth of the documents.
     #[serde(default)]
     pub audit_held: bool,

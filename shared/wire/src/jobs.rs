@@ -114,7 +114,8 @@ pub struct Job {
     pub job_id: JobId,
     pub index_id: IndexId,
     /// What it does: `upsert`, `patch`, `delete`, `replay`, `reindex`, `audit`, `sync`, `refresh`,
-    /// `delete_by_filter`, `update_by_filter` or `rule`, which applies a change to a synonym or a curation.
+    /// `delete_by_filter`, `update_by_filter`, `sleep`, `wake`, `move`, which takes the index to another
+    /// cluster, or `rule`, which applies a change to a synonym or a curation.
     pub kind: String,
     pub status: Status,
     pub counts: Counts,

@@ -92,6 +92,9 @@ pub struct Key {
     #[serde(default)]
     pub hidden_fields: Vec<String>,
     pub created_at: DateTime<Utc>,
+    /// When it, or a token that it made, was last used, to within a minute.
+    #[serde(default)]
+    pub last_used_at: Option<DateTime<Utc>>,
 }
 
 /// Reads an answer's scopes, leaving out those that only a newer server knows.

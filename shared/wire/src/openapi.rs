@@ -6,7 +6,10 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use crate::{
     fields::FieldType,
-    ids::{DocumentId, IndexId, JobId, KeyId, ReceiptId, Slug, SyncId},
+    ids::{
+        CollectionId, DocumentId, IndexId, JobId, KeyId, MoveId, OrganizationId, ReceiptId, Slug,
+        SyncId,
+    },
     limits,
 };
 
@@ -31,6 +34,9 @@ schemas! {
     IndexId => {"type": "string", "pattern": "^idx_[0-9a-f]{32}$"}
     JobId => {"type": "string", "pattern": "^job_[0-9a-f]{32}$"}
     KeyId => {"type": "string", "pattern": "^key_[0-9a-f]{32}$"}
+    OrganizationId => {"type": "string", "pattern": "^org_[0-9a-f]{32}$"}
+    CollectionId => {"type": "string", "pattern": "^col_[0-9a-f]{32}$"}
+    MoveId => {"type": "string", "pattern": "^move_[0-9a-f]{32}$"}
     SyncId => {"type": "string", "pattern": "^sync_[0-9a-f]{32}$"}
     ReceiptId => {"type": "string", "pattern": "^rcpt_[0-9a-f]{32}_[0-9]+$"}
     Slug => {"type": "string", "pattern": "^[a-z0-9][a-z0-9_-]{0,63}$"}

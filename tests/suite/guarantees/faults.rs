@@ -114,8 +114,13 @@ async fn writes_fail_over_to_the_node_that_is_up() {
         settings(&["--typesense-url", &format!("{dead},{},{}", lagging.url, world.proxy.url)]);
     let typesense = Typesense::new(secret(shared_typesense().api_key()), &nodes).unwrap();
     let embeddings = penstock_embeddings::Embeddings::new(&settings(&[]), None).unwrap();
-    let worker =
-        Worker::new(world.store.clone(), typesense, embeddings, Arc::default(), settings(&[]));
+    let worker = Worker::new(
+        world.store.clone(),
+        world.cluster_keys.clients(typesense),
+        embeddings,
+        Arc::default(),
+        settings(&[]),
+    );
     for id in ["a", "b"] {
         let job = world.api.upsert("shop", titled(id, "Title")).await;
         worker.turn().await.unwrap();

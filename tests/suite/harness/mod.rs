@@ -2,6 +2,7 @@
 //! test steps, in front of one real Typesense behind a proxy.
 
 mod caller;
+mod cluster_keys;
 mod process;
 mod proxy;
 mod python;
@@ -11,6 +12,7 @@ mod world;
 use std::time::{Duration, Instant};
 
 pub use caller::{Caller, Reply};
+pub use cluster_keys::ClusterKeys;
 pub use process::{Served, penstock};
 pub use proxy::{Call, Fault, Gate, Proxy};
 pub use python::{python, succeed};

@@ -18,8 +18,8 @@ use tokio::{net::TcpListener, sync::Notify};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
-    Caller, Proxy, Reply, connect, eventually, fresh_database, penstock, secret, set_clock,
-    settings, shared_typesense,
+    Caller, ClusterKeys, Proxy, Reply, connect, eventually, fresh_database, penstock, secret,
+    set_clock, settings, shared_typesense,
 };
 
 pub struct World {
@@ -34,6 +34,8 @@ pub struct World {
     pub worker: Worker,
     pub database_url: String,
     pub sql: tokio_postgres::Client,
+    /// The variables that its API, its worker and its commands find clusters' keys in.
+    pub cluster_keys: ClusterKeys,
     typesense_key: String,
     typesense_url: String,
     wake: Arc<Notify>,
@@ -87,7 +89,9 @@ impl World {
         let proxy = Proxy::start(engine.url()).await;
         let store = Store::new(secret(&database_url), &settings(&[])).await.unwrap();
         let nodes = settings(&["--typesense-url", &proxy.url]);
-        let typesense = Typesense::new(secret(engine.api_key()), &nodes).unwrap();
+        let cluster_keys = ClusterKeys::default();
+        let clients =
+            cluster_keys.clients(Typesense::new(secret(engine.api_key()), &nodes).unwrap());
         let (wake, metrics) = (Arc::new(Notify::new()), Arc::new(Metrics::default()));
 
         // A busy test machine must not turn a slow import into a timeout.
@@ -98,23 +102,27 @@ impl World {
         let embeddings = Embeddings::new(&settings(setup.embeddings_flags), None).unwrap();
         let worker = Worker::new(
             store.clone(),
-            typesense.clone(),
+            clients.clone(),
             embeddings.clone(),
             metrics.clone(),
             settings(&flags),
         );
         // Nor may it cut a search off, or make one give up on the database.
         let mut flags = setup.api_flags.to_vec();
-        for flag in
-            ["--search-cutoff", "--max-search-cutoff", "--lookup-timeout", "--request-timeout"]
-        {
+        for flag in [
+            "--search-cutoff",
+            "--max-search-cutoff",
+            "--lookup-timeout",
+            "--request-timeout",
+            "--wake-wait",
+        ] {
             if !flags.contains(&flag) {
                 flags.extend([flag, "60"]);
             }
         }
         let api =
-            Api::new(store.clone(), typesense, embeddings, wake.clone(), metrics, settings(&flags));
-        let router = penstock_api::router(api);
+            Api::new(store.clone(), clients, embeddings, wake.clone(), metrics, settings(&flags));
+        let router = penstock_api::router(Arc::new(api));
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
@@ -125,7 +133,7 @@ impl World {
             CancellationToken::new(),
         ));
 
-        let organization = store.tenancy.create_organization("first", None).await.unwrap();
+        let organization = store.tenancy.create_organization("first", None, None).await.unwrap();
         Self {
             api: Caller::new(&url, &organization.admin_key),
             organization: organization.id,
@@ -135,6 +143,7 @@ impl World {
             router,
             worker,
             database_url,
+            cluster_keys,
             typesense_key: engine.api_key().to_owned(),
             typesense_url: engine.url(),
             wake,
@@ -145,7 +154,7 @@ impl World {
     /// The admin of a new organization.
     pub async fn another_tenant(&self) -> Caller {
         self.api.with_key(
-            &self.store.tenancy.create_organization("other", None).await.unwrap().admin_key,
+            &self.store.tenancy.create_organization("other", None, None).await.unwrap().admin_key,
         )
     }
 
@@ -272,6 +281,7 @@ impl World {
             ("PENSTOCK_URL", &self.api.url),
             ("PENSTOCK_API_KEY", &self.api.key),
         ]);
+        command.envs(self.cluster_keys.all());
         command
     }
 

@@ -42,13 +42,13 @@ async fn healthy_connections_are_left_once_the_secret_is_read_with_a_new_address
     let source = Editable::new(&old);
     let secret = Secret::new(source.clone());
     let store = Store::new(secret.clone(), &settings(&[])).await.unwrap();
-    store.tenancy.create_organization("before", None).await.unwrap();
+    store.tenancy.create_organization("before", None, None).await.unwrap();
 
     for (url, name) in [(&*new, "after"), ("not a URL", "despite a bad edit")] {
         source.set(url);
         // As five minutes do.
         secret.expire().await;
-        store.tenancy.create_organization(name, None).await.unwrap();
+        store.tenancy.create_organization(name, None, None).await.unwrap();
     }
     assert_eq!(organizations(&old).await, ["before"]);
     assert_eq!(organizations(&new).await, ["after", "despite a bad edit"]);

@@ -93,7 +93,7 @@ async fn a_claim_reads_no_more_among_10_000_due_indexes_than_among_1_000() {
                 let lease = world
                     .store
                     .queue
-                    .claim("test", Duration::from_secs(600), FirstChoice::AwaitedWork)
+                    .claim("test", Duration::from_secs(600), FirstChoice::AwaitedWork, &[])
                     .await;
                 assert!(lease.unwrap().is_some());
             }

@@ -41,6 +41,8 @@ const GUARDED: &[(&str, &str, &str, Stranger)] = &[
     ("PATCH /v1/indexes/{index}", "admin", r#"{"fields": []}"#, NotFound),
     ("POST /v1/indexes/{index}/reindex", "admin", "", NotFound),
     ("POST /v1/indexes/{index}/audit", "admin", "", NotFound),
+    ("POST /v1/indexes/{index}/sleep", "admin", "", NotFound),
+    ("POST /v1/indexes/{index}/wake", "admin", "", NotFound),
     ("POST /v1/indexes/{index}/documents:batch", "ingest", DOCUMENTS, NotFound),
     ("POST /v1/indexes/{index}/documents:batchUpdate", "ingest", DOCUMENTS, NotFound),
     ("POST /v1/indexes/{index}/documents:batchDelete", "ingest", r#"{"ids": ["x"]}"#, NotFound),
@@ -101,9 +103,10 @@ const GUARDED: &[(&str, &str, &str, Stranger)] = &[
 fn every_route_has_a_row() {
     let rows: BTreeSet<_> = GUARDED.iter().map(|row| row.0).chain(OPEN.iter().copied()).collect();
     let mut routes = penstock_api::route_list();
-    // Swiftype's routes have a table of their own, and so have most of Typesense's.
+    // Swiftype's routes have a table of their own, and so have the operator's and most of Typesense's.
     let of_typesense = crate::typesense::access::routes();
     routes.retain(|route| !route.contains(" /api/v1/") && !of_typesense.contains(route));
+    routes.retain(|route| !route.contains(" /v1/operator/"));
     assert_eq!(rows, routes.iter().map(String::as_str).collect());
 }
 

@@ -1,14 +1,20 @@
 //! The limits that the requests of one process share. docs/load.md has the same table.
 
-use std::time::Duration;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use clap::{Args, value_parser};
 use penstock_runtime::{
     limit::{Limit, Terms},
+    lock,
     settings::seconds,
 };
 use penstock_store::Store;
 use penstock_typesense::Cutoff;
+use penstock_wire::ClusterId;
 
 const MIB: usize = 1024 * 1024;
 
@@ -66,6 +72,11 @@ pub struct LimitSettings {
     #[arg(long, env = "PENSTOCK_LOOKUP_TIMEOUT", default_value = "0.8", value_name = "SECONDS")]
     #[arg(value_parser = seconds)]
     pub lookup_timeout: Duration,
+
+    /// How long a search waits for an index to wake, before it is answered with a 503
+    #[arg(long, env = "PENSTOCK_WAKE_WAIT", default_value = "5", value_name = "SECONDS")]
+    #[arg(value_parser = seconds)]
+    pub wake_wait: Duration,
 }
 
 impl LimitSettings {
@@ -88,7 +99,7 @@ pub(crate) struct Limits {
     /// Exports and writes by filter, which hold a batch of stored documents for as long as they last.
     pub scans: Limit,
     /// Calls to Typesense.
-    pub searches: Limit,
+    pub searches: LimitForEachCluster,
     /// Connections to PostgreSQL for checking keys, and for what else a search reads.
     pub lookup_connections: Limit,
     /// Connections for all other work, which may wait for locks. They are only part of the pool.
@@ -101,6 +112,21 @@ pub(crate) struct Limits {
     /// Bytes that other requests' small bodies take once they are parsed, and of their answers.
     pub request_memory: Limit,
     pub temporary_files: Limit,
+}
+
+/// A limit that each cluster has to itself, so that one which hangs fills only its own.
+pub(crate) struct LimitForEachCluster {
+    terms: Terms,
+    limits: Mutex<HashMap<ClusterId, Arc<Limit>>>,
+}
+
+impl LimitForEachCluster {
+    pub fn of(&self, cluster: ClusterId) -> Arc<Limit> {
+        lock(&self.limits)
+            .entry(cluster)
+            .or_insert_with(|| Arc::new(Limit::new(self.terms)))
+            .clone()
+    }
 }
 
 impl Limits {
@@ -116,7 +142,15 @@ impl Limits {
             bulk_writes: limit("bulk writes", 2 * bulk_writes, bulk_writes, WRITE_WAIT),
             bulk_answers: limit("bulk writes", 24 * bulk_writes, 6 * bulk_writes, WRITE_WAIT),
             scans: limit("exports and writes by filter", 16, 4, WRITE_WAIT),
-            searches: limit("searches", 8 * searches, searches, SEARCH_WAIT),
+            searches: LimitForEachCluster {
+                terms: Terms {
+                    what: "searches",
+                    total: 8 * searches,
+                    share: searches,
+                    wait: SEARCH_WAIT,
+                },
+                limits: Mutex::default(),
+            },
             lookup_connections: limit("lookups", pool_size, quarter, WRITE_WAIT),
             request_connections: limit("database connections", half, quarter, WRITE_WAIT),
             requests: limit("requests", clients, clients / 2, NO_WAIT),

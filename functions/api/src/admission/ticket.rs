@@ -3,13 +3,14 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use axum::http::Extensions;
+use penstock_domain::cluster::Cluster;
 use penstock_runtime::{
     limit::{Limit, Reservation, Share},
     lock,
 };
 use penstock_store::Store;
 use penstock_typesense::{AnswerLimit, Typesense};
-use penstock_wire::{OrganizationId, limits};
+use penstock_wire::{ClusterId, OrganizationId, limits};
 
 use super::{deadline::Deadline, limits::FREE_BYTES};
 use crate::{
@@ -96,10 +97,10 @@ impl Ticket {
         self.api.store.within(self.share(&self.api.limits.request_connections))
     }
 
-    /// Typesense, within the tenant's share of the memory for answers.
-    pub fn typesense(&self) -> Typesense {
+    /// A cluster, within the tenant's share of the memory for answers.
+    pub fn typesense(&self, cluster: &Cluster) -> Typesense {
         let (free_bytes, memory) = (FREE_BYTES, self.share(self.memory()));
-        self.api.typesense.within(AnswerLimit {
+        self.api.clients.of(cluster).within(AnswerLimit {
             free_bytes,
             most_bytes: TYPESENSE_ANSWER_BYTES,
             memory,
@@ -156,9 +157,9 @@ impl Ticket {
         Ok(())
     }
 
-    /// Waits for a turn at Typesense. The caller keeps it until its searches have ended there.
-    pub async fn admit_searches(&self) -> Result<Reservation> {
-        Ok(self.share(&self.api.limits.searches).reserve(1).await?)
+    /// Waits for a turn at a cluster. The caller keeps it until its searches have ended there.
+    pub async fn admit_searches(&self, cluster: ClusterId) -> Result<Reservation> {
+        Ok(self.share(&self.api.limits.searches.of(cluster)).reserve(1).await?)
     }
 
     /// Counts bytes that are about to be written to a temporary file.

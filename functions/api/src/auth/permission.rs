@@ -19,13 +19,15 @@ pub(crate) enum Permission {
     Admin,
     /// The route concerns the whole organization, so it needs an admin key that has no binding.
     UnboundAdmin,
+    /// The route takes the operator's key, and no organization's.
+    Operator,
 }
 
 impl Permission {
-    /// The scope that the caller's key must have, or `None` for a public route.
+    /// The scope that the caller's key must have, or `None` if the route takes no API key.
     pub fn scope(self) -> Option<Scope> {
         match self {
-            Self::Public => None,
+            Self::Public | Self::Operator => None,
             Self::Search => Some(Scope::Search),
             Self::Ingest => Some(Scope::Ingest),
             Self::Admin | Self::UnboundAdmin => Some(Scope::Admin),

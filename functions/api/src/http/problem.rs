@@ -159,6 +159,7 @@ impl From<penstock_store::Error> for Problem {
                 return problem.with("wouldDelete", would_delete).with("documents", documents);
             }
             Invalid(_) => Refusal::InvalidRequest,
+            Conflict(_) => Refusal::Conflict,
             QuotaExceeded(_) => Refusal::QuotaExceeded,
             BacklogFull(_) => return Self::new(Refusal::BacklogFull, error).retry_after(5),
             TooMuchToPatch(_) => Refusal::PayloadTooLarge,
@@ -189,6 +190,7 @@ impl From<penstock_typesense::Error> for Problem {
             CutOff => Self::new(Refusal::SearchTimedOut, error),
             AnswerTooLarge => Self::answer_too_large(SEARCH_SIZE_ADVICE),
             Busy(busy) => busy.into(),
+            Mismatch(reason) => Self::unavailable(reason),
             error => {
                 tracing::warn!(%error, "a search failed");
                 Self::unavailable("search is unavailable; writes are still accepted")

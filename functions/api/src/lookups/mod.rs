@@ -111,6 +111,12 @@ impl Lookups {
         self.ask(query, |memory| memory.indexes.get(&key).map(ready).map(Some)).await
     }
 
+    /// An index as it is now, for a search that waits for it to change. It has no fallback.
+    pub async fn reread(&self, index: &IndexRecord) -> Result<IndexRecord> {
+        let (id, store) = (index.id, self.api.store_for_lookups(Some(index.organization)));
+        self.ask(async move { store.catalog.index_record(id).await }, |_| None).await
+    }
+
     pub async fn engine(&self, organization: OrganizationId, name: EngineRef) -> Result<Engine> {
         let ((api, store, asked), key) = (self.prepare(Some(organization)), (organization, name));
         let own_key = key.clone();
@@ -215,9 +221,10 @@ fn note_index(
     }
 }
 
-/// An index with no collection yet is not remembered. It would go on having no hits after it was filled.
+/// An index with no collection in Typesense is not remembered. It would go on having no hits after it was
+/// filled, or seem asleep after it had woken.
 fn has_collection(index: &IndexRecord) -> bool {
-    index.live.health != Health::New
+    !matches!(index.live.health, Health::New | Health::Asleep)
 }
 
 /// About how many bytes an index's record takes.

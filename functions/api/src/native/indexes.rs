@@ -1,4 +1,4 @@
-//! Creating, reading, extending, rebuilding, auditing and deleting indexes.
+//! Creating, reading, extending, rebuilding, auditing and deleting indexes, and their sleep.
 
 use penstock_domain::schema::alteration::Alteration;
 use penstock_store::runs::Urgency;
@@ -36,6 +36,12 @@ pub(super) fn routes() -> Vec<Route> {
             .operation("audit", "Compare Typesense with PostgreSQL")
             .note("Repairs what differs, unless that would remove over a fifth of the documents.")
             .body::<Audit>(Optional, || json!({"force": false})),
+        Route::new(Method::POST, "/v1/indexes/{index}/sleep", Admin, sleep)
+            .operation("sleepIndex", "Take an index out of Typesense's memory")
+            .note("It goes on taking writes, and the next search wakes it."),
+        Route::new(Method::POST, "/v1/indexes/{index}/wake", Admin, wake)
+            .operation("wakeIndex", "Wake an index ahead of its next search")
+            .errors(&[Refusal::ReindexRunning]),
     ]
 }
 
@@ -98,5 +104,17 @@ async fn audit(base: BaseUrl, request: WriteRequest) -> Result<JobAccepted> {
     let WriteRequest { cx, index, body, .. } = &request;
     let options = body.parse()?;
     let start = cx.store.runs.start_audit(index, request.idempotency()?, options, Urgency::Awaited);
+    Ok(job_started(&base, ingest::indexes::start_job(cx, start).await?))
+}
+
+async fn sleep(base: BaseUrl, request: WriteRequest) -> Result<JobAccepted> {
+    let WriteRequest { cx, index, .. } = &request;
+    let start = cx.store.runs.start_sleep(index, request.idempotency()?, Urgency::Awaited);
+    Ok(job_started(&base, ingest::indexes::start_job(cx, start).await?))
+}
+
+async fn wake(base: BaseUrl, request: WriteRequest) -> Result<JobAccepted> {
+    let WriteRequest { cx, index, .. } = &request;
+    let start = cx.store.runs.start_wake(index, request.idempotency()?);
     Ok(job_started(&base, ingest::indexes::start_job(cx, start).await?))
 }

@@ -43,6 +43,7 @@ impl Dialect for Native {
             ("Connectors", connectors::routes()),
             ("Keys", keys::routes()),
             ("Monitoring", monitoring::routes()),
+            ("Operator", crate::operator::routes()),
             ("Console", console::routes()),
         ];
         let tag_all = |(tag, routes): (_, Vec<Route>)| routes.into_iter().map(move |r| r.tag(tag));

@@ -117,7 +117,7 @@ impl Components {
 
         let mut described = json!(operation);
         let schemes =
-            dialect.security_schemes.keys().filter(|_| route.permission.scope().is_some());
+            dialect.security_schemes.keys().filter(|_| route.permission != Permission::Public);
         described["security"] = schemes.map(|scheme| json!({scheme: []})).collect();
         if let Some(body) = route.body {
             described["requestBody"] = self.request_body(body);
@@ -168,6 +168,9 @@ impl Components {
 
 fn permission_note(permission: Permission) -> Option<String> {
     let binding = match permission {
+        Permission::Operator => {
+            return Some("Needs `PENSTOCK_OPERATOR_KEY`, and is absent without it.".to_owned());
+        }
         Permission::UnboundAdmin => ", on a key that is not bound to an index",
         _ => "",
     };
@@ -188,7 +191,9 @@ fn error_codes(route: &Route, operation: &Operation) -> BTreeMap<u16, Vec<&'stat
     let mut parameters = operation.parameters.iter().filter_map(|parameter| parameter.as_item());
     let is_idempotent = parameters.any(|p| p.parameter_data_ref().name == "Idempotency-Key");
     let mut implied = Vec::new();
-    if route.permission != Permission::Public {
+    if route.permission == Permission::Operator {
+        implied.extend([InvalidRequest, Unauthorized, NotFound, Conflict, Unavailable]);
+    } else if route.permission != Permission::Public {
         implied.extend([
             InvalidRequest,
             Unauthorized,
@@ -199,7 +204,7 @@ fn error_codes(route: &Route, operation: &Operation) -> BTreeMap<u16, Vec<&'stat
         ]);
     }
     implied.extend(route.demand.is_search.then_some(SearchTimedOut));
-    implied.extend(route.path.contains('{').then_some(NotFound));
+    implied.extend((route.path.contains('{') && !implied.contains(&NotFound)).then_some(NotFound));
     implied.extend(route.body.map(|_| PayloadTooLarge));
     implied.extend(is_idempotent.then_some(IdempotencyConflict));
     let mut codes = BTreeMap::<_, Vec<_>>::new();

@@ -9,9 +9,10 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use penstock_domain::name::IndexName;
+use penstock_domain::{key, name::IndexName};
 use penstock_store::tenancy::{Access, IndexLookup, Rate};
 use penstock_wire::Refusal;
+use secrecy::ExposeSecret;
 
 use super::dialect::Dialect;
 use crate::{
@@ -58,6 +59,40 @@ pub(super) async fn authorize(
     (response_headers, response).into_response()
 }
 
+/// Runs the handler if the request has the operator's key.
+pub(super) async fn authorize_operator(
+    State(guard): State<Guard>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (parts, mut body) = request.into_parts();
+    match check_operator(guard, &parts, &mut body).await {
+        Ok(()) => next.run(Request::from_parts(parts, body)).await,
+        Err(problem) => {
+            body::discard(body);
+            problem.into_response()
+        }
+    }
+}
+
+async fn check_operator(
+    Guard { api, dialect, .. }: Guard,
+    parts: &Parts,
+    body: &mut Body,
+) -> Result<()> {
+    let sent = dialect.find_key(parts, body).await?;
+    let expected = api.operator_key.as_ref().ok_or_else(|| Problem::not_found("route"))?;
+    let expected = expected.get().await.map_err(|error| {
+        tracing::error!(%error, "cannot read the operator's key");
+        Problem::unavailable("the operator's key cannot be read")
+    })?;
+    // The time taken to compare two hashes says nothing about the key.
+    match !sent.is_empty() && key::hash(&sent) == key::hash(expected.expose_secret().trim()) {
+        true => Ok(()),
+        false => Err(Problem::new(Refusal::Unauthorized, "this route takes the operator's key")),
+    }
+}
+
 /// Checks the key, its origins, its rate limit, its scopes, its tenant's share of requests and its
 /// binding, in that order. The headers for CORS and the rate limit go in `response_headers`, whether
 /// or not the checks pass.
@@ -85,6 +120,7 @@ async fn check(
     let lookups = Lookups::new(api.clone(), ticket.demand);
     let Authenticated { access, credential } =
         credential::authenticate(&lookups, &secret, lookup).await?;
+    api.note_use(&access);
     let Access { caller, rate, index, index_is_ready, allowed_origins, .. } = access;
     tracing::Span::current().record("organization_id", caller.organization.to_string());
     if !cors::is_allowed(origin.as_ref(), allowed_origins.as_deref()) {

@@ -25,8 +25,9 @@ use crate::{
 /// Mounts a dialect's routes. A request passes the CORS preflight, admission, the guard and the check
 /// of its inputs, in that order. Every error comes back in the dialect's format.
 pub(crate) fn mount(dialect: &'static dyn Dialect, api: &Arc<Api>) -> Router<Arc<Api>> {
-    let mut router = Router::new();
-    for route in dialect.routes() {
+    let (mut router, mut routes) = (Router::new(), dialect.routes());
+    routes.retain(|route| route.permission != Permission::Operator || api.operator_key.is_some());
+    for route in routes {
         let declared = DeclaredInputs::of(&route);
         let mut handler = route.handler;
         if route.permission != Permission::Public {
@@ -36,7 +37,12 @@ pub(crate) fn mount(dialect: &'static dyn Dialect, api: &Arc<Api>) -> Router<Arc
             }
             let (permission, action) = (route.permission, route.action.map(Arc::from));
             let guard = Guard { api: api.clone(), dialect, permission, action };
-            handler = handler.route_layer(from_fn_with_state(guard, guard::authorize));
+            handler = match permission {
+                Permission::Operator => {
+                    handler.route_layer(from_fn_with_state(guard, guard::authorize_operator))
+                }
+                _ => handler.route_layer(from_fn_with_state(guard, guard::authorize)),
+            };
         }
         let admit = from_fn_with_state((api.clone(), route.demand), admission::middleware::admit);
         router = router.route(&route.path, handler.route_layer(admit));

@@ -119,7 +119,16 @@ impl Route {
 
     /// Declares that the route takes a JSON body with the schema of `T`.
     pub fn body<T: JsonSchema>(self, kind: BodyKind, example: fn() -> Value) -> Self {
-        let schema = SchemaGenerator::subschema_for::<T>;
+        self.body_with(kind, SchemaGenerator::subschema_for::<T>, example)
+    }
+
+    /// The same, for a schema that is no type's own.
+    pub fn body_with(
+        self,
+        kind: BodyKind,
+        schema: fn(&mut SchemaGenerator) -> Schema,
+        example: fn() -> Value,
+    ) -> Self {
         let route = Self { body: Some(RequestBody { kind, schema, example }), ..self };
         if kind == BodyKind::JsonOrLines { route.body_limit(limits::INFLATED_BYTES) } else { route }
     }

@@ -1,5 +1,6 @@
 //! What a search does when Typesense has lost its collection.
 
+use penstock_clusters::Fault;
 use penstock_store::{catalog::IndexRecord, runs::Urgency};
 use penstock_typesense::Error;
 
@@ -15,10 +16,19 @@ pub(super) async fn report_if_missing<T>(
     answer: Result<T, Error>,
 ) -> Result<T> {
     if let Err(Error::NotFound) = answer {
-        report(cx, index).await?;
-        return Err(being_rebuilt());
+        return Err(after_miss(cx, index).await);
     }
     Ok(answer?)
+}
+
+/// Reports that a collection is missing, unless this process has asked the wrong Typesense for it.
+pub(super) async fn after_miss(cx: &Context, index: &IndexRecord) -> Problem {
+    let (api, cluster) = (cx.api.clone(), index.live.cluster.clone());
+    let check = async move { api.check_cluster(&cluster).await.map(Result::err) };
+    match cx.lookups.ask(check, |_| Some(None)).await {
+        Ok(Some(Fault { error: error @ Error::Mismatch(_), .. })) => error.into(),
+        _ => report(cx, index).await.err().unwrap_or_else(being_rebuilt),
+    }
 }
 
 /// Has the worker check the index and rebuild it, ahead of those that no one is searching.

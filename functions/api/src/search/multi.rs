@@ -1,13 +1,19 @@
 //! Multi-search: several searches in one request, each naming its own index.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
+use penstock_domain::collection::Health;
 use penstock_store::catalog::IndexRecord;
 use penstock_wire::limits;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
+    asleep,
     parameters::{self, Parameters},
     searcher::{PreparedSearch, Searcher},
     target,
@@ -25,6 +31,9 @@ pub(crate) const NOTE: &str = "\
     A `filter_by` in the query holds beside each search's own, and other parameters there \
     override. Each search fails alone, in the 200, unless the time for them all runs out. A \
     `union` is answered as one search is.";
+
+const LONGEST_WAIT_FOR_MOVE: Duration = Duration::from_secs(15);
+const MOVE_POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 /// An example of the body, for the OpenAPI description.
 pub(crate) fn example() -> Value {
@@ -69,10 +78,17 @@ impl Searcher {
             [&mut common, &mut preset].map(|it| it.remove("filter_by")).into_iter().flatten(),
         );
         let (mut prepared, mut indexes) = (Vec::new(), HashMap::new());
-        for search in &searches {
-            let own = parameters::with_overrides(preset.clone(), &parameters::from_json(search)?);
-            let parameters = parameters::with_overrides(own, &common);
-            prepared.push(self.open_and_prepare(parameters, &filters, &mut indexes).await);
+        loop {
+            for search in &searches {
+                let own =
+                    parameters::with_overrides(preset.clone(), &parameters::from_json(search)?);
+                let parameters = parameters::with_overrides(own, &common);
+                prepared.push(self.open_and_prepare(parameters, &filters, &mut indexes).await);
+            }
+            if !(body.union && self.wait_for_one_cluster(&mut indexes).await?) {
+                break;
+            }
+            prepared.clear();
         }
         if body.union {
             let answer = self.run_as_union(prepared, body.remove_duplicates).await?;
@@ -84,6 +100,26 @@ impl Searcher {
         let results = self.run(prepared).await?.into_iter().map(|one| one.unwrap_or_else(error));
         let answer = format!(r#"{{"results":[{}]}}"#, Vec::from_iter(results).join(","));
         JsonResponse::within_size_limit(answer, SEARCH_SIZE_ADVICE)
+    }
+
+    /// Waits while a union's indexes are on two clusters, as they are for a moment at the end of a move.
+    /// Returns whether it has read them anew.
+    async fn wait_for_one_cluster(
+        &self,
+        indexes: &mut HashMap<String, Arc<IndexRecord>>,
+    ) -> Result<bool> {
+        let mut has_reread = false;
+        while self.cx.arrived.elapsed() < LONGEST_WAIT_FOR_MOVE
+            && HashSet::<_>::from_iter(indexes.values().map(|index| index.live.cluster.id)).len()
+                > 1
+        {
+            tokio::time::sleep(MOVE_POLL_INTERVAL).await;
+            for index in indexes.values_mut() {
+                *index = Arc::new(self.cx.lookups.reread(index).await?);
+            }
+            has_reread = true;
+        }
+        Ok(has_reread)
     }
 
     async fn open_and_prepare(
@@ -105,7 +141,10 @@ impl Searcher {
         };
         if !indexes.contains_key(&name) {
             let parsed = name.parse().map_err(|_| Problem::not_found("index"))?;
-            let index = target::open(&self.cx, &parsed).await?;
+            let mut index = target::open(&self.cx, &parsed).await?;
+            if index.live.health == Health::Asleep {
+                index = asleep::until_awake(&self.cx, &index).await?;
+            }
             indexes.insert(name.clone(), self.keep(&index)?);
         }
         self.prepare_resolved(&indexes[&name], &search, None).await

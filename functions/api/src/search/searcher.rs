@@ -1,4 +1,4 @@
-//! Runs the searches of one request: each is prepared, and then all go to Typesense in one call.
+//! Checks and translates the searches of one request. `dispatch.rs` then sends them.
 
 use std::{
     collections::{HashMap, hash_map::Entry},
@@ -6,16 +6,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures_util::FutureExt;
 use penstock_domain::{collection::Health, filter::Filter, schema::Schema};
-use penstock_runtime::task::Uncancellable;
 use penstock_store::catalog::IndexRecord;
-use penstock_typesense::{Error, Highlights, Search, SearchRequest, Target, Typesense};
+use penstock_typesense::{Highlights, Search, SearchRequest, Target};
 use penstock_wire::CollectionId;
 use serde_json::Value;
 
 use super::{
-    embeddings,
+    asleep,
     lost::{self, being_rebuilt},
     parameters::Parameters,
     settings::{ResolvedSearch, Settings},
@@ -26,7 +24,7 @@ use crate::{
         credential::{Credential, refuse_hidden_fields},
     },
     http::{
-        problem::{Problem, Result, SEARCH_SIZE_ADVICE},
+        problem::{Result, SEARCH_SIZE_ADVICE},
         response::JsonResponse,
     },
     lookups::size_in_memory,
@@ -96,6 +94,15 @@ impl Searcher {
         search: &ResolvedSearch,
         exact_filter: Option<Filter>,
     ) -> Result<PreparedSearch> {
+        self.cx.api.note_search(index);
+        let awake;
+        let index = match index.live.health {
+            Health::Asleep => {
+                awake = asleep::until_awake(&self.cx, index).await?;
+                &awake
+            }
+            _ => index,
+        };
         let (live, embedded) = (&index.live, self.cx.credential.embedded());
         // What a scoped key excludes is hidden. A vector is excluded for its size, and stays searchable.
         let is_vector =
@@ -126,7 +133,7 @@ impl Searcher {
         };
         match live.health {
             Health::New => return Ok(PreparedSearch::Answered(Search::new(&request)?.no_hits())),
-            Health::Lost => {
+            Health::Lost | Health::Asleep => {
                 if !request.needs_detected_fields() {
                     Search::new(&request)?;
                 }
@@ -136,7 +143,7 @@ impl Searcher {
             Health::Ready | Health::Flawed => {}
         }
 
-        let typesense = &self.cx.api.typesense;
+        let typesense = self.cx.api.clients.of(&live.cluster);
         let deadline = *self.lookup_deadline.get_or_insert(Instant::now() + LOOKUP_TIMEOUT);
         if request.needs_detected_fields() {
             request.target.schema = match self.detected.entry(live.id) {
@@ -167,109 +174,4 @@ impl Searcher {
             }
         })
     }
-
-    /// Returns the JSON of one answer with the hits of all the searches. If one fails, all do.
-    pub(super) async fn run_as_union(
-        &self,
-        mut searches: Vec<Result<PreparedSearch>>,
-        remove_duplicates: Option<bool>,
-    ) -> Result<String> {
-        self.complete(&mut searches).await;
-        let (mut sent, mut indexes) = (Vec::new(), Vec::new());
-        for (place, prepared) in searches.into_iter().enumerate() {
-            if let PreparedSearch::ForTypesense { search, index } = prepared? {
-                sent.push((place, search));
-                indexes.push(index);
-            }
-        }
-        let call = async move |typesense: Typesense, deadline| {
-            let sent = Vec::from_iter(sent.iter().map(|(place, search)| (*place, &**search)));
-            typesense.union(&sent, remove_duplicates, deadline).await
-        };
-        match self.call_typesense(call).await? {
-            // Typesense does not say which collection it has missed.
-            Err(Error::NotFound) => {
-                for index in indexes {
-                    lost::report(&self.cx, &index).await?;
-                }
-                Err(being_rebuilt())
-            }
-            answer => Ok(answer?),
-        }
-    }
-
-    /// Returns the JSON of each search's answer, in order, from a single call to Typesense.
-    pub async fn run(
-        &self,
-        mut searches: Vec<Result<PreparedSearch>>,
-    ) -> Result<Vec<Result<String>>> {
-        self.complete(&mut searches).await;
-        let (answers, searches) = if for_typesense(&searches).next().is_none() {
-            (Ok(Vec::new()), searches)
-        } else {
-            let call = async move |typesense: Typesense, deadline| {
-                let batch = Vec::from_iter(for_typesense(&searches));
-                (typesense.search(&batch, deadline).await, searches)
-            };
-            self.call_typesense(call).await?
-        };
-        let mut answers = answers?.into_iter();
-        let mut outcomes = Vec::new();
-        for search in searches {
-            outcomes.push(match search {
-                Ok(PreparedSearch::ForTypesense { index, .. }) => match answers.next() {
-                    Some(answer) => lost::report_if_missing(&self.cx, &index, answer).await,
-                    None => Err(Problem::unavailable("no answer came")),
-                },
-                Ok(PreparedSearch::Answered(answer)) => Ok(answer),
-                Err(problem) => Err(problem),
-            });
-        }
-        Ok(outcomes)
-    }
-
-    /// Makes a call to Typesense in the tenant's turn. Typesense goes on with a search whose client has
-    /// gone, so the call does too, and keeps the turn.
-    async fn call_typesense<F: Future<Output: Send> + Send + 'static>(
-        &self,
-        call: impl FnOnce(Typesense, Instant) -> F,
-    ) -> Result<F::Output> {
-        let turn = self.cx.ticket.admit_searches().await?;
-        // Of several nodes, the first gets half of the time, which has to outlast the longest cutoff.
-        let timeout = 2 * (self.cx.api.settings.limits.max_search_cutoff + Duration::from_secs(1));
-        let call = call(self.cx.ticket.typesense(), Instant::now() + timeout);
-        Ok(Uncancellable::new(call.inspect(|_| drop(turn))).await)
-    }
-
-    /// Gives the searches what depends on them all: their cutoffs, and the vectors of their queries.
-    async fn complete(&self, searches: &mut [Result<PreparedSearch>]) {
-        self.add_vectors(searches).await;
-        self.cx.api.settings.limits.cutoff().apply(searches.iter_mut().filter_map(|prepared| {
-            match prepared {
-                Ok(PreparedSearch::ForTypesense { search, .. }) => Some(&mut **search),
-                _ => None,
-            }
-        }));
-    }
-
-    /// Gives each semantic search the vector of its query, or fails it.
-    async fn add_vectors(&self, searches: &mut [Result<PreparedSearch>]) {
-        let queries = for_typesense(searches).filter_map(Search::query_text).cloned().collect();
-        let vectors = embeddings::embed_queries(&self.cx, queries).await;
-        for prepared in searches {
-            let Ok(PreparedSearch::ForTypesense { search, .. }) = prepared else { continue };
-            match search.query_text().and_then(|query| vectors.get(query)) {
-                Some(Ok(vector)) => search.set_vector(vector),
-                Some(Err(problem)) => *prepared = Err(problem.clone()),
-                None => {}
-            }
-        }
-    }
-}
-
-fn for_typesense(searches: &[Result<PreparedSearch>]) -> impl Iterator<Item = &Search> {
-    searches.iter().filter_map(|prepared| match prepared {
-        Ok(PreparedSearch::ForTypesense { search, .. }) => Some(&**search),
-        _ => None,
-    })
 }

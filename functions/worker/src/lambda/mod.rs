@@ -12,6 +12,7 @@ use event::{Event, Message};
 use follow_up::FollowUp;
 use lambda_runtime::{Context, Diagnostic, Error, LambdaEvent};
 use penstock_aws::FunctionSettings;
+use penstock_clusters::Clients;
 use penstock_operator::{Operator, Task};
 use penstock_runtime::metrics::Metrics;
 use penstock_store::Store;
@@ -44,7 +45,7 @@ pub struct Function {
 
 struct Services {
     store: Store,
-    typesense: Typesense,
+    clients: Clients,
     worker: Worker,
 }
 
@@ -97,14 +98,13 @@ impl Function {
     /// Runs an operator's task, for a database that only the functions can reach. Whoever may invoke
     /// the function may run any task.
     async fn on_task(&self, task: Task) -> Result<Value, Error> {
-        let Services { store, typesense, .. } = self.services().await?;
-        let operator = Operator {
-            store,
-            typesense: Some(typesense),
-            database_url: self.settings.function.database_url()?,
-            database_settings: &self.settings.function.database,
-        };
-        Ok(json!(operator.run(task).await?))
+        let Services { store, clients, .. } = self.services().await?;
+        let leaves_work = task.leaves_work();
+        let answer = Operator { store, clients }.run(task).await?;
+        if leaves_work {
+            self.follow_up.send_if_needed(store, 0, FOLLOW_UP_TIMEOUT).await?;
+        }
+        Ok(json!(answer))
     }
 
     async fn on_schedule(&self, deadline: Instant) -> Result<Value, Error> {
@@ -135,15 +135,16 @@ impl Function {
         let Settings { function, worker } = &self.settings;
         let connect = || async {
             let store = Store::new(function.database_url()?, &function.database).await?;
-            let typesense = Typesense::new(function.typesense_key()?, &function.typesense)?;
+            let clients =
+                Clients::new(Typesense::new(function.typesense_key()?, &function.typesense)?);
             let worker = Worker::new(
                 store.clone(),
-                typesense.clone(),
+                clients.clone(),
                 function.embeddings()?,
                 self.metrics.clone(),
                 worker.clone(),
             );
-            Ok(Services { store, typesense, worker })
+            Ok(Services { store, clients, worker })
         };
         self.services.get_or_try_init(connect).await
     }

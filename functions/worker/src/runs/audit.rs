@@ -26,6 +26,10 @@ pub(super) async fn step(
     let live = turn.live();
     if let AuditStage::Wait | AuditStage::Done = state.cursor.stage {
         return wait::for_own_writes(turn, job, &mut state.cursor, AuditStage::Done).await;
+    } else if live.health == Health::Asleep {
+        // There is nothing to compare, and waking copies everything anew.
+        state.cursor.enter_after_passes(AuditStage::Wait);
+        return Ok(StepResult::default());
     } else if live.health == Health::Flawed {
         return Ok(StepResult::pause(wait::POLL_INTERVAL));
     } else if state.audited.replace(live.id) != Some(live.id) {
@@ -101,7 +105,8 @@ async fn compare(turn: Turn<'_>, state: &mut AuditState) -> TurnResult<StepResul
 
 /// Removes the strays in one slice, but never more in all than the survey has counted.
 async fn sweep(turn: Turn<'_>, state: &mut AuditState) -> TurnResult<StepResult> {
-    collections::update_alias(turn.worker, &turn.lease.index, turn.deadline).await?;
+    collections::update_alias(turn.worker, &turn.lease.index, &turn.live().cluster, turn.deadline)
+        .await?;
     if state.surveyed_strays == 0 {
         state.cursor.enter_after_passes(AuditStage::Wait);
         return Ok(StepResult::default());

@@ -48,7 +48,8 @@ pub(super) async fn find_differences<S: Stage>(
     let next_after = slice.get(turn.slice_size() - 1).map(|last| &last.id);
     cursor.advance(next_after, slice.iter().filter(|expected| expected.hash.is_some()).count());
     let ids: Vec<_> = slice.iter().map(|expected| &expected.id).collect();
-    let found = turn.worker.typesense.content_hashes(collection.id, &ids, turn.deadline).await?;
+    let found =
+        turn.typesense(collection).content_hashes(collection.id, &ids, turn.deadline).await?;
 
     let (is_live, mut to_send) = (collection.id == turn.live().id, Vec::new());
     for expected in slice.into_iter().filter(|expected| !expected.pending) {
@@ -76,16 +77,15 @@ pub(super) async fn find_strays<S: Stage>(
 ) -> TurnResult<TypesenseSlice> {
     turn.probe(collection).await?;
     let Turn { worker, lease, deadline } = turn;
-    let counts = worker.typesense.count_documents(collection.id, deadline).await?;
+    let typesense = turn.typesense(collection);
+    let counts = typesense.count_documents(collection.id, deadline).await?;
     let most = BATCHES_OF_IDS * turn.slice_size() as u64;
     let is_whole = counts.documents <= most && cursor.slot == 0;
     let width = (most * u64::from(SLOTS) / counts.documents.max(most)) as u32;
     let width = width.max(SLOT_SPACING);
     let slots = cursor.slot..(cursor.slot + width).min(SLOTS);
-    let found = worker
-        .typesense
-        .export_ids(collection.id, (!is_whole).then_some(slots.clone()), deadline)
-        .await?;
+    let found =
+        typesense.export_ids(collection.id, (!is_whole).then_some(slots.clone()), deadline).await?;
     let count = found.len();
     (cursor.slot, cursor.done) = (slots.end, cursor.done + count as i64);
 

@@ -3,9 +3,11 @@
 mod audit;
 mod by_filter;
 mod compare;
+mod moving;
 mod refresh;
 mod reindex;
 mod rule;
+mod sleep;
 pub(crate) mod step;
 mod sync;
 mod vector_pacing;

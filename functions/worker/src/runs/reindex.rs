@@ -1,15 +1,18 @@
-//! The steps of a reindex, which builds a new collection and then makes it the live one.
+//! The steps of a reindex, which builds a new collection and then makes it the live one. Waking an index
+//! and moving one are reindexes too.
+
+use std::time::Instant;
 
 use penstock_domain::{
     collection::{Collection, Health},
-    run::{ReindexStage, ReindexState},
+    run::{Purpose, ReindexStage, ReindexState},
     schema::Schema,
 };
 use penstock_store::runs::{BuildProgress, Effect, StepResult};
 use penstock_typesense::Error as TypesenseError;
-use penstock_wire::{CollectionId, FailureCode, JobId, WriteError, limits};
+use penstock_wire::{ClusterId, CollectionId, FailureCode, JobId, WriteError, limits};
 
-use super::{compare, vector_pacing, wait};
+use super::{compare, moving::Clearance, vector_pacing, wait};
 use crate::{
     collections::{self, Prepared},
     rules,
@@ -33,22 +36,44 @@ pub(super) async fn step(
         _ => {}
     }
     let collection = turn.store().catalog.collection(state.collection).await?;
-    match build(turn, &collection, state).await {
+    let (here, started) = (collection.cluster.id, Instant::now());
+    let _watched = turn.worker.stalls.watch(here, started);
+    let clearance = Clearance::of(turn, state).await?;
+    if clearance == Clearance::Withdrawn {
+        state.cursor.stage = ReindexStage::Done;
+        let error =
+            WriteError::new(FailureCode::Cancelled, "the organization's move has been called off");
+        return Ok(StepResult { error: Some(error), ..Effect::Abandon(collection.id).into() });
+    }
+    match build(turn, &collection, state, clearance).await {
+        Ok(result) => {
+            let rest = clearance.rest_after(turn, state.cursor.stage, started.elapsed());
+            Ok(StepResult { pause: result.pause.max(rest), ..result })
+        }
         Err(TurnError::Typesense(TypesenseError::NotFound | TypesenseError::BadRequest(_)))
             if collection.health != Health::New && state.restarts < MOST_RESTARTS =>
         {
             state.restarts += 1;
-            Ok(StepResult { pause: wait::POLL_INTERVAL, ..start_over(&collection, state) })
+            Ok(StepResult { pause: wait::POLL_INTERVAL, ..start_over(&collection, here, state) })
         }
-        outcome => outcome,
+        // Its organization may be moving away from that cluster, and would wait for this build for ever.
+        Err(error @ (TurnError::Unreachable(_) | TurnError::Paused))
+            if !matches!(state.purpose, Purpose::Move(_)) =>
+        {
+            match turn.store().runs.cluster_for_build(turn.lease.index.id).await? {
+                elsewhere if elsewhere != here => Ok(start_over(&collection, elsewhere, state)),
+                _ => Err(error),
+            }
+        }
+        Err(error) => Err(error),
     }
 }
 
-/// Gives up a collection that has vanished or cannot take its schema, for an empty one.
-fn start_over(collection: &Collection, state: &mut ReindexState) -> StepResult {
+/// Gives up a collection that cannot be built further, for an empty one on this cluster.
+fn start_over(collection: &Collection, cluster: ClusterId, state: &mut ReindexState) -> StepResult {
     state.cursor.start_pass(ReindexStage::first(&collection.schema));
     state.collection = CollectionId::generate();
-    Effect::StartOver { retired: collection.id, replacement: state.collection }.into()
+    Effect::StartOver { retired: collection.id, replacement: state.collection, cluster }.into()
 }
 
 /// A step before the switch.
@@ -56,6 +81,7 @@ async fn build(
     turn: Turn<'_>,
     collection: &Collection,
     state: &mut ReindexState,
+    clearance: Clearance,
 ) -> TurnResult<StepResult> {
     if state.cursor.stage == ReindexStage::Types {
         return find_types(turn, collection, state).await;
@@ -65,11 +91,11 @@ async fn build(
         && let Prepared::NeedsRebuild(reason) = collections::prepare(turn, collection).await?
     {
         tracing::info!(reason, "the schema has changed during a reindex, which starts over");
-        return Ok(start_over(collection, state));
+        return Ok(start_over(collection, collection.cluster.id, state));
     }
     let ReindexState { cursor, findings, .. } = state;
     let to_send = match cursor.stage {
-        ReindexStage::Copy => return copy(turn, collection, state).await,
+        ReindexStage::Copy => return copy(turn, collection, state, clearance).await,
         ReindexStage::Compare => {
             let differences = compare::find_differences(turn, collection, cursor, findings).await?;
             if differences.is_none() {
@@ -85,7 +111,7 @@ async fn build(
             }
             slice.strays
         }
-        _ => return switch(turn, collection, state).await,
+        _ => return switch(turn, collection, state, clearance).await,
     };
     Ok(StepResult::for_each(to_send, Effect::CatchUp))
 }
@@ -143,6 +169,7 @@ async fn copy(
     turn: Turn<'_>,
     collection: &Collection,
     state: &mut ReindexState,
+    clearance: Clearance,
 ) -> TurnResult<StepResult> {
     if collection.schema.embeds()
         && let Some(instead) =
@@ -157,7 +184,8 @@ async fn copy(
         }
         return Ok(StepResult::default());
     }
-    let (queue, size) = (&turn.store().queue, turn.batch_size(collection));
+    let (queue, mut size) = (&turn.store().queue, turn.batch_size(collection));
+    size.tasks = size.tasks.min(clearance.batch_size());
     let batch =
         queue.read_batch_to_copy(turn.lease, collection.id, &state.cursor.after, size).await?;
     let next_after = batch.documents.keys().last().filter(|_| batch.is_full(size));
@@ -175,6 +203,7 @@ async fn switch(
     turn: Turn<'_>,
     collection: &Collection,
     state: &mut ReindexState,
+    clearance: Clearance,
 ) -> TurnResult<StepResult> {
     let size = turn.batch_size(collection);
     let batch = turn.store().queue.read_batch(turn.lease, collection.id, None, size).await?;
@@ -195,9 +224,14 @@ async fn switch(
     let is_blocked = rejected > 0 && !state.force;
     if is_blocked || state.dry_run {
         state.cursor.enter_after_passes(ReindexStage::Done);
-        let message = format!(
-            "{rejected} of the documents do not fit the schema: mend them, or force the reindex"
-        );
+        let message = match state.purpose {
+            Purpose::Move(_) => {
+                format!("the other cluster has rejected {rejected} of the documents")
+            }
+            _ => format!(
+                "{rejected} of the documents do not fit the schema: mend them, or force the reindex"
+            ),
+        };
         let error = is_blocked.then(|| WriteError::new(FailureCode::DocumentsDoNotFit, message));
         return Ok(StepResult { error, ..Effect::Abandon(collection.id).into() });
     }
@@ -207,6 +241,15 @@ async fn switch(
     }
     // The collection may have vanished since it was last written to.
     turn.probe(collection).await?;
+    if let Clearance::Paced { standby_pause } = clearance {
+        state.cursor.enter_after_passes(ReindexStage::Standby);
+        let is_quiet = batch.tasks.is_empty();
+        return Ok(StepResult::pause(if is_quiet {
+            standby_pause
+        } else {
+            standby_pause.min(wait::POLL_INTERVAL)
+        }));
+    }
     state.cursor.enter_after_passes(ReindexStage::Report);
     Ok(Effect::Switch(collection.id).into())
 }
@@ -217,7 +260,14 @@ async fn report(turn: Turn<'_>, state: &mut ReindexState) -> TurnResult<StepResu
     let (runs, cursor) = (&turn.store().runs, &mut state.cursor);
     if cursor.at_end {
         // This comes last, so that an alias which cannot be moved keeps no document from its failure.
-        collections::update_alias(turn.worker, &turn.lease.index, turn.deadline).await?;
+        turn.reach(turn.live()).await?;
+        collections::update_alias(
+            turn.worker,
+            &turn.lease.index,
+            &turn.live().cluster,
+            turn.deadline,
+        )
+        .await?;
         cursor.enter_after_passes(ReindexStage::Wait);
         return Ok(StepResult::default());
     }

@@ -1,6 +1,9 @@
 //! The step of a change to a synonym or a curation, which ends once the live collection has it.
 
-use penstock_domain::run::{RuleStage, RuleState, RunState};
+use penstock_domain::{
+    collection::Health,
+    run::{RuleStage, RuleState, RunState},
+};
 use penstock_store::runs::{Effect, StepResult};
 use penstock_typesense::Error as TypesenseError;
 
@@ -13,6 +16,10 @@ use crate::{
 
 pub(super) async fn step(turn: Turn<'_>, state: &mut RuleState) -> TurnResult<StepResult> {
     let apply = async {
+        // Waking gives the new collection every rule.
+        if turn.live().health == Health::Asleep {
+            return Ok(Some(true));
+        }
         match collections::prepare_live(turn).await? {
             Prepared::Ready => rules::apply_changes(turn, turn.live()).await.map(Some),
             Prepared::NeedsRebuild(_) => Ok(None),

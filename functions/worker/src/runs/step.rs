@@ -11,17 +11,21 @@ use penstock_store::Error as StoreError;
 use penstock_typesense::Error as TypesenseError;
 use penstock_wire::Progress;
 
-use super::{audit, by_filter, refresh, reindex, rule, sync};
+use super::{audit, by_filter, refresh, reindex, rule, sleep, sync};
 use crate::turn_context::{Turn, TurnEnd, TurnError, TurnResult};
 
 /// Tenants read a run's reason, and PostgreSQL's own words are only for the operator.
 const DATABASE_ERROR: &str = "a database error, which is in the log";
+
+/// How long a run leaves its index to its writes after another cluster has failed it.
+const OTHER_CLUSTER_BACKOFF: Duration = Duration::from_secs(10);
 
 pub(crate) async fn take_step(turn: Turn<'_>, run: &Run) -> TurnResult<TurnEnd> {
     let (runs, lease) = (&turn.store().runs, turn.lease);
     if run.attempts >= retry::MAX_ATTEMPTS && !run.state.must_finish_stage() {
         let setback = Setback::after(run.attempts, "its worker stopped each time");
         runs.save_setback(lease, run, &setback).await?;
+        advance_move(turn, run).await;
         return Ok(TurnEnd::NothingSent);
     }
     runs.begin_step(lease, run).await?;
@@ -31,8 +35,11 @@ pub(crate) async fn take_step(turn: Turn<'_>, run: &Run) -> TurnResult<TurnEnd> 
         Err(error @ TurnError::Store(StoreError::LeaseLost | StoreError::RunChanged)) => Err(error),
         Err(error) => {
             tracing::warn!(job_id = %run.job, %error, "a run's step failed");
-            let (setback, end) = judge_failure(turn, run, error).await;
+            let (setback, end) = judge_failure(turn, run, error).await?;
             runs.save_setback(lease, run, &setback).await?;
+            if let Setback::GiveUp(_) = setback {
+                advance_move(turn, run).await;
+            }
             Ok(end)
         }
     }
@@ -46,6 +53,7 @@ async fn step_and_save(turn: Turn<'_>, run: &Run) -> TurnResult {
         RunState::Sync(state) => sync::step(turn, run.job, state).await?,
         RunState::Refresh(state) => refresh::step(turn, run.job, state).await?,
         RunState::Rule(state) => rule::step(turn, state).await?,
+        RunState::Sleep(state) => sleep::step(turn, state).await?,
         RunState::DeleteByFilter(state) | RunState::UpdateByFilter(state) => {
             by_filter::step(turn, run.job, state).await?
         }
@@ -55,32 +63,62 @@ async fn step_and_save(turn: Turn<'_>, run: &Run) -> TurnResult {
     if stage != run.state.progress().stage {
         tracing::info!(job_id = %run.job, stage, ?findings, "a run moved on");
     }
+    if state.is_done() || state.is_standing_by() {
+        advance_move(turn, run).await;
+    }
     Ok(())
 }
 
-/// Decides whose fault a failed step is. If Typesense does not serve an empty write to the live
-/// collection either, or is too slow to fill a new one, the whole index backs off, and the run spends
-/// no attempt.
-async fn judge_failure(turn: Turn<'_>, run: &Run, error: TurnError) -> (Setback, TurnEnd) {
-    let attempts = run.attempts.saturating_add(1);
-    let TurnError::Typesense(error) = error else {
-        let most = if run.state.must_finish_stage() { retry::MAX_ATTEMPTS - 1 } else { i16::MAX };
-        return (Setback::after(attempts.min(most), DATABASE_ERROR), TurnEnd::NothingSent);
-    };
-    let reason = error.to_string();
-    let is_too_slow =
-        matches!(error, TypesenseError::TimedOut(_)) && run.state.building().is_some();
-    // To say that the collection is missing is also to answer.
-    let is_serving = !is_too_slow
-        && matches!(
-            turn.probe_after_failure(turn.live()).await,
-            Ok(()) | Err(TypesenseError::NotFound)
-        );
-    match is_serving {
-        true => (Setback::after(attempts, &reason), TurnEnd::Served),
-        false => (
-            Setback::Retry { attempts: run.attempts, pause: Duration::ZERO, reason },
-            TurnEnd::Outage(error),
-        ),
+/// Lets the run's move, if it has one, go on now that the run is ready or has ended. A failure here is no
+/// failure of the step, and the next maintenance makes up for it.
+async fn advance_move(turn: Turn<'_>, run: &Run) {
+    if let Some(id) = run.state.move_id()
+        && let Err(error) = turn.store().clusters.advance_move(id).await
+    {
+        tracing::warn!(move_id = %id, %error, "a move has to wait");
     }
+}
+
+/// Decides whose fault a failed step is. If its cluster is paused, cannot be reached, does not serve an
+/// empty write either, or is too slow to fill a new collection, the run spends no attempt. The whole index
+/// then backs off, unless the run builds on another cluster, which the index's writes do not need.
+async fn judge_failure(
+    turn: Turn<'_>,
+    run: &Run,
+    error: TurnError,
+) -> TurnResult<(Setback, TurnEnd)> {
+    let (attempts, reason) = (run.attempts.saturating_add(1), error.to_string());
+    if let TurnError::Store(_) = error {
+        let most = if run.state.must_finish_stage() { retry::MAX_ATTEMPTS - 1 } else { i16::MAX };
+        return Ok((Setback::after(attempts.min(most), DATABASE_ERROR), TurnEnd::NothingSent));
+    }
+    let building = match run.state.building() {
+        Some(id) => Some(turn.store().catalog.collection(id).await?),
+        None => None,
+    };
+    let elsewhere = building.as_ref().filter(|it| it.cluster.id != turn.live().cluster.id);
+    let end = match error {
+        TurnError::Typesense(error @ TypesenseError::TimedOut(_)) if building.is_some() => {
+            TurnEnd::Outage(error)
+        }
+        TurnError::Typesense(error) => {
+            match turn.probe_after_failure(elsewhere.unwrap_or(turn.live())).await {
+                // To say that the collection is missing is also to answer.
+                Ok(()) | Err(TypesenseError::NotFound) => {
+                    return Ok((Setback::after(attempts, &reason), TurnEnd::Served));
+                }
+                Err(_) => TurnEnd::Outage(error),
+            }
+        }
+        TurnError::Unreachable(error) => TurnEnd::Outage(error),
+        TurnError::Paused | TurnError::Store(_) => TurnEnd::Paused,
+    };
+    let retry = |pause| Setback::Retry { attempts: run.attempts, pause, reason };
+    Ok(match elsewhere {
+        None => (retry(Duration::ZERO), end),
+        Some(building) => {
+            turn.worker.reachability.doubt(building.cluster.id);
+            (retry(OTHER_CLUSTER_BACKOFF), TurnEnd::NothingSent)
+        }
+    })
 }

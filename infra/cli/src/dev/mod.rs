@@ -11,6 +11,7 @@ use std::{
 
 use anyhow::Result;
 use clap::{Args, builder::FalseyValueParser};
+use penstock_clusters::Clients;
 use penstock_domain::key;
 use penstock_runtime::{
     log,
@@ -67,13 +68,13 @@ impl Dev {
             typesense_url: vec![typesense_server.url()],
             typesense_ca_bundle: None,
         };
-        let typesense = Typesense::new(secret(typesense_server.api_key()), &nodes)?;
+        let clients = Clients::new(Typesense::new(secret(typesense_server.api_key()), &nodes)?);
 
         let env = dir.path().join("env");
         let earlier_key = read_earlier_key(&store, &env).await?;
         let key = match &earlier_key {
             Some(key) => key.clone(),
-            None => store.tenancy.create_organization("dev", None).await?.admin_key,
+            None => store.tenancy.create_organization("dev", None, None).await?.admin_key,
         };
         let variables = [
             ("DATABASE_URL", &*database_url),
@@ -103,7 +104,7 @@ impl Dev {
             );
         };
         tokio::select! {
-            served = self.server.run(store, typesense, Some(listener), Role::All) => served,
+            served = self.server.run(store, clients, Some(listener), Role::All) => served,
             () = introduce_and_watch => Ok(()),
         }
     }

@@ -7,8 +7,8 @@ use penstock_runtime::{metrics::Backlog, settings::seconds};
 
 #[derive(Args)]
 pub(crate) struct Thresholds {
-    /// Exit with 1 if an audit is held, or a write has waited longer than --max-lag other than for
-    /// an embedding
+    /// Exit with 1 if an audit is held, a process reaches the wrong Typesense, or a write has waited
+    /// longer than --max-lag other than for an embedding
     #[arg(long)]
     check: bool,
     /// The threshold of --check
@@ -34,6 +34,6 @@ impl Thresholds {
             (backlog.oldest_transaction_seconds, self.max_transaction_age),
         ];
         let is_timely = ages.into_iter().all(is_within);
-        !self.check || (is_timely && backlog.held_audits == 0)
+        !self.check || (is_timely && backlog.held_audits == 0 && backlog.mismatched_clusters == 0)
     }
 }

@@ -1,6 +1,8 @@
 //! The command line of the operator's commands, which `penstock-operator` defines and runs.
 
 mod backlog;
+mod cluster;
+mod moves;
 mod org;
 mod plan;
 mod text;
@@ -9,6 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Subcommand;
+use penstock_domain::cluster::MoveState;
 use penstock_operator::{Answer, Operator, Task};
 use penstock_wire::CollectionId;
 
@@ -21,13 +24,16 @@ use crate::{
 pub(crate) enum Command {
     /// Bring the database up to date
     Migrate,
-    /// Manage organizations, their plans and their wallets
+    /// Manage organizations, their plans, their wallets and their clusters
     #[command(subcommand)]
     Org(org::Command),
+    /// Add, list, drain and remove Typesense clusters
+    #[command(subcommand)]
+    Cluster(cluster::Command),
     /// Set, list and delete plans
     #[command(subcommand)]
     Plan(plan::Command),
-    /// Start a rebuild of every index of every organization
+    /// Start a rebuild of every index that is awake, in every organization
     ReindexAll,
     /// List the collections in Typesense that the database does not know, or remove some
     Orphans {
@@ -37,42 +43,64 @@ pub(crate) enum Command {
         #[command(flatten)]
         typesense: TypesenseCluster,
     },
-    /// Show how far behind the worker is, over all organizations
+    /// Show how far behind the worker is, and for which organizations
     Backlog(backlog::Thresholds),
+}
+
+/// A task, with what its command line says beside it.
+struct Request {
+    task: Task,
+    /// How to reach the cluster `default`, for a task that may call it.
+    typesense: TypesenseCluster,
+    /// The command stays until the moves that the task starts have ended.
+    waits: bool,
+}
+
+impl From<Task> for Request {
+    fn from(task: Task) -> Self {
+        Self { task, typesense: TypesenseCluster::default(), waits: false }
+    }
 }
 
 impl Command {
     pub async fn run(self, options: OutputOptions, database: Database) -> Result<ExitCode> {
-        let (mut cluster, mut thresholds) = (None, None);
-        let task = match self {
-            Self::Migrate => Task::Migrate {},
-            Self::Org(command) => command.into_task()?,
-            Self::Plan(command) => command.into_task(),
-            Self::ReindexAll => Task::ReindexAll {},
+        let mut thresholds = None;
+        let Request { task, typesense, waits } = match self {
+            Self::Migrate => Task::Migrate {}.into(),
+            Self::Org(command) => command.into_request()?,
+            Self::Cluster(command) => command.into_request(),
+            Self::Plan(command) => command.into_task().into(),
+            Self::ReindexAll => Task::ReindexAll {}.into(),
             Self::Orphans { remove: names, typesense } => {
-                cluster = Some(typesense.open()?);
-                if names.is_empty() { Task::ListOrphans {} } else { Task::RemoveOrphans { names } }
+                let task = if names.is_empty() {
+                    Task::ListOrphans {}
+                } else {
+                    Task::RemoveOrphans { names }
+                };
+                Request { task, typesense, waits: false }
             }
             Self::Backlog(given) => {
                 thresholds = Some(given);
-                Task::Backlog {}
+                Task::Backlog {}.into()
             }
         };
-        let operator = Operator {
-            store: &database.open().await?,
-            typesense: cluster.as_ref(),
-            database_url: database.url(),
-            database_settings: &database.settings,
-        };
-        let answer = operator.run(task).await?;
-        let printed = match options.json {
-            true => serde_json::to_string(&answer)?,
-            false => Vec::from_iter(text::lines(&answer).iter().map(output::printable)).join("\n"),
-        };
-        output::raw(&(printed + "\n"))?;
-        Ok(match (answer, thresholds) {
-            (Answer::Backlog(backlog), Some(thresholds)) => success_if(thresholds.allow(&backlog)),
-            _ => ExitCode::SUCCESS,
-        })
+        let store = &database.open().await?;
+        let mut answer = Operator { store, clients: &typesense.open()? }.run(task).await?;
+        let mut is_success = true;
+        match (&mut answer, thresholds) {
+            (Answer::Backlog { totals, .. }, Some(thresholds)) => {
+                is_success = thresholds.allow(totals)
+            }
+            (Answer::Moves { moves }, _) if waits => {
+                *moves = moves::wait_with_progress(store, std::mem::take(moves)).await?;
+                is_success = moves.iter().all(|one| one.state == MoveState::Complete);
+            }
+            _ => {}
+        }
+        match options.json {
+            true => output::raw(&(serde_json::to_string(&answer)? + "\n"))?,
+            false => text::print(&answer)?,
+        }
+        Ok(success_if(is_success))
     }
 }

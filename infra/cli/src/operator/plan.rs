@@ -36,6 +36,9 @@ pub(crate) struct Set {
     /// Writes that may wait for the worker, in place of the deployment's cap
     #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(1..))]
     backlog: Option<i64>,
+    /// Have an index sleep once it has gone this long without a search
+    #[arg(long, value_name = "SECONDS", value_parser = value_parser!(i64).range(1..))]
+    sleep_after: Option<i64>,
 }
 
 impl Command {
@@ -50,6 +53,7 @@ impl Command {
                     indexes: set.indexes,
                     rate_limit_per_minute: set.rate_limit_per_minute,
                     backlog: set.backlog,
+                    sleep_after: set.sleep_after,
                 },
             },
             Self::List => Task::ListPlans {},

@@ -2,14 +2,15 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Subcommand;
-use penstock_client::Index;
+use penstock_client::{Index, Job};
 use penstock_domain::{plural::count, schema::Schema};
 use serde_json::json;
 
 use super::{
     fields::{self, FieldOptions},
+    job::wait_with_progress,
     options::Options,
     status,
 };
@@ -46,6 +47,16 @@ pub(crate) enum Command {
     List,
     /// Show an index and its fields
     Show {
+        /// The index's slug or id
+        slug: String,
+    },
+    /// Take an index out of Typesense's memory. It goes on taking writes, and a search wakes it
+    Sleep {
+        /// The index's slug or id
+        slug: String,
+    },
+    /// Wake an index ahead of its next search
+    Wake {
         /// The index's slug or id
         slug: String,
     },
@@ -95,6 +106,10 @@ impl Command {
             }
             Self::List => status::show(&client.indexes().await?),
             Self::Show { slug } => show(options, &client.index(slug).await?),
+            Self::Sleep { slug } => {
+                finish(options, slug, client.sleep(slug).await?, "asleep").await
+            }
+            Self::Wake { slug } => finish(options, slug, client.wake(slug).await?, "awake").await,
             Self::Delete { slug, yes } => {
                 let index = client.index(slug).await?;
                 if !yes {
@@ -107,6 +122,15 @@ impl Command {
             }
         }
     }
+}
+
+/// Waits for the job that leaves an index in this `state`.
+async fn finish(options: &Options, slug: &str, job: Job, state: &str) -> Result<()> {
+    let job = wait_with_progress(&options.connection.long_running_client()?, slug, job).await?;
+    if let Some(error) = &job.error {
+        bail!("the {} stopped, since {}", job.kind, error.message);
+    }
+    options.print(&job, format_args!("{slug} is {state}."))
 }
 
 fn show(options: &Options, index: &Index) -> Result<()> {

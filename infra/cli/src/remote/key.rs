@@ -79,7 +79,7 @@ impl Command {
             Self::List if options.json => output::json(&json!({"keys": client.keys().await?})),
             Self::List => {
                 let rows = client.keys().await?.into_iter().map(row);
-                output::headed_table(["ID", "NAME", "SCOPES", "LIMITS"], rows)
+                output::headed_table(["ID", "NAME", "SCOPES", "LAST USED", "LIMITS"], rows)
             }
             Self::Revoke { id } => {
                 client.revoke_key(id).await?;
@@ -99,7 +99,7 @@ fn scope(name: &str) -> Result<Scope, &'static str> {
     Scope::from_name(name).ok_or("expected admin, ingest or search")
 }
 
-fn row(key: Key) -> [String; 4] {
+fn row(key: Key) -> [String; 5] {
     let scopes: Vec<_> = key.scopes.iter().map(|scope| scope.name()).collect();
     let limits = [
         key.index.map(|index| format!("only {index}")),
@@ -109,5 +109,7 @@ fn row(key: Key) -> [String; 4] {
         (!key.hidden_fields.is_empty()).then(|| format!("hides [{}]", key.hidden_fields.join(" "))),
     ];
     let limits: Vec<_> = limits.into_iter().flatten().collect();
-    [key.id.to_string(), key.name, scopes.join(","), limits.join(", ")]
+    let last_used =
+        key.last_used_at.map_or("-".to_owned(), |time| time.format("%F %R UTC").to_string());
+    [key.id.to_string(), key.name, scopes.join(","), last_used, limits.join(", ")]
 }

@@ -17,7 +17,8 @@ pub(crate) struct Status {
     #[arg(long, short, value_name = "SLUG")]
     index: Option<String>,
 
-    /// Exit with 1 if a write has waited longer than --max-lag, a connector is silent or an audit is held
+    /// Exit with 1 if a write has waited longer than --max-lag, a connector is silent, an audit is held
+    /// or a server reaches the wrong Typesense
     #[arg(long)]
     check: bool,
 
@@ -37,7 +38,8 @@ impl Status {
         let behind: Vec<_> = behind.map(|index| &index.slug).collect();
         let silent = indexes.iter().flat_map(|index| &index.connectors).any(|c| c.silent);
         let held = indexes.iter().any(|index| index.audit_held);
-        let (ok, limit) = (behind.is_empty() && !silent && !held, self.max_lag);
+        let mismatched = indexes.iter().any(|index| index.cluster_error.is_some());
+        let (ok, limit) = (behind.is_empty() && !silent && !held && !mismatched, self.max_lag);
         if options.json {
             output::json(
                 &json!({"ok": ok, "maxLagSeconds": limit, "behind": behind, "indexes": indexes}),
@@ -67,7 +69,21 @@ pub(super) fn show(indexes: &[Index]) -> Result<()> {
     });
     output::headed_table(["INDEX", "DOCUMENTS", "BACKLOG", "LAG", "FAILURES"], rows)?;
     for index in indexes {
-        if let Some(error) = &index.last_error {
+        if let Some(error) = &index.cluster_error {
+            output::line(format_args!("{}: {error}", index.slug))?;
+        }
+        if index.paused {
+            output::line(format_args!(
+                "{}: paused by the operator, so its writes wait",
+                index.slug
+            ))?;
+        }
+        if index.asleep {
+            output::line(format_args!("{}: asleep until its next search", index.slug))?;
+        }
+        if let Some(error) =
+            index.last_error.as_ref().filter(|_| index.last_error != index.cluster_error)
+        {
             output::line(format_args!("{}: the worker's last try failed: {error}", index.slug))?;
         }
         if !index.available {

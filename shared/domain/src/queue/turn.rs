@@ -9,6 +9,10 @@ use crate::{collection::Health, run::Run};
 pub struct IndexStatus {
     pub now: DateTime<Utc>,
     pub deleted: bool,
+    /// The operator has paused its organization.
+    pub paused: bool,
+    /// Its live collection's cluster is paused, or has just failed this worker.
+    pub cluster_is_down: bool,
     /// The health of its live collection.
     pub health: Health,
     /// The live collection has writes or repairs due, or has yet to be created or given new fields.
@@ -23,6 +27,8 @@ pub struct IndexStatus {
 pub enum Action<'a> {
     /// Remove a bounded part of what a deleted index has left.
     RemoveIndex,
+    /// Do nothing until the operator resumes the organization.
+    AwaitResume,
     /// Start the reindex that replaces a lost or flawed collection.
     StartRebuild,
     /// Do nothing: the collection is lost, and its rebuild is pausing.
@@ -40,11 +46,14 @@ impl IndexStatus {
         let is_due = |run: &&Run| run.due_at <= self.now;
         match (self.health, self.building_run()) {
             _ if self.deleted => Action::RemoveIndex,
+            _ if self.paused => Action::AwaitResume,
             (Health::Lost | Health::Flawed, None) => Action::StartRebuild,
             // Nothing can be sent to a lost collection, so only its replacement is worked on.
             (Health::Lost, rebuild) => {
                 rebuild.filter(is_due).map_or(Action::AwaitRebuild, Action::Step)
             }
+            // A write would only make the index back off, and a build elsewhere may be its way out.
+            (_, Some(build)) if self.cluster_is_down && is_due(&build) => Action::Step(build),
             _ if self.writes_due && self.run_had_last_turn => Action::Write,
             _ => {
                 let longest_due = self.runs.iter().filter(is_due).min_by_key(|run| run.due_at);

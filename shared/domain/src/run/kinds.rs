@@ -3,7 +3,7 @@
 //! These are stored as JSON, so a later release may add a field with a default, and may rename none.
 //! Users see the stages' names in a job's progress.
 
-use penstock_wire::{CollectionId, FailureCode, Findings, Results, WriteError};
+use penstock_wire::{CollectionId, FailureCode, Findings, MoveId, Results, WriteError};
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
@@ -24,6 +24,21 @@ pub struct ReindexState {
     /// How many times it has had to start over with another new collection.
     #[serde(default)]
     pub restarts: i16,
+    #[serde(default)]
+    pub purpose: Purpose,
+}
+
+/// Why a collection is built.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Purpose {
+    /// To change the schema or the layout, or to replace a collection that is lost or flawed.
+    #[default]
+    Reindex,
+    /// To make an index that is asleep searchable again.
+    Wake,
+    /// To take the index to another cluster, as part of its organization's move.
+    Move(MoveId),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
@@ -40,6 +55,8 @@ pub enum ReindexStage {
     Sweep,
     /// Sends what has changed meanwhile, and then makes the new collection live.
     Switch,
+    /// The same for a move that has caught up once, and waits for its organization's other indexes.
+    Standby,
     /// Queues the documents that the new collection rejected, so that each gets a failed receipt.
     Report,
     /// Waits for those writes.
@@ -83,6 +100,26 @@ pub enum AuditStage {
     Sweep,
     /// Waits for the writes that the audit has queued.
     Wait,
+    Done,
+}
+
+/// A sleep takes an index out of Typesense's memory.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SleepState {
+    #[serde(flatten)]
+    pub cursor: Cursor<SleepStage>,
+    /// The plan has asked for it, so it is called off if the index has been searched meanwhile.
+    pub only_if_idle: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum SleepStage {
+    /// Marks the live collection as asleep, so that no new search reads it.
+    Mark,
+    /// Drops it from Typesense.
+    Drop,
     Done,
 }
 

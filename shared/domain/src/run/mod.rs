@@ -1,5 +1,5 @@
-//! Runs: the long work behind a reindex, an audit, a sync's deletes, a new field, a rule, or
-//! writes by filter.
+//! Runs: the long work behind a reindex, an audit, a sync's deletes, a new field, a rule, writes
+//! by filter, a move, or an index's sleep and waking.
 //!
 //! A run is a stored state that whoever holds its index's lease takes one bounded step further. Any
 //! worker can take the next step, so a run survives every crash.
@@ -10,8 +10,8 @@ mod state;
 
 pub use cursor::{Cursor, Stage};
 pub use kinds::{
-    AuditStage, AuditState, ByFilterStage, ByFilterState, MOST_FAILED_RECEIPTS, RefreshStage,
-    RefreshState, ReindexStage, ReindexState, RuleStage, RuleState, SyncStage, SyncState,
-    audit_removes_too_much, sync_deletes_too_much,
+    AuditStage, AuditState, ByFilterStage, ByFilterState, MOST_FAILED_RECEIPTS, Purpose,
+    RefreshStage, RefreshState, ReindexStage, ReindexState, RuleStage, RuleState, SleepStage,
+    SleepState, SyncStage, SyncState, audit_removes_too_much, sync_deletes_too_much,
 };
 pub use state::{Run, RunState, Setback};

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use penstock_wire::{CollectionId, FailureCode, Findings, JobId, Progress, WriteError};
+use penstock_wire::{CollectionId, FailureCode, Findings, JobId, MoveId, Progress, WriteError};
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use super::kinds::{
-    AuditStage, AuditState, ByFilterStage, ByFilterState, RefreshStage, RefreshState, ReindexStage,
-    ReindexState, RuleStage, RuleState, SyncStage, SyncState,
+    AuditStage, AuditState, ByFilterStage, ByFilterState, Purpose, RefreshStage, RefreshState,
+    ReindexStage, ReindexState, RuleStage, RuleState, SleepStage, SleepState, SyncStage, SyncState,
 };
 use crate::retry;
 
@@ -26,7 +26,7 @@ pub struct Run {
     pub revision: i32,
 }
 
-/// What a run has to remember between its steps. The variant's name is its job's kind.
+/// What a run has to remember between its steps.
 #[derive(Debug, Clone, Serialize, Deserialize, IntoStaticStr)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -38,6 +38,7 @@ pub enum RunState {
     Rule(RuleState),
     DeleteByFilter(ByFilterState),
     UpdateByFilter(ByFilterState),
+    Sleep(SleepState),
 }
 
 /// What becomes of a run whose step has failed.
@@ -50,8 +51,21 @@ pub enum Setback {
 }
 
 impl RunState {
+    /// The `kind` that its job shows.
     pub fn kind(&self) -> &'static str {
-        self.into()
+        match self {
+            Self::Reindex(ReindexState { purpose: Purpose::Wake, .. }) => "wake",
+            Self::Reindex(ReindexState { purpose: Purpose::Move(_), .. }) => "move",
+            _ => self.into(),
+        }
+    }
+
+    /// The move that it is a part of, if any.
+    pub fn move_id(&self) -> Option<MoveId> {
+        match self {
+            Self::Reindex(ReindexState { purpose: Purpose::Move(id), .. }) => Some(*id),
+            _ => None,
+        }
     }
 
     pub fn progress(&self) -> Progress {
@@ -61,6 +75,7 @@ impl RunState {
             Self::Sync(sync) => sync.cursor.progress(Findings::default()),
             Self::Refresh(refresh) => refresh.cursor.progress(Findings::default()),
             Self::Rule(rule) => rule.cursor.progress(Findings::default()),
+            Self::Sleep(sleep) => sleep.cursor.progress(Findings::default()),
             Self::DeleteByFilter(it) | Self::UpdateByFilter(it) => it.cursor.progress(it.findings),
         }
     }
@@ -72,6 +87,7 @@ impl RunState {
             Self::Sync(sync) => sync.cursor.stage == SyncStage::Done,
             Self::Refresh(refresh) => refresh.cursor.stage == RefreshStage::Done,
             Self::Rule(rule) => rule.cursor.stage == RuleStage::Done,
+            Self::Sleep(sleep) => sleep.cursor.stage == SleepStage::Done,
             Self::DeleteByFilter(it) | Self::UpdateByFilter(it) => {
                 it.cursor.stage == ByFilterStage::Done
             }
@@ -80,16 +96,22 @@ impl RunState {
 
     /// The collection that it is building, if it is a reindex that has yet to switch.
     pub fn building(&self) -> Option<CollectionId> {
-        use ReindexStage::{Compare, Copy, Sweep, Switch, Types};
+        use ReindexStage::{Compare, Copy, Standby, Sweep, Switch, Types};
         let Self::Reindex(reindex) = self else { return None };
-        matches!(reindex.cursor.stage, Types | Copy | Compare | Sweep | Switch)
+        matches!(reindex.cursor.stage, Types | Copy | Compare | Sweep | Switch | Standby)
             .then_some(reindex.collection)
     }
 
-    /// Whether a user may cancel it now.
+    /// Whether it is a move's copy that has caught up, and waits for the others.
+    pub fn is_standing_by(&self) -> bool {
+        matches!(self, Self::Reindex(reindex) if reindex.cursor.stage == ReindexStage::Standby)
+    }
+
+    /// Whether a user may cancel it now. A move is the operator's.
     pub fn is_cancellable(&self) -> bool {
         match self {
-            Self::Reindex(_) => self.building().is_some(),
+            Self::Reindex(_) => self.building().is_some() && self.move_id().is_none(),
+            Self::Sleep(sleep) => sleep.cursor.stage == SleepStage::Mark,
             Self::Audit(_) | Self::Sync(_) => true,
             Self::Refresh(_) | Self::Rule(_) => false,
             Self::DeleteByFilter(_) | Self::UpdateByFilter(_) => false,
@@ -104,6 +126,7 @@ impl RunState {
             }
             Self::Audit(audit) => audit.cursor.stage != AuditStage::Wait,
             Self::Rule(_) => true,
+            Self::Sleep(sleep) => sleep.cursor.stage == SleepStage::Drop,
             Self::Sync(_) | Self::Refresh(_) => false,
             Self::DeleteByFilter(_) | Self::UpdateByFilter(_) => false,
         }
@@ -115,7 +138,7 @@ impl RunState {
         match self {
             Self::Reindex(reindex) => reindex.cursor.stage == ReindexStage::Report,
             Self::Refresh(refresh) => refresh.cursor.stage == RefreshStage::Refresh,
-            Self::Audit(_) | Self::Sync(_) | Self::Rule(_) => false,
+            Self::Audit(_) | Self::Sync(_) | Self::Rule(_) | Self::Sleep(_) => false,
             Self::DeleteByFilter(_) | Self::UpdateByFilter(_) => false,
         }
     }

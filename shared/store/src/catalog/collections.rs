@@ -5,7 +5,7 @@ use penstock_domain::{
     collection::{Collection, Health},
     schema::Schema,
 };
-use penstock_wire::{CollectionId, IndexId};
+use penstock_wire::{ClusterId, CollectionId, IndexId};
 
 use super::{
     Catalog,
@@ -21,7 +21,8 @@ use crate::{
 /// The columns that a [`Collection`] is read from.
 pub(super) const COLLECTION: &str =
     "id AS collection_id, schema, revision AS schema_revision, applied_schema,
-    rules_revision, health, layout, batch_limit";
+    rules_revision, health, layout, batch_limit, cluster_id,
+    (SELECT address FROM clusters WHERE clusters.id = cluster_id) AS cluster_address";
 
 result_row! {
     /// A retired collection that can be dropped now.
@@ -46,17 +47,18 @@ statements! {
         WHERE id = {id} AND revision = {revision} RETURNING id";
 
     fn set_health(id: CollectionId, health: Health) =
-        "UPDATE collections SET health = {health} WHERE id = {id} AND health <> 'lost'";
+        "UPDATE collections SET health = {health} WHERE id = {id} AND health NOT IN ('lost', 'asleep')";
 
-    fn list_retired() -> Vec<RetiredCollection> = "
+    fn list_retired(cluster: ClusterId) -> Vec<RetiredCollection> = "
         SELECT retired.id AS retired_id, i.* FROM collections retired,
                LATERAL (SELECT * FROM index_records WHERE index_id = retired.index_id OFFSET 0) i
-        WHERE retired.drop_at <= clock() ORDER BY retired.drop_at LIMIT 20";
+        WHERE retired.cluster_id = {cluster} AND retired.drop_at <= clock()
+        ORDER BY retired.drop_at LIMIT 20";
 
     fn delete(id: CollectionId) = "DELETE FROM collections WHERE id = {id}";
 
-    fn list_of_index(index: IndexId) -> Vec<CollectionId> =
-        "SELECT id FROM collections WHERE index_id = {index}";
+    fn list_of_index(index: IndexId) -> Vec<Collection> =
+        "SELECT {COLLECTION} FROM collections WHERE index_id = {index}";
 
     fn list_unknown(ids: Vec<&CollectionId>) -> Vec<CollectionId> =
         "SELECT unnest({ids}) EXCEPT SELECT id FROM collections";
@@ -99,9 +101,9 @@ impl Catalog {
         self.db.transact(vec![lease.lock_or_abort(), set_health(lease.index.live.id, health)]).await
     }
 
-    /// Some of the retired collections whose grace period has ended.
-    pub async fn retired_collections(&self) -> Result<Vec<RetiredCollection>> {
-        self.db.transact(list_retired()).await
+    /// Some of a cluster's retired collections whose grace period has ended.
+    pub async fn retired_collections(&self, cluster: ClusterId) -> Result<Vec<RetiredCollection>> {
+        self.db.transact(list_retired(cluster)).await
     }
 
     /// Deletes the row of a collection that has been dropped from Typesense.
@@ -110,7 +112,7 @@ impl Catalog {
     }
 
     /// All of an index's collections, whatever their state.
-    pub async fn collections(&self, index: IndexId) -> Result<Vec<CollectionId>> {
+    pub async fn collections(&self, index: IndexId) -> Result<Vec<Collection>> {
         self.db.query(list_of_index(index)).await
     }
 

@@ -37,7 +37,7 @@ const CHECKED_AT_ONCE: BatchSize = BatchSize { tasks: 10_000, bytes: 16 << 20 };
 
 statements! {
     /// The live collection, and then any that is being built.
-    pub(super) fn collections_in_use(index: IndexId) -> Vec<Collection> = "
+    pub(crate) fn collections_in_use(index: IndexId) -> Vec<Collection> = "
         SELECT {COLLECTION} FROM collections
         WHERE index_id = {index} AND state <> 'retired' ORDER BY state = 'live' DESC";
 }

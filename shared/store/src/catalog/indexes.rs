@@ -1,6 +1,6 @@
 //! Creating and finding indexes.
 
-use penstock_domain::{collection::Collection, name::IndexName, schema::Schema};
+use penstock_domain::{cluster::Cluster, collection::Collection, name::IndexName, schema::Schema};
 use penstock_wire::{CollectionId, IndexId, OrganizationId, Slug};
 
 use super::Catalog;
@@ -23,6 +23,8 @@ pub struct IndexRecord {
     pub live: Collection,
     /// New fields whose digests some of the live collection's records still lack.
     pub refreshing: Vec<String>,
+    /// No search of it has been recorded lately, so one now has to be, or the index might sleep.
+    pub search_is_news: bool,
 }
 
 decode_fields!(IndexRecord {
@@ -32,10 +34,13 @@ decode_fields!(IndexRecord {
     name: index_name,
     alias,
     live,
-    refreshing
+    refreshing,
+    search_is_news
 });
+decode_fields!(Cluster { id: cluster_id, address: cluster_address });
 decode_fields!(Collection {
     id: collection_id,
+    cluster,
     schema,
     revision: schema_revision,
     applied_schema,
@@ -54,7 +59,7 @@ result_row! {
 }
 
 statements! {
-    /// Keeps the organization from being deleted, and its number of indexes from changing.
+    /// Keeps the organization from being deleted, and its cluster and number of indexes from changing.
     pub(crate) fn lock_organization(id: OrganizationId) =
         "SELECT FROM organizations WHERE id = {id} FOR NO KEY UPDATE";
 
@@ -64,7 +69,7 @@ statements! {
         schema: &Schema,
     ) -> Option<Creation> = "
         WITH owner AS (
-            SELECT o.id, CASE WHEN p.indexes <= (
+            SELECT o.id, o.cluster_id, CASE WHEN p.indexes <= (
                        SELECT count(*) FROM indexes
                        WHERE organization_id = o.id AND deleted_at IS NULL AND slug <> {slug}
                          AND p.indexes IS NOT NULL
@@ -76,8 +81,8 @@ statements! {
             SELECT {id}, id, {slug}, nullif({name}, {slug}) FROM owner WHERE reached_limit IS NULL
             ON CONFLICT DO NOTHING RETURNING id, organization_id
         ), new_collection AS (
-            INSERT INTO collections (id, index_id, version, state, schema)
-            SELECT {collection}, id, 1, 'live', {schema} FROM new_index
+            INSERT INTO collections (id, index_id, version, state, schema, cluster_id)
+            SELECT {collection}, new_index.id, 1, 'live', {schema}, cluster_id FROM new_index, owner
         ), new_counts AS (
             INSERT INTO index_counts (index_id, organization_id) SELECT * FROM new_index
         ), new_lease AS (
@@ -90,6 +95,8 @@ statements! {
     fn find(
         organization: OrganizationId, id: Option<IndexId>, slug: &Slug, alias: Option<&IndexName>,
     ) -> Option<IndexRecord> = "SELECT * FROM find_index({organization}, {id}, {slug}, {alias})";
+
+    fn read(id: IndexId) -> Option<IndexRecord> = "SELECT * FROM index_records WHERE index_id = {id}";
 }
 
 impl Catalog {
@@ -117,6 +124,11 @@ impl Catalog {
         name: &IndexName,
     ) -> Result<Option<IndexRecord>> {
         self.db.query(find(organization, name.id(), name.slug(), Some(name))).await
+    }
+
+    /// An index that has been found before, as it is now. It may have been deleted.
+    pub async fn index_record(&self, id: IndexId) -> Result<IndexRecord> {
+        self.db.query(read(id)).await?.ok_or(Error::NotFound("index"))
     }
 
     pub async fn index_with_slug(

@@ -4,7 +4,9 @@ SELECT i.id AS index_id, i.organization_id, i.slug, coalesce(i.name, i.slug) AS 
        i.created_at, i.deleted_at,
        (SELECT short_id FROM organizations WHERE id = i.organization_id) || '_' || i.slug AS alias,
        c.id AS collection_id, c.version, c.schema, c.revision AS schema_revision, c.applied_schema,
-       c.rules_revision, c.health, c.layout, c.batch_limit,
+       c.rules_revision, c.health, c.layout, c.batch_limit, c.cluster_id,
+       (SELECT address FROM clusters WHERE id = c.cluster_id) AS cluster_address,
+       i.searched_until < clock() AS search_is_news,
        ARRAY(SELECT json_array_elements_text(state::json -> 'fields') FROM runs
              WHERE index_id = i.id AND ended_at IS NULL AND kind = 'refresh') AS refreshing
 FROM indexes i,

@@ -24,6 +24,8 @@ result_row! {
         failures: i64,
         last_error: Option<String>,
         audit_held: bool,
+        paused: bool,
+        cluster_error: Option<String>,
         reindex_job: Option<JobId>,
         connectors: Vec<Connector>,
         warnings: Vec<String>,
@@ -42,6 +44,9 @@ statements! {
                    SELECT max('in the ' || kind || ': ' || last_error) FROM runs
                    WHERE index_id = i.index_id AND ended_at IS NULL)) AS last_error,
                (SELECT audit_held FROM collections WHERE id = i.collection_id) AS audit_held,
+               is_paused(i.index_id) AS paused,
+               (SELECT message FROM current_cluster_faults WHERE cluster_id = i.cluster_id AND is_mismatch
+                ORDER BY role LIMIT 1) AS cluster_error,
                (SELECT job_id FROM runs WHERE index_id = i.index_id AND kind = 'reindex'
                   AND ended_at IS NULL ORDER BY job_id DESC LIMIT 1) AS reindex_job
         FROM index_records i
@@ -93,6 +98,9 @@ impl From<IndexRow> for Index {
             last_error: row.last_error,
             version: row.version,
             available: live.health != Health::Lost,
+            asleep: live.health == Health::Asleep,
+            paused: row.paused,
+            cluster_error: row.cluster_error,
             audit_held: row.audit_held,
             reindex_job_id: row.reindex_job,
             connectors: row.connectors,

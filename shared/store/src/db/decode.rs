@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use chrono::{DateTime, NaiveDate, Utc};
 use penstock_domain::{
+    cluster::{Address, MoveState},
     collection::Health,
     format::DirtyValues,
     layout::Layout,
@@ -15,8 +16,8 @@ use penstock_domain::{
     write::Operation,
 };
 use penstock_wire::{
-    CollectionId, Connector, DocumentId, EngineId, IndexId, JobId, KeyId, OrganizationId, Scope,
-    Slug, SyncId, WriteError,
+    ClusterId, CollectionId, Connector, DocumentId, EngineId, IndexId, JobId, KeyId, MoveId,
+    OrganizationId, Scope, Slug, SyncId, WriteError,
 };
 use tokio_postgres::Row;
 use uuid::Uuid;
@@ -102,14 +103,16 @@ columns! {
         => |value: Self| value;
     usize => |count: i64| count.try_into().map_err(Error::corrupt)?;
     [u8; 16], [u8; 32] => |bytes: &[u8]| bytes.try_into().map_err(Error::corrupt)?;
-    OrganizationId, KeyId, IndexId, CollectionId, JobId, SyncId, EngineId => |id: Uuid| Self(id);
+    OrganizationId, KeyId, IndexId, CollectionId, JobId, SyncId, EngineId, ClusterId, MoveId
+        => |id: Uuid| Self(id);
+    Vec<ClusterId> => |ids: Vec<Uuid>| ids.into_iter().map(ClusterId).collect();
     Vec<JobId> => |ids: Vec<Uuid>| ids.into_iter().map(JobId).collect();
     DocumentId, Slug => |text: String| Self::trusted(text);
-    DirtyValues, Health, Lane, Operation, RepairReason, RuleKind
+    DirtyValues, Health, Lane, MoveState, Operation, RepairReason, RuleKind
         => |name: &str| name.parse().map_err(Error::corrupt)?;
     Vec<Scope> => |names: Vec<&str>| names.iter().filter_map(|name| name.parse().ok()).collect();
     Layout => |number: i16| Layout::from_number(number).ok_or(Error::corrupt("unknown layout"))?;
-    Schema, Rights, Rule, RunState, WriteError, Vec<WriteError>, Vec<Connector>
+    Address, Schema, Rights, Rule, RunState, WriteError, Vec<WriteError>, Vec<Connector>
         => |json: &str| serde_json::from_str(json)?;
 }
 

@@ -5,6 +5,7 @@ use std::{fmt::Debug, time::Duration};
 use bytes::{BufMut, BytesMut};
 use chrono::{DateTime, Utc};
 use penstock_domain::{
+    cluster::{Address, Role},
     collection::Health,
     format::DirtyValues,
     name::IndexName,
@@ -16,8 +17,8 @@ use penstock_domain::{
     write::Operation,
 };
 use penstock_wire::{
-    CollectionId, DocumentId, EngineId, IndexId, JobId, KeyId, OrganizationId, Scope, Slug, SyncId,
-    WriteError,
+    ClusterId, CollectionId, DocumentId, EngineId, IndexId, JobId, KeyId, MoveId, OrganizationId,
+    Scope, Slug, SyncId, WriteError,
 };
 use serde::Serialize;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
@@ -122,14 +123,15 @@ parameters! {
     BYTEA, BYTEA_ARRAY: [u8] => |bytes| bytes;
     TIMESTAMPTZ, TIMESTAMPTZ_ARRAY: DateTime<Utc> => |time| time;
     UUID, UUID_ARRAY: Uuid => |id| id;
-    UUID, UUID_ARRAY: OrganizationId, KeyId, IndexId, CollectionId, JobId, SyncId, EngineId
-        => |id| id.0;
+    UUID, UUID_ARRAY: OrganizationId, KeyId, IndexId, CollectionId, JobId, SyncId, EngineId,
+        ClusterId, MoveId => |id| id.0;
     UUID, UUID_ARRAY: Binding => |binding| binding.stored_id();
     TEXT, TEXT_ARRAY: str, String => |text| text;
     TEXT, TEXT_ARRAY: DocumentId, IndexName, Slug => |id| id.as_str();
-    TEXT, TEXT_ARRAY: DirtyValues, Health, Lane, Operation, RepairReason, RuleKind, Scope
+    TEXT, TEXT_ARRAY: DirtyValues, Health, Lane, Operation, RepairReason, Role, RuleKind, Scope
         => |name| <&str>::from(*name);
-    TEXT, TEXT_ARRAY: Schema, Rights, Rule, RunState, WriteError, [WriteError] => |value| JsonText(value);
+    TEXT, TEXT_ARRAY: Address, Schema, Rights, Rule, RunState, WriteError, [WriteError]
+        => |value| JsonText(value);
 }
 
 impl Parameter for Duration {

@@ -39,6 +39,7 @@ pub(super) const MIGRATIONS: &[Migration] = &[
     migration!("0012_schemas_and_rules", breaking: true),
     migration!("0013_typesense_routes", breaking: true),
     migration!("0014_chores", breaking: true),
+    migration!("0015_clusters", breaking: true),
 ];
 
 /// The SQL functions and views, which are edited in place and replaced by `migrate`. To change
@@ -53,6 +54,8 @@ pub(super) const FUNCTIONS: &[&str] = &[
     include_str!("../catalog/aliases.sql"),
     include_str!("../queue/awaited.sql"),
     include_str!("../queue/counts.sql"),
+    include_str!("../clusters/health.sql"),
+    include_str!("../clusters/moves.sql"),
     include_str!("../tenancy/authenticate.sql"),
     include_str!("../tenancy/usage.sql"),
     include_str!("../ingest/apply.sql"),

@@ -187,6 +187,10 @@ impl LockedRequest<'_> {
         if self.gate.collection_in_doubt {
             plan.queue_every_write();
         }
+        let needs_charging = plan.queued().next().is_some();
+        if self.gate.is_asleep {
+            plan.complete_changes();
+        }
         if self.is_replay {
             plan.supersede_all_refused_writes();
         }
@@ -207,7 +211,7 @@ impl LockedRequest<'_> {
         // Deletes alone are never checked, so a tenant that is over its limits can always shrink.
         let only_deletes = self.submitted.iter().all(|write| write.operation == Operation::Delete);
         let (paid, growth) = (plan.paid_writes(), plan.growth);
-        let charge = (queued > 0).then(|| {
+        let charge = needs_charging.then(|| {
             usage::charge(
                 organization,
                 index,

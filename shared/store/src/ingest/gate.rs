@@ -67,6 +67,8 @@ result_row! {
         /// The live collection may not hold what PostgreSQL says that it does: it is lost, a search
         /// has missed it, or its audit is held.
         pub collection_in_doubt: bool,
+        /// The index is asleep and has yet to start waking, so whatever is stored now will be copied.
+        pub is_asleep: bool,
     }
 }
 

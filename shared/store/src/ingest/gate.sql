@@ -24,7 +24,7 @@ CREATE OR REPLACE FUNCTION read_gate(
     of_index uuid, page_of uuid, known_collection uuid, known_revision integer
 ) RETURNS TABLE (
     has_dead_letters boolean, sync_under_way uuid, named_sync_is_open boolean, changed_schema text,
-    live_collection uuid, revision integer, collection_in_doubt boolean
+    live_collection uuid, revision integer, collection_in_doubt boolean, is_asleep boolean
 ) LANGUAGE plpgsql ROWS 1 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN QUERY
@@ -33,8 +33,10 @@ BEGIN
            (SELECT is_open(s) FROM syncs s WHERE id = page_of AND index_id = of_index),
            CASE WHEN live.id <> known_collection OR live.revision <> known_revision THEN live.schema END,
            live.id, live.revision,
-           live.health = 'lost' OR live.audit_held OR EXISTS (
-               SELECT FROM runs WHERE index_id = of_index AND ended_at IS NULL AND suspects_loss)
+           live.health = 'lost' OR live.audit_held OR live.health <> 'asleep' AND EXISTS (
+               SELECT FROM runs WHERE index_id = of_index AND ended_at IS NULL AND suspects_loss),
+           live.health = 'asleep'
+               AND NOT EXISTS (SELECT FROM collections WHERE index_id = of_index AND state = 'building')
     FROM collections live
     WHERE live.index_id = of_index AND live.state = 'live'
       AND (SELECT deleted_at IS NULL FROM indexes WHERE id = of_index);

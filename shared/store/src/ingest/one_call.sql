@@ -41,7 +41,7 @@ BEGIN
     created_at := running_clock();
     SELECT * INTO gate FROM read_gate(of_index, NULL, known_collection, known_revision);
     IF NOT FOUND OR gate.changed_schema IS NOT NULL OR gate.sync_under_way IS NOT NULL
-        OR created_at > not_after
+        OR gate.is_asleep OR created_at > not_after
     THEN
         declined := jobs;
         RETURN;

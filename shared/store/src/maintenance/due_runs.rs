@@ -1,18 +1,18 @@
-//! Starts the runs that no tenant asks for, as chores: periodic audits, layout upgrades and rebuilds of
-//! everything.
+//! Starts the runs that no tenant asks for, as chores: periodic audits, layout upgrades, the sleep of idle
+//! indexes, and rebuilds of everything. Indexes that are asleep are left so, since waking rebuilds them.
 
 use std::time::Duration;
 
-use penstock_domain::layout::Layout;
+use penstock_domain::{collection::Health, layout::Layout};
 use penstock_wire::Reindex;
 use uuid::Uuid;
 
 use super::Maintenance;
 use crate::{
     catalog::indexes::IndexRecord,
-    db::statements,
+    db::{One, statements},
     error::{Error, Result},
-    runs::Urgency,
+    runs::{Urgency, sleep::IS_IDLE},
 };
 
 /// Typesense holds a second copy of each index that is being reindexed, so no more upgrades are
@@ -38,6 +38,7 @@ statements! {
                            WHERE index_id = c.index_id AND state = 'building') AS building
             FROM collections c JOIN indexes i ON i.id = c.index_id CROSS JOIN counts_of(i.id) s
             WHERE c.state = 'live' AND c.layout < {latest} AND i.deleted_at IS NULL AND c.passed_survey
+              AND c.health <> 'asleep'
         ), waiting AS (
             SELECT id, sum(documents) OVER (ORDER BY documents, id) - documents AS ahead
             FROM old WHERE NOT tried AND NOT building ORDER BY documents, id LIMIT 500
@@ -49,8 +50,19 @@ statements! {
         )
         SELECT i.* FROM index_records i JOIN started USING (index_id)";
 
+    fn list_idle() -> Vec<IndexRecord> = "
+        SELECT r.* FROM plans p JOIN organizations o ON o.plan = p.name JOIN indexes i ON i.organization_id = o.id,
+        LATERAL (SELECT * FROM index_records WHERE index_id = i.id OFFSET 0) r
+        WHERE p.sleep_after IS NOT NULL AND NOT o.is_paused AND i.deleted_at IS NULL AND {IS_IDLE}
+          AND (SELECT health = 'ready' AND NOT audit_held FROM collections WHERE index_id = i.id AND state = 'live')
+          AND NOT EXISTS (SELECT FROM runs WHERE index_id = i.id AND ended_at IS NULL
+                            AND kind IN ('sleep', 'wake', 'move', 'reindex'))
+        LIMIT 500";
+
+    fn shortest_sleep_after() -> One<Option<i64>> = "SELECT min(sleep_after) FROM plans";
+
     fn indexes_after(after: Uuid) -> Vec<IndexRecord> = "
-        SELECT * FROM index_records WHERE deleted_at IS NULL AND index_id > {after}
+        SELECT * FROM index_records WHERE deleted_at IS NULL AND health <> 'asleep' AND index_id > {after}
         ORDER BY index_id LIMIT 100";
 }
 
@@ -58,7 +70,7 @@ impl Maintenance {
     /// Starts audits of some indexes that have had none for `interval`. Returns false if none is due.
     pub async fn start_due_audits(&self, interval: Duration) -> Result<bool> {
         let due = self.db.transact(take_due_audits(interval)).await?;
-        for index in &due {
+        for index in due.iter().filter(|index| index.live.health != Health::Asleep) {
             self.runs.ensure_audit(index).await?;
         }
         Ok(!due.is_empty())
@@ -81,7 +93,26 @@ impl Maintenance {
         Ok(!due.is_empty())
     }
 
-    /// Starts a rebuild of every index of every organization, and returns how many there are.
+    /// Starts to put some indexes to sleep that have gone unsearched for their plan's time. Returns false
+    /// if there are none.
+    pub async fn start_due_sleeps(&self) -> Result<bool> {
+        let due = self.db.transact(list_idle()).await?;
+        for index in &due {
+            match self.runs.start_sleep(index, None, Urgency::Chore).await {
+                Ok(_) | Err(Error::NotFound(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(!due.is_empty())
+    }
+
+    /// The shortest time after which any plan has an index sleep.
+    pub async fn shortest_sleep_after(&self) -> Result<Option<Duration>> {
+        let seconds = self.db.query(shortest_sleep_after()).await?;
+        Ok(seconds.map(|seconds| Duration::from_secs(seconds.unsigned_abs())))
+    }
+
+    /// Starts a rebuild of every index that is awake, and returns how many there are.
     pub async fn rebuild_all(&self) -> Result<usize> {
         let (mut after, mut count) = (Uuid::nil(), 0);
         loop {

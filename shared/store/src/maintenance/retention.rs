@@ -85,6 +85,12 @@ statements! {
             LIMIT 200 FOR UPDATE SKIP LOCKED)
         RETURNING true";
 
+    fn delete_moves(term: Duration) -> Option<()> = "
+        DELETE FROM moves WHERE id = ANY (ARRAY(
+            SELECT id FROM moves WHERE ended_at < clock() - greatest({term}, interval '1 day')
+            LIMIT 5000 FOR UPDATE SKIP LOCKED))
+        RETURNING true";
+
     fn delete_rate_buckets_of_revoked_keys() -> Option<()> = "
         DELETE FROM rate_buckets WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM rate_buckets b WHERE NOT EXISTS (SELECT FROM api_keys WHERE id = b.key_id)
@@ -115,6 +121,7 @@ enum Kind {
     IdsOfEndedSyncs,
     Syncs,
     IdempotencyKeys,
+    Moves,
     RateBuckets,
     JobsOfDeletedOrganizations,
     Organizations,
@@ -168,6 +175,7 @@ impl Expiry<'_> {
             Kind::IdsOfEndedSyncs => delete_ids_of_ended_syncs(),
             Kind::Syncs => delete_syncs(term),
             Kind::IdempotencyKeys => delete_idempotency_keys(term),
+            Kind::Moves => delete_moves(term),
             Kind::RateBuckets => delete_rate_buckets_of_revoked_keys(),
             Kind::JobsOfDeletedOrganizations => delete_jobs_of_deleted_organizations(),
             Kind::Organizations => delete_organizations(),

@@ -1,11 +1,19 @@
--- Whether a worker can be expected to get to an index's writes soon. It cannot during an outage of
--- Typesense or of the embeddings provider, or if the index has waited seconds for a turn already.
+-- Whether the operator has paused an index's organization, or the cluster that it is searched on.
+CREATE OR REPLACE FUNCTION is_paused(of_index uuid) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT (SELECT is_paused FROM organizations WHERE id = i.organization_id)
+        OR (SELECT is_paused FROM clusters WHERE id = i.cluster_id)
+    FROM index_records i WHERE index_id = of_index
+$$;
+
+-- Whether a worker can be expected to get an index's writes to Typesense soon. It cannot during a pause
+-- or an outage of Typesense or of the embeddings provider, or if the index has waited seconds already.
 CREATE OR REPLACE FUNCTION is_being_served(of_index uuid) RETURNS boolean
 LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 BEGIN
     RETURN (SELECT outages = 0 FROM leases WHERE index_id = of_index)
        AND (SELECT due_at > clock() - interval '2 seconds' FROM schedule WHERE index_id = of_index)
-       AND (SELECT health <> 'lost' FROM collections WHERE index_id = of_index AND state = 'live')
+       AND (SELECT health NOT IN ('lost', 'asleep') FROM collections WHERE index_id = of_index AND state = 'live')
+       AND NOT is_paused(of_index)
        AND NOT EXISTS (SELECT FROM text_queues WHERE index_id = of_index AND outages > 0);
 END $$;
 

@@ -13,6 +13,7 @@ decode_fields!(Backlog {
     oldest_seconds,
     embedding_wait_seconds,
     held_audits,
+    mismatched_clusters,
     oldest_transaction_seconds
 });
 
@@ -29,6 +30,8 @@ statements! {
                greatest(0, extract(epoch FROM clock() - min(ready)))::float8 AS oldest_seconds,
                greatest(0, extract(epoch FROM clock() - min(waiting)))::float8 AS embedding_wait_seconds,
                (SELECT count(*) FROM collections WHERE audit_held AND state = 'live') AS held_audits,
+               (SELECT count(DISTINCT cluster_id) FROM current_cluster_faults WHERE is_mismatch)
+                   AS mismatched_clusters,
                greatest(0, extract(epoch FROM clock() - ({OLDEST_TRANSACTION})))::float8 AS oldest_transaction_seconds
         FROM (SELECT index_id, sum(backlog) AS backlog FROM index_counts WHERE has_backlog GROUP BY index_id) s,
              LATERAL ({OLDEST_WRITES}) oldest";

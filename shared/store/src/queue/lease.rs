@@ -8,7 +8,7 @@ use penstock_domain::{
     retry::REPAIR_PAUSES,
     run::Run,
 };
-use penstock_wire::{DocumentId, IndexId};
+use penstock_wire::{ClusterId, DocumentId, IndexId};
 use uuid::Uuid;
 
 use super::Queue;
@@ -29,6 +29,8 @@ pub struct Lease {
     pub documents: i64,
     /// How many writes were pending then.
     pub backlog: i64,
+    /// The clusters that the operator has paused, to which nothing may be sent.
+    pub paused_clusters: Vec<ClusterId>,
     token: Uuid,
 }
 
@@ -53,6 +55,8 @@ result_row! {
         backlog: i64,
         writes_due: bool,
         run_had_last_turn: bool,
+        paused: bool,
+        paused_clusters: Vec<ClusterId>,
         run: Option<Run>,
     }
 }
@@ -69,16 +73,17 @@ pub enum FirstChoice {
 /// The columns of a [`LeaseRow`], from those of `read_leased_index`.
 const LEASE: &str = "
     (index).*, (index).deleted_at IS NOT NULL AS deleted, clock() AS now,
-    outages, documents, backlog, writes_due, run_had_last_turn,
+    outages, documents, backlog, writes_due, run_had_last_turn, paused, paused_clusters,
     (run).job_id, (run).state, (run).due_at, (run).attempts, (run).revision";
 
 statements! {
     fn claim_next(
         worker: &str, token: Uuid, duration: Duration, repair_pause: Duration, chores_first: bool,
+        avoided: Vec<&ClusterId>,
     ) -> Vec<LeaseRow> = "
         SELECT {LEASE}
-        FROM claim_next_index({worker}, {token}, {duration}, {repair_pause}, {chores_first}) AS claimed,
-             read_leased_index(claimed)";
+        FROM claim_next_index({worker}, {token}, {duration}, {repair_pause}, {chores_first}, {avoided})
+             AS claimed, read_leased_index(claimed)";
 
     fn read(index: IndexId) -> Vec<LeaseRow> = "SELECT {LEASE} FROM read_leased_index({index})";
 
@@ -118,11 +123,23 @@ impl Lease {
             backlog,
             writes_due,
             run_had_last_turn,
+            paused,
+            paused_clusters,
             ..
         } = row;
         let health = row.index.live.health;
-        let status = IndexStatus { now, deleted, health, writes_due, run_had_last_turn, runs };
-        Some(Self { index: row.index, status, outages, documents, backlog, token })
+        let cluster_is_down = paused_clusters.contains(&row.index.live.cluster.id);
+        let status = IndexStatus {
+            now,
+            deleted,
+            paused,
+            cluster_is_down,
+            health,
+            writes_due,
+            run_had_last_turn,
+            runs,
+        };
+        Some(Self { index: row.index, status, outages, documents, backlog, paused_clusters, token })
     }
 
     /// Locks the lease, or aborts the transaction with [`Error::LeaseLost`].
@@ -137,15 +154,24 @@ impl Lease {
 }
 
 impl Queue {
-    /// Leases the index whose turn it is, if any is due. `worker` is only a label for operators.
+    /// Leases the index whose turn it is, if any is due on a cluster that is not `avoided`. `worker` is
+    /// only a label for operators.
     pub async fn claim(
         &self,
         worker: &str,
         duration: Duration,
         first: FirstChoice,
+        avoided: &[ClusterId],
     ) -> Result<Option<Lease>> {
         let (token, chores_first) = (Uuid::now_v7(), first == FirstChoice::Chores);
-        let claim = claim_next(worker, token, duration, REPAIR_PAUSES[0], chores_first);
+        let claim = claim_next(
+            worker,
+            token,
+            duration,
+            REPAIR_PAUSES[0],
+            chores_first,
+            avoided.iter().collect(),
+        );
         Ok(Lease::from_rows(self.db.query(claim).await?, token))
     }
 

@@ -25,14 +25,16 @@ END $$;
 -- What the holder of an index's lease needs to know: once for each of its runs, or once if it has none.
 CREATE OR REPLACE FUNCTION read_leased_index(of_index uuid) RETURNS TABLE (
     index index_records, outages integer, run_had_last_turn boolean, documents bigint, backlog bigint,
-    writes_due boolean, run runs
+    writes_due boolean, paused boolean, paused_clusters uuid[], run runs
 ) LANGUAGE plpgsql ROWS 1
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
 SET jit = off AS $$
 BEGIN
     RETURN QUERY
     SELECT i, l.outages, l.run_had_last_turn, c.documents, c.backlog,
-           coalesce(writes_due_at(of_index) <= clock(), false), under_way.r
+           coalesce(writes_due_at(of_index) <= clock(), false),
+           (SELECT is_paused FROM organizations WHERE id = i.organization_id),
+           ARRAY(SELECT id FROM clusters WHERE is_paused), under_way.r
     FROM index_records i JOIN leases l USING (index_id) CROSS JOIN counts_of(of_index) c LEFT JOIN (
         -- Each change to a rule is a run, and thousands may pile up in an outage. Other runs are few.
         SELECT r FROM runs r WHERE r.index_id = of_index AND r.ended_at IS NULL
@@ -40,10 +42,19 @@ BEGIN
     WHERE i.index_id = of_index;
 END $$;
 
+-- Whether any collection that an index has in use is on one of these clusters.
+CREATE OR REPLACE FUNCTION uses_any_cluster(of_index uuid, among uuid[]) RETURNS boolean
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN among && ARRAY(SELECT cluster_id FROM collections WHERE index_id = of_index AND state <> 'retired');
+END $$;
+
 -- Leases the index at the head of the line, or else the one whose chores have been due longest. With
 -- `chores_first` it is the other way round. Whatever the last holder left in flight becomes repairs.
+-- Indexes on the `avoided` clusters are passed over, and keep their places.
 CREATE OR REPLACE FUNCTION claim_next_index(
-    worker text, new_token uuid, duration interval, repair_pause interval, chores_first boolean
+    worker text, new_token uuid, duration interval, repair_pause interval, chores_first boolean,
+    avoided uuid[]
 ) RETURNS SETOF uuid LANGUAGE plpgsql ROWS 1
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
 SET jit = off AS $$
@@ -51,15 +62,23 @@ DECLARE
     for_chores boolean;
     lease leases;
 BEGIN
+    IF cardinality(avoided) > 0 THEN
+        -- This saves reading the whole line, where there is only one cluster.
+        IF NOT EXISTS (SELECT FROM clusters WHERE id <> ALL (avoided)) THEN
+            RETURN;
+        END IF;
+    END IF;
     FOREACH for_chores IN ARRAY ARRAY[chores_first, NOT chores_first] LOOP
         IF for_chores THEN
             SELECT l.* INTO lease FROM schedule s JOIN leases l USING (index_id)
             WHERE s.chore_due_at <= clock() AND l.available_at <= clock()
+              AND (avoided = '{}' OR NOT uses_any_cluster(s.index_id, avoided))
             ORDER BY s.chore_due_at LIMIT 1 FOR UPDATE SKIP LOCKED;
         ELSE
             PERFORM line_up_due_indexes();
             SELECT l.* INTO lease FROM schedule s JOIN leases l USING (index_id)
             WHERE s.in_line AND l.available_at <= clock()
+              AND (avoided = '{}' OR NOT uses_any_cluster(s.index_id, avoided))
             ORDER BY s.round, s.last_turn_at LIMIT 1 FOR UPDATE SKIP LOCKED;
         END IF;
         CONTINUE WHEN NOT FOUND;

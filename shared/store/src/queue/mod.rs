@@ -5,6 +5,7 @@ pub(crate) mod backlog;
 pub(crate) mod batch;
 pub(crate) mod lease;
 pub(crate) mod outbox;
+pub(crate) mod pause;
 pub(crate) mod repairs;
 pub(crate) mod schedule;
 pub(crate) mod settle;

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use penstock_domain::schema::Schema;
-use penstock_wire::{CollectionId, IndexId, JobId};
+use penstock_wire::{ClusterId, CollectionId, IndexId, JobId};
 
 use super::Runs;
 use crate::{
@@ -38,14 +38,19 @@ pub enum BuildProgress {
 }
 
 statements! {
-    pub(super) fn insert_collection(index: IndexId, id: CollectionId, schema: &Schema) = "
-        INSERT INTO collections (id, index_id, version, state, schema)
-        SELECT {id}, {index}, max(version) + 1, 'building', {schema} FROM collections WHERE index_id = {index}";
+    /// Adds a collection to build: on the `target` of a move, or else where it belongs.
+    pub(super) fn insert_collection(index: IndexId, id: CollectionId, schema: &Schema, target: Option<ClusterId>) = "
+        INSERT INTO collections (id, index_id, version, state, schema, cluster_id)
+        SELECT {id}, {index}, max(version) + 1, 'building', {schema}, coalesce({target}, cluster_for_build({index}))
+        FROM collections WHERE index_id = {index}";
 
     /// Adds an empty collection with the schema and layout of one that has just been retired.
-    pub(super) fn insert_replacement(retired: CollectionId, id: CollectionId) = "
-        INSERT INTO collections (id, index_id, version, state, schema, layout)
-        SELECT {id}, index_id, version + 1, 'building', schema, layout FROM collections WHERE id = {retired}";
+    pub(super) fn insert_replacement(retired: CollectionId, id: CollectionId, cluster: ClusterId) = "
+        INSERT INTO collections (id, index_id, version, state, schema, layout, cluster_id)
+        SELECT {id}, index_id, version + 1, 'building', schema, layout, {cluster} FROM collections
+        WHERE id = {retired}";
+
+    fn choose_cluster(index: IndexId) -> One<ClusterId> = "SELECT cluster_for_build({index})";
 
     pub(super) fn retire(building: CollectionId) =
         "UPDATE collections SET {RETIRE} WHERE id = {building} AND state = 'building'";
@@ -86,6 +91,11 @@ statements! {
 }
 
 impl Runs {
+    /// The cluster on which a reindex that started now would build.
+    pub async fn cluster_for_build(&self, index: IndexId) -> Result<ClusterId> {
+        self.db.query(choose_cluster(index)).await
+    }
+
     pub async fn build_progress(&self, building: CollectionId) -> Result<BuildProgress> {
         if let Some(seconds) = self.db.transact(next_catch_up(building)).await? {
             return Ok(BuildProgress::Behind(

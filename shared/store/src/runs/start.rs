@@ -1,21 +1,23 @@
 //! Starts runs. Each start holds all of the index's document locks, so starts never race.
 //!
 //! A refresh starts in the transaction that adds its fields, in `catalog/fields.rs`, the run of a
-//! rule in `catalog/rules.rs`, and that of writes by filter in `ingest/by_filter.rs`.
+//! rule in `catalog/rules.rs`, and that of writes by filter in `ingest/by_filter.rs`. Moves, sleep and
+//! waking start in files of their own here.
 
 use penstock_domain::{
+    collection::Collection,
     run::{
-        AuditStage, AuditState, Cursor, ReindexStage, ReindexState, Run, RunState, SyncStage,
-        SyncState, sync_deletes_too_much,
+        AuditStage, AuditState, Cursor, Purpose, ReindexStage, ReindexState, Run, RunState,
+        SyncStage, SyncState, sync_deletes_too_much,
     },
     schema::Schema,
 };
 use penstock_wire::{
-    Audit, CollectionId, Commit, Findings, FullSync, IndexId, IndexOptions, JobId, OrganizationId,
-    Reindex, SyncId,
+    Audit, ClusterId, CollectionId, Commit, FailureCode, Findings, FullSync, IndexId, IndexOptions,
+    JobId, MoveId, OrganizationId, Reindex, SyncId, WriteError,
 };
 
-use super::{Runs, reindex};
+use super::{Runs, ending, reindex};
 use crate::{
     catalog::indexes::IndexRecord,
     db::{Statement, result_row, statements},
@@ -40,7 +42,7 @@ pub enum Urgency {
 
 impl Urgency {
     /// Goes after the statement that stores the run.
-    fn request_turn(self, index: IndexId, run: JobId) -> Statement {
+    pub(super) fn request_turn(self, index: IndexId, run: JobId) -> Statement {
         match self {
             Self::Awaited => schedule::request_turn(index),
             Self::Chore => schedule::request_turn_for_chore(index, run),
@@ -53,16 +55,17 @@ result_row! {
 }
 
 statements! {
+    #[expect(clippy::too_many_arguments, reason = "one for each column")]
     fn insert(
         id: JobId, organization: OrganizationId, index: IndexId, kind: &str, state: &RunState,
-        key: Option<&str>, fingerprint: Option<&[u8]>,
+        key: Option<&str>, fingerprint: Option<&[u8]>, part_of: Option<MoveId>,
     ) = "
         WITH job AS (
             INSERT INTO jobs
                 (id, organization_id, index_id, kind, idempotency_key, fingerprint, document_ids, results)
             VALUES ({id}, {organization}, {index}, {kind}, {key}, {fingerprint}, '{{}}', '{{}}')
         )
-        INSERT INTO runs (job_id, index_id, kind, state) VALUES ({id}, {index}, {kind}, {state})";
+        INSERT INTO runs (job_id, index_id, kind, state, move_id) VALUES ({id}, {index}, {kind}, {state}, {part_of})";
 
     pub(crate) fn unfinished(index: IndexId) -> Vec<Run> =
         "SELECT * FROM runs WHERE index_id = {index} AND ended_at IS NULL";
@@ -72,7 +75,7 @@ statements! {
         WHERE i.id = {index} AND c.state = 'live'";
 
     /// A step that ends the run takes no document lock, so the run may have ended since it was read.
-    fn restart(job: JobId, state: &RunState) = "
+    pub(super) fn restart(job: JobId, state: &RunState) = "
         UPDATE runs SET state = {state}, revision = revision + 1, attempts = 0, due_at = clock(),
                         ended_at = NULL, error = NULL, is_chore = false
         WHERE job_id = {job}";
@@ -94,7 +97,61 @@ statements! {
 pub(crate) fn insert_run(id: JobId, job: &NewJob, state: &RunState) -> Statement {
     let (key, fingerprint) =
         job.idempotency.as_ref().map(|it| (it.key, &it.fingerprint[..])).unzip();
-    insert(id, job.index.organization, job.index.id, state.kind(), state, key, fingerprint)
+    insert(
+        id,
+        job.index.organization,
+        job.index.id,
+        state.kind(),
+        state,
+        key,
+        fingerprint,
+        state.move_id(),
+    )
+}
+
+/// A collection that a run is about to build.
+pub(super) struct Build {
+    pub schema: Schema,
+    pub documents: i64,
+    pub purpose: Purpose,
+    /// The cluster that a move takes the index to.
+    pub target: Option<ClusterId>,
+    pub force: bool,
+    pub dry_run: bool,
+}
+
+impl Build {
+    /// A build with the live collection's own schema.
+    pub fn like(live: &Collection, documents: i64, purpose: Purpose) -> Result<Self> {
+        let schema =
+            live.schema.for_reindex(None, IndexOptions::default()).map_err(Error::invalid)?;
+        Ok(Self { schema, documents, purpose, target: None, force: false, dry_run: false })
+    }
+
+    /// Returns the run's job, and the statements that store it and its collection.
+    pub fn start(self, job: &NewJob, urgency: Urgency) -> (JobId, Vec<Statement>) {
+        let Self { schema, documents, purpose, target, force, dry_run } = self;
+        let (id, index, collection) = (JobId::generate(), job.index.id, CollectionId::generate());
+        let state = RunState::Reindex(ReindexState {
+            cursor: Cursor::new(ReindexStage::first(&schema), documents),
+            collection,
+            force,
+            dry_run,
+            findings: Findings::default(),
+            restarts: 0,
+            purpose,
+        });
+        let insert = reindex::insert_collection(index, collection, &schema, target);
+        (id, vec![insert, insert_run(id, job, &state), urgency.request_turn(index, id)])
+    }
+}
+
+/// What a new reindex does if the index is being built for a move.
+#[derive(PartialEq)]
+enum DuringMove {
+    /// The move gives way, and copies the index again afterwards. A tenant need not wait for the operator.
+    GoFirst,
+    LeaveIt,
 }
 
 impl Runs {
@@ -103,8 +160,23 @@ impl Runs {
         &self,
         index: &IndexRecord,
         idempotency: Option<Idempotency<'_>>,
+        options: Reindex,
+        urgency: Urgency,
+    ) -> Result<JobId> {
+        let during_move = match urgency {
+            Urgency::Awaited => DuringMove::GoFirst,
+            Urgency::Chore => DuringMove::LeaveIt,
+        };
+        self.start_build(index, idempotency, options, urgency, during_move).await
+    }
+
+    async fn start_build(
+        &self,
+        index: &IndexRecord,
+        idempotency: Option<Idempotency<'_>>,
         mut options: Reindex,
         urgency: Urgency,
+        during_move: DuringMove,
     ) -> Result<JobId> {
         if options.rollback
             && (options.fields.is_some() || options.options != IndexOptions::default())
@@ -118,9 +190,14 @@ impl Runs {
                 Attempt::First(entered) => entered,
                 Attempt::Repeated(job) => return Ok(JobId(job)),
             };
-        if let Some(running) = runs.iter().find(|run| run.state.building().is_some()) {
-            return transaction.rollback(Err(Error::ReindexRunning(running.job))).await;
-        }
+        let giving_way = match runs.iter().find(|run| run.state.building().is_some()) {
+            None => None,
+            Some(run) if run.state.move_id().is_some() && during_move == DuringMove::GoFirst => {
+                let error = WriteError::new(FailureCode::Cancelled, "it gave way to a reindex");
+                Some(ending::fail_run(index.id, run, &error))
+            }
+            Some(run) => return transaction.rollback(Err(Error::ReindexRunning(run.job))).await,
+        };
         // The stored versions belong to the index, and so the version field outlasts a rollback.
         let own = schemas.as_ref().and_then(|it| it.schema.options().version_field.clone());
         let own = own.unwrap_or_default();
@@ -144,27 +221,18 @@ impl Runs {
             Err(refusal) => return transaction.rollback(Err(refusal)).await,
         };
 
-        let (id, collection) = (JobId::generate(), CollectionId::generate());
-        let state = RunState::Reindex(ReindexState {
-            cursor: Cursor::new(ReindexStage::first(&schema), documents),
-            collection,
-            force: options.force,
-            dry_run: options.dry_run,
-            findings: Findings::default(),
-            restarts: 0,
-        });
-        let build = reindex::insert_collection(index.id, collection, &schema);
-        transaction
-            .commit(vec![build, insert_run(id, &job, &state), urgency.request_turn(index.id, id)])
-            .await?;
-        Ok(id)
+        let Reindex { force, dry_run, .. } = options;
+        let build =
+            Build { schema, documents, purpose: Purpose::Reindex, target: None, force, dry_run };
+        let (id, start) = build.start(&job, urgency);
+        transaction.commit((giving_way, start)).await.map(|_| id)
     }
 
     /// Starts a forced reindex with the index's own schema, unless a reindex is under way already.
     pub async fn start_rebuild(&self, index: &IndexRecord, urgency: Urgency) -> Result<JobId> {
         let mut options = Reindex::default();
         options.force = true;
-        match self.start_reindex(index, None, options, urgency).await {
+        match self.start_build(index, None, options, urgency, DuringMove::LeaveIt).await {
             Err(Error::ReindexRunning(job)) => Ok(job),
             started => started,
         }

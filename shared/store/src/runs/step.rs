@@ -6,14 +6,16 @@
 use std::{collections::HashMap, time::Duration};
 
 use penstock_domain::{
+    collection::Health,
     plan::{self, Stored},
     queue::Lane,
+    retry,
     run::{Run, RunState, Setback},
     write::Write,
 };
-use penstock_wire::{CollectionId, DocumentId, JobId, ReceiptId, WriteError};
+use penstock_wire::{ClusterId, CollectionId, DocumentId, JobId, ReceiptId, WriteError};
 
-use super::{Runs, ending, reindex};
+use super::{Runs, ending, reindex, sleep};
 use crate::{
     db::{One, Statement, Transaction, statements},
     error::Result,
@@ -54,7 +56,10 @@ pub enum Effect {
     StartOver {
         retired: CollectionId,
         replacement: CollectionId,
+        cluster: ClusterId,
     },
+    /// Mark the live collection as asleep.
+    Sleep,
     /// Record whether an audit's survey has stopped the audit. Users see a hold on the index.
     SurveyEnded {
         held: bool,
@@ -147,17 +152,28 @@ impl Runs {
                 vec![repairs::queue_catch_up(index, ids.iter().collect())]
             }
             Some(Effect::Switch(built)) => {
-                vec![
+                let mut switch = vec![
                     reindex::retire_live(index, *built),
                     reindex::make_live(*built),
                     reindex::hasten_retries(index),
-                ]
+                ];
+                // It has to stay awake until the search that was told to come back has done so.
+                let time = retry::time_to_wake(lease.documents);
+                switch.extend(
+                    (lease.index.live.health == Health::Asleep)
+                        .then(|| sleep::keep_awake(index, time)),
+                );
+                switch
             }
+            Some(Effect::Sleep) => vec![sleep::set_asleep(lease.index.live.id)],
             Some(Effect::Abandon(built)) => {
                 vec![reindex::report_rejections(job, *built), reindex::retire(*built)]
             }
-            Some(Effect::StartOver { retired, replacement }) => {
-                vec![reindex::retire(*retired), reindex::insert_replacement(*retired, *replacement)]
+            Some(Effect::StartOver { retired, replacement, cluster }) => {
+                vec![
+                    reindex::retire(*retired),
+                    reindex::insert_replacement(*retired, *replacement, *cluster),
+                ]
             }
             Some(Effect::SurveyEnded { held }) => vec![set_audit_held(lease.index.live.id, *held)],
             Some(Effect::EndRuleRuns(jobs)) => {

@@ -60,6 +60,8 @@ pub struct Access {
     pub caller: Caller,
     pub key_hash: Vec<u8>,
     pub expires_at: Option<DateTime<Utc>>,
+    /// No use of the key has been recorded in the last minute.
+    pub use_is_news: bool,
     pub allowed_origins: Option<Vec<String>>,
     pub rate_limit: Option<i32>,
     /// Set if the request has been counted.
@@ -116,6 +118,7 @@ decode_fields!(Access {
     caller,
     key_hash,
     expires_at: key_expires_at,
+    use_is_news,
     allowed_origins,
     rate_limit,
     rate,

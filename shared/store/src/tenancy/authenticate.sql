@@ -23,7 +23,7 @@ END $$;
 CREATE OR REPLACE FUNCTION authenticate(with_hash bytea, with_id uuid) RETURNS TABLE (
     key_id uuid, caller_id uuid, key_hash bytea, scopes text[], bound_to uuid, bound_to_engine boolean,
     rights text, hidden_fields text[], allowed_origins text[], rate_limit integer, remaining integer,
-    reset integer, key_expires_at timestamptz
+    reset integer, key_expires_at timestamptz, use_is_news boolean
 ) LANGUAGE plpgsql ROWS 1
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 BEGIN
@@ -32,9 +32,9 @@ BEGIN
            least(k.rate_limit_per_minute, (
                SELECT p.rate_limit_per_minute FROM plans p
                WHERE name = (SELECT plan FROM organizations WHERE id = k.organization_id))),
-           k.expires_at
+           k.expires_at, coalesce(k.last_used_at < clock() - interval '1 minute', true)
     INTO key_id, caller_id, key_hash, scopes, bound_to, bound_to_engine, rights, hidden_fields,
-         allowed_origins, rate_limit, key_expires_at
+         allowed_origins, rate_limit, key_expires_at, use_is_news
     FROM api_keys k
     WHERE (k.hash = with_hash OR k.id = with_id) AND coalesce(k.expires_at > clock(), true);
     IF FOUND THEN

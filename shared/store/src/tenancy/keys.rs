@@ -22,6 +22,7 @@ decode_fields!(Key {
     expires_at,
     hidden_fields,
     created_at,
+    last_used_at,
 });
 
 statements! {

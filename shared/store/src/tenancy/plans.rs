@@ -1,6 +1,7 @@
 //! Plans: the named sets of limits that the operator puts organizations on.
 
 use penstock_wire::OrganizationId;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Tenancy;
@@ -11,7 +12,7 @@ use crate::{
 
 result_row! {
     /// A plan's limits. One that is `None` does not apply.
-    #[derive(Debug, Serialize, Deserialize)]
+    #[derive(Debug, Serialize, Deserialize, JsonSchema)]
     #[serde(rename_all = "camelCase", deny_unknown_fields)]
     pub struct Plan {
         pub name: String,
@@ -23,20 +24,24 @@ result_row! {
         pub rate_limit_per_minute: Option<i32>,
         /// Replaces the deployment's cap on pending writes.
         pub backlog: Option<i64>,
+        /// An index sleeps once it has gone this many seconds without a search.
+        pub sleep_after: Option<i64>,
     }
 }
 
 statements! {
+    #[expect(clippy::too_many_arguments, reason = "one for each column")]
     fn upsert(
         name: &str, writes: Option<i64>, embeddings: Option<i64>, documents: Option<i64>,
-        indexes: Option<i64>, rate_limit: Option<i32>, backlog: Option<i64>,
+        indexes: Option<i64>, rate_limit: Option<i32>, backlog: Option<i64>, sleep_after: Option<i64>,
     ) = "
-        INSERT INTO plans
-            (name, monthly_writes, monthly_embeddings, documents, indexes, rate_limit_per_minute, backlog)
-        VALUES ({name}, {writes}, {embeddings}, {documents}, {indexes}, {rate_limit}, {backlog})
+        INSERT INTO plans (name, monthly_writes, monthly_embeddings, documents, indexes,
+                           rate_limit_per_minute, backlog, sleep_after)
+        VALUES ({name}, {writes}, {embeddings}, {documents}, {indexes}, {rate_limit}, {backlog}, {sleep_after})
         ON CONFLICT (name) DO UPDATE SET
             monthly_writes = {writes}, monthly_embeddings = {embeddings}, documents = {documents},
-            indexes = {indexes}, rate_limit_per_minute = {rate_limit}, backlog = {backlog}";
+            indexes = {indexes}, rate_limit_per_minute = {rate_limit}, backlog = {backlog},
+            sleep_after = {sleep_after}";
 
     fn list() -> Vec<Plan> = "SELECT * FROM plans ORDER BY name";
 
@@ -50,13 +55,43 @@ statements! {
         "UPDATE organizations SET plan = {plan} WHERE id = {id} AND deleted_at IS NULL RETURNING id";
 }
 
+/// Ten years. Much more could not be subtracted from a time.
+const LONGEST_SLEEP_AFTER: i64 = 315_360_000;
+
+impl Plan {
+    fn check(&self) -> Result<()> {
+        let quotas = [self.monthly_writes, self.monthly_embeddings, self.documents, self.indexes];
+        let bounds = [self.rate_limit_per_minute.map(i64::from), self.backlog, self.sleep_after];
+        if self.name.is_empty() {
+            Err(Error::invalid("a plan needs a name"))
+        } else if quotas.iter().flatten().any(|limit| *limit < 0) {
+            Err(Error::invalid("a plan's limits cannot be negative"))
+        } else if bounds.iter().flatten().any(|limit| *limit < 1) {
+            Err(Error::invalid("rateLimitPerMinute, backlog and sleepAfter are at least 1"))
+        } else if self.sleep_after > Some(LONGEST_SLEEP_AFTER) {
+            Err(Error::invalid("sleepAfter is at most ten years"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
 impl Tenancy {
     /// Creates a plan or replaces all its limits, which apply to its organizations at once.
     pub async fn set_plan(&self, plan: &Plan) -> Result<()> {
+        plan.check()?;
         let Plan { monthly_writes, monthly_embeddings, documents, indexes, backlog, .. } = *plan;
         let (name, rate) = (&plan.name, plan.rate_limit_per_minute);
-        let upsert =
-            upsert(name, monthly_writes, monthly_embeddings, documents, indexes, rate, backlog);
+        let upsert = upsert(
+            name,
+            monthly_writes,
+            monthly_embeddings,
+            documents,
+            indexes,
+            rate,
+            backlog,
+            plan.sleep_after,
+        );
         self.db.query(upsert).await
     }
 

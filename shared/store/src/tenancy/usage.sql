@@ -32,10 +32,10 @@ BEGIN
     RETURN awaited + 1;
 END $$;
 
--- The last step of a request that has queued writes: it requests a turn, and counts the request on
--- its index and its organization. If the request `is_checked`, this aborts the transaction where a
--- limit is passed, and returns a warning where one is near. Requests that share a transaction are
--- charged as one, and `paid_writes` has the share of each of their `jobs`.
+-- The last step of a request that has written: it requests a turn if any write is queued, and counts
+-- the request on its index and its organization. If the request `is_checked`, this aborts the
+-- transaction where a limit is passed, and returns a warning where one is near. Requests that share a
+-- transaction are charged as one, and `paid_writes` has the share of each of their `jobs`.
 --
 -- A small request locks one stripe, and so cannot see what up to 15 others are about to commit. That
 -- is exact as long as every limit has room for them all. Any other request locks every stripe.
@@ -58,14 +58,14 @@ BEGIN
     FOREACH share IN ARRAY paid_writes LOOP
         charged := charged + share;
     END LOOP;
-    needs_wake_up := request_turn(of_index, clock());
+    needs_wake_up := CASE WHEN queued > 0 THEN request_turn(of_index, clock()) ELSE false END;
     IF is_checked THEN
         SELECT * INTO limits FROM plans WHERE name = (SELECT plan FROM organizations WHERE id = payer);
         cap := coalesce(limits.backlog, default_cap);
         limits.documents := CASE WHEN growth > 0 THEN limits.documents END;
     END IF;
 
-    IF queued <= small THEN
+    IF greatest(queued, charged) <= small THEN
         -- Leaving this block by an error gives the lock back. Two requests that each kept a stripe
         -- while they waited for the others would deadlock.
         BEGIN
@@ -111,7 +111,7 @@ BEGIN
         WHERE writes > 0 AND later < over ORDER BY place;
     END IF;
     -- With nothing else waiting, a lone request passes whatever its size: it could never fit later.
-    IF (totals.waiting > 0 OR cardinality(jobs) > 1) AND totals.waiting + queued > cap THEN
+    IF queued > 0 AND (totals.waiting > 0 OR cardinality(jobs) > 1) AND totals.waiting + queued > cap THEN
         RAISE '% writes are waiting already, and the cap is %', totals.waiting, cap USING ERRCODE = 'PS003';
     END IF;
 

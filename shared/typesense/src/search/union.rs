@@ -20,6 +20,15 @@ use crate::{
 const PAGING: [&str; 4] = ["page", "per_page", "offset", "limit_hits"];
 
 impl Typesense {
+    /// The JSON of the response to a union of which no search can find anything.
+    pub fn empty_union() -> String {
+        let empty = json!({
+            "found": 0, "hits": [], "out_of": 0, "page": 1, "search_cutoff": false, "search_time_ms": 0,
+            "union_request_params": [],
+        });
+        empty.to_string()
+    }
+
     /// Returns the JSON of a union's response. Each search comes with its place in the caller's list.
     pub async fn union(
         &self,
@@ -27,10 +36,7 @@ impl Typesense {
         remove_duplicates: Option<bool>,
         deadline: Instant,
     ) -> Result<String> {
-        let Some((_, first)) = searches.first() else {
-            let empty = json!({"found": 0, "hits": [], "out_of": 0, "page": 1, "search_cutoff": false, "search_time_ms": 0, "union_request_params": []});
-            return Ok(empty.to_string());
-        };
+        let Some((_, first)) = searches.first() else { return Ok(Self::empty_union()) };
         let mut requirements = vec![Requirement::new("union", "it", Release::V28)];
         if remove_duplicates == Some(true) {
             requirements.push(Requirement::new("remove_duplicates", "it", Release::V30));

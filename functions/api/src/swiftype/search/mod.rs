@@ -1,4 +1,4 @@
-//! Search and suggest: one search for each document type, in a single call to Typesense.
+//! Search and suggest: one search for each document type, sent to Typesense together.
 
 mod answer;
 mod filters;

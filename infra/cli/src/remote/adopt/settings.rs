@@ -85,7 +85,7 @@ impl Adoption {
     fn is_wanted(&self, route: &str, name: &str, plans: &[&Planned]) -> bool {
         let mut used = plans.iter().flat_map(|planned| planned.collection.sets());
         match route.strip_suffix("_sets") {
-            None => true,
+            None => !(route == "presets" && penstock_typesense::is_mark(name)),
             Some(_) if !self.arguments.collections.is_empty() => {
                 used.any(|(key, names)| key == route && names.iter().any(|used| used == name))
             }

@@ -17,6 +17,7 @@ fn run(stage: ReindexStage, due_in: i64) -> Run {
         dry_run: false,
         findings: Findings::default(),
         restarts: 0,
+        purpose: Default::default(),
     });
     let due_at = DateTime::UNIX_EPOCH + TimeDelta::seconds(due_in);
     Run { job: JobId::generate(), state, due_at, attempts: 0, revision: 0 }
@@ -24,7 +25,16 @@ fn run(stage: ReindexStage, due_in: i64) -> Run {
 
 fn status(health: Health, runs: Vec<Run>) -> IndexStatus {
     let now = DateTime::UNIX_EPOCH;
-    IndexStatus { now, deleted: false, health, writes_due: true, run_had_last_turn: false, runs }
+    IndexStatus {
+        now,
+        deleted: false,
+        paused: false,
+        cluster_is_down: false,
+        health,
+        writes_due: true,
+        run_had_last_turn: false,
+        runs,
+    }
 }
 
 #[test]
@@ -49,9 +59,33 @@ fn a_lost_collection_waits_for_its_rebuild_and_a_flawed_one_takes_writes_meanwhi
     assert!(matches!(pausing(Health::Flawed).next_action(), Action::Write));
 }
 
+#[test]
+fn a_paused_index_does_nothing_but_can_still_be_removed() {
+    let paused =
+        IndexStatus { paused: true, ..status(Health::Lost, vec![run(ReindexStage::Copy, 0)]) };
+    assert!(matches!(paused.next_action(), Action::AwaitResume));
+    assert!(matches!(IndexStatus { deleted: true, ..paused }.next_action(), Action::RemoveIndex));
+}
+
+#[test]
+fn while_its_cluster_is_down_a_build_has_every_turn() {
+    let building = status(Health::Ready, vec![run(ReindexStage::Copy, 0)]);
+    let building = IndexStatus { run_had_last_turn: true, ..building };
+    assert!(matches!(building.next_action(), Action::Write));
+    assert!(matches!(
+        IndexStatus { cluster_is_down: true, ..building }.next_action(),
+        Action::Step(_)
+    ));
+}
+
 fn any_status() -> impl Strategy<Value = IndexStatus> {
-    let health =
-        prop::sample::select(vec![Health::New, Health::Ready, Health::Flawed, Health::Lost]);
+    let health = prop::sample::select(vec![
+        Health::New,
+        Health::Ready,
+        Health::Flawed,
+        Health::Lost,
+        Health::Asleep,
+    ]);
     let others = prop::collection::vec(-5..5_i64, 0..4);
     (health, prop::option::of(-5..5_i64), others, any::<[bool; 2]>()).prop_map(
         |(health, building, others, [writes_due, run_had_last_turn])| {
