@@ -18,12 +18,22 @@ Parameters:
     Description: The name of a PEM file in infra/aws/certificates to trust for PostgreSQL
   TypesenseUrl:
     Type: String
-    AllowedPattern: https?://.+
-    Description: One Typesense node, or several separated by commas
+    AllowedPattern: (https?://.+)?
+    Description: One Typesense node, or several separated by commas. Empty once the cluster `default` is removed
   TypesenseSecretArn:
     Type: String
-    AllowedPattern: arn:[\w-]+:secretsmanager:.+
-    Description: The full ARN of a secret that holds Typesense's admin key
+    AllowedPattern: (arn:[\w-]+:secretsmanager:.+)?
+    Description: The full ARN of a secret that holds that Typesense's admin key
+  ClusterSecretArns:
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: (arn:[\w-]+:secretsmanager:.+)?
+    Description: The secrets that hold other clusters' keys. One that ends in /* covers clusters yet to come
+  OperatorSecretArn:
+    Type: String
+    Default: ""
+    AllowedPattern: (arn:[\w-]+:secretsmanager:.+)?
+    Description: The full ARN of a secret that holds the operator's key. Without one, /v1/operator does not exist
   TypesenseCaBundle:
     Type: String
     Default: ""
@@ -126,6 +136,9 @@ Conditions:
   HasTypesenseCa: !Not [!Equals [!Ref TypesenseCaBundle, ""]]
   HasCertificates: !Or [!Condition HasDatabaseCa, !Condition HasTypesenseCa]
   HasEmbeddingsSecret: !Not [!Equals [!Ref EmbeddingsSecretArn, ""]]
+  HasTypesenseSecret: !Not [!Equals [!Ref TypesenseSecretArn, ""]]
+  HasClusterSecrets: !Not [!Equals [!Join ["", !Ref ClusterSecretArns], ""]]
+  HasOperatorSecret: !Not [!Equals [!Ref OperatorSecretArn, ""]]
   HasSecretsKey: !Not [!Equals [!Ref SecretsKeyArn, ""]]
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
   LimitsApi: !Not [!Equals [!Ref ApiConcurrency, 0]]
@@ -193,6 +206,7 @@ Resources:
           # Counted after gzip. It keeps an import within the function's time.
           PENSTOCK_MAX_IMPORT_MIB: 32
           PENSTOCK_PUBLIC_URL: !Ref PublicUrl
+          PENSTOCK_OPERATOR_SECRET_ID: !Ref OperatorSecretArn
       Events:
         # No Path or Method, which makes it the $default route.
         Everything:
@@ -348,6 +362,12 @@ Resources:
               - Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt ApiLogs.Arn
+              - !If
+                - HasOperatorSecret
+                - Effect: Allow
+                  Action: [secretsmanager:GetSecretValue]
+                  Resource: !Ref OperatorSecretArn
+                - !Ref AWS::NoValue
 
   WorkerRole:
     Type: AWS::IAM::Role
@@ -382,8 +402,14 @@ Resources:
             Action: [secretsmanager:GetSecretValue]
             Resource:
               - !Ref DatabaseSecretArn
-              - !Ref TypesenseSecretArn
+              - !If [HasTypesenseSecret, !Ref TypesenseSecretArn, !Ref AWS::NoValue]
               - !If [HasEmbeddingsSecret, !Ref EmbeddingsSecretArn, !Ref AWS::NoValue]
+          - !If
+            - HasClusterSecrets
+            - Effect: Allow
+              Action: [secretsmanager:GetSecretValue]
+              Resource: !Ref ClusterSecretArns
+            - !Ref AWS::NoValue
           - !If
             - HasSecretsKey
             - Effect: Allow
@@ -477,6 +503,22 @@ Resources:
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
 
+  WrongClusterAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A function points at another Typesense than the one that holds its indexes. See docs/operations.md
+      Namespace: Penstock
+      MetricName: MismatchedClusters
+      Dimensions: [{ Name: Deployment, Value: !Ref AWS::StackName }]
+      Statistic: Maximum
+      Period: !If [RunsEachMinute, 60, !If [RunsEachHour, 3600, 900]]
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
   LongTransactionAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -552,7 +594,7 @@ Resources:
           {"type": "alarm", "width": 24, "height": 2, "properties": {"title": "Alarms",
             "alarms": ["${LagAlarm.Arn}", "${EmbeddingWaitAlarm.Arn}", "${WorkerErrorAlarm.Arn}",
                        "${HeldAuditAlarm.Arn}", "${DeadLetterAlarm.Arn}", "${ServerErrorAlarm.Arn}",
-                       "${LongTransactionAlarm.Arn}"]}},
+                       "${LongTransactionAlarm.Arn}", "${WrongClusterAlarm.Arn}"]}},
           {"type": "metric", "width": 8, "properties": {"title": "Age of the oldest write",
             "region": "${AWS::Region}", "period": 60, "stat": "Maximum",
             "annotations": {"horizontal": [{"label": "Alarm", "value": ${MaxLagSeconds}}]},
@@ -561,9 +603,10 @@ Resources:
           {"type": "metric", "width": 8, "properties": {"title": "Backlog",
             "region": "${AWS::Region}", "period": 60, "stat": "Maximum",
             "metrics": [["Penstock", "Backlog", "Deployment", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 8, "properties": {"title": "Held audits",
+          {"type": "metric", "width": 8, "properties": {"title": "Held audits and wrong clusters",
             "region": "${AWS::Region}", "period": 60, "stat": "Maximum",
-            "metrics": [["Penstock", "HeldAudits", "Deployment", "${AWS::StackName}"]]}},
+            "metrics": [["Penstock", "HeldAudits", "Deployment", "${AWS::StackName}"],
+                        ["Penstock", "MismatchedClusters", "Deployment", "${AWS::StackName}"]]}},
           {"type": "metric", "width": 8, "properties": {"title": "Age of the oldest transaction",
             "region": "${AWS::Region}", "period": 60, "stat": "Maximum",
             "metrics": [["Penstock", "OldestTransaction", "Deployment", "${AWS::StackName}"]]}},

@@ -4,6 +4,7 @@
 
 mod chaos;
 mod cli;
+mod clusters;
 mod embeddings;
 mod guarantees;
 mod harness;

@@ -33,8 +33,11 @@ class ConsoleCase(unittest.TestCase):
         expect.set_options(timeout=30_000)
         penstock("plan", "set", MARKUP, "--documents", "1000")
 
+    def new_tenant(self) -> Tenant:
+        return Tenant("--plan", MARKUP)
+
     def setUp(self) -> None:
-        self.tenant = Tenant("--plan", MARKUP)
+        self.tenant = self.new_tenant()
         self.tenant.create_index("shop", DOCUMENTS)
         self.page = self.browser.new_page(viewport={"width": 1280, "height": 900})
         self.addCleanup(self.page.close)

@@ -1,4 +1,4 @@
-"""One `penstock dev` for all the checks, and an organization of its own for each."""
+"""One `penstock dev` for most of the checks, and an organization of its own for each."""
 
 import atexit
 import json
@@ -17,14 +17,21 @@ from pg8000.native import Connection
 
 ROOT = Path(__file__).parents[2]
 OURS = ("PENSTOCK_", "DATABASE_", "TYPESENSE_URL", "TYPESENSE_API", "EMBEDDINGS_")
+OPERATOR_KEY = "the-operator-key-of-these-checks"
 
 
 @cache
 def environment() -> dict[str, str]:
-    """Starts the server on first use, and gives the variables that reach it."""
+    """Starts the shared server on first use, and gives the variables that reach it."""
+    return start_dev()
+
+
+def start_dev(**variables: str) -> dict[str, str]:
+    """Starts a server with these variables, and gives those that reach it."""
     home = Path(tempfile.mkdtemp(prefix="penstock-web-"))
     atexit.register(shutil.rmtree, home)
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(OURS)}
+    inherited |= {"PENSTOCK_OPERATOR_KEY": OPERATOR_KEY, **variables}
     command = [os.environ["PENSTOCK_BIN"], "dev", "--listen", "127.0.0.1:0"]
     server = subprocess.Popen(command, cwd=home, env=inherited, stdout=subprocess.PIPE, text=True)
     atexit.register(server.communicate)
@@ -34,15 +41,19 @@ def environment() -> dict[str, str]:
     return inherited | dict(line.split("=", 1) for line in lines)
 
 
-def penstock(*arguments: str) -> str:
+def penstock(*arguments: str, server: dict[str, str] | None = None) -> str:
     command = [os.environ["PENSTOCK_BIN"], *arguments]
-    return subprocess.check_output(command, env=environment(), text=True)
+    return subprocess.check_output(command, env=server or environment(), text=True)
 
 
 class Tenant:
-    def __init__(self, *options: str) -> None:
-        self.url = environment()["PENSTOCK_URL"]
-        created = json.loads(penstock("org", "create", "shop", "--json", *options))
+    def __init__(
+        self, *options: str, name: str = "shop", server: dict[str, str] | None = None
+    ) -> None:
+        self.server = server or environment()
+        self.url = self.server["PENSTOCK_URL"]
+        created = json.loads(penstock("org", "create", name, "--json", *options, server=server))
+        self.id: str = created["id"]
         self.key: str = created["adminKey"]
 
     def call(self, method: str, path: str, body: Any = None, key: str | None = None) -> Any:
@@ -67,7 +78,7 @@ class Tenant:
 
     def hold_worker(self, slug: str, held: bool) -> None:
         """Puts the index in the pause that follows an outage, or ends that pause."""
-        address = urlsplit(environment()["DATABASE_URL"])
+        address = urlsplit(self.server["DATABASE_URL"])
         with Connection(
             address.username, address.hostname, port=address.port, password=address.password
         ) as database:

@@ -1,12 +1,17 @@
 // Calls to the API. The key is kept for this tab only.
 
 const KEY_STORAGE_NAME = "penstock-key";
+const ROLE_STORAGE_NAME = "penstock-role";
 const REQUEST_TIMEOUT_MS = 30_000;
 
 export const session = {
   key: () => sessionStorage.getItem(KEY_STORAGE_NAME),
-  start: (key) => sessionStorage.setItem(KEY_STORAGE_NAME, key),
-  end: () => sessionStorage.removeItem(KEY_STORAGE_NAME),
+  isOperator: () => sessionStorage.getItem(ROLE_STORAGE_NAME) === "operator",
+  start(key, role) {
+    sessionStorage.setItem(KEY_STORAGE_NAME, key);
+    sessionStorage.setItem(ROLE_STORAGE_NAME, role);
+  },
+  end: () => sessionStorage.clear(),
 };
 
 /** A failed call. Its `status` is 0 if no answer came. */
@@ -57,8 +62,17 @@ export const put = (path, body) => call(path, { method: "PUT", body: JSON.string
 
 export const remove = (path) => call(path, { method: "DELETE" });
 
-/** Throws unless this is an admin key for a whole organization. */
-export const checkAdminKey = (key) => call("usage", {}, key);
+/** Returns "admin" for a key to a whole organization, or "operator". Throws for any other key. */
+export async function roleOf(key) {
+  try {
+    await call("usage", {}, key);
+    return "admin";
+  } catch (error) {
+    if (error.status !== 401) throw error;
+    await call("operator/plans", {}, key).catch(() => Promise.reject(error));
+    return "operator";
+  }
+}
 
 /** Fetches every page of a list, whose items are under `name`. */
 export async function allPages(path, name) {

@@ -22,6 +22,12 @@ export function duration(seconds) {
   return `${Math.floor(seconds / 86_400)} days`;
 }
 
+export function bytes(value) {
+  const mebibytes = value / 2 ** 20;
+  if (mebibytes < 1000) return `${Math.round(mebibytes)} MiB`;
+  return `${(mebibytes / 1024).toFixed(1)} GiB`;
+}
+
 export function ago(time) {
   if (!time) return h("span.faint", "never");
   const seconds = Math.floor((Date.now() - Date.parse(time)) / 1000);

@@ -1,5 +1,6 @@
 // The frame around every page: the sidebar, or the sign-in form in its place.
 
+import { session } from "./api.js";
 import { h } from "./dom.js";
 import { address, sentence, short } from "./format.js";
 import { health } from "./parts.js";
@@ -18,6 +19,8 @@ export function switchTheme() {
   localStorage.setItem(THEME_STORAGE_NAME, next === system ? "" : next);
   restoreTheme();
 }
+
+export const homeTitle = () => (session.isOperator() ? "Operator" : "Overview");
 
 const brand = () => h("div.brand", h("img", { src: "console/icon.svg", alt: "" }), "Penstock");
 
@@ -40,6 +43,7 @@ export function signIn(message) {
       h("input", { ...key, placeholder: "ss_admin_…" }),
       h("p.bad", { role: "alert" }, message && `${sentence(message)}.`),
       h("button.button.primary", "Sign in"),
+      h("p.faint", "The operator's key opens a page of all clusters and organizations."),
       h("p.faint", "The key is kept in this tab only, and is sent only to this server."),
     ),
   );
@@ -64,7 +68,7 @@ export function frame(indexes, slug, content) {
       h(
         "nav",
         { "aria-label": "Indexes" },
-        h("a", { href: "#/", "aria-current": !slug && "page" }, "Overview"),
+        h("a", { href: "#/", "aria-current": !slug && "page" }, homeTitle()),
         indexes.length > 0 && h("p.heading", "Indexes"),
         indexes.map(link),
       ),

@@ -63,6 +63,10 @@ export function indexHeader({ index, tab }) {
       pill(...health(index)),
       h("span.faint.end", `Version ${index.version} · `, h("code", index.alias)),
     ),
+    index.clusterError && notice("bad", "Tell the operator", sentence(index.clusterError)),
+    index.asleep && notice("plain", "This index is asleep", "It takes writes, and a search wakes it."),
+    index.paused &&
+      notice("warn", "The operator has paused its writes", "They are accepted, and wait."),
     !index.available &&
       notice("bad", "Typesense has lost this index", "It is being rebuilt from PostgreSQL."),
     index.auditHeld &&

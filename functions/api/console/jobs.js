@@ -24,6 +24,9 @@ const STAGES = new Map([
   ["rules", "Comparing synonyms and pins"],
   ["sweep", "Looking for strays"],
   ["switch", "Switching over"],
+  ["standby", "Waiting for the other indexes"],
+  ["mark", "Going to sleep"],
+  ["drop", "Freeing its memory"],
   ["prune", "Deleting what was not sent"],
   ["wait", "Finishing"],
 ]);
@@ -66,6 +69,7 @@ function jobStatus(job) {
 function outcome(job) {
   const { total, pending, failed } = job.counts;
   if (job.kind === "rule" && !job.error) return "A change to a synonym or a pin";
+  if (job.kind === "sleep" && !job.error) return "It leaves Typesense's memory";
   if (job.status === "pending") {
     const [done, all] = job.progress
       ? [job.progress.done, job.progress.total]

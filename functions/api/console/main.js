@@ -1,13 +1,14 @@
 // The state, the refresh loop and every event. Views only load data and render it.
 
-import { allIndexes, checkAdminKey, session } from "./api.js";
+import { allIndexes, roleOf, session } from "./api.js";
 import { selectBarAtPointer, setRange, selectBarByKey } from "./chart.js";
 import { h, patch } from "./dom.js";
 import { listAddress } from "./editor.js";
 import { replay } from "./failures.js";
 import { address, sentence } from "./format.js";
-import { frame, restoreTheme, signIn, switchTheme } from "./frame.js";
+import { frame, homeTitle, restoreTheme, signIn, switchTheme } from "./frame.js";
 import { TABS, indexHeader } from "./index.js";
+import { operator, runTask } from "./operator.js";
 import { overview } from "./overview.js";
 import { empty, notice } from "./parts.js";
 import { pin, unpin, whyNotFirst } from "./pinning.js";
@@ -34,12 +35,14 @@ function schedule(name, milliseconds, work) {
 /** Returns the page that the address names: `#/SLUG/TAB?QUERY`. */
 function currentPage() {
   const [, path, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/);
+  const parameters = Object.fromEntries(new URLSearchParams(query));
+  if (session.isOperator()) return { slug: "", query: parameters, indexes: [], view: operator };
   const [slug, named] = path.split("/");
   const tab = TABS.has(named) ? named : "activity";
   const indexes = state.indexes ?? [];
   const index = indexes.find((one) => one.slug === slug);
   const view = slug ? index && TABS.get(tab) : overview;
-  return { slug, tab, query: Object.fromEntries(new URLSearchParams(query)), indexes, index, view };
+  return { slug, tab, query: parameters, indexes, index, view };
 }
 
 function content(page) {
@@ -67,7 +70,7 @@ function render() {
     app.querySelector("input").focus();
     return;
   }
-  document.title = `${page.index?.slug ?? "Overview"} · Penstock`;
+  document.title = `${page.index?.slug ?? homeTitle()} · Penstock`;
   patch(app, frame(page.indexes, page.slug, content(page)));
 }
 
@@ -76,7 +79,7 @@ async function refresh() {
   const thisRefresh = ++latestRefresh;
   const { hash } = location;
   const isLatest = () => thisRefresh === latestRefresh;
-  const listing = allIndexes().then(
+  const listing = (session.isOperator() ? Promise.resolve([]) : allIndexes()).then(
     (indexes) => isLatest() && Object.assign(state, { indexes }),
   );
   const loading = async () => {
@@ -92,7 +95,8 @@ async function refresh() {
   if (error?.status === 401) return signOut(error.message);
   if (error && state.loaded?.hash !== hash) state.loaded = null;
   state.error = error?.message ?? null;
-  const pause = Math.max(REFRESH_SECONDS, error?.retryAfter ?? 0);
+  const usual = currentPage().view?.refreshSeconds ?? REFRESH_SECONDS;
+  const pause = Math.max(usual, error?.retryAfter ?? 0);
   schedule("refresh", pause * 1000, () => document.hidden || refresh());
   render();
 }
@@ -129,14 +133,13 @@ async function submit(form, { addToHistory }) {
   // Only printable ASCII can go in a header.
   if (!/^[!-~]+$/.test(key)) return signOut("that is not a key");
   try {
-    await checkAdminKey(key);
+    session.start(key, await roleOf(key));
   } catch (error) {
     const forbidden = error.status === 403;
     return signOut(
       forbidden ? "the console needs an admin key that is not bound to an index" : error.message,
     );
   }
-  session.start(key);
   return navigate();
 }
 
@@ -198,6 +201,12 @@ const ACTIONS = {
     const { index } = currentPage();
     toast(await replay(index, button.value).catch((error) => sentence(error.message)));
     replaying = false;
+    await refresh();
+    recoverFocus();
+  },
+  async task(button) {
+    const outcome = await runTask(button.dataset);
+    if (outcome) toast(outcome);
     await refresh();
     recoverFocus();
   },

@@ -64,8 +64,11 @@ export function cursorPager({ index, tab, query }, next, [first, later]) {
 
 /** Returns the tone (a CSS class) and the label of an index's state. */
 export function health(index) {
+  if (index.clusterError) return ["bad", "Wrong Typesense"];
   if (!index.available) return ["bad", "Rebuilding"];
   if (index.auditHeld) return ["bad", "Audit held"];
+  if (index.asleep) return ["plain", "Asleep"];
+  if (index.paused) return ["warn", "Paused"];
   if (index.lastError) return ["bad", "Retrying"];
   if (index.lagSeconds > LAG_WARNING_SECONDS) return ["warn", "Behind"];
   if (index.reindexJobId) return ["busy", "Reindexing"];
@@ -73,24 +76,23 @@ export function health(index) {
   return index.backlog > 0 ? ["busy", "Indexing"] : ["good", "Up to date"];
 }
 
+export function figure(name, value, note, tone = "plain") {
+  return h("div.figure", h("dt", name), h(`dd.value.${tone}`, value), h("dd.faint", note));
+}
+
+export const lagTone = (seconds) => (seconds > LAG_WARNING_SECONDS ? "warn" : "plain");
+
 /** Renders the headline figures of these indexes together. */
 export function figures(indexes) {
   const sum = (name) => indexes.reduce((total, index) => total + index[name], 0);
   const lag = indexes.reduce((most, index) => Math.max(most, index.lagSeconds), 0);
-  const figure = (name, value, note, tone = "plain") =>
-    h("div.figure", h("dt", name), h(`dd.value.${tone}`, value), h("dd.faint", note));
   const stored =
     indexes.length === 1 ? "stored" : `in ${count(indexes.length, "index", "indexes")}`;
   return h(
     "dl.figures",
     figure("Documents", number(sum("documents")), stored),
     figure("Backlog", number(sum("backlog")), "writes not yet searchable"),
-    figure(
-      "Lag",
-      duration(lag),
-      "age of the oldest such write",
-      lag > LAG_WARNING_SECONDS ? "warn" : "plain",
-    ),
+    figure("Lag", duration(lag), "age of the oldest such write", lagTone(lag)),
     figure(
       "Failures",
       number(sum("failures")),

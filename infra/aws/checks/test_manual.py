@@ -1,7 +1,8 @@
-"""docs/operations.md says what the functions do."""
+"""docs/operations.md and docs/operator.md say what the functions do."""
 
 import json
 import re
+from typing import Any
 
 import pytest
 
@@ -20,13 +21,17 @@ def test_every_setting_is_in_the_table_with_its_default(name: str) -> None:
     assert {variable: table.get(variable) for variable in read} == read
 
 
-def test_every_task_is_listed_and_runs_as_printed(aws: Deployment) -> None:
+def test_every_task_is_listed_and_runs_as_printed(aws: Deployment, east: dict[str, Any]) -> None:
     (acme,) = aws.worker.invoke({"task": "listOrganizations"})["organizations"]
-    printed = re.findall(r'\| `(\{"task".*?)`', MANUAL.replace("ORGANIZATION", acme["id"]))
-    events = {event["task"]: event for event in map(json.loads, printed)}
+    page = (ROOT / "docs/operator.md").read_text().replace('"ID"', json.dumps(acme["id"]))
+    page = page.replace('"URL"', json.dumps(east["urls"][0]))
+    page = page.replace('"ARN"', json.dumps(east["keySecret"]))
+    events = {it["task"]: it for it in map(json.loads, re.findall(r'\| `(\{"task".*?)`', page))}
     known = aws.worker.invoke({"task": ""})["errorMessage"]
     assert set(events) == set(re.findall(r"`(\w+)`", known))
 
-    plan, unused_plan, delete = map(events.pop, ["setPlan", "deletePlan", "deleteOrganization"])
-    for event in plan, unused_plan, plan, *events.values(), delete:
-        assert "errorMessage" not in aws.worker.invoke(event), event
+    first = ["setPlan", "deletePlan", "setPlan", "addCluster", "removeCluster", "addCluster"]
+    first += ["drainCluster", "cancelDrain", "moveOrganization", "cancelMove"]
+    last = ["deleteOrganization"]
+    for task in *first, *(task for task in events if task not in first + last), *last:
+        assert "errorMessage" not in aws.worker.invoke(events[task]), task

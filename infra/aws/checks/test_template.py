@@ -23,7 +23,7 @@ SEARCH = RESOURCES["SearchFunction"]
 SCHEDULE = WORKER["Events"]["EveryMinute"]["Properties"]
 ALARMS = [name for name, it in TEMPLATE["Resources"].items() if it["Type"].endswith("::Alarm")]
 #: The alarms on metrics that the functions publish themselves.
-OWN_ALARMS = ["LagAlarm", "EmbeddingWaitAlarm", "HeldAuditAlarm", "LongTransactionAlarm"]
+OWN_ALARMS = [name for name in ALARMS if RESOURCES[name]["Namespace"] == "Penstock"]
 
 
 def test_the_queue_outwaits_the_worker() -> None:
@@ -181,6 +181,7 @@ def test_the_alarm_and_the_dashboard_watch_what_the_functions_publish(aws: Deplo
 
     stack = TEMPLATE["Globals"]["Function"]["Environment"]["Variables"]["PENSTOCK_DEPLOYMENT"]
     assert stack == {"Ref": "AWS::StackName"}
+    assert "WrongClusterAlarm" in OWN_ALARMS
     for name in OWN_ALARMS:
         alarm = RESOURCES[name]
         (dimension,) = alarm["Dimensions"]

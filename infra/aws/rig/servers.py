@@ -71,17 +71,23 @@ class Servers:
 
 
 @contextmanager
+def dev() -> Iterator[tuple[Path, dict[str, str]]]:
+    """Runs `penstock dev`, and gives its directory and the variables that reach its servers."""
+    with tempfile.TemporaryDirectory(prefix="penstock-aws-") as name:
+        directory, env = Path(name), Path(name, "env")
+        command = [os.environ["PENSTOCK_BIN"], "dev", f"--dir={directory}", "--listen=127.0.0.1:0"]
+        with running(command, directory / "dev.log", env.exists):
+            yield directory, dict(line.split("=", 1) for line in env.read_text().splitlines())
+
+
+@contextmanager
 def start() -> Iterator[Servers]:
     """Starts the servers. The functions get their own databases, which `dev`'s worker ignores."""
     with ExitStack() as stack:
-        directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="penstock-aws-")))
-        port, env = free_port(), directory / "env"
+        (directory, variables), port = stack.enter_context(dev()), free_port()
         moto = ["moto_server", "--host", "127.0.0.1", "--port", str(port)]
         stack.enter_context(running(moto, directory / "moto.log", lambda: listens(port)))
-        dev = [os.environ["PENSTOCK_BIN"], "dev", f"--dir={directory}", "--listen=127.0.0.1:0"]
-        stack.enter_context(running(dev, directory / "dev.log", env.exists))
 
-        variables = dict(line.split("=", 1) for line in env.read_text().splitlines())
         postgres, typesense = (urlsplit(variables[f"{it}_URL"]) for it in ("DATABASE", "TYPESENSE"))
         assert postgres.port and postgres.password and typesense.port
         key = variables["TYPESENSE_API_KEY"]

@@ -142,19 +142,15 @@ impl Check<'_> {
             let error = TypesenseError::Outage("its key cannot be read".to_owned());
             return Err(Broken::Cluster(Fault { error, message: reason.to_string() }));
         }
-        let found = match identity.mark {
-            Some(mark) => self.typesense.read_mark(mark.name, deadline).await?,
-            None => None,
-        };
-        let recognition = identity.recognize(&nodes, found);
-        if recognition != Recognition::Same {
-            let marks = self.typesense.marks(deadline).await?;
-            if let Some(other) = self.store.clusters.owner_of(marks, Some(self.cluster)).await? {
-                return Err(mismatch(format!(
-                    "{}'s URL for the cluster {name} leads to the cluster {other}, or to a copy of it",
-                    who(role)
-                )));
-            }
+        let marks = self.typesense.marks(deadline).await?;
+        let recognition = identity.recognize(&nodes, &marks);
+        if recognition != Recognition::Same
+            && let Some(other) = self.store.clusters.owner_of(&marks, Some(self.cluster)).await?
+        {
+            return Err(mismatch(format!(
+                "{}'s URL for the cluster {name} leads to the cluster {other}, or to a copy of it",
+                who(role)
+            )));
         }
         Ok(recognition)
     }

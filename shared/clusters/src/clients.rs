@@ -62,7 +62,18 @@ fn read_key(source: &KeySource) -> Secret {
             Ok(key) if !key.is_empty() => Ok(Secret::new(SecretString::from(key))),
             _ => Err(format!("the variable {name} is not set")),
         },
+        KeySource::Secret(arn) if is_another_secret(arn) => {
+            Err("that secret has another use, and must not go to a cluster".to_owned())
+        }
         KeySource::Secret(arn) => penstock_aws::stored_key(arn).map_err(|error| error.to_string()),
     };
     found.unwrap_or_else(|reason| Secret::new(SecretError(reason)))
+}
+
+/// Whether this names one of the function's own secrets. An ARN may leave out its random ending.
+fn is_another_secret(arn: &str) -> bool {
+    ["DATABASE_SECRET_ID", "EMBEDDINGS_SECRET_ID", "PENSTOCK_OPERATOR_SECRET_ID"]
+        .iter()
+        .filter_map(|name| std::env::var(name).ok())
+        .any(|own| own == arn || own.rsplit_once('-').is_some_and(|(start, _)| start == arn))
 }

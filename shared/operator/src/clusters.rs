@@ -59,8 +59,10 @@ impl Operator<'_> {
         let at_same_url = known.find(|record| {
             self.clients.of(&record.cluster).nodes().iter().any(|node| address.urls.contains(node))
         });
-        let same =
-            clusters.owner_of(marks, None).await?.or(at_same_url.map(|record| record.name.clone()));
+        let same = clusters
+            .owner_of(&marks, None)
+            .await?
+            .or(at_same_url.map(|record| record.name.clone()));
         if let Some(other) = same {
             let reason = format!(
                 "it is the same Typesense as the cluster {other}, or a copy of it: add an empty one"

@@ -4,13 +4,12 @@
 
 use std::time::Instant;
 
-use chrono::{DateTime, Utc};
 use penstock_domain::cluster::Mark;
 use reqwest::Method;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use crate::{Error, Result, Typesense, http::Call};
+use crate::{Result, Typesense, http::Call};
 
 const MARK_PREFIX: &str = "penstock_cluster_";
 
@@ -22,21 +21,15 @@ pub struct SelfReport {
 }
 
 impl Typesense {
-    /// When this mark was written into the cluster, if it has been.
-    pub async fn read_mark(&self, name: Uuid, deadline: Instant) -> Result<Option<DateTime<Utc>>> {
-        match self.get::<Value>(&["presets", &preset_name(name)], deadline).await {
-            Err(Error::NotFound) => Ok(None),
-            preset => {
-                Ok(preset?["value"]["written_at"].as_str().and_then(|date| date.parse().ok()))
-            }
-        }
-    }
-
-    /// The names of all the marks in the cluster, whichever deployment has written them.
-    pub async fn marks(&self, deadline: Instant) -> Result<Vec<Uuid>> {
+    /// All the marks in the cluster, whichever deployment has written them. They are listed, since 0.24
+    /// answers 404 to any read of a single preset.
+    pub async fn marks(&self, deadline: Instant) -> Result<Vec<Mark>> {
         let listed: Value = self.get(&["presets"], deadline).await?;
-        let presets = listed["presets"].as_array().into_iter().flatten();
-        Ok(presets.filter_map(|preset| mark_name(preset["name"].as_str()?)).collect())
+        let mark = |preset: &Value| {
+            let written_at = preset["value"]["written_at"].as_str()?.parse().ok()?;
+            Some(Mark { name: mark_name(preset["name"].as_str()?)?, written_at })
+        };
+        Ok(listed["presets"].as_array().into_iter().flatten().filter_map(mark).collect())
     }
 
     pub async fn write_mark(&self, mark: Mark, deadline: Instant) -> Result<()> {

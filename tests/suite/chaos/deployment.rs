@@ -7,7 +7,7 @@ use std::{
 };
 
 use penstock_stack::{ChildGuard, Dir, Postgres, Typesense, free_port};
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
 use super::{
@@ -24,15 +24,22 @@ pub const IMPORT_TIMEOUT: Duration = Duration::from_secs(2);
 pub const PROGRESS_TIMEOUT: Duration = Duration::from_secs(600);
 /// The first process is the API. It has no way to wake the others, so every wake-up is dropped.
 pub const PROCESSES: usize = 4;
+const OPERATOR_KEY: &str = "the-operator-key-of-the-fault-test";
 
 pub struct Deployment {
     pub postgres: Postgres,
     pub nodes: Vec<Typesense>,
+    /// The cluster `second`, which has one node. Only the organization that moves ever uses it.
+    pub second: Typesense,
+    /// One for each of `nodes`, and then that of `second`.
     pub proxies: Vec<Proxy>,
+    /// When a node was last found down, or came back. For a while after that it replays its log.
+    pub node_disturbed_at: Mutex<Option<Instant>>,
     pub processes: Mutex<Vec<ChildGuard>>,
     pub provider: Provider,
     pub acknowledged: AcknowledgedWrites,
     pub api: Caller,
+    pub operator: Caller,
 }
 
 impl Deployment {
@@ -43,14 +50,30 @@ impl Deployment {
         for node in &nodes {
             acknowledged.watch(proxies.push_mut(Proxy::start(node.url()).await));
         }
+        let second = Typesense::start(&Dir::temporary().unwrap()).unwrap();
+        proxies.push(Proxy::start(second.url()).await);
         let api = Caller::new(&format!("http://127.0.0.1:{}", free_port().unwrap()), "");
         let (processes, provider) = (Mutex::default(), Provider::start().await);
-        let mut this = Self { postgres, nodes, proxies, processes, provider, acknowledged, api };
+        let mut this = Self {
+            postgres,
+            nodes,
+            second,
+            proxies,
+            node_disturbed_at: Mutex::default(),
+            processes,
+            provider,
+            acknowledged,
+            operator: api.with_key(OPERATOR_KEY),
+            api,
+        };
 
         assert!(this.command(&["migrate"]).output().unwrap().status.success());
         let made = this.command(&["org", "create", "chaos", "--json"]).output().unwrap().stdout;
         let made: Value = serde_json::from_slice(&made).unwrap();
         this.api = this.api.with_key(made["adminKey"].as_str().unwrap());
+        let url = &this.proxies.last().unwrap().url;
+        let add = ["cluster", "add", "second", "--url", url, "--key-env", "SECOND_KEY"];
+        assert!(this.command(&add).output().unwrap().status.success());
         this.processes = Mutex::new((0..PROCESSES).map(|number| this.spawn(number)).collect());
         for slug in INDEXES.into_iter().filter(|slug| ![SITE, SWAPPED].contains(slug)) {
             let mut fields = vec![
@@ -72,11 +95,13 @@ impl Deployment {
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
-        let urls: Vec<_> = self.proxies.iter().map(|proxy| proxy.url.as_str()).collect();
+        let urls =
+            Vec::from_iter(self.proxies[..self.nodes.len()].iter().map(|it| it.url.as_str()));
         let mut command = penstock(arguments);
         command.env("DATABASE_URL", self.postgres.url("postgres"));
         command.env("TYPESENSE_URL", urls.join(","));
         command.env("TYPESENSE_API_KEY", self.nodes[0].api_key());
+        command.env("SECOND_KEY", self.second.api_key()).env("PENSTOCK_OPERATOR_KEY", OPERATOR_KEY);
         command.env("EMBEDDINGS_URL", &self.provider.url).env("EMBEDDINGS_API_KEY", KEY);
         command
     }
@@ -103,15 +128,8 @@ impl Deployment {
         body: &(impl ToString + Sync),
         key: &str,
     ) -> Reply {
-        let started = Instant::now();
-        loop {
-            let request = self.api.request(method.clone(), path).header("idempotency-key", key);
-            match Reply::try_to(request.body(body.to_string())).await {
-                Ok(reply) if !matches!(reply.status, 429 | 503) => return reply,
-                last => assert!(started.elapsed() < PROGRESS_TIMEOUT, "{path}: {last:?}"),
-            }
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
+        let request = self.api.request(method, path).header("idempotency-key", key);
+        until_final(request.body(body.to_string())).await
     }
 
     pub async fn read(&self, path: &str) -> Value {
@@ -131,5 +149,17 @@ impl Deployment {
         let node = &self.nodes[node];
         let request = self.api.with_key("").request(method, &(node.url() + path));
         Reply::try_to(request.header("x-typesense-api-key", node.api_key())).await.ok()
+    }
+}
+
+/// Sends a request again until it gets an answer that is final.
+pub async fn until_final(request: RequestBuilder) -> Reply {
+    let started = Instant::now();
+    loop {
+        match Reply::try_to(request.try_clone().unwrap()).await {
+            Ok(reply) if !matches!(reply.status, 429 | 503) => return reply,
+            last => assert!(started.elapsed() < PROGRESS_TIMEOUT, "{request:?}: {last:?}"),
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
     }
 }

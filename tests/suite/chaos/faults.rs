@@ -1,6 +1,11 @@
 //! Injects one fault after another, each kind once before any kind is repeated.
 
-use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    ops::Range,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use rand::{RngExt, rngs::StdRng, seq::SliceRandom};
 use reqwest::Method;
@@ -34,15 +39,16 @@ pub enum Kind {
     EmbedderOutage,
     Reindex,
     LoseCollection,
+    LoseCluster,
 }
 
 use Kind::*;
 
 #[rustfmt::skip]
-const KINDS: [Kind; 15] = [
+const KINDS: [Kind; 16] = [
     KillWorker, KillWorkersInMidImport, PauseWorkers, KillApi, KillPostgres, KillTypesenseLeader,
     DelayWrites, CutWrites, DuplicateWrites, TruncateImports, FailLines, Outage, Reindex,
-    LoseCollection, EmbedderOutage,
+    LoseCollection, EmbedderOutage, LoseCluster,
 ];
 
 /// Injects faults until `enough` says so, and returns how many there were of each kind.
@@ -98,7 +104,9 @@ async fn inject(deployment: &Arc<Deployment>, kind: Kind, random: &mut StdRng) {
         }
         KillTypesenseLeader => {
             all_healthy(deployment).await;
-            deployment.nodes[leader(deployment).await].kill();
+            let node = &deployment.nodes[leader(deployment).await];
+            note_disturbance(deployment);
+            node.kill();
             // In a cluster, the faults go on under a new leader while the old one replays its log.
             leader(deployment).await;
         }
@@ -144,6 +152,14 @@ async fn inject(deployment: &Arc<Deployment>, kind: Kind, random: &mut StdRng) {
             let path = format!("/collections/{}", alias.as_str().unwrap());
             deployment.call_node(leader(deployment).await, Method::DELETE, &path).await;
         }
+        LoseCluster => {
+            let proxy = deployment.proxies.last().unwrap();
+            proxy.take_calls();
+            let is_in_use = async || proxy.take_calls().iter().any(Call::is_import);
+            crate::harness::eventually_within(PROGRESS_TIMEOUT, "it is in use", is_in_use).await;
+            let deployment = deployment.clone();
+            spawn_blocking(move || deployment.second.wipe()).await.unwrap().unwrap();
+        }
     }
 }
 
@@ -155,13 +171,19 @@ pub async fn supervise(deployment: &Arc<Deployment>) -> ! {
         let deployment = deployment.clone();
         let revive = move || {
             for node in deployment.nodes.iter().filter(|node| !node.is_running()) {
+                note_disturbance(&deployment);
                 if node.restart().is_err() {
                     println!("a Typesense node failed to start");
                 }
+                note_disturbance(&deployment);
             }
         };
         spawn_blocking(revive).await.unwrap();
     }
+}
+
+fn note_disturbance(deployment: &Deployment) {
+    *deployment.node_disturbed_at.lock().unwrap() = Some(Instant::now());
 }
 
 fn restart_processes(deployment: &Deployment, numbers: Range<usize>) {

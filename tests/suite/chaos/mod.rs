@@ -8,6 +8,7 @@ mod connector;
 mod deployment;
 mod faults;
 mod model;
+mod mover;
 mod swiftype;
 mod typesense;
 mod verify;
@@ -53,9 +54,9 @@ fn setting(name: &str, default: u64) -> u64 {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn nothing_accepted_is_lost_reordered_or_misreported() {
     let seed = setting("FAULT_SEED", 1);
-    let (writes, faults) = (setting("FAULT_WRITES", 5_000), setting("FAULT_COUNT", 15));
+    let (writes, faults) = (setting("FAULT_WRITES", 5_000), setting("FAULT_COUNT", 16));
     let deployment = Arc::new(Deployment::start(setting("FAULT_NODES", 1) as usize).await);
-    let progress = Arc::new(Progress::default());
+    let (mover, progress) = (mover::create(&deployment).await, Arc::new(Progress::default()));
     let random = |n: u64| StdRng::seed_from_u64(100 * seed + n);
 
     let mut clients = JoinSet::new();
@@ -77,8 +78,10 @@ async fn nothing_accepted_is_lost_reordered_or_misreported() {
         made
     };
     let run = async {
-        let (made, models) = tokio::join!(breaking, clients.join_all());
+        let moving = mover::run(&deployment, &progress, mover, random(95));
+        let (made, models, moved) = tokio::join!(breaking, clients.join_all(), moving);
         verify::drain(&deployment).await;
+        mover::check(&deployment, moved).await;
         (made, verify::check(&deployment, models).await)
     };
     let (made, documents) = tokio::select! {

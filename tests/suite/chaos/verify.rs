@@ -27,7 +27,9 @@ pub async fn drain(deployment: &Deployment) {
     let next = "SELECT extract(epoch FROM min(due_at) - clock())::float8,
                        (SELECT count(token) FROM leases)
                 FROM (SELECT due_at FROM schedule UNION ALL SELECT due_at FROM text_queues) work";
-    let (mut ahead, mut jumped) = (0.0, Instant::now());
+    let ahead = "SELECT extract(epoch FROM clock() - statement_timestamp())::float8";
+    let (mut ahead, mut jumped) =
+        (sql.query_one(ahead, &[]).await.unwrap().get::<_, f64>(0), Instant::now());
     loop {
         let row = sql.query_one(next, &[]).await.unwrap();
         match (row.get::<_, Option<f64>>(0), row.get::<_, i64>(1)) {
@@ -119,7 +121,7 @@ async fn exported(deployment: &Deployment, node: usize, alias: &str) -> Document
     by_id(Deserializer::from_str(&export.text).into_iter().map(Result::unwrap))
 }
 
-fn by_id(documents: impl IntoIterator<Item = Value>) -> Documents {
+pub fn by_id(documents: impl IntoIterator<Item = Value>) -> Documents {
     let own = |mut document: Value| {
         let fields = document.as_object_mut().unwrap();
         fields.retain(|key, _| !key.starts_with('_') && key != "tenantId");
@@ -128,7 +130,7 @@ fn by_id(documents: impl IntoIterator<Item = Value>) -> Documents {
     documents.into_iter().map(own).collect()
 }
 
-fn assert_same(found: &Documents, expected: &Documents, place: &str) {
+pub fn assert_same(found: &Documents, expected: &Documents, place: &str) {
     for id in expected.keys().chain(found.keys()) {
         assert_eq!(found.get(id), expected.get(id), "{place} (left) and the model differ on {id}");
     }

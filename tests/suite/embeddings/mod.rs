@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Setup, World};
 
-fn fields(model: &str, dimensions: usize) -> Value {
+pub fn fields(model: &str, dimensions: usize) -> Value {
     json!([
         {"name": "title", "type": "string", "optional": true},
         {"name": "tags", "type": "string[]", "optional": true},
@@ -43,13 +43,13 @@ async fn shop_with(flags: &[&str]) -> (World, Provider) {
 }
 
 /// Each with a text of its own.
-fn lamps(numbers: Range<usize>) -> Value {
+pub fn lamps(numbers: Range<usize>) -> Value {
     numbers
         .map(|n| json!({"id": format!("p{n}"), "title": format!("Lamp {n}"), "price": n}))
         .collect()
 }
 
-async fn load(world: &World, documents: Value) -> Value {
+pub async fn load(world: &World, documents: Value) -> Value {
     let job = world.api.upsert("shop", documents).await;
     world.drain().await;
     job
@@ -64,7 +64,7 @@ async fn index(world: &World) -> Value {
 }
 
 /// The vector that Typesense holds for a document.
-async fn held(world: &World, id: &str) -> Value {
+pub async fn held(world: &World, id: &str) -> Value {
     let search = json!({"filter_by": format!("id:={id}"), "include_fields": "id,meaning"});
     let mut found = world.api.found("shop", search).await;
     assert_eq!(found.len(), 1, "{id} is not searchable");

@@ -9,7 +9,7 @@ use crate::harness::{Fault, World, products};
 /// Every table with any row, apart from those that belong to no organization.
 async fn filled_tables(world: &World) -> Vec<String> {
     let tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'
-                  AND tablename NOT IN ('schema_migrations', 'plans') ORDER BY 1";
+                  AND tablename NOT IN ('schema_migrations', 'plans', 'clusters') ORDER BY 1";
     let mut filled = Vec::new();
     for row in world.sql.query(tables, &[]).await.unwrap() {
         if world.count(row.get(0)).await > 0 {

@@ -17,7 +17,8 @@ pub use process::{Served, penstock};
 pub use proxy::{Call, Fault, Gate, Proxy};
 pub use python::{python, succeed};
 pub use servers::{
-    connect, empty_database, fresh_database, secret, set_clock, settings, shared_typesense,
+    connect, empty_database, fresh_database, second_typesense, secret, set_clock, settings,
+    shared_typesense,
 };
 pub use world::{Setup, World};
 

@@ -14,6 +14,13 @@ static POSTGRES: LazyLock<Postgres> =
     LazyLock::new(|| Postgres::start(&Dir::temporary().unwrap()).unwrap());
 static TYPESENSE: LazyLock<Typesense> =
     LazyLock::new(|| Typesense::start(&Dir::temporary().unwrap()).unwrap());
+static SECOND_TYPESENSE: LazyLock<Typesense> =
+    LazyLock::new(|| Typesense::start(&Dir::temporary().unwrap()).unwrap());
+
+/// Another Typesense that tests share, for those that need two clusters.
+pub fn second_typesense() -> &'static Typesense {
+    &SECOND_TYPESENSE
+}
 
 pub fn shared_typesense() -> &'static Typesense {
     &TYPESENSE

@@ -32,7 +32,7 @@ async fn neighbour(world: &World) -> Caller {
 }
 
 /// Gives the world's tenant the Swiftype engine `library`, with one book. Returns the engine.
-async fn open_library(world: &World) -> Value {
+pub async fn open_library(world: &World) -> Value {
     let api = &world.api;
     let engine = api.post("/api/v1/engines", json!({"engine": {"name": "library"}})).await;
     let books = json!({"document_type": {"name": "books"}});

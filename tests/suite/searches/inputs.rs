@@ -13,7 +13,8 @@ async fn every_route_refuses_what_it_would_not_read() {
     for (path, methods) in penstock_api::openapi()["paths"].as_object().unwrap() {
         let path = path.replace("{index}", "shop").replace("{id}", "a");
         for (method, operation) in methods.as_object().unwrap() {
-            if !path.starts_with("/v1/") || path == "/v1/multi_search" {
+            let is_tenant_s = path.starts_with("/v1/") && !path.starts_with("/v1/operator/");
+            if !is_tenant_s || path == "/v1/multi_search" {
                 continue;
             }
             let method: Method = method.to_uppercase().parse().unwrap();

@@ -128,7 +128,8 @@ async fn a_node_that_is_still_loading_is_not_taken_for_drift_or_loss() {
     world.proxy.take_calls();
     world.proxy.script(|_| Fault::Status(503));
     world.pass(20, 10).await;
-    assert!(world.proxy.take_calls().iter().all(|call| call.path.contains("/import")));
+    let is_no_read = |path: &str| path.contains("/import") || path.starts_with("/presets");
+    assert!(world.proxy.take_calls().iter().all(|call| is_no_read(&call.path)));
     world.proxy.script(|call| match call.path.contains("/import") {
         true => Fault::None,
         false => Fault::Status(404),

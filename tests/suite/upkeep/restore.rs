@@ -98,7 +98,10 @@ async fn orphans_are_listed_and_removed_by_name() {
 
     let listed: Value =
         serde_json::from_slice(&world.cli(&["orphans", "--json"]).await.stdout).unwrap();
-    assert_eq!(listed["orphans"], json!([{"name": orphan, "documents": 3, "aliases": [alias]}]));
+    assert_eq!(
+        listed["orphans"],
+        json!([{"name": orphan, "cluster": "default", "documents": 3, "aliases": [alias]}])
+    );
 
     let status = async |path: String| world.typesense(Method::GET, &path, "").await.status;
     let refused = world.cli(&["orphans", "--remove", &orphan, &kept]).await;

@@ -33,8 +33,8 @@ const FILES: [&[File]; 3] = [
     embed!("text/css; charset=utf-8": "frame.css", "parts.css"),
     embed!("text/javascript; charset=utf-8":
         "api.js", "chart.js", "dom.js", "editor.js", "facets.js", "failures.js", "fields.js",
-        "format.js", "frame.js", "index.js", "jobs.js", "lookup.js", "main.js", "overview.js",
-        "parts.js", "pinning.js", "pins.js", "rules.js", "search.js", "synonyms.js"),
+        "format.js", "frame.js", "index.js", "jobs.js", "lookup.js", "main.js", "operator.js",
+        "overview.js", "parts.js", "pinning.js", "pins.js", "rules.js", "search.js", "synonyms.js"),
 ];
 
 pub(super) fn routes() -> Vec<Route> {

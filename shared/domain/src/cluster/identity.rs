@@ -41,10 +41,13 @@ pub enum Recognition {
 }
 
 impl Identity {
-    /// Judges the Typesense at these `nodes`, given the date of the cluster's mark that it has, if any.
-    pub fn recognize(&self, nodes: &[String], found: Option<DateTime<Utc>>) -> Recognition {
+    /// Judges the Typesense at these `nodes`, given all the marks that it has.
+    pub fn recognize(&self, nodes: &[String], found: &[Mark]) -> Recognition {
         let Some(mark) = self.mark else { return Recognition::Unmarked };
-        if found.is_some_and(|date| date + TOLERANCE >= mark.written_at) {
+        if found
+            .iter()
+            .any(|it| it.name == mark.name && it.written_at + TOLERANCE >= mark.written_at)
+        {
             Recognition::Same
         } else if nodes.iter().any(|node| self.nodes.contains(node)) {
             Recognition::Emptied
@@ -73,8 +76,11 @@ mod tests {
             ("c", None, Stranger),
             ("c", Some(909), Stranger),
         ] {
-            assert_eq!(identity.recognize(&[node.to_owned()], found.map(at)), expected, "{node}");
+            let own = found.map(|seconds| Mark { name: Uuid::nil(), written_at: at(seconds) });
+            let another_s = Mark { name: Uuid::max(), written_at: at(1_000) };
+            let marks = Vec::from_iter(own.into_iter().chain([another_s]));
+            assert_eq!(identity.recognize(&[node.to_owned()], &marks), expected, "{node}");
         }
-        assert_eq!(Identity { mark: None, ..identity }.recognize(&[], None), Unmarked);
+        assert_eq!(Identity { mark: None, ..identity }.recognize(&[], &[]), Unmarked);
     }
 }

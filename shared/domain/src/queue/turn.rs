@@ -46,7 +46,10 @@ impl IndexStatus {
         let is_due = |run: &&Run| run.due_at <= self.now;
         match (self.health, self.building_run()) {
             _ if self.deleted => Action::RemoveIndex,
-            _ if self.paused => Action::AwaitResume,
+            // Searches go on during a pause, and so does the wake that one of them waits for.
+            (health, build) if self.paused && (health != Health::Asleep || build.is_none()) => {
+                Action::AwaitResume
+            }
             (Health::Lost | Health::Flawed, None) => Action::StartRebuild,
             // Nothing can be sent to a lost collection, so only its replacement is worked on.
             (Health::Lost, rebuild) => {

@@ -94,10 +94,10 @@ impl Clusters {
     /// The name of another cluster that has one of these marks, if there is one.
     pub async fn owner_of(
         &self,
-        marks: Vec<Uuid>,
+        marks: &[Mark],
         other_than: Option<ClusterId>,
     ) -> Result<Option<Slug>> {
-        self.db.query(find_owner(marks, other_than)).await
+        self.db.query(find_owner(marks.iter().map(|mark| mark.name).collect(), other_than)).await
     }
 
     /// The mark to write now into a cluster, or into one that is about to be added.

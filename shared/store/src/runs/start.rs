@@ -239,7 +239,7 @@ impl Runs {
     }
 
     /// Starts an audit. One that is under way starts over instead, since it may have passed the
-    /// documents that the caller is worried about.
+    /// documents that the caller is worried about. A chore leaves it as it is.
     pub async fn start_audit(
         &self,
         index: &IndexRecord,
@@ -254,6 +254,9 @@ impl Runs {
             Attempt::Repeated(job) => return Ok(JobId(job)),
         };
         let running = running_audit(&runs);
+        if let (Some((id, _)), Urgency::Chore) = (running, urgency) {
+            return transaction.rollback(Ok(id)).await;
+        }
         let state = RunState::Audit(AuditState {
             cursor: Cursor::new(AuditStage::Survey, documents),
             force: options.force || running.is_some_and(|(_, audit)| audit.force),
@@ -268,7 +271,6 @@ impl Runs {
             }
             None => (insert_run(id, &job, &state), None),
         };
-        let urgency = if running.is_some() { Urgency::Awaited } else { urgency };
         let next_turn = urgency.request_turn(index.id, id);
         transaction.commit((set_audited_at(index.id), save, key, next_turn)).await?;
         Ok(id)
