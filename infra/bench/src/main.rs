@@ -57,6 +57,8 @@ enum Measure {
     NoisyNeighbour,
     Soak,
     Recovery,
+    Sleep,
+    Move,
 }
 
 const QUICK_MEASURES: [Measure; 5] = [
@@ -104,6 +106,8 @@ async fn main() -> Result<()> {
             Measure::NoisyNeighbour => bench.noisy_neighbour().await?,
             Measure::Soak => bench.soak().await?,
             Measure::Recovery => bench.recovery().await?,
+            Measure::Sleep => bench.sleep().await?,
+            Measure::Move => bench.moving().await?,
         }
         // The chart is saved after each measure, since a whole run is long and may be interrupted.
         if let Some(path) = &chart {

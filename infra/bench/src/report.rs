@@ -16,7 +16,7 @@ pub fn median(samples: &[f64]) -> f64 {
     quantile(samples, 0.5)
 }
 
-fn median_and_range(samples: &[f64]) -> String {
+pub fn median_and_range(samples: &[f64]) -> String {
     let [low, median, high] = [0.0, 0.5, 1.0].map(|fraction| figure(quantile(samples, fraction)));
     format!("{median} ({low}–{high})")
 }

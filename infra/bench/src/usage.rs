@@ -43,9 +43,17 @@ pub async fn until_idle(pid: u32) -> Result<()> {
 }
 
 pub fn peak_megabytes(pid: u32) -> Result<f64> {
+    megabytes(pid, "VmHWM:")
+}
+
+pub fn resident_megabytes(pid: u32) -> Result<f64> {
+    megabytes(pid, "VmRSS:")
+}
+
+fn megabytes(pid: u32, label: &str) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-    let peak = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
-    Ok(peak.context("no peak memory in /proc")?.parse::<f64>()? / 1_000.0)
+    let size = status.split(label).nth(1).and_then(|rest| rest.split_whitespace().next());
+    Ok(size.with_context(|| format!("no {label} in /proc"))?.parse::<f64>()? / 1_000.0)
 }
 
 /// A set of cores, as an affinity mask.

@@ -1,11 +1,13 @@
 //! One function for each row of the table. Within a round, the sides run one after another.
 
 mod latency;
+mod moving;
 mod neighbours;
 mod recovery;
 mod scale;
 mod searches;
 mod single_writes;
+mod sleep;
 mod throughput;
 
 /// How a load is sent: so many documents in a request, by so many clients at once.

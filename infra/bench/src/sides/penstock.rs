@@ -19,10 +19,14 @@ use crate::queries::Query;
 /// connections for them.
 pub const NO_SHARING: [&str; 2] = ["--database-share-calls=false", "--database-pool-size=64"];
 
+const SECOND_KEY: &str = "SECOND_KEY";
+
 pub struct Penstock {
     pub process: ChildGuard,
     pub postgres: Postgres,
     pub typesense: Typesense,
+    /// The cluster `second`, where there is one.
+    second: Option<Typesense>,
     pub url: String,
 }
 
@@ -33,6 +37,7 @@ pub struct Tenant {
     url: String,
     key: String,
     index: String,
+    pub organization: String,
 }
 
 /// A tenant that writes as Typesense's own clients do.
@@ -45,6 +50,29 @@ impl Penstock {
 
     /// Starts it with these flags of `penstock serve`.
     pub async fn start_with(flags: &[&str]) -> Result<Self> {
+        Self::start_beside(None, flags).await
+    }
+
+    /// Starts it with another cluster, `second`, which takes an organization only when asked to.
+    pub async fn with_two_clusters() -> Result<Self> {
+        let second = Typesense::start(&Dir::temporary()?)?;
+        let url = second.url();
+        let this = Self::start_beside(Some(second), &[]).await?;
+        this.operate(&[
+            "cluster",
+            "add",
+            "second",
+            "--closed",
+            "--url",
+            &url,
+            "--key-env",
+            SECOND_KEY,
+        ])
+        .await?;
+        Ok(this)
+    }
+
+    async fn start_beside(second: Option<Typesense>, flags: &[&str]) -> Result<Self> {
         let dir = Dir::temporary()?;
         let (postgres, typesense) = (Postgres::start(&dir)?, Typesense::start(&dir)?);
         let database = postgres.url("postgres");
@@ -54,8 +82,17 @@ impl Penstock {
         ensure!(sql.query_one(durable, &[]).await?.get::<_, bool>(0), "PostgreSQL does not sync");
 
         ensure!(command(&database, &["migrate"])?.output()?.status.success(), "cannot migrate");
-        let (process, url) = serve(&database, &typesense, flags).await?;
-        Ok(Self { process, postgres, typesense, url })
+        let (process, url) = serve(&database, &typesense, second.as_ref(), flags).await?;
+        Ok(Self { process, postgres, typesense, second, url })
+    }
+
+    /// Runs one of the operator's commands to its end, and returns its answer.
+    pub async fn operate(&self, arguments: &[&str]) -> Result<Value> {
+        let mut command = command(&self.postgres.url("postgres"), arguments)?;
+        command.arg("--json").envs(self.second.as_ref().map(|it| (SECOND_KEY, it.api_key())));
+        let output = tokio::task::spawn_blocking(move || command.output()).await??;
+        ensure!(output.status.success(), "{arguments:?}: {output:?}");
+        Ok(serde_json::from_slice(&output.stdout)?)
     }
 
     /// A session of its own in Penstock's database.
@@ -66,16 +103,26 @@ impl Penstock {
     /// Starts another API process on this database URL. Like a Lambda's, it has no worker, and its
     /// requests share no calls.
     pub async fn api_on(&self, database: &str) -> Result<(ChildGuard, String)> {
-        serve(database, &self.typesense, &[["--role", "api"], NO_SHARING].concat()).await
+        serve(database, &self.typesense, None, &[["--role", "api"], NO_SHARING].concat()).await
     }
 
     /// Creates an organization with one index.
     pub async fn tenant(&self, fields: &Value) -> Result<Tenant> {
-        let database = self.postgres.url("postgres");
-        let made = command(&database, &["org", "create", "bench", "--json"])?.output()?;
-        let made: Value = serde_json::from_slice(&made.stdout)?;
+        self.tenant_with(&[], fields).await
+    }
+
+    /// The same, with these flags of `penstock org create`.
+    pub async fn tenant_with(&self, flags: &[&str], fields: &Value) -> Result<Tenant> {
+        let made = self.operate(&[&["org", "create", "bench"], flags].concat()).await?;
+        let organization = made["id"].as_str().unwrap_or_default().to_owned();
         let key = made["adminKey"].as_str().context("no key was made")?.to_owned();
-        let tenant = Tenant { http: client()?, url: self.url.clone(), key, index: String::new() };
+        let tenant = Tenant {
+            http: client()?,
+            url: self.url.clone(),
+            key,
+            index: String::new(),
+            organization,
+        };
         tenant.with_index("products", fields).await
     }
 }
@@ -85,12 +132,16 @@ impl Tenant {
     pub async fn with_index(&self, slug: &str, fields: &Value) -> Result<Self> {
         text(self.post("").json(&json!({"slug": slug, "fields": fields}))).await?;
         let tenant = Self { index: slug.to_owned(), ..self.clone() };
-        let audit = json(tenant.post(&format!("/{slug}/audit"))).await?;
-        tenant.finish(&audit).await.map(|()| tenant)
+        tenant.run("audit").await.map(|()| tenant)
+    }
+
+    /// Starts one of the index's jobs, such as `audit` or `sleep`, and waits until it is complete.
+    pub async fn run(&self, job: &str) -> Result<()> {
+        self.finish(&json(self.post(&format!("/{}/{job}", self.index))).await?).await
     }
 
     pub fn collection(&self) -> Collection {
-        let Self { http, url, key, index } = self.clone();
+        let Self { http, url, key, index, .. } = self.clone();
         Collection { http, url, key, name: index }
     }
 
@@ -148,7 +199,7 @@ impl Side for Tenant {
 
 impl Side for TypesenseClient {
     async fn send(&self, lines: Bytes) -> Result<Value> {
-        let Tenant { http, url, key, index } = &self.0;
+        let Tenant { http, url, key, index, .. } = &self.0;
         let import = format!("{url}/collections/{index}/documents/import?action=upsert");
         let results =
             text(http.post(import).header("x-typesense-api-key", key).body(lines)).await?;
@@ -187,11 +238,12 @@ async fn connect(postgres: &Postgres) -> Result<tokio_postgres::Client> {
 async fn serve(
     database: &str,
     typesense: &Typesense,
+    second: Option<&Typesense>,
     flags: &[&str],
 ) -> Result<(ChildGuard, String)> {
     let address = format!("127.0.0.1:{}", free_port()?);
     let mut command = command(database, &["serve", "--listen", &address])?;
-    command.args(flags);
+    command.args(flags).envs(second.map(|it| (SECOND_KEY, it.api_key())));
     command.env("TYPESENSE_URL", typesense.url()).env("TYPESENSE_API_KEY", typesense.api_key());
     command.stdout(Stdio::null()).stderr(Stdio::null());
     let (process, url) = (ChildGuard::spawn(command)?, format!("http://{address}"));
