@@ -62,7 +62,7 @@ function totals(clusters, backlog) {
   const lag = backlog.lagSeconds;
   return h(
     "dl.figures",
-    figure("Organizations", number(sum("organizations")), `on ${count(clusters.length, "cluster")}`),
+    figure("Tenants", number(sum("organizations")), `on ${count(clusters.length, "cluster")}`),
     figure("Documents", short(sum("documents")), indexes),
     figure("Backlog", number(backlog.backlog), "writes not yet searchable"),
     figure("Lag", duration(lag), "age of the oldest such write", lagTone(lag)),

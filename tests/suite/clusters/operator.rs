@@ -118,6 +118,7 @@ async fn a_request_that_could_be_misread_is_refused() {
         ("/organizations".to_owned(), json!({"name": "Acme", "task": "reindexAll"}), "task"),
         (fleet.own("move"), other, "the path gives another"),
         (fleet.own("top-ups"), json!({"writes": "many"}), "many"),
+        (fleet.own("top-ups"), json!({"writes": i64::MAX}), "at most"),
         ("/organizations/nobody/pause".to_owned(), json!({}), "org_"),
     ] {
         assert_says(&fleet.operator.post(&path, body).await.expect(400)["detail"], reason);
@@ -125,6 +126,7 @@ async fn a_request_that_could_be_misread_is_refused() {
     let repeatable =
         fleet.operator.request(Method::POST, &fleet.own("top-ups")).header("idempotency-key", "1");
     Reply::to(repeatable.body(r#"{"writes": 5}"#)).await.expect(400);
+    fleet.operator.send(Method::PUT, &fleet.own("plan"), "").await.expect(400);
     fleet.operator.get("/ranking?by=size").await.expect(400);
 }
 

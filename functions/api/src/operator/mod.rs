@@ -16,7 +16,10 @@ macro_rules! route {
         let handler = async |api: ApiState, fields: TaskFields| run(&api, fields.into_task($task)?).await;
         let mut route = Route::new(Method::$method, concat!("/v1/operator/", $path), Operator, handler);
         route.parameters = |context, operation| schema::add_path_parameters(context, operation, $task, $path);
-        $(route = route.body_with(Optional, |generator| schema::body(generator, $task, $path), || json!($example));)?
+        $(
+            let kind = if Method::$method == Method::DELETE { Optional } else { Required };
+            route = route.body_with(kind, |generator| schema::body(generator, $task, $path), || json!($example));
+        )?
         route.operation($task, $summary)
     }};
 }
@@ -25,7 +28,7 @@ macro_rules! route {
 pub(crate) fn routes() -> Vec<Route> {
     let mut set_plan = Route::new(Method::PUT, "/v1/operator/plans/{name}", Operator, set_plan)
         .operation("setPlan", "Create a plan, or replace all its limits")
-        .body_with(Optional, schema::plan, || json!({"documents": 100_000, "sleepAfter": 86_400}));
+        .body_with(Required, schema::plan, || json!({"documents": 100_000, "sleepAfter": 86_400}));
     set_plan.parameters = |context, operation| schema::add_path_parameters(context, operation, "deletePlan", "{name}");
     vec![
         route!(POST "organizations", "createOrganization", "Create an organization, with its admin key", {"name": "Acme"}),

@@ -1,7 +1,10 @@
 //! Reads a task from a request.
 
 use aide::OperationInput;
-use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
+use axum::{
+    extract::{FromRequest, FromRequestParts, RawPathParams, Request},
+    http::Method,
+};
 use penstock_operator::Task;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -26,8 +29,11 @@ impl<S: Send + Sync> FromRequest<S> for TaskFields {
         if parts.headers.contains_key("idempotency-key") {
             return Err(Problem::invalid("Idempotency-Key: the operator's routes do not take one"));
         }
-        let mut fields =
-            Self(if body.0.trim_ascii() == b"null" { Map::new() } else { body.parse()? });
+        let is_absent = matches!(body.0.trim_ascii(), b"" | b"null");
+        if is_absent && parts.method == Method::PUT {
+            return Err(Problem::invalid("this route needs a body: send {} to remove every limit"));
+        }
+        let mut fields = Self(if is_absent { Map::new() } else { body.parse()? });
         let path = RawPathParams::from_request_parts(&mut parts, state).await;
         for (name, value) in &path.map_err(|error| Problem::invalid(error.body_text()))? {
             fields.add(name, value)?;

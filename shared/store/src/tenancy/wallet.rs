@@ -33,6 +33,10 @@ impl Tenancy {
         amount: i64,
         note: Option<&str>,
     ) -> Result<LedgerEntry> {
+        // Much more could overflow the balance.
+        if amount.unsigned_abs() > 1_000_000_000_000 {
+            return Err(Error::invalid("a top-up is at most 1,000,000,000,000 writes"));
+        }
         if let Some(entry) = self.db.query(add(id, amount, note)).await? {
             return Ok(entry);
         }
