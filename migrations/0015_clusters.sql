@@ -41,11 +41,13 @@ INSERT INTO clusters (id, name) VALUES ('00000000-0000-0000-0000-000000000000', 
 CREATE TABLE cluster_faults (
     cluster_id  uuid NOT NULL REFERENCES clusters ON DELETE CASCADE,
     role        text NOT NULL CHECK (role IN ('api', 'worker')),
+    -- Each API process reports for itself, since searches fail if any one has a fault. Workers share a row.
+    process_id  uuid NOT NULL,
     -- A Typesense answered, and it is not this cluster's.
     is_mismatch boolean NOT NULL,
     message     text NOT NULL,
     noted_at    timestamptz NOT NULL DEFAULT clock(),
-    PRIMARY KEY (cluster_id, role)
+    PRIMARY KEY (cluster_id, process_id)
 );
 
 ALTER TABLE organizations
@@ -69,12 +71,15 @@ CREATE TABLE moves (
     target_id       uuid NOT NULL REFERENCES clusters ON DELETE CASCADE,
     state           text NOT NULL DEFAULT 'copying'
                     CHECK (state IN ('copying', 'switching', 'complete', 'failed', 'cancelled')),
+    -- It only brings back the indexes that an earlier move has left on its target.
+    is_return       boolean NOT NULL DEFAULT false,
     error           text CHECK ((error IS NOT NULL) = (state = 'failed')),
     created_at      timestamptz NOT NULL DEFAULT clock(),
     ended_at        timestamptz CHECK ((ended_at IS NULL) = (state IN ('copying', 'switching')))
 );
 CREATE UNIQUE INDEX moves_under_way ON moves (organization_id) WHERE ended_at IS NULL;
 CREATE INDEX moves_by_target ON moves (target_id, created_at, id) WHERE ended_at IS NULL;
+CREATE INDEX moves_by_organization ON moves (organization_id, created_at);
 CREATE INDEX moves_by_end ON moves (ended_at);
 
 ALTER TABLE runs ADD move_id uuid;

@@ -70,7 +70,7 @@ impl Api {
         cluster: &Cluster,
     ) -> Result<Result<Recognition, Fault>> {
         let (store, typesense) = (&self.store_for_lookups(None), &self.clients.of(cluster));
-        Check { store, cluster: cluster.id, typesense, timeout: TIMEOUT }.as_api().await
+        Check { store, cluster: cluster.id, typesense, timeout: TIMEOUT }.as_api(self.process).await
     }
 }
 

@@ -9,6 +9,7 @@ use penstock_embeddings::Embeddings;
 use penstock_runtime::{metrics::Metrics, secret::Secret, wake::Wake};
 use penstock_store::Store;
 use penstock_wire::OrganizationId;
+use penstock_wire::ProcessId;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
@@ -20,6 +21,8 @@ use crate::{
 
 /// The router's state, built once for each process.
 pub struct Api {
+    /// Tells this process's reports about clusters from those of others.
+    pub(crate) process: ProcessId,
     /// The whole pool. A request uses its tenant's share, through its `Context`.
     pub(crate) store: Store,
     /// Only searches and checks of clusters call Typesense, so that writes succeed while it is down.
@@ -50,6 +53,7 @@ impl Api {
         let given_key = settings.operator_key.clone().filter(|key| !key.expose_secret().is_empty());
         let (operator_key, activity) = (given_key.map(Secret::new), Arc::default());
         Self {
+            process: ProcessId::generate(),
             store,
             clients,
             embeddings,

@@ -95,6 +95,20 @@ impl<'a> Import<'a> {
         }
     }
 
+    /// Takes the verdicts of the documents that wait for vectors, so that those are sent as they are.
+    pub fn take_waiting(&mut self) -> Vec<(&'a DocumentId, Verdict)> {
+        self.report.verdicts.extract_if(|_, it| matches!(it, Verdict::Waiting(_))).collect()
+    }
+
+    /// Gives such verdicts back to the documents that Typesense has stored.
+    pub fn keep_waiting(&mut self, waiting: Vec<(&'a DocumentId, Verdict)>) {
+        for (id, verdict) in waiting {
+            if let Some(stored @ Verdict::Projected) = self.report.verdicts.get_mut(id) {
+                *stored = verdict;
+            }
+        }
+    }
+
     /// The ids that a call may name: all but those that wait for vectors or for a rebuild.
     pub fn ids_to_record(&self) -> Vec<&'a DocumentId> {
         let waits = |id| {

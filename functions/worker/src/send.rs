@@ -23,6 +23,8 @@ pub(crate) enum Destination {
     Asleep,
     /// A reindex is building it.
     Building,
+    /// A wake is building it. A document that lacks a vector is sent without, and again once that has come.
+    Waking,
     /// It belongs to a dry run, so documents are only checked against its schema.
     DryRun,
 }
@@ -56,13 +58,18 @@ pub(crate) async fn send_batch(
         warn_of_misfits(turn, collection, &contents).await?;
         let found =
             vectors::look_up(turn, collection, batch, &contents, &mut import.report).await?;
+        let waiting = match destination {
+            Destination::Waking => import.take_waiting(),
+            _ => Vec::new(),
+        };
         worker.store.queue.record_in_flight(lease, batch, import.ids_to_record()).await?;
         import.send(&vectors::attach(contents, &found)).await;
+        import.keep_waiting(waiting);
     }
-    if destination == Destination::Building {
+    if let Destination::Building | Destination::Waking = destination {
         import.delete_rejected().await;
     }
-    if let Destination::Building | Destination::DryRun = destination {
+    if let Destination::Building | Destination::Waking | Destination::DryRun = destination {
         import.prefix_errors("in the reindex: ");
     }
 

@@ -6,10 +6,10 @@
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use penstock_domain::cluster::{Recognition, Role};
+use penstock_domain::cluster::{Recognition, Reporter, Role};
 use penstock_store::{Error as StoreError, Store, clusters::IdentityRecord};
 use penstock_typesense::{Error as TypesenseError, Typesense};
-use penstock_wire::ClusterId;
+use penstock_wire::{ClusterId, ProcessId};
 
 /// One process's look at one cluster.
 pub struct Check<'a> {
@@ -80,16 +80,20 @@ impl Check<'_> {
             if is_missing {
                 tracing::info!(cluster = %record.name, ?recognition, "marked a cluster");
                 // The API may have missed the mark for the same reason.
-                clusters.clear_faults(self.cluster, None).await?;
+                clusters.clear_faults(self.cluster).await?;
             }
             Ok(())
         };
-        self.record(&record, Role::Worker, check.await).await
+        self.record(&record, Reporter::Worker, check.await).await
     }
 
     /// The check of an API process, which writes nothing to Typesense. It reports a cluster that has been
     /// emptied as a fault too, until a worker has found the same, and returns whether it is so.
-    pub async fn as_api(&self) -> Result<Result<Recognition, Fault>, StoreError> {
+    pub async fn as_api(
+        &self,
+        process: ProcessId,
+    ) -> Result<Result<Recognition, Fault>, StoreError> {
+        let reporter = Reporter::Api(process);
         let (clusters, deadline) = (&self.store.clusters, Instant::now() + self.timeout);
         let record = clusters.identity(self.cluster).await?;
         clusters.record_api_nodes(self.cluster, &self.typesense.nodes()).await?;
@@ -102,13 +106,13 @@ impl Check<'_> {
                     record.name
                 );
                 clusters
-                    .record_fault((self.cluster, &record.identity), Role::Api, true, &message)
+                    .record_fault((self.cluster, &record.identity), reporter, true, &message)
                     .await?;
                 return Ok(Ok(Recognition::Emptied));
             }
             outcome => outcome,
         };
-        self.record(&record, Role::Api, outcome).await
+        self.record(&record, reporter, outcome).await
     }
 
     /// Checks the address that an operator is about to give the cluster, or to act through. It records
@@ -171,17 +175,17 @@ impl Check<'_> {
         join_all(asked).await.contains(&true)
     }
 
-    /// Stores a check's fault, or withdraws the role's earlier one.
+    /// Stores a check's fault, or withdraws the reporter's earlier one.
     async fn record<T>(
         &self,
         record: &IdentityRecord,
-        role: Role,
+        reporter: Reporter,
         outcome: Result<T, Broken>,
     ) -> Result<Result<T, Fault>, StoreError> {
         let clusters = &self.store.clusters;
         let fault = match outcome {
             Ok(found) => {
-                return clusters.clear_faults(self.cluster, Some(role)).await.map(|()| Ok(found));
+                return clusters.withdraw_fault(self.cluster, reporter).await.map(|()| Ok(found));
             }
             Err(Broken::Store(error)) => return Err(error),
             Err(Broken::Cluster(fault)) => fault,
@@ -189,11 +193,11 @@ impl Check<'_> {
         let is_mismatch = matches!(fault.error, TypesenseError::Mismatch(_));
         let message = match is_mismatch {
             true => fault.message.clone(),
-            false => format!("{} cannot use it: {}", who(role), fault.message),
+            false => format!("{} cannot use it: {}", who(reporter.role()), fault.message),
         };
         tracing::warn!(cluster = %record.name, error = message, "a cluster cannot be used");
         clusters
-            .record_fault((self.cluster, &record.identity), role, is_mismatch, &message)
+            .record_fault((self.cluster, &record.identity), reporter, is_mismatch, &message)
             .await?;
         Ok(Err(fault))
     }

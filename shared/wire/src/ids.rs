@@ -71,6 +71,7 @@ prefixed_id!(SyncId, "sync_");
 prefixed_id!(EngineId, "eng_");
 prefixed_id!(ClusterId, "clu_");
 prefixed_id!(MoveId, "move_");
+prefixed_id!(ProcessId, "proc_");
 
 /// The id of a receipt: a job, and the position of a write in that job's request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

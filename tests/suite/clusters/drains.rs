@@ -130,3 +130,18 @@ async fn an_index_that_is_asleep_is_not_copied_and_wakes_on_the_new_cluster() {
     assert_eq!(fleet.lights().await, 5);
     assert_eq!(fleet.clusters_in_use().await, ["east"]);
 }
+
+#[tokio::test]
+async fn a_forced_removal_takes_along_an_organization_whose_move_has_failed() {
+    let fleet = Fleet::with_shop(5).await;
+    fleet.sql.batch_execute("UPDATE collections SET audit_held = true").await.unwrap();
+    go_down(&fleet.proxy);
+    assert_eq!(start_drain(&fleet).await["moves"][0]["state"], "failed");
+    fleet.operator.delete("/clusters/default").await.refused(409, "conflict");
+
+    let force = json!({"force": true});
+    fleet.operator.send(Method::DELETE, "/clusters/default", force).await.expect(200);
+    fleet.pass(60, 20).await;
+    assert_eq!(found(&fleet.api, "shop").await, 5);
+    assert_eq!(fleet.clusters_in_use().await, ["east"]);
+}

@@ -10,6 +10,7 @@ mod operator;
 mod pause;
 mod placement;
 mod sleep;
+mod vectors;
 mod waking;
 
 use std::ops::Deref;

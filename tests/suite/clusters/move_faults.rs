@@ -118,14 +118,21 @@ async fn no_move_switches_to_a_cluster_that_an_api_process_cannot_use() {
     let has_reported = async || fleet.cluster("east").await["healthy"] == false;
     crate::harness::eventually("the API reports it", has_reported).await;
 
+    // That a second process can use the cluster says nothing of the first.
+    fleet.east.take_calls();
+    let _with_key = crate::harness::Served::start(fleet.command(&["serve", "--role", "api"])).await;
+    let has_looked = async || fleet.east.take_calls().iter().any(|call| call.path == "/presets");
+    crate::harness::eventually("the other API looks", has_looked).await;
     fleet.start_move("east").await;
-    fleet.pass(60, 2).await;
+    fleet.pass(10, 2).await;
     let waiting = fleet.moves().await.remove(0);
-    assert_eq!([&waiting["state"], &waiting["documentsCopied"]], [&json!("copying"), &json!(3)]);
+    assert_eq!([&waiting["state"], &waiting["documentsCopied"]], [&json!("copying"), &json!(0)]);
     assert_says(&waiting["waitingFor"], "the API cannot use it: the variable EAST_KEY is not set");
     assert_eq!(found(&Caller::new(&served.url, &fleet.api.key), "shop").await, 3);
 
     drop(served);
+    fleet.advance(200).await;
+    fleet.maintain().await;
     assert_eq!(fleet.finish_moves().await["state"], "complete");
 }
 
@@ -160,4 +167,67 @@ async fn a_multi_search_spans_the_two_clusters_of_a_move_that_is_switching() {
         28.. => assert_eq!(reply.expect(200)["found"], 8),
         _ => assert_says(&reply.expect(400), "union"),
     }
+}
+
+#[tokio::test]
+async fn a_target_that_dies_during_the_switch_can_be_left_and_removed() {
+    let fleet = Fleet::with_shop(3).await;
+    fleet.stock(&fleet.api, "second", 5).await;
+    fleet.start_move("east").await;
+    fleet.step_until("one has switched", async || fleet.clusters_in_use().await.len() == 2).await;
+    fleet.operator.delete(&fleet.own("move")).await.refused(409, "conflict");
+    go_down(&fleet.east);
+    fleet.maintain().await;
+
+    fleet.operator.delete(&fleet.own("move")).await.expect(200);
+    fleet.maintain().await;
+    assert_eq!(fleet.finish_moves().await["state"], "complete");
+    assert_eq!([found(&fleet.api, "shop").await, found(&fleet.api, "second").await], [3, 5]);
+    fleet.pass(60, 20).await;
+    fleet.operator.delete("/clusters/east").await.expect(200);
+}
+
+#[tokio::test]
+async fn an_index_that_needs_a_rebuild_does_not_switch_by_itself() {
+    for health in ["flawed", "lost"] {
+        let fleet = Fleet::with_shop(30).await;
+        fleet.stock(&fleet.api, "z_large", 400).await;
+        fleet.start_move("east").await;
+        fleet.until_some_are_copied().await;
+        let damage = format!(
+            "UPDATE collections SET health = '{health}'
+             WHERE state = 'live' AND index_id = (SELECT id FROM indexes WHERE slug = 'shop')"
+        );
+        fleet.sql.batch_execute(&damage).await.unwrap();
+        let stays_together = async || {
+            if fleet.moves().await[0]["state"] == "copying" {
+                assert_eq!(fleet.clusters_in_use().await, ["default"], "{health}");
+            }
+        };
+        assert_eq!(fleet.finish_moves_checking(stays_together).await["state"], "complete");
+        assert_eq!(fleet.clusters_in_use().await, ["east"]);
+        assert_eq!(found(&fleet.api, "shop").await, 30);
+    }
+}
+
+#[tokio::test]
+async fn an_index_that_went_ahead_of_a_cancelled_move_comes_back() {
+    let fleet = Fleet::with_shop(3).await;
+    fleet.run("sleep").await;
+    fleet.stock(&fleet.api, "large", 600).await;
+    fleet.start_move("east").await;
+    go_down(&fleet.proxy);
+    fleet.maintain().await;
+    fleet.api.post("/v1/indexes/shop/wake", "").await.expect(202);
+    fleet.step_until("it is awake", async || fleet.index("shop").await["asleep"] == false).await;
+    fleet.operator.delete(&fleet.own("move")).await.expect(200);
+    fleet.tidy().await;
+    assert_eq!(fleet.clusters_in_use().await, ["default", "east"]);
+    assert_eq!(fleet.moves().await.len(), 1, "nothing goes back to a cluster that is down");
+
+    fleet.proxy.heal();
+    fleet.tidy().await;
+    fleet.maintain().await;
+    fleet.finish_moves_checking(async || assert_eq!(found(&fleet.api, "shop").await, 3)).await;
+    assert_eq!(fleet.clusters_in_use().await, ["default"]);
 }

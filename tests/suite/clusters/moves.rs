@@ -1,13 +1,7 @@
 //! An organization moves to another cluster, and no search notices.
 
 use super::*;
-use crate::{
-    embeddings::{
-        self,
-        provider::{KEY, Provider},
-    },
-    upkeep::finish,
-};
+use crate::upkeep::finish;
 
 #[tokio::test]
 async fn no_search_fails_or_comes_back_short_under_writes() {
@@ -179,29 +173,4 @@ async fn an_index_or_an_organization_that_is_deleted_holds_up_no_move() {
     fleet.tidy().await;
     assert_eq!(fleet.held(&copy).await, [None, None]);
     assert_eq!([fleet.count("moves").await, fleet.count("collections").await], [0, 0]);
-}
-
-#[tokio::test]
-async fn neither_a_move_nor_a_wake_embeds_anything_again() {
-    let provider = Provider::start().await;
-    let embeddings_flags = &["--embeddings-url", &provider.url, "--embeddings-api-key", KEY];
-    let fleet = Fleet::with(Setup { embeddings_flags, ..Setup::default() }).await;
-    fleet.api.create_index("shop", embeddings::fields("small", 8)).await;
-    embeddings::load(&fleet, embeddings::lamps(0..10)).await;
-    let vector = embeddings::held(&fleet, "p3").await;
-    provider.take_calls();
-
-    fleet.start_move("east").await;
-    fleet.finish_moves().await;
-    assert_eq!(embeddings::held(&fleet, "p3").await, vector);
-    fleet.run("sleep").await;
-    fleet.run("wake").await;
-    assert_eq!(embeddings::held(&fleet, "p3").await, vector);
-    assert_eq!(provider.take_calls().len(), 0);
-
-    fleet.run("sleep").await;
-    let job = fleet.api.upsert("shop", embeddings::lamps(10..11)).await;
-    assert_eq!(job["status"], "complete");
-    fleet.run("wake").await;
-    assert_eq!(embeddings::held(&fleet, "p10").await.as_array().unwrap().len(), 8);
 }

@@ -89,3 +89,16 @@ async fn a_search_still_wakes_an_index_of_a_paused_organization() {
     fleet.start_worker();
     assert_eq!(found(&fleet.api, "shop").await, 30);
 }
+
+#[tokio::test]
+async fn no_index_falls_asleep_on_a_paused_cluster() {
+    let fleet = Fleet::with_shop(3).await;
+    fleet.operator.post("/clusters/default/pause", "").await.expect(200);
+    fleet.api.post("/v1/indexes/shop/sleep", "").await.expect(202);
+    fleet.pass(120, 20).await;
+    assert_eq!(found(&fleet.api, "shop").await, 3);
+
+    fleet.operator.post("/clusters/default/resume", "").await.expect(200);
+    fleet.pass(120, 20).await;
+    assert_eq!(fleet.index("shop").await["asleep"], true);
+}

@@ -8,6 +8,7 @@ use penstock_domain::{
     collection::Health,
     run::{Purpose, ReindexStage, ReindexState},
 };
+use penstock_wire::ClusterId;
 
 use crate::turn_context::{Turn, TurnResult};
 
@@ -16,7 +17,7 @@ const BATCH_SIZE: usize = 250;
 /// A run that stands by with nothing to send waits this long for each run of its move, within the bounds
 /// below. So an organization with thousands of indexes does not keep the workers busy.
 const STANDBY_PAUSE_FOR_EACH_RUN: Duration = Duration::from_millis(50);
-const STANDBY_PAUSES: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(10));
+const STANDBY_PAUSES: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(30));
 
 /// What its move, if it has one, lets a build do.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,20 +26,29 @@ pub(super) enum Clearance {
     Free,
     /// Build gently, and then stand by, looking again after this long.
     Paced { standby_pause: Duration },
-    /// The move has failed or been cancelled.
-    Withdrawn,
+    /// Give the build up, for this reason.
+    Withdrawn(&'static str),
 }
 
 impl Clearance {
-    pub async fn of(turn: Turn<'_>, state: &mut ReindexState) -> TurnResult<Self> {
+    pub async fn of(
+        turn: Turn<'_>,
+        state: &mut ReindexState,
+        target: ClusterId,
+    ) -> TurnResult<Self> {
         let Purpose::Move(id) = state.purpose else { return Ok(Self::Free) };
+        let called_off = Self::Withdrawn("the organization's move has been called off");
         let Some(status) = turn.store().clusters.move_status(id).await? else {
-            return Ok(Self::Withdrawn);
+            return Ok(called_off);
         };
         Ok(match status.state {
-            MoveState::Failed | MoveState::Cancelled => Self::Withdrawn,
-            // An index that is lost or flawed has this build for its rebuild, which can wait for nothing.
-            _ if matches!(turn.live().health, Health::Lost | Health::Flawed) => {
+            MoveState::Failed | MoveState::Cancelled => called_off,
+            // Such an index needs a rebuild that waits for nothing. This build serves as that only if the source
+            // will not do, since the index would switch without the rest of its organization.
+            _ if matches!(turn.live().health, Health::Lost | Health::Flawed | Health::Asleep) => {
+                if turn.store().runs.cluster_for_build(turn.lease.index.id).await? != target {
+                    return Ok(Self::Withdrawn("it gave way to a rebuild"));
+                }
                 state.force = true;
                 Self::Free
             }

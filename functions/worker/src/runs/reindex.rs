@@ -38,11 +38,10 @@ pub(super) async fn step(
     let collection = turn.store().catalog.collection(state.collection).await?;
     let (here, started) = (collection.cluster.id, Instant::now());
     let _watched = turn.worker.stalls.watch(here, started);
-    let clearance = Clearance::of(turn, state).await?;
-    if clearance == Clearance::Withdrawn {
+    let clearance = Clearance::of(turn, state, here).await?;
+    if let Clearance::Withdrawn(reason) = clearance {
         state.cursor.stage = ReindexStage::Done;
-        let error =
-            WriteError::new(FailureCode::Cancelled, "the organization's move has been called off");
+        let error = WriteError::new(FailureCode::Cancelled, reason);
         return Ok(StepResult { error: Some(error), ..Effect::Abandon(collection.id).into() });
     }
     match build(turn, &collection, state, clearance).await {
@@ -214,6 +213,11 @@ async fn switch(
         }
     }
     let rejected = match turn.store().runs.build_progress(collection.id).await? {
+        BuildProgress::Behind(None)
+            if vector_pacing::goes_on_without(turn, collection, destination(state)).await? =>
+        {
+            turn.store().runs.count_rejected(collection.id).await?
+        }
         BuildProgress::Behind(due_in) => {
             return Ok(StepResult::pause(due_in.unwrap_or(wait::POLL_INTERVAL)));
         }
@@ -278,5 +282,9 @@ async fn report(turn: Turn<'_>, state: &mut ReindexState) -> TurnResult<StepResu
 }
 
 fn destination(state: &ReindexState) -> Destination {
-    if state.dry_run { Destination::DryRun } else { Destination::Building }
+    match state.purpose {
+        _ if state.dry_run => Destination::DryRun,
+        Purpose::Wake => Destination::Waking,
+        Purpose::Reindex | Purpose::Move(_) => Destination::Building,
+    }
 }

@@ -12,7 +12,7 @@ use penstock_wire::{FailureCode, WriteError};
 use super::wait;
 use crate::{
     collections, rules,
-    turn_context::{Turn, TurnResult},
+    turn_context::{Turn, TurnError, TurnResult},
 };
 
 /// How long the collection outlasts its marking, for a search that has just read its name and waits for
@@ -45,6 +45,9 @@ async fn mark(turn: Turn<'_>, state: &mut SleepState) -> TurnResult<StepResult> 
         WriteError::new(FailureCode::AuditHeld, reason)
     } else if turn.lease.status.building_run().is_some() {
         return Ok(StepResult::pause(wait::POLL_INTERVAL));
+    } else if turn.lease.paused_clusters.contains(&turn.live().cluster.id) {
+        // It could be neither dropped nor woken there.
+        return Err(TurnError::Paused);
     } else {
         rules::adopt_from_live(turn).await?;
         state.cursor.stage = SleepStage::Drop;

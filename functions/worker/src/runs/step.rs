@@ -25,7 +25,7 @@ pub(crate) async fn take_step(turn: Turn<'_>, run: &Run) -> TurnResult<TurnEnd> 
     if run.attempts >= retry::MAX_ATTEMPTS && !run.state.must_finish_stage() {
         let setback = Setback::after(run.attempts, "its worker stopped each time");
         runs.save_setback(lease, run, &setback).await?;
-        advance_move(turn, run).await;
+        advance_move(turn, run, false).await;
         return Ok(TurnEnd::NothingSent);
     }
     runs.begin_step(lease, run).await?;
@@ -38,7 +38,7 @@ pub(crate) async fn take_step(turn: Turn<'_>, run: &Run) -> TurnResult<TurnEnd> 
             let (setback, end) = judge_failure(turn, run, error).await?;
             runs.save_setback(lease, run, &setback).await?;
             if let Setback::GiveUp(_) = setback {
-                advance_move(turn, run).await;
+                advance_move(turn, run, false).await;
             }
             Ok(end)
         }
@@ -64,18 +64,27 @@ async fn step_and_save(turn: Turn<'_>, run: &Run) -> TurnResult {
         tracing::info!(job_id = %run.job, stage, ?findings, "a run moved on");
     }
     if state.is_done() || state.is_standing_by() {
-        advance_move(turn, run).await;
+        advance_move(turn, run, state.is_standing_by() && run.state.is_standing_by()).await;
     }
     Ok(())
 }
 
-/// Lets the run's move, if it has one, go on now that the run is ready or has ended. A failure here is no
-/// failure of the step, and the next maintenance makes up for it.
-async fn advance_move(turn: Turn<'_>, run: &Run) {
-    if let Some(id) = run.state.move_id()
-        && let Err(error) = turn.store().clusters.advance_move(id).await
-    {
-        tracing::warn!(move_id = %id, %error, "a move has to wait");
+/// Lets the organization's move, if it has one, go on now that a build is ready or has ended. A failure here
+/// is no failure of the step, and the next maintenance makes up for it.
+async fn advance_move(turn: Turn<'_>, run: &Run, is_still_standing_by: bool) {
+    let clusters = &turn.store().clusters;
+    let outcome = match (&run.state, run.state.move_id()) {
+        (_, Some(id)) if is_still_standing_by => {
+            clusters.advance_move_from_standby(id, run.job).await
+        }
+        (_, Some(id)) => clusters.advance_move(id).await,
+        (RunState::Reindex(_), None) => {
+            clusters.advance_move_of(turn.lease.index.organization).await
+        }
+        _ => Ok(()),
+    };
+    if let Err(error) = outcome {
+        tracing::warn!(%error, "a move has to wait");
     }
 }
 

@@ -31,7 +31,19 @@ pub(super) async fn keep_pace(
         return Ok(Some(StepResult::default()));
     }
     let backlog = turn.store().vectors.text_backlog(collection.id, MOST_TEXTS_AHEAD).await?;
-    Ok((backlog.texts >= MOST_TEXTS_AHEAD).then(|| StepResult::pause(wait::POLL_INTERVAL)))
+    let has_to_wait = backlog.texts >= MOST_TEXTS_AHEAD
+        && !goes_on_without(turn, collection, destination).await?;
+    Ok(has_to_wait.then(|| StepResult::pause(wait::POLL_INTERVAL)))
+}
+
+/// Whether a build stops waiting for its vectors. A wake does once the provider or the plan refuses them,
+/// which would otherwise keep the whole index out of search. They are added when they come.
+pub(super) async fn goes_on_without(
+    turn: Turn<'_>,
+    collection: &Collection,
+    destination: Destination,
+) -> TurnResult<bool> {
+    Ok(destination == Destination::Waking && turn.store().vectors.is_stalled(collection.id).await?)
 }
 
 /// Waits briefly, with the index's lease held, for the last few vectors, and sends their documents.

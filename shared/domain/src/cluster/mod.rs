@@ -5,7 +5,7 @@ mod identity;
 
 pub use address::{Address, KeySource};
 pub use identity::{Identity, Mark, Recognition};
-use penstock_wire::ClusterId;
+use penstock_wire::{ClusterId, ProcessId};
 use serde::Serialize;
 use strum::{EnumString, IntoStaticStr};
 
@@ -26,6 +26,30 @@ pub enum Role {
     Worker,
 }
 
+/// Who reports that it cannot use a cluster.
+#[derive(Debug, Clone, Copy)]
+pub enum Reporter {
+    /// Each API process reports for itself, since searches fail if any one of them has a fault.
+    Api(ProcessId),
+    Worker,
+}
+
+impl Reporter {
+    pub fn role(self) -> Role {
+        match self {
+            Self::Api(_) => Role::Api,
+            Self::Worker => Role::Worker,
+        }
+    }
+
+    pub fn process(self) -> Option<ProcessId> {
+        match self {
+            Self::Api(process) => Some(process),
+            Self::Worker => None,
+        }
+    }
+}
+
 /// How far the move of an organization has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, EnumString, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
@@ -33,7 +57,7 @@ pub enum Role {
 pub enum MoveState {
     /// Its indexes are being built on the target, or wait for their turn. Searches use the source.
     Copying,
-    /// All are built, and each goes live at its next turn. It can no longer be cancelled.
+    /// All are built, and each goes live at its next turn. It can be cancelled only if the target is down.
     Switching,
     Complete,
     Failed,

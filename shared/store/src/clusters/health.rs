@@ -1,8 +1,8 @@
 //! What processes have seen of each cluster: its mark, its version and memory, and their faults.
 
 use chrono::{DateTime, Utc};
-use penstock_domain::cluster::{Identity, Mark, Role};
-use penstock_wire::{ClusterId, Slug};
+use penstock_domain::cluster::{Identity, Mark, Reporter, Role};
+use penstock_wire::{ClusterId, ProcessId, Slug};
 use uuid::Uuid;
 
 use super::Clusters;
@@ -36,6 +36,9 @@ pub struct Reading {
     pub used_bytes: Option<i64>,
     pub machine_bytes: Option<i64>,
 }
+
+/// The process id under which all workers report.
+const ANY_WORKER: &str = "'00000000-0000-0000-0000-000000000000'::uuid";
 
 statements! {
     fn read_identity(id: ClusterId) -> Option<IdentityRow> = "
@@ -71,17 +74,22 @@ statements! {
 
     /// A report is dropped if the mark has been written since it was looked for.
     fn upsert_fault(
-        id: ClusterId, role: Role, is_mismatch: bool, message: &str, marked_at: Option<DateTime<Utc>>,
+        id: ClusterId, role: Role, process: Option<ProcessId>, is_mismatch: bool, message: &str,
+        marked_at: Option<DateTime<Utc>>,
     ) = "
-        INSERT INTO cluster_faults AS f (cluster_id, role, is_mismatch, message)
-        SELECT id, {role}, {is_mismatch}, {message} FROM clusters
+        INSERT INTO cluster_faults AS f (cluster_id, role, process_id, is_mismatch, message)
+        SELECT id, {role}, coalesce({process}, {ANY_WORKER}), {is_mismatch}, {message} FROM clusters
         WHERE id = {id} AND marked_at IS NOT DISTINCT FROM {marked_at}
-        ON CONFLICT (cluster_id, role) DO UPDATE
+        ON CONFLICT (cluster_id, process_id) DO UPDATE
         SET is_mismatch = {is_mismatch}, message = {message}, noted_at = clock()
         WHERE f.message <> {message} OR f.noted_at < clock() - interval '10 seconds'";
 
-    fn delete_faults(id: ClusterId, only: Option<Role>) =
-        "DELETE FROM cluster_faults WHERE cluster_id = {id} AND role = coalesce({only}, role)";
+    /// An API process also deletes the reports that others have stopped repeating.
+    fn delete_own_fault(id: ClusterId, role: Role, process: Option<ProcessId>) = "
+        DELETE FROM cluster_faults WHERE cluster_id = {id} AND role = {role}
+          AND (process_id = coalesce({process}, {ANY_WORKER}) OR noted_at < clock() - interval '30 seconds')";
+
+    fn delete_faults(id: ClusterId) = "DELETE FROM cluster_faults WHERE cluster_id = {id}";
 }
 
 impl Clusters {
@@ -112,7 +120,7 @@ impl Clusters {
 
     /// Forgets which Typesense a cluster is, so that it becomes the next one that a worker reaches.
     pub async fn forget_identity(&self, id: ClusterId) -> Result<()> {
-        self.db.transact(vec![clear_mark(id), delete_faults(id, None)]).await
+        self.db.transact(vec![clear_mark(id), delete_faults(id)]).await
     }
 
     pub async fn record_api_nodes(&self, id: ClusterId, nodes: &[String]) -> Result<()> {
@@ -128,16 +136,21 @@ impl Clusters {
     pub async fn record_fault(
         &self,
         (id, identity): (ClusterId, &Identity),
-        role: Role,
+        reporter: Reporter,
         is_mismatch: bool,
         message: &str,
     ) -> Result<()> {
         let marked_at = identity.mark.map(|mark| mark.written_at);
-        self.db.query(upsert_fault(id, role, is_mismatch, message, marked_at)).await
+        let (role, process) = (reporter.role(), reporter.process());
+        self.db.query(upsert_fault(id, role, process, is_mismatch, message, marked_at)).await
     }
 
-    /// Withdraws the fault of one role, or of both.
-    pub async fn clear_faults(&self, id: ClusterId, only: Option<Role>) -> Result<()> {
-        self.db.query(delete_faults(id, only)).await
+    pub async fn withdraw_fault(&self, id: ClusterId, reporter: Reporter) -> Result<()> {
+        self.db.query(delete_own_fault(id, reporter.role(), reporter.process())).await
+    }
+
+    /// Withdraws the faults of all processes.
+    pub async fn clear_faults(&self, id: ClusterId) -> Result<()> {
+        self.db.query(delete_faults(id)).await
     }
 }

@@ -9,6 +9,7 @@ use super::{Clusters, placement, removal};
 use crate::{
     db::{One, result_row, statements},
     error::{Error, Result},
+    vectors::waiting::EMBEDDING_ERROR,
 };
 
 result_row! {
@@ -59,8 +60,9 @@ statements! {
 
     /// An organization that belongs elsewhere, and has only some index here, is gathered where it belongs.
     fn insert_for_drain(source: ClusterId, target: ClusterId) = "
-        INSERT INTO moves (id, organization_id, source_id, target_id)
-        SELECT gen_random_uuid(), o.id, c.id, CASE WHEN o.cluster_id = c.id THEN {target} ELSE o.cluster_id END
+        INSERT INTO moves (id, organization_id, source_id, target_id, is_return)
+        SELECT gen_random_uuid(), o.id, c.id, CASE WHEN o.cluster_id = c.id THEN {target} ELSE o.cluster_id END,
+               o.cluster_id <> c.id
         FROM organizations o, clusters c
         WHERE c.id = {source} AND o.deleted_at IS NULL AND (o.cluster_id = c.id OR {HAS_INDEX_THERE})
         ON CONFLICT DO NOTHING";
@@ -68,9 +70,34 @@ statements! {
     fn list_leaving(source: ClusterId) -> Vec<MoveId> =
         "SELECT id FROM moves WHERE source_id = {source} AND ended_at IS NULL";
 
+    /// A move that is switching cannot end while its target is down, and would keep that from being drained.
+    /// Its organization belongs to the source again.
     fn cancel(ids: Vec<MoveId>) -> Vec<MoveId> = "
-        UPDATE moves SET state = 'cancelled', ended_at = clock() WHERE id = ANY ({ids}) AND state = 'copying'
-        RETURNING id";
+        WITH cancelled AS (
+            UPDATE moves m SET state = 'cancelled', ended_at = clock()
+            WHERE id = ANY ({ids}) AND (state = 'copying' OR state = 'switching' AND EXISTS (
+                SELECT FROM cluster_faults WHERE cluster_id = m.target_id AND role = 'worker'))
+            RETURNING *
+        ), returned AS (
+            UPDATE organizations o SET cluster_id = source_id
+            FROM cancelled JOIN clusters source ON source.id = source_id
+            WHERE o.id = organization_id AND o.cluster_id = target_id AND NOT is_return
+              AND source.removed_at IS NULL
+        )
+        SELECT id FROM cancelled";
+
+    /// An index goes ahead of its organization if it has to be built while the source is down. If that move
+    /// then fails or is cancelled, this brings the index back, once the source can take it. It tries once.
+    pub(super) fn insert_returns() = "
+        INSERT INTO moves (id, organization_id, source_id, target_id, is_return)
+        SELECT gen_random_uuid(), o.id, c.id, home.id, true
+        FROM moves m JOIN organizations o ON o.id = m.organization_id JOIN clusters c ON c.id = m.target_id
+        JOIN clusters home ON home.id = o.cluster_id
+        WHERE m.state IN ('failed', 'cancelled') AND NOT m.is_return AND o.deleted_at IS NULL
+          AND NOT EXISTS (SELECT FROM moves WHERE organization_id = o.id AND created_at > m.created_at)
+          AND home.id <> c.id AND NOT home.is_paused AND home.draining_to IS NULL
+          AND NOT EXISTS (SELECT FROM current_cluster_faults WHERE cluster_id = home.id) AND {HAS_INDEX_THERE}
+        ON CONFLICT DO NOTHING";
 
     /// These moves, or else all that are under way or have ended in the last day.
     fn describe(ids: Option<Vec<MoveId>>) -> Vec<Move> = "
@@ -91,9 +118,10 @@ statements! {
                    END), 0)::bigint AS documents_copied,
                    min(x.slug || ': ' || CASE
                        WHEN x.has_arrived THEN NULL
-                       WHEN x.progress IS NOT NULL THEN x.last_error
-                       WHEN x.is_building THEN 'it is being rebuilt'
-                       WHEN x.audit_held THEN 'its audit is held' END) AS trouble
+                       WHEN x.last_error IS NOT NULL THEN x.last_error
+                       WHEN x.progress IS NULL AND x.is_building THEN 'it is being rebuilt'
+                       WHEN x.audit_held THEN 'its audit is held'
+                       ELSE (SELECT {EMBEDDING_ERROR} FROM (SELECT x.index_id) i) END) AS trouble
             FROM indexes_in_move(m) x, counts_of(x.index_id) s
             WHERE m.ended_at IS NULL AND NOT (x.is_asleep AND x.has_arrived)
         ) totals
@@ -146,7 +174,7 @@ impl Clusters {
         self.cancel(vec![id]).await?.pop().ok_or_else(too_late)
     }
 
-    /// Ends a cluster's draining, and cancels the moves from it that are not yet switching.
+    /// Ends a cluster's draining, and cancels the moves from it that can still be cancelled.
     pub async fn cancel_drain(&self, source: ClusterId) -> Result<Vec<MoveId>> {
         let ((), leaving) =
             self.db.transact((set_draining(source, None), list_leaving(source))).await?;

@@ -25,6 +25,7 @@ BEGIN
 END $$;
 
 -- Each index of a move's organization. One that is asleep counts as arrived, since it wakes there.
+-- One that is lost or flawed counts as being built, since its rebuild is about to start.
 -- `progress` is the state of its run in this move, while it has one.
 CREATE OR REPLACE FUNCTION indexes_in_move(of_move moves) RETURNS TABLE (
     index_id uuid, slug text, has_arrived boolean, is_asleep boolean, is_building boolean, audit_held boolean,
@@ -33,7 +34,8 @@ CREATE OR REPLACE FUNCTION indexes_in_move(of_move moves) RETURNS TABLE (
     SELECT i.id, i.slug,
            (live.cluster_id = of_move.target_id OR live.health = 'asleep')
                AND coalesce(built.cluster_id = of_move.target_id, true),
-           live.health = 'asleep', built.id IS NOT NULL, live.audit_held, r.state::json, r.last_error
+           live.health = 'asleep', built.id IS NOT NULL OR live.health IN ('lost', 'flawed'),
+           live.audit_held, r.state::json, r.last_error
     FROM indexes i
     CROSS JOIN LATERAL (SELECT * FROM collections WHERE index_id = i.id AND state = 'live' LIMIT 1) live
     LEFT JOIN LATERAL (SELECT * FROM collections WHERE index_id = i.id AND state = 'building' LIMIT 1) built ON true

@@ -7,25 +7,27 @@
 //! Runs read their move's state at each step, so nothing here needs an index's lease.
 
 use penstock_domain::cluster::MoveState;
-use penstock_wire::{ClusterId, IndexId, MoveId, OrganizationId};
+use penstock_wire::{ClusterId, IndexId, JobId, MoveId, OrganizationId};
 
-use super::Clusters;
+use super::{Clusters, moves};
 use crate::{
     catalog::indexes::{IndexRecord, lock_organization},
     db::{result_row, statements},
     error::Result,
     queue::{pause, schedule},
+    vectors::waiting::EMBEDDING_ERROR,
 };
 
 /// How many indexes are copied to one cluster at once. Each rests half of the time, so the cluster works
 /// on about one import.
 const COPIES_AT_ONCE: i64 = 2;
 
-/// Whether the move `m` has a target that searches can use. An API process looks at a new address within
+/// Whether the move `m` has a target that every process can use. An API process looks at a new address within
 /// seconds, and reports if it cannot reach it or lacks its key.
-const API_CAN_USE_TARGET: &str = "
-    NOT EXISTS (SELECT FROM current_cluster_faults WHERE cluster_id = m.target_id AND role = 'api')
-    AND ((SELECT address_changed_at < clock() - interval '5 seconds' FROM clusters WHERE id = m.target_id)
+const TARGET_IS_USABLE: &str = "
+    NOT EXISTS (SELECT FROM current_cluster_faults WHERE cluster_id = m.target_id)
+    AND ((SELECT NOT is_paused AND address_changed_at < clock() - interval '5 seconds'
+          FROM clusters WHERE id = m.target_id)
          OR NOT EXISTS (SELECT FROM runs WHERE move_id = m.id))";
 
 result_row! {
@@ -63,7 +65,7 @@ statements! {
 
     /// Returns its organization if every index has arrived or stands by.
     fn find_ready(id: MoveId) -> Option<OrganizationId> = "
-        SELECT organization_id FROM moves m WHERE id = {id} AND state = 'copying' AND {API_CAN_USE_TARGET}
+        SELECT organization_id FROM moves m WHERE id = {id} AND state = 'copying' AND {TARGET_IS_USABLE}
           AND NOT EXISTS (SELECT FROM indexes_in_move(m)
                           WHERE NOT has_arrived AND progress ->> 'stage' IS DISTINCT FROM 'standby')";
 
@@ -89,13 +91,22 @@ statements! {
 
     fn list_targets() -> Vec<ClusterId> = "SELECT DISTINCT target_id FROM moves WHERE ended_at IS NULL";
 
-    /// Returns a row if another copy may start. A paused organization's runs take no place.
+    /// Returns a row if another copy may start. A run takes a place only while it sends in bulk, so one that
+    /// waits for its organization or for vectors holds up no other. Nothing starts while the target has a fault,
+    /// since no copy could switch, and each would have to be kept up to date.
     pub(crate) fn find_room(target: ClusterId) -> Option<()> = "
-        SELECT FROM moves m JOIN runs r ON r.move_id = m.id
-        WHERE m.target_id = {target} AND m.ended_at IS NULL AND r.ended_at IS NULL
-          AND r.state::json ->> 'stage' NOT IN ('standby', 'report', 'wait')
-          AND NOT (SELECT is_paused FROM organizations WHERE id = m.organization_id)
-        HAVING count(*) < {COPIES_AT_ONCE}";
+        SELECT FROM moves m JOIN runs i ON i.move_id = m.id
+        WHERE m.target_id = {target} AND m.ended_at IS NULL AND i.ended_at IS NULL
+          AND i.state::json ->> 'stage' IN ('types', 'copy', 'compare', 'sweep')
+          AND NOT (SELECT is_paused FROM organizations WHERE id = m.organization_id) AND {EMBEDDING_ERROR} IS NULL
+        HAVING count(*) < {COPIES_AT_ONCE}
+           AND NOT EXISTS (SELECT FROM current_cluster_faults WHERE cluster_id = {target})";
+
+    fn find_move_of(organization: OrganizationId) -> Option<MoveId> =
+        "SELECT id FROM moves WHERE organization_id = {organization} AND ended_at IS NULL";
+
+    fn find_first_run(id: MoveId) -> Option<JobId> =
+        "SELECT job_id FROM runs WHERE move_id = {id} AND ended_at IS NULL ORDER BY job_id LIMIT 1";
 
     /// The oldest move goes first, so that few organizations are under way at a time.
     fn find_next_copy(target: ClusterId) -> Option<NextCopy> = "
@@ -104,8 +115,9 @@ statements! {
             FROM (SELECT m FROM moves m WHERE target_id = {target} AND ended_at IS NULL
                     AND NOT (SELECT is_paused FROM organizations WHERE id = m.organization_id)
                   ORDER BY created_at, id OFFSET 0) oldest_first,
-                 LATERAL (SELECT index_id FROM indexes_in_move(m)
-                          WHERE NOT has_arrived AND NOT is_building AND NOT audit_held LIMIT 1) x
+                 LATERAL (SELECT index_id FROM indexes_in_move(m) i
+                          WHERE NOT has_arrived AND NOT is_building AND NOT audit_held
+                            AND {EMBEDDING_ERROR} IS NULL LIMIT 1) x
             LIMIT 1
         ) next, LATERAL (SELECT * FROM index_records WHERE index_id = next.index_id OFFSET 0) i";
 }
@@ -122,8 +134,26 @@ impl Clusters {
         self.start_copies().await
     }
 
+    /// The same for an organization's move, if it has one.
+    pub async fn advance_move_of(&self, organization: OrganizationId) -> Result<()> {
+        match self.db.query(find_move_of(organization)).await? {
+            Some(id) => self.advance_move(id).await,
+            None => Ok(()),
+        }
+    }
+
+    /// The same for a run that is still standing by. That reads all of the organization's indexes, so only
+    /// the first of the move's runs does it.
+    pub async fn advance_move_from_standby(&self, id: MoveId, run: JobId) -> Result<()> {
+        match self.db.query(find_first_run(id)).await? == Some(run) {
+            true => self.advance_move(id).await,
+            false => Ok(()),
+        }
+    }
+
     /// The same for all moves. This catches up with whatever a worker that died has left undone.
     pub async fn advance_moves(&self) -> Result<()> {
+        self.db.transact(moves::insert_returns()).await?;
         for id in self.db.query(list_under_way()).await? {
             self.update_state(id).await?;
         }

@@ -84,7 +84,7 @@ statements! {
                (SELECT name FROM clusters WHERE id = c.draining_to) AS draining_to,
                (SELECT count(*) FROM organizations WHERE cluster_id = c.id AND deleted_at IS NULL) AS organizations
         FROM clusters c, LATERAL (
-            SELECT coalesce(array_agg(message ORDER BY role), '{{}}') AS errors,
+            SELECT coalesce(array_agg(DISTINCT message), '{{}}') AS errors,
                    coalesce(bool_or(is_mismatch), false) AS mismatched
             FROM current_cluster_faults WHERE cluster_id = c.id
         ) faults, LATERAL (

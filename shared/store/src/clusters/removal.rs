@@ -15,6 +15,7 @@ result_row! {
     /// What still needs a cluster.
     struct Dependents {
         is_the_last: bool,
+        is_draining: bool,
         incoming_moves: i64,
         /// The organizations on it that are not moving away.
         staying: i64,
@@ -29,6 +30,7 @@ statements! {
 
     fn find_dependents(id: ClusterId) -> One<Dependents> = "
         SELECT NOT EXISTS (SELECT FROM clusters WHERE id <> {id} AND removed_at IS NULL) AS is_the_last,
+               (SELECT draining_to IS NOT NULL FROM clusters WHERE id = {id}) AS is_draining,
                (SELECT count(*) FROM moves WHERE target_id = {id} AND ended_at IS NULL) AS incoming_moves,
                count(*) FILTER (WHERE m.id IS NULL) AS staying, count(m.id) AS leaving,
                (SELECT count(DISTINCT index_id) FROM collections
@@ -36,13 +38,15 @@ statements! {
         FROM organizations o LEFT JOIN moves m ON m.organization_id = o.id AND m.ended_at IS NULL
         WHERE o.cluster_id = {id} AND o.deleted_at IS NULL";
 
-    /// An organization that is leaving goes to its move's target, and a deleted one to any cluster.
+    /// An organization that is leaving goes to its move's target, one whose move has failed to the drain's, and
+    /// a deleted one to any cluster.
     fn evict_organizations(id: ClusterId) = "
         WITH hurried AS (
             UPDATE moves SET state = 'switching' WHERE source_id = {id} AND state = 'copying'
         )
         UPDATE organizations o SET cluster_id = coalesce(
             (SELECT target_id FROM moves WHERE organization_id = o.id AND ended_at IS NULL),
+            (SELECT draining_to FROM clusters WHERE id = {id}),
             (SELECT id FROM clusters WHERE id <> {id} AND removed_at IS NULL LIMIT 1))
         WHERE cluster_id = {id}";
 
@@ -85,7 +89,7 @@ impl Dependents {
             Self { incoming_moves: moves @ 1.., .. } => {
                 format!("it is the target of {} under way", count(moves, "move"))
             }
-            Self { staying: staying @ 1.., .. } => {
+            Self { staying: staying @ 1.., is_draining, .. } if !(force && is_draining) => {
                 format!("it still has {}: drain it first", count(staying, "organization"))
             }
             Self { leaving, indexes, .. } if !force && leaving + indexes > 0 => format!(

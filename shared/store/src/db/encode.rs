@@ -18,7 +18,7 @@ use penstock_domain::{
 };
 use penstock_wire::{
     ClusterId, CollectionId, DocumentId, EngineId, IndexId, JobId, KeyId, MoveId, OrganizationId,
-    Scope, Slug, SyncId, WriteError,
+    ProcessId, Scope, Slug, SyncId, WriteError,
 };
 use serde::Serialize;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
@@ -124,7 +124,7 @@ parameters! {
     TIMESTAMPTZ, TIMESTAMPTZ_ARRAY: DateTime<Utc> => |time| time;
     UUID, UUID_ARRAY: Uuid => |id| id;
     UUID, UUID_ARRAY: OrganizationId, KeyId, IndexId, CollectionId, JobId, SyncId, EngineId,
-        ClusterId, MoveId => |id| id.0;
+        ClusterId, MoveId, ProcessId => |id| id.0;
     UUID, UUID_ARRAY: Binding => |binding| binding.stored_id();
     TEXT, TEXT_ARRAY: str, String => |text| text;
     TEXT, TEXT_ARRAY: DocumentId, IndexName, Slug => |id| id.as_str();

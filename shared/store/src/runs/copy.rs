@@ -40,7 +40,9 @@ impl Runs {
             };
         let start = match &in_use[..] {
             [live]
-                if room.is_some() && live.cluster.id != target && live.health != Health::Asleep =>
+                if room.is_some()
+                    && live.cluster.id != target
+                    && matches!(live.health, Health::New | Health::Ready) =>
             {
                 let build = Build::like(live, documents, Purpose::Move(part_of))?;
                 Some(Build { target: Some(target), ..build }.start(&job, Urgency::Awaited).1)

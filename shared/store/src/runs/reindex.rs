@@ -102,8 +102,11 @@ impl Runs {
                 seconds.map(|it| Duration::from_secs_f64(it.max(0.0))),
             ));
         }
-        Ok(BuildProgress::CaughtUp {
-            rejected: self.db.transact(count_newly_rejected(building)).await?,
-        })
+        Ok(BuildProgress::CaughtUp { rejected: self.count_rejected(building).await? })
+    }
+
+    /// How many documents would leave search at a switch to this collection.
+    pub async fn count_rejected(&self, building: CollectionId) -> Result<i64> {
+        self.db.transact(count_newly_rejected(building)).await
     }
 }

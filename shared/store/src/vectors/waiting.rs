@@ -62,6 +62,10 @@ statements! {
                (SELECT bool_and(coalesce(served_at > clock() - interval '5 seconds', false))
                 FROM text_queues WHERE collection_id = {collection} AND due_at IS NOT NULL
                ) IS TRUE AS provider_is_serving";
+
+    fn find_stalled(collection: CollectionId) -> Option<()> = "
+        SELECT FROM text_queues
+        WHERE collection_id = {collection} AND due_at IS NOT NULL AND last_error IS NOT NULL LIMIT 1";
 }
 
 /// Queues the texts that a batch's documents lack. A document that the batch has decided needs no
@@ -111,5 +115,10 @@ impl Vectors {
     /// Counts the texts that a collection is waiting for, up to `most`.
     pub async fn text_backlog(&self, collection: CollectionId, most: usize) -> Result<TextBacklog> {
         self.db.transact(count(collection, most)).await
+    }
+
+    /// Whether the last try to embed some of a collection's texts has failed, or found the plan used up.
+    pub async fn is_stalled(&self, collection: CollectionId) -> Result<bool> {
+        Ok(self.db.query(find_stalled(collection)).await?.is_some())
     }
 }
