@@ -8,8 +8,7 @@ use penstock_clusters::Clients;
 use penstock_embeddings::Embeddings;
 use penstock_runtime::{metrics::Metrics, secret::Secret, wake::Wake};
 use penstock_store::Store;
-use penstock_wire::OrganizationId;
-use penstock_wire::ProcessId;
+use penstock_wire::{OrganizationId, ProcessId};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 

@@ -56,6 +56,7 @@ impl Worker {
             Work::Texts => &self.texts_queued,
         };
         while !stop.is_cancelled() {
+            let looked_at = Instant::now();
             let pause = match survive("a turn failed", self.turn_at(work)).await {
                 Some(true) => {
                     // New vectors let waiting writes go on.
@@ -64,7 +65,7 @@ impl Worker {
                     }
                     continue;
                 }
-                Some(false) => idle,
+                Some(false) => self.rest_left(work, looked_at).unwrap_or(idle).min(idle),
                 None => PAUSE_AFTER_ERROR,
             };
             stop.run_until_cancelled(tokio::time::timeout(pause, new_work.notified())).await;

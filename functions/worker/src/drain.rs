@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::worker::{Work, Worker};
 
-/// How often the loops for indexes look for work again while texts are being embedded.
+/// How often the loops for indexes look for work again while texts are being embedded, or a move rests.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const STALL_POLL_INTERVAL: Duration = Duration::from_millis(400);
 
@@ -32,7 +32,7 @@ fn sum(one: Result<Drained>, other: Result<Drained>) -> Result<Drained> {
 }
 
 impl Worker {
-    /// Takes turns until nothing is due, starting none that could run past `deadline`.
+    /// Takes turns until nothing is due and no move is resting, starting none that could run past `deadline`.
     pub async fn drain(&self, deadline: Instant) -> Result<Drained> {
         let done = CancellationToken::new();
         let usual = self.drain_indexes_and_texts(deadline).inspect(|_| done.cancel());
@@ -88,11 +88,15 @@ impl Worker {
         let one_loop = |_| async {
             let mut turns = 0;
             while has_time() {
+                let looked_at = Instant::now();
                 // The claim after a turn also finds what arrived while its lease was held.
-                if !self.turn_at(work).await? {
+                if self.turn_at(work).await? {
+                    turns += 1;
+                } else if let Some(rest) = self.rest_left(work, looked_at) {
+                    tokio::time::sleep(rest.min(POLL_INTERVAL)).await;
+                } else {
                     return Ok(Drained { turns, more: false });
                 }
-                turns += 1;
             }
             Ok(Drained { turns, more: true })
         };

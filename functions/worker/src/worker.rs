@@ -2,7 +2,7 @@
 
 use std::{
     sync::{Arc, atomic::AtomicU64},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use penstock_clusters::Clients;
@@ -11,7 +11,7 @@ use penstock_runtime::metrics::Metrics;
 use penstock_store::Store;
 use tokio::sync::Notify;
 
-use crate::{reach::Reachability, settings::WorkerSettings, stalls::Stalls};
+use crate::{reach::Reachability, rests::Rests, settings::WorkerSettings, stalls::Stalls};
 
 /// A worker. Any number may run against one database, and cloning one is cheap.
 #[derive(Clone)]
@@ -20,6 +20,7 @@ pub struct Worker {
     pub(crate) clients: Clients,
     pub(crate) reachability: Arc<Reachability>,
     pub(crate) stalls: Arc<Stalls>,
+    pub(crate) rests: Arc<Rests>,
     pub(crate) embeddings: Embeddings,
     /// Notified when a turn has queued texts to embed.
     pub(crate) texts_queued: Arc<Notify>,
@@ -51,12 +52,13 @@ impl Worker {
     ) -> Self {
         let host = std::env::var("AWS_LAMBDA_LOG_STREAM_NAME").or(std::env::var("HOSTNAME"));
         let name = format!("{}/{}", host.unwrap_or_default(), std::process::id()).into();
-        let (texts_queued, claims, reachability, stalls) = Default::default();
+        let (texts_queued, claims, reachability, stalls, rests) = Default::default();
         Self {
             store,
             clients,
             reachability,
             stalls,
+            rests,
             embeddings,
             texts_queued,
             metrics,
@@ -75,6 +77,14 @@ impl Worker {
                 stalled => self.turn_avoiding(&stalled).await,
             },
             Work::Texts => self.embed_turn().await,
+        }
+    }
+
+    /// How soon a loop that found nothing due at `looked_at` should look again, if a move is resting.
+    pub(crate) fn rest_left(&self, work: Work, looked_at: Instant) -> Option<Duration> {
+        match work {
+            Work::Indexes => self.rests.time_left(looked_at, Instant::now()),
+            Work::AroundStalls | Work::Texts => None,
         }
     }
 }

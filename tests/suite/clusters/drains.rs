@@ -1,9 +1,29 @@
 //! A cluster is drained and removed: as an upgrade, or because it has been lost.
 
+use std::time::{Duration, Instant};
+
 use super::*;
 
 async fn start_drain(fleet: &Fleet) -> Value {
     fleet.operator.post("/clusters/default/drain", json!({"to": "east"})).await.expect(200)
+}
+
+/// A chain of invocations is cut off after ten, so one for each rest would copy a few batches in a minute.
+#[tokio::test]
+async fn one_invocation_of_the_worker_goes_on_through_the_rests() {
+    let fleet = Fleet::with_shop(1_200).await;
+    for _ in 0..5 {
+        fleet.stock(&fleet.tenant_on("default").await.1, "shop", 7).await;
+    }
+    start_drain(&fleet).await;
+    fleet.worker.drain(Instant::now() + Duration::from_secs(600)).await.unwrap();
+    assert_eq!(
+        fleet.count("moves WHERE state = 'complete'").await,
+        6,
+        "{:#?}",
+        fleet.moves().await
+    );
+    assert_eq!(found(&fleet.api, "shop").await, 1_200);
 }
 
 #[tokio::test]

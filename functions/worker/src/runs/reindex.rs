@@ -47,7 +47,7 @@ pub(super) async fn step(
     match build(turn, &collection, state, clearance).await {
         Ok(result) => {
             let rest = clearance.rest_after(turn, state.cursor.stage, started.elapsed());
-            Ok(StepResult { pause: result.pause.max(rest), ..result })
+            Ok(StepResult { pause: result.pause.max(rest), is_rest: rest > result.pause, ..result })
         }
         Err(TurnError::Typesense(TypesenseError::NotFound | TypesenseError::BadRequest(_)))
             if collection.health != Health::New && state.restarts < MOST_RESTARTS =>

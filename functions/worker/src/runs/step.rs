@@ -1,7 +1,7 @@
 //! Takes one step of a run and saves it. If the step fails, the run backs off by itself, so that the
 //! index's writes go on, and in the end it fails with the reason.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use penstock_domain::{
     retry,
@@ -59,6 +59,9 @@ async fn step_and_save(turn: Turn<'_>, run: &Run) -> TurnResult {
         }
     };
     turn.store().runs.save_step(turn.lease, run, &state, &result).await?;
+    if result.is_rest {
+        turn.worker.rests.note(Instant::now() + result.pause);
+    }
     let Progress { stage, findings, .. } = state.progress();
     if stage != run.state.progress().stage {
         tracing::info!(job_id = %run.job, stage, ?findings, "a run moved on");

@@ -38,7 +38,9 @@ pub(super) fn print(answer: &Answer) -> Result<()> {
         Answer::Cluster(cluster) => return print_clusters(std::slice::from_ref(cluster)),
         Answer::Clusters { clusters } => return print_clusters(clusters),
         Answer::ClusterRemoved { removed } => {
-            format!("Removed {removed}. Its servers can be shut down.")
+            format!(
+                "Removed {removed}. Its servers can be shut down in a minute, when no search uses them."
+            )
         }
         Answer::OrganizationDeleted { .. } => {
             "Its keys no longer work. A worker removes its data in the background.".into()

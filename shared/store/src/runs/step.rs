@@ -34,6 +34,8 @@ pub struct StepResult {
     pub effect: Option<Effect>,
     /// How long until the run's next step. The index's writes go on meanwhile.
     pub pause: Duration,
+    /// Whether that pause only paces the run, which could go on at once.
+    pub is_rest: bool,
     /// Why the run has failed, if it is now done.
     pub error: Option<WriteError>,
 }
