@@ -110,6 +110,23 @@ async fn a_held_audit_keeps_an_index_from_moving_and_from_sleeping() {
 }
 
 #[tokio::test]
+async fn a_move_starts_as_soon_as_its_target_is_back() {
+    let fleet = Fleet::with_shop(3).await;
+    let (_, neighbour) = fleet.tenant_on("east").await;
+    go_down(&fleet.east);
+    fleet.stock(&neighbour, "shop", 1).await;
+    fleet
+        .step_until("it is reported", async || fleet.cluster("east").await["healthy"] == false)
+        .await;
+    fleet.start_move("east").await;
+    assert_eq!(fleet.count("runs WHERE move_id IS NOT NULL").await, 0);
+
+    // No maintenance runs here.
+    fleet.east.heal();
+    assert_eq!(fleet.finish_moves().await["state"], "complete");
+}
+
+#[tokio::test]
 async fn no_move_switches_to_a_cluster_that_an_api_process_cannot_use() {
     let fleet = Fleet::with_shop(3).await;
     let mut without_key = fleet.command(&["serve", "--role", "api"]);

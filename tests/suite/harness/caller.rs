@@ -24,7 +24,11 @@ pub struct Reply {
 impl Caller {
     pub fn new(url: &str, key: &str) -> Self {
         penstock_runtime::tls::install_provider();
-        let http = Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let builder = Client::builder().no_proxy().tls_certs_only([]);
+        // On a busy machine a body may wait for its turn, unread, for longer than the default of 30 s.
+        #[cfg(target_os = "linux")]
+        let builder = builder.tcp_user_timeout(None);
+        let http = builder.build().unwrap();
         Self { url: url.to_owned(), key: key.to_owned(), http, is_typesense_client: false }
     }
 

@@ -85,9 +85,10 @@ statements! {
         WHERE f.message <> {message} OR f.noted_at < clock() - interval '10 seconds'";
 
     /// An API process also deletes the reports that others have stopped repeating.
-    fn delete_own_fault(id: ClusterId, role: Role, process: Option<ProcessId>) = "
+    fn delete_own_fault(id: ClusterId, role: Role, process: Option<ProcessId>) -> Vec<ClusterId> = "
         DELETE FROM cluster_faults WHERE cluster_id = {id} AND role = {role}
-          AND (process_id = coalesce({process}, {ANY_WORKER}) OR noted_at < clock() - interval '30 seconds')";
+          AND (process_id = coalesce({process}, {ANY_WORKER}) OR noted_at < clock() - interval '30 seconds')
+        RETURNING cluster_id";
 
     fn delete_faults(id: ClusterId) = "DELETE FROM cluster_faults WHERE cluster_id = {id}";
 }
@@ -145,8 +146,11 @@ impl Clusters {
         self.db.query(upsert_fault(id, role, process, is_mismatch, message, marked_at)).await
     }
 
+    /// Withdraws a reporter's fault, if it has one, and starts the copies that have waited for that.
     pub async fn withdraw_fault(&self, id: ClusterId, reporter: Reporter) -> Result<()> {
-        self.db.query(delete_own_fault(id, reporter.role(), reporter.process())).await
+        let withdrawn =
+            self.db.query(delete_own_fault(id, reporter.role(), reporter.process())).await?;
+        if withdrawn.is_empty() { Ok(()) } else { self.start_copies().await }
     }
 
     /// Withdraws the faults of all processes.
