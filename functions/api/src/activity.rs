@@ -13,8 +13,6 @@ use penstock_runtime::lock;
 use penstock_store::{Store, catalog::IndexRecord, tenancy::Access};
 use penstock_wire::{IndexId, KeyId};
 
-use crate::state::Api;
-
 /// How long after one write the next may follow.
 const PAUSE: Duration = Duration::from_millis(500);
 
@@ -29,30 +27,32 @@ struct Unwritten {
     has_writer: bool,
 }
 
-impl Api {
+impl Activity {
     /// Notes the use of a key that has been verified.
-    pub(crate) fn note_use(&self, access: &Access) {
+    pub fn note_use(self: &Arc<Self>, access: &Access, store: impl FnOnce() -> Store) {
         if access.use_is_news {
-            self.note(|unwritten| unwritten.keys.insert(access.caller.key));
+            self.note(store, |unwritten| unwritten.keys.insert(access.caller.key));
         }
     }
 
-    pub(crate) fn note_search(&self, index: &IndexRecord) {
+    pub fn note_search(self: &Arc<Self>, index: &IndexRecord, store: impl FnOnce() -> Store) {
         if index.search_is_news {
-            self.note(|unwritten| unwritten.indexes.insert(index.id));
+            self.note(store, |unwritten| unwritten.indexes.insert(index.id));
         }
     }
 
-    fn note(&self, add: impl FnOnce(&mut Unwritten) -> bool) {
-        let mut unwritten = lock(&self.activity.0);
+    fn note(
+        self: &Arc<Self>,
+        store: impl FnOnce() -> Store,
+        add: impl FnOnce(&mut Unwritten) -> bool,
+    ) {
+        let mut unwritten = lock(&self.0);
         add(&mut unwritten);
         if !std::mem::replace(&mut unwritten.has_writer, true) {
-            tokio::spawn(self.activity.clone().write(self.store_for_lookups(None)));
+            tokio::spawn(self.clone().write(store()));
         }
     }
-}
 
-impl Activity {
     /// Writes until nothing is left. What fails is dropped, since the next request reports it again.
     async fn write(self: Arc<Self>, store: Store) {
         while let Some((keys, indexes)) = self.take() {

@@ -10,6 +10,7 @@ mod embed;
 mod import;
 mod maintenance;
 mod reach;
+mod reachability;
 mod rests;
 mod rules;
 mod runs;

@@ -11,7 +11,7 @@ use penstock_runtime::metrics::Metrics;
 use penstock_store::Store;
 use tokio::sync::Notify;
 
-use crate::{reach::Reachability, rests::Rests, settings::WorkerSettings, stalls::Stalls};
+use crate::{reachability::Reachability, rests::Rests, settings::WorkerSettings, stalls::Stalls};
 
 /// A worker. Any number may run against one database, and cloning one is cheap.
 #[derive(Clone)]

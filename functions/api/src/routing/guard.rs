@@ -120,7 +120,7 @@ async fn check(
     let lookups = Lookups::new(api.clone(), ticket.demand);
     let Authenticated { access, credential } =
         credential::authenticate(&lookups, &secret, lookup).await?;
-    api.note_use(&access);
+    api.activity.note_use(&access, || api.store_for_lookups(None));
     let Access { caller, rate, index, index_is_ready, allowed_origins, .. } = access;
     tracing::Span::current().record("organization_id", caller.organization.to_string());
     if !cors::is_allowed(origin.as_ref(), allowed_origins.as_deref()) {

@@ -94,7 +94,7 @@ impl Searcher {
         search: &ResolvedSearch,
         exact_filter: Option<Filter>,
     ) -> Result<PreparedSearch> {
-        self.cx.api.note_search(index);
+        self.cx.api.activity.note_search(index, || self.cx.api.store_for_lookups(None));
         let awake;
         let index = match index.live.health {
             Health::Asleep => {

@@ -4,7 +4,7 @@ use clap::{Args, Subcommand, value_parser};
 use penstock_operator::{ClusterOptions, Task};
 use penstock_wire::Slug;
 
-use super::{Request, moves::Destination};
+use super::{moves::Destination, request::Request};
 use crate::services::TypesenseCluster;
 
 #[derive(Subcommand)]

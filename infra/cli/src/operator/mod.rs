@@ -5,6 +5,7 @@ mod cluster;
 mod moves;
 mod org;
 mod plan;
+mod request;
 mod text;
 
 use std::process::ExitCode;
@@ -15,6 +16,7 @@ use penstock_domain::cluster::MoveState;
 use penstock_operator::{Answer, Operator, Task};
 use penstock_wire::CollectionId;
 
+use self::request::Request;
 use crate::{
     output::{self, OutputOptions, success_if},
     services::{Database, TypesenseCluster},
@@ -45,21 +47,6 @@ pub(crate) enum Command {
     },
     /// Show how far behind the worker is, and for which organizations
     Backlog(backlog::Thresholds),
-}
-
-/// A task, with what its command line says beside it.
-struct Request {
-    task: Task,
-    /// How to reach the cluster `default`, for a task that may call it.
-    typesense: TypesenseCluster,
-    /// The command stays until the moves that the task starts have ended.
-    waits: bool,
-}
-
-impl From<Task> for Request {
-    fn from(task: Task) -> Self {
-        Self { task, typesense: TypesenseCluster::default(), waits: false }
-    }
 }
 
 impl Command {

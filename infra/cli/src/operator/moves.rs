@@ -9,7 +9,7 @@ use penstock_operator::Task;
 use penstock_store::{Error, Store, clusters::Move};
 use penstock_wire::Slug;
 
-use super::Request;
+use super::request::Request;
 use crate::output;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(300);

@@ -6,7 +6,7 @@ use penstock_operator::Task;
 use penstock_store::tenancy::RankBy;
 use penstock_wire::{OrganizationId, Slug};
 
-use super::{Request, moves::Destination};
+use super::{moves::Destination, request::Request};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
