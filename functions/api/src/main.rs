@@ -9,6 +9,7 @@ use penstock_clusters::Clients;
 use penstock_runtime::metrics::Metrics;
 use penstock_store::Store;
 use penstock_typesense::Typesense;
+use penstock_webhooks::WebhookSettings;
 
 #[derive(clap::Parser)]
 struct Settings {
@@ -16,6 +17,8 @@ struct Settings {
     function: FunctionSettings,
     #[command(flatten)]
     api: ApiSettings,
+    #[command(flatten)]
+    webhooks: WebhookSettings,
     /// The secret that holds the operator's key, in place of PENSTOCK_OPERATOR_KEY
     #[arg(long, env = "PENSTOCK_OPERATOR_SECRET_ID")]
     operator_secret_id: Option<String>,
@@ -28,7 +31,7 @@ async fn main() -> ExitCode {
 }
 
 async fn run() -> Result<(), Error> {
-    let Settings { function, api, operator_secret_id } =
+    let Settings { function, api, webhooks, operator_secret_id } =
         penstock_aws::configure(|settings: &Settings| &settings.function)?;
     let metrics = Arc::new(Metrics::default());
     let mut api = Api::new(
@@ -38,7 +41,8 @@ async fn run() -> Result<(), Error> {
         Arc::new(function.queue()?),
         metrics.clone(),
         api,
-    );
+    )
+    .with_webhook_guard(webhooks.webhook_allow);
     if let Some(id) = operator_secret_id {
         api = api.with_operator_key(penstock_aws::stored_key(&id)?);
     }

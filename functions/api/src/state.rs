@@ -8,6 +8,7 @@ use penstock_clusters::Clients;
 use penstock_embeddings::Embeddings;
 use penstock_runtime::{metrics::Metrics, secret::Secret, wake::Wake};
 use penstock_store::Store;
+use penstock_webhooks::AddressGuard;
 use penstock_wire::{OrganizationId, ProcessId};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
@@ -37,6 +38,8 @@ pub struct Api {
     pub(crate) activity: Arc<Activity>,
     /// Without one, the operator's routes do not exist.
     pub(crate) operator_key: Option<Secret>,
+    /// Refuses a new webhook that the worker would not call.
+    pub(crate) webhook_guard: AddressGuard,
 }
 
 impl Api {
@@ -63,7 +66,13 @@ impl Api {
             memory,
             activity,
             operator_key,
+            webhook_guard: AddressGuard::default(),
         }
+    }
+
+    /// Lets webhooks have addresses in the networks that the operator has listed.
+    pub fn with_webhook_guard(self, webhook_guard: AddressGuard) -> Self {
+        Self { webhook_guard, ..self }
     }
 
     /// Opens the operator's routes with a key that is kept elsewhere than in the settings.

@@ -70,9 +70,7 @@ impl Worker {
         let deadline = call_deadline(deadline);
         for RetiredCollection { retired_id, index } in &retired {
             self.reach(cluster).await?;
-            collections::update_alias(self, index, cluster, deadline).await?;
-            self.clients.of(cluster).drop_collection(*retired_id, deadline).await?;
-            self.store.catalog.delete_collection(*retired_id).await?;
+            collections::drop_retired(self, index, cluster, *retired_id, deadline).await?;
         }
         Ok(!retired.is_empty())
     }

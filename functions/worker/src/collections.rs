@@ -9,6 +9,7 @@ use penstock_domain::{
 };
 use penstock_store::catalog::IndexRecord;
 use penstock_typesense::{Creation, Error as TypesenseError};
+use penstock_wire::CollectionId;
 
 use crate::{
     turn_context::{Turn, TurnResult},
@@ -65,21 +66,38 @@ pub(crate) async fn prepare_live(turn: Turn<'_>) -> TurnResult<Prepared> {
     Ok(prepared)
 }
 
-/// Marks the live collection as lost, after a call has missed it, if a probe misses it too. A read
-/// can miss a collection that Typesense is still loading, but a write waits until it is loaded. And the
-/// Typesense that has missed it may not be its cluster at all.
+/// Marks the live collection as lost, after a call has missed it, if it is really gone.
 pub(crate) async fn confirm_loss(turn: Turn<'_>) -> TurnResult {
-    turn.worker.check(&turn.live().cluster, Marking::IfMissing).await?;
-    match turn.probe(turn.live()).await {
-        Err(TypesenseError::NotFound) => {
-            tracing::error!("Typesense has lost the collection, so it will be rebuilt");
-            Ok(turn.store().catalog.mark_live_collection(turn.lease, Health::Lost).await?)
-        }
+    confirm_absence(turn, turn.live()).await?;
+    tracing::error!("Typesense has lost the collection, so it will be rebuilt");
+    Ok(turn.store().catalog.mark_live_collection(turn.lease, Health::Lost).await?)
+}
+
+/// Fails unless a probe also misses a collection that a call has missed. A read can miss a collection that
+/// Typesense is still loading, but a write waits until it is loaded. And the Typesense that has missed it may
+/// not be its cluster at all.
+pub(crate) async fn confirm_absence(turn: Turn<'_>, collection: &Collection) -> TurnResult {
+    turn.worker.check(&collection.cluster, Marking::IfMissing).await?;
+    match turn.probe(collection).await {
+        Err(TypesenseError::NotFound) => Ok(()),
         Err(error) => Err(error.into()),
         Ok(()) => {
             Err(TypesenseError::Outage("it missed the collection for a moment".into()).into())
         }
     }
+}
+
+/// Drops one of an index's retired collections from a cluster that has been reached, and then forgets it.
+pub(crate) async fn drop_retired(
+    worker: &Worker,
+    index: &IndexRecord,
+    cluster: &Cluster,
+    retired: CollectionId,
+    deadline: Instant,
+) -> TurnResult {
+    update_alias(worker, index, cluster, deadline).await?;
+    worker.clients.of(cluster).drop_collection(retired, deadline).await?;
+    Ok(worker.store.catalog.delete_collection(retired).await?)
 }
 
 /// Points an index's alias on one cluster at the live collection of whichever index has that slug now, or

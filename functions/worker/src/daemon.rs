@@ -10,7 +10,10 @@ use penstock_store::Result;
 use tokio::{sync::Notify, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use crate::worker::{Work, Worker};
+use crate::{
+    settings::WorkerSettings,
+    worker::{Work, Worker},
+};
 
 /// How soon the process finds writes that it was not woken for.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -36,6 +39,7 @@ impl Worker {
                 loops.spawn(async move { worker.take_turns(work, idle, &wake, &stop).await });
             }
         }
+        loops.spawn(self.clone().deliver_events_until(stop.clone()));
         let upkeep = async { tokio::join!(self.maintain_for_ever(), self.start_sleeps_for_ever()) };
         stop.run_until_cancelled(upkeep).await;
         while loops.join_next().await.is_some() {}
@@ -72,9 +76,17 @@ impl Worker {
         }
     }
 
+    async fn deliver_events_until(self, stop: CancellationToken) {
+        while !stop.is_cancelled() {
+            survive("the webhooks failed", self.deliver_events(|| !stop.is_cancelled(), &stop))
+                .await;
+            stop.run_until_cancelled(tokio::time::sleep(PAUSE_AFTER_ERROR)).await;
+        }
+    }
+
     async fn maintain_for_ever(&self) {
-        let interval =
-            MAINTENANCE_INTERVAL.min(self.settings.retention).min(self.settings.audit_interval);
+        let WorkerSettings { retention, audit_interval, behind_after, .. } = self.settings;
+        let interval = MAINTENANCE_INTERVAL.min(retention).min(audit_interval).min(behind_after);
         loop {
             survive("the maintenance failed", self.maintain(Instant::now() + interval)).await;
             tokio::time::sleep(interval).await;

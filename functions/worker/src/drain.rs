@@ -14,7 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::worker::{Work, Worker};
 
-/// How often the loops for indexes look for work again while texts are being embedded, or a move rests.
+/// How often the loops for indexes look for work again while texts are being embedded, a webhook is being
+/// called, or a move rests.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const STALL_POLL_INTERVAL: Duration = Duration::from_millis(400);
 
@@ -34,10 +35,24 @@ fn sum(one: Result<Drained>, other: Result<Drained>) -> Result<Drained> {
 impl Worker {
     /// Takes turns until nothing is due and no move is resting, starting none that could run past `deadline`.
     pub async fn drain(&self, deadline: Instant) -> Result<Drained> {
-        let done = CancellationToken::new();
-        let usual = self.drain_indexes_and_texts(deadline).inspect(|_| done.cancel());
-        let (usual, around_stalls) = tokio::join!(usual, self.drain_around_stalls(deadline, &done));
-        sum(usual, around_stalls)
+        let [indexed, delivered, done] = std::array::from_fn(|_| CancellationToken::new());
+        let usual = async {
+            let mut all = self.drain_indexes_and_texts(deadline).await;
+            indexed.cancel();
+            // An invocation that waits for an endpoint must not keep new writes waiting.
+            while all.is_ok()
+                && delivered.run_until_cancelled(tokio::time::sleep(POLL_INTERVAL)).await.is_some()
+            {
+                all = sum(all, self.drain_indexes_and_texts(deadline).await);
+            }
+            done.cancel();
+            all
+        };
+        let has_time = || Instant::now() + self.webhook_lease() <= deadline;
+        let events = self.deliver_events(has_time, &indexed).inspect(|_| delivered.cancel());
+        let (usual, around_stalls, events) =
+            tokio::join!(usual, self.drain_around_stalls(deadline, &done), events);
+        sum(sum(usual, around_stalls), events.map(|turns| Drained { turns, more: false }))
     }
 
     /// Serves the other clusters whenever a turn has stalled, until the rest of the drain is `done`.

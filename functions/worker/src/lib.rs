@@ -20,6 +20,7 @@ mod stalls;
 mod turn;
 mod turn_context;
 mod vectors;
+mod webhooks;
 mod worker;
 mod write;
 

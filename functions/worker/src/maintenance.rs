@@ -1,5 +1,5 @@
-//! Scheduled maintenance: deletes what has expired, starts the runs that are due, and looks after the
-//! clusters.
+//! Scheduled maintenance: deletes what has expired, starts the runs that are due, announces what has
+//! gone on too long, and looks after the clusters.
 
 use std::time::Instant;
 
@@ -18,6 +18,7 @@ impl Worker {
     async fn maintain_database(&self, deadline: Instant) -> Result<()> {
         let (maintenance, settings) = (&self.store.maintenance, &self.settings);
         self.store.clusters.advance_moves().await?;
+        self.store.webhooks.announce_conditions(settings.behind_after).await?;
         let mut expiry = maintenance.expiry(settings.retention);
         // Each part drops out once it is done, so that a long one does not repeat the others.
         let [mut more_expired, mut more_sleeps, mut more_audits, mut more_upgrades] = [true; 4];

@@ -22,7 +22,7 @@ pub struct WorkerSettings {
     #[arg(value_parser = seconds)]
     pub import_timeout: Duration,
 
-    /// How long finished jobs, with their receipts and idempotency keys, are kept
+    /// How long finished jobs, with their receipts and idempotency keys, and documents' earlier states are kept
     #[arg(long, env = "PENSTOCK_RETENTION", default_value = "604800", value_name = "SECONDS")]
     #[arg(value_parser = seconds)]
     pub retention: Duration,
@@ -31,6 +31,11 @@ pub struct WorkerSettings {
     #[arg(long, env = "PENSTOCK_AUDIT_INTERVAL", default_value = "21600", value_name = "SECONDS")]
     #[arg(value_parser = seconds)]
     pub audit_interval: Duration,
+
+    /// How long a write may be pending before webhooks are told that its index is behind
+    #[arg(long, env = "PENSTOCK_BEHIND_AFTER", default_value = "60", value_name = "SECONDS")]
+    #[arg(value_parser = seconds)]
+    pub behind_after: Duration,
 }
 
 impl WorkerSettings {

@@ -9,6 +9,7 @@ use penstock_clusters::Clients;
 use penstock_embeddings::Embeddings;
 use penstock_runtime::metrics::Metrics;
 use penstock_store::Store;
+use penstock_webhooks::Sender;
 use tokio::sync::Notify;
 
 use crate::{reachability::Reachability, rests::Rests, settings::WorkerSettings, stalls::Stalls};
@@ -22,6 +23,7 @@ pub struct Worker {
     pub(crate) stalls: Arc<Stalls>,
     pub(crate) rests: Arc<Rests>,
     pub(crate) embeddings: Embeddings,
+    pub(crate) webhooks: Sender,
     /// Notified when a turn has queued texts to embed.
     pub(crate) texts_queued: Arc<Notify>,
     pub(crate) metrics: Arc<Metrics>,
@@ -47,6 +49,7 @@ impl Worker {
         store: Store,
         clients: Clients,
         embeddings: Embeddings,
+        webhooks: Sender,
         metrics: Arc<Metrics>,
         settings: WorkerSettings,
     ) -> Self {
@@ -60,6 +63,7 @@ impl Worker {
             stalls,
             rests,
             embeddings,
+            webhooks,
             texts_queued,
             metrics,
             settings,

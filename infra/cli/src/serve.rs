@@ -10,6 +10,7 @@ use penstock_clusters::Clients;
 use penstock_embeddings::{Embeddings, EmbeddingsSettings};
 use penstock_runtime::{log, metrics::Metrics, settings::LogSettings};
 use penstock_store::Store;
+use penstock_webhooks::{Sender, WebhookSettings};
 use penstock_worker::{Worker, WorkerSettings};
 use tokio::{
     net::TcpListener,
@@ -51,6 +52,8 @@ pub(crate) struct Server {
     api: ApiSettings,
     #[command(flatten)]
     worker: WorkerSettings,
+    #[command(flatten)]
+    webhooks: WebhookSettings,
     #[command(flatten)]
     pub provider: EmbeddingsSettings,
     #[command(flatten)]
@@ -102,6 +105,7 @@ impl Server {
             if role == Role::Worker { store.clone() } else { store_for_worker(&store) },
             clients.clone(),
             embeddings.clone(),
+            Sender::new(&self.webhooks)?,
             metrics.clone(),
             self.worker,
         );
@@ -111,8 +115,8 @@ impl Server {
             self.api.limits.max_connections = connections;
             tracing::info!(address = %listener.local_addr()?, connections, "listening");
             let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-            let api =
-                Arc::new(Api::new(store, clients, embeddings, wake.clone(), metrics, self.api));
+            let api = Api::new(store, clients, embeddings, wake.clone(), metrics, self.api);
+            let api = Arc::new(api.with_webhook_guard(self.webhooks.webhook_allow));
             let watch = stop.clone().run_until_cancelled_owned(api.clone().watch_clusters());
             tasks.spawn(async move { watch.await.unwrap_or_default() });
             let router = penstock_api::router(api);

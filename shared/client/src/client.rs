@@ -10,7 +10,7 @@ use reqwest::{
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 
-use crate::{Error, Result};
+use crate::{Error, ImportId, Result};
 
 type RetryHook = dyn Fn(&Error, Duration) + Send + Sync;
 
@@ -21,6 +21,7 @@ pub struct Client {
     pub(crate) base: Url,
     pub(crate) retry_time: Duration,
     pub(crate) on_retry: Option<Arc<RetryHook>>,
+    pub(crate) import: Option<ImportId>,
 }
 
 impl Client {
@@ -45,7 +46,7 @@ impl Client {
         }
         let http =
             http.build().map_err(|error| Error::Invalid(format!("cannot set up HTTP: {error}")))?;
-        Ok(Self { http, base, retry_time: Duration::from_secs(60), on_retry: None })
+        Ok(Self { http, base, retry_time: Duration::from_secs(60), on_retry: None, import: None })
     }
 
     /// How long to keep trying each request through outages and rate limits: 60 s unless set.
@@ -53,6 +54,13 @@ impl Client {
     #[must_use]
     pub fn with_retry_time(self, retry_time: Duration) -> Self {
         Self { retry_time, ..self }
+    }
+
+    /// Makes its upserts, patches and deletes parts of one import, which [`Self::undo_import`] undoes as a
+    /// whole. Give each import a new id, from [`ImportId::generate`].
+    #[must_use]
+    pub fn in_import(self, import: ImportId) -> Self {
+        Self { import: Some(import), ..self }
     }
 
     /// Calls `hook` with the error and the coming pause before each retry.

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use penstock_wire::Accepted;
+use penstock_wire::{Accepted, Dismiss, Dismissed, limits};
 use reqwest::Method;
 use serde_json::json;
 
 use crate::{
-    Client, Failure, Pages, Result, Status, Submission, error::finish_call, request::idempotent,
-    submission::Part,
+    Client, Failure, Pages, ReceiptId, Result, Status, Submission, error::finish_call,
+    request::idempotent, submission::Part,
 };
 
 /// How many ids one request names. They fit even if each has the greatest length, all escaped.
@@ -41,6 +41,18 @@ impl Client {
             ids.extend(replayable.filter_map(|failure| failure.document_id));
         }
         self.replay(index, ids).await
+    }
+
+    /// Drops refused writes from the list, with their payloads, and returns how many it has dropped.
+    pub async fn dismiss_failures(&self, index: &str, ids: &[ReceiptId]) -> Result<i64> {
+        let mut dropped = 0;
+        for ids in ids.chunks(limits::REQUEST_DOCUMENTS) {
+            let request = self.index_request(Method::POST, index, &["failures:dismiss"])?;
+            let Dismissed { dismissed } =
+                self.send(request.json(&Dismiss { ids: ids.to_vec() })).await?;
+            dropped += dismissed;
+        }
+        Ok(dropped)
     }
 
     /// Replays until every id has been tried. The server takes as many of the named documents as

@@ -25,7 +25,8 @@ impl Client {
     ) -> Result<Index> {
         let slug = Some(slug.parse().map_err(|error| invalid_index(slug, error))?);
         let (fields, options) = (fields.to_vec(), options.clone());
-        let body = NewIndex { slug, fields, options, summary: Default::default() };
+        let body =
+            NewIndex { slug, fields, history_seconds: None, options, summary: Default::default() };
         self.send(idempotent(self.request(Method::POST, &["indexes"])).json(&body)).await
     }
 

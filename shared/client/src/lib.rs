@@ -7,6 +7,7 @@ mod client;
 mod documents;
 mod error;
 mod failures;
+mod history;
 mod indexes;
 mod jobs;
 mod keys;
@@ -17,6 +18,7 @@ mod submission;
 mod syncs;
 mod typesense;
 mod upkeep;
+mod webhooks;
 mod writes;
 
 pub use client::Client;
@@ -24,12 +26,13 @@ pub use documents::Lookup;
 pub use error::{Error, Result};
 pub use pages::Pages;
 pub use penstock_wire::{
-    Connector, Counts, Curation, CurationRule, DeleteByFilter, DocumentId, DocumentState, Embed,
-    Exclusion, Failure, FailureCode, Field, FieldType, Findings, FullSync, Heartbeat, HnswParams,
-    Index, IndexId, IndexOptions, Job, JobId, Key, KeyId, Kind, LedgerEntry, Matching, Meter,
-    NewKey, NewToken, Pin, Preset, Problem, Progress, Receipt, ReceiptId, Reindex, Results, Scope,
-    Status, StopWords, SyncId, Synonym, Token, UpdateByFilter, Usage, VectorDistance, WriteError,
-    WriteResult,
+    ChangeAction, Connector, Counts, Curation, CurationRule, DeleteByFilter, Delivery, DeliveryId,
+    DocumentChange, DocumentId, DocumentState, Embed, Erased, Event, EventType, Exclusion, Failure,
+    FailureCode, Field, FieldChange, FieldType, Findings, FullSync, Heartbeat, HnswParams,
+    ImportId, Index, IndexId, IndexOptions, Job, JobId, Key, KeyId, Kind, LedgerEntry, Matching,
+    Meter, NewKey, NewToken, Pin, Preset, Problem, Progress, Receipt, ReceiptId, Reindex, Restore,
+    Results, Sample, SampleAction, Scope, Status, StopWords, SyncId, Synonym, Token, Undo,
+    UpdateByFilter, Usage, VectorDistance, Webhook, WebhookId, WriteError, WriteResult,
 };
 pub use submission::{FailedWrite, Submission};
 pub use typesense::{ImportedLine, TypesenseRoutes};

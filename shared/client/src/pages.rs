@@ -23,7 +23,8 @@ pub struct Pages<T> {
 struct Page<T> {
     #[serde(alias = "indexes", alias = "documents", alias = "receipts", alias = "failures")]
     #[serde(alias = "keys", alias = "entries", alias = "synonyms", alias = "curations")]
-    #[serde(alias = "stopwords", alias = "presets", alias = "jobs")]
+    #[serde(alias = "stopwords", alias = "presets", alias = "jobs", alias = "changes")]
+    #[serde(alias = "deliveries")]
     items: Vec<T>,
     next: Option<String>,
 }

@@ -9,7 +9,8 @@ impl Client {
     /// Adds optional fields, with no rebuild.
     pub async fn add_fields(&self, index: &str, fields: &[Field]) -> Result<Index> {
         let request = self.index_request(Method::PATCH, index, &[])?;
-        self.send(request.json(&NewFields { fields: fields.to_vec(), version_field: None })).await
+        self.send(request.json(&NewFields { fields: fields.to_vec(), ..NewFields::default() }))
+            .await
     }
 
     /// Names the top-level key whose whole number orders each document's writes, or none. Stored
@@ -17,7 +18,7 @@ impl Client {
     pub async fn set_version_field(&self, index: &str, field: Option<&str>) -> Result<Index> {
         let request = self.index_request(Method::PATCH, index, &[])?;
         let version_field = Some(field.unwrap_or_default().to_owned());
-        self.send(request.json(&NewFields { fields: Vec::new(), version_field })).await
+        self.send(request.json(&NewFields { version_field, ..NewFields::default() })).await
     }
 
     /// Starts a rebuild. Searches and writes go on while it runs.
@@ -47,7 +48,7 @@ impl Client {
         self.send(idempotent(self.index_request(Method::POST, index, &["wake"])?)).await
     }
 
-    /// Stops an audit, a sync's deletes, or a reindex that has not switched.
+    /// Stops an audit, a sync's deletes, an undo, a restore, or a reindex that has not switched.
     pub async fn cancel(&self, job: JobId) -> Result<Job> {
         self.send(self.request(Method::POST, &["jobs", &job.to_string(), "cancel"])).await
     }

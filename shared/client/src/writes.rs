@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use penstock_wire::{Accepted, limits};
+use penstock_wire::{Accepted, IMPORT_HEADER, limits};
 use reqwest::{Method, RequestBuilder};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -103,7 +103,11 @@ impl Client {
             BatchKind::Delete => ("documents:batchDelete", "ids"),
         };
         let create = matches!(kind, BatchKind::PatchOrCreate).then_some(("createMissing", true));
-        let request = self.index_request(Method::POST, index, &[path])?.query(create.as_slice());
+        let mut request =
+            self.index_request(Method::POST, index, &[path])?.query(create.as_slice());
+        if let Some(import) = self.import {
+            request = request.header(IMPORT_HEADER, import.to_string());
+        }
         Ok(BatchRoute { request: request.header("Prefer", "return=minimal"), list_key })
     }
 

@@ -11,6 +11,7 @@ pub mod filter;
 pub mod fold;
 pub mod format;
 pub mod hidden;
+pub mod history;
 mod increment;
 pub mod json;
 pub mod key;

@@ -110,7 +110,7 @@ impl WritePlan {
     /// Queues even the writes that change nothing. This is for a collection that may not hold the
     /// stored state, where none of them can be called searchable yet.
     pub fn queue_every_write(&mut self) {
-        for write in &mut self.writes {
+        for write in self.writes.iter_mut().filter(|write| write.id.is_some()) {
             if let Outcome::Complete(result) = write.outcome {
                 write.outcome = Outcome::Queued(result);
             }
@@ -153,8 +153,14 @@ pub fn plan(
     for (position, write) in writes.into_iter().enumerate() {
         let Write { operation, id, version, change, format, returns_document } = write;
         let Some(id) = id else {
-            let errors = change.err().unwrap_or_default();
-            let outcome = Outcome::Failed { errors, superseded: false, version };
+            let outcome = match change {
+                // It is from before its document's erasure.
+                Ok(_) => Outcome::Complete(WriteResult::Stale),
+                Err(errors) => {
+                    let superseded = errors.iter().any(|error| error.code == FailureCode::Erased);
+                    Outcome::Failed { errors, superseded, version }
+                }
+            };
             plan.writes.push(PlannedWrite { id: None, outcome });
             continue;
         };

@@ -28,6 +28,19 @@ pub fn outage_backoff(outages: i32) -> Duration {
     jittered(outages, Duration::from_secs(10))
 }
 
+/// A webhook's event is given up this long after it has happened.
+pub const DELIVERY_LIFETIME: Duration = Duration::from_secs(3 * 86_400);
+
+/// The pause after an event has failed to be delivered `attempts` times: from 2 seconds to an hour.
+pub fn delivery_backoff(attempts: i32) -> Duration {
+    jittered(attempts.saturating_add(2), Duration::from_secs(3_600))
+}
+
+/// The pause for all of a webhook's events after `failures` turns in a row that delivered none.
+pub fn endpoint_backoff(failures: i32) -> Duration {
+    jittered(failures, Duration::from_secs(60))
+}
+
 fn jittered(failures: i32, cap: Duration) -> Duration {
     let doubled = Duration::from_millis(250 << failures.clamp(1, 16));
     doubled.min(cap).mul_f64(rand::random_range(0.7..=1.0))

@@ -54,6 +54,15 @@ impl Rule {
         if let Self::Curation(curation) = self { Some(*curation) } else { None }
     }
 
+    /// Takes the ids that `is_erased` out of a curation's pins and exclusions. Returns whether it had any.
+    pub fn remove_documents(&mut self, is_erased: impl Fn(&str) -> bool) -> bool {
+        let Self::Curation(curation) = self else { return false };
+        let before = curation.includes.len() + curation.excludes.len();
+        curation.includes.retain(|pin| !is_erased(&pin.id));
+        curation.excludes.retain(|exclusion| !is_erased(&exclusion.id));
+        curation.includes.len() + curation.excludes.len() < before
+    }
+
     /// Checks all that does not depend on the index's fields.
     pub fn check(&self) -> Result<(), String> {
         check_id(self.id())?;

@@ -80,12 +80,20 @@ impl<'a> Submitted<'a> {
 #[derive(Debug)]
 pub struct Write<'a> {
     pub(crate) operation: Operation,
-    /// `None` only if the write is invalid because it has no usable id.
+    /// `None` only if the write is invalid because it has no usable id, or an erasure has barred it.
     pub(crate) id: Option<DocumentId>,
     pub(crate) version: Option<i64>,
     pub(crate) change: Result<Change<'a>, Vec<WriteError>>,
     pub(crate) format: Format,
     pub(crate) returns_document: bool,
+}
+
+/// What is known of the erasure of a document.
+#[derive(Debug, Clone, Copy)]
+pub enum Erasure {
+    UnderWay,
+    /// It is complete. A write with a source version up to this one is from before it.
+    UpToVersion(i64),
 }
 
 /// A valid write that says what its document is to be, whatever is stored: an upsert or a delete.
@@ -127,6 +135,19 @@ impl<'a> Write<'a> {
         Self::with_change(&submitted, Ok(Change::Delete))
     }
 
+    /// A write that puts an earlier state back: a stored `body`, or else none. It has no source version,
+    /// so it is never stale, and leaves the stored one to judge later writes.
+    pub fn revert(id: &DocumentId, body: Option<&str>, schema: &Schema) -> Self {
+        let Some(body) = body else { return Self::delete(id) };
+        let put = || {
+            let mut entries =
+                json::entries(body).map_err(|error| vec![json::invalid_escape(error)])?;
+            entries.retain(|(key, _)| key != "id");
+            Document::validated(id, &entries, schema).map(Change::Put)
+        };
+        Self { operation: Operation::Upsert, change: put(), ..Self::delete(id) }
+    }
+
     /// A write that changes nothing, and sends the document's stored state to Typesense again.
     pub fn resend(id: &DocumentId) -> Self {
         Self { operation: Operation::Resend, change: Ok(Change::Resend), ..Self::delete(id) }
@@ -134,6 +155,22 @@ impl<'a> Write<'a> {
 
     pub fn id(&self) -> Option<&DocumentId> {
         self.id.as_ref()
+    }
+
+    /// Turns it into a write that does nothing and has no id, if an erasure stands in its way.
+    pub fn bar(&mut self, erasure: Erasure) {
+        self.change = match erasure {
+            Erasure::UnderWay => {
+                let message =
+                    "the document is being erased: write it again once that job has ended";
+                Err(vec![WriteError::new(FailureCode::Erased, message)])
+            }
+            Erasure::UpToVersion(erased) if self.version.is_some_and(|own| own <= erased) => {
+                Ok(Change::Delete)
+            }
+            Erasure::UpToVersion(_) => return,
+        };
+        self.id = None;
     }
 
     /// `None` for any other write, and for one that changes the schema or returns what it deletes.

@@ -1,4 +1,4 @@
-//! One TLS set-up for PostgreSQL, Typesense and the embeddings endpoint.
+//! One TLS set-up for PostgreSQL, Typesense, the embeddings endpoint and webhooks.
 
 use std::{
     path::{Path, PathBuf},
@@ -45,14 +45,20 @@ pub fn client_config<'a>(
 
 /// Builds a client for a server that the operator names. It drops connections unused for `idle`.
 pub fn http_client(bundle: Option<&Path>, idle: Duration) -> Result<reqwest::Client, TlsError> {
+    Ok(http_client_builder(bundle, idle)?.connect_timeout(Duration::from_secs(2)).build()?)
+}
+
+/// What every HTTP client starts from. It uses no proxy, and follows no redirect.
+pub fn http_client_builder(
+    bundle: Option<&Path>,
+    idle: Duration,
+) -> Result<reqwest::ClientBuilder, TlsError> {
     Ok(reqwest::Client::builder()
         .tls_backend_preconfigured(client_config(bundle)?)
         .no_proxy()
         // A redirect would carry a key, or tenants' text, to another host.
         .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(Duration::from_secs(2))
-        .pool_idle_timeout(idle)
-        .build()?)
+        .pool_idle_timeout(idle))
 }
 
 /// Installs the process's default cryptography, for HTTP clients that are not built by this module.

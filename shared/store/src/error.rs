@@ -1,5 +1,6 @@
 //! Why a call to the store can fail.
 
+use chrono::{DateTime, SecondsFormat, Utc};
 use penstock_domain::{plan::TooMuchToPatch, schema::change::CannotAddFields};
 use penstock_runtime::{error_chain, limit::Busy};
 use penstock_wire::{JobId, SyncId};
@@ -28,7 +29,9 @@ pub enum Error {
     ReindexRunning(JobId),
     #[error("{0}, so this takes a reindex")]
     NeedsReindex(String),
-    #[error("only an unfinished audit or sync, or a reindex before its switch, can be cancelled")]
+    #[error(
+        "only an unfinished audit, sync, undo or restore, or a reindex before its switch, can be cancelled"
+    )]
     NotCancellable,
     #[error("the sync {0} is under way: let it end, or abandon it")]
     SyncUnderWay(SyncId),
@@ -36,6 +39,14 @@ pub enum Error {
     SyncClosed,
     #[error("the sync would delete {would_delete} of {documents} documents, which is over a fifth")]
     SyncHeld { would_delete: i64, documents: i64 },
+    #[error("this job has changed no document that could be put back")]
+    NotUndoable,
+    #[error(
+        "history no longer covers {}: it starts at {}",
+        .needed.to_rfc3339_opts(SecondsFormat::AutoSi, true),
+        .history_from.to_rfc3339_opts(SecondsFormat::AutoSi, true)
+    )]
+    HistoryExpired { needed: DateTime<Utc>, history_from: DateTime<Utc> },
     #[error("no such {0}")]
     NotFound(&'static str),
     #[error("an index with this slug exists")]
@@ -44,7 +55,7 @@ pub enum Error {
     IdempotencyConflict,
     #[error("{0}")]
     Invalid(String),
-    /// An operator's task cannot be done in the state that a cluster or a move is in.
+    /// It cannot be done in the state that an index, a cluster or a move is in.
     #[error("{0}")]
     Conflict(String),
     #[error("{0}")]

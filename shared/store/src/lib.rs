@@ -6,13 +6,16 @@
 pub mod catalog;
 pub mod clusters;
 mod db;
+pub mod erasure;
 mod error;
+pub mod history;
 pub mod ingest;
 pub mod maintenance;
 pub mod queue;
 pub mod runs;
 pub mod tenancy;
 pub mod vectors;
+pub mod webhooks;
 
 use std::sync::Arc;
 
@@ -29,7 +32,10 @@ pub struct Store {
     pub ingest: ingest::Ingest,
     pub queue: queue::Queue,
     pub runs: runs::Runs,
+    pub history: history::History,
+    pub erasure: erasure::Erasure,
     pub vectors: vectors::Vectors,
+    pub webhooks: webhooks::Webhooks,
     pub maintenance: maintenance::Maintenance,
     db: db::Database,
     shared: Shared,
@@ -79,7 +85,10 @@ impl Store {
             clusters: clusters::Clusters { db: db.clone(), runs: runs.clone() },
             ingest: ingest::Ingest { db: db.clone(), small_requests, job_polls },
             queue: queue::Queue { db: db.clone() },
+            history: history::History { db: db.clone() },
+            erasure: erasure::Erasure { db: db.clone() },
             vectors: vectors::Vectors { db: db.clone() },
+            webhooks: webhooks::Webhooks { db: db.clone() },
             maintenance: maintenance::Maintenance { db: db.clone(), runs: runs.clone() },
             runs,
             db,

@@ -63,6 +63,24 @@ pub struct Failures {
     pub next: Option<String>,
 }
 
+/// A request to drop refused writes from the list of failures, with their payloads.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Dismiss {
+    /// The ids of the failures.
+    #[cfg_attr(feature = "openapi", schemars(length(max = crate::limits::REQUEST_DOCUMENTS)))]
+    pub ids: Vec<ReceiptId>,
+}
+
+/// The answer to a request to dismiss failures.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+pub struct Dismissed {
+    /// How many were dropped. A stored document that Typesense has rejected stays listed.
+    pub dismissed: i64,
+}
+
 /// A request to delete the stored documents that match a filter.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]

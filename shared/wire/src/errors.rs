@@ -27,7 +27,9 @@ pub enum Refusal {
     SyncUnderWay,
     SyncClosed,
     SyncHeld,
-    /// An operator's task cannot be done in the state that a cluster or a move is in.
+    NotUndoable,
+    HistoryExpired,
+    /// It cannot be done in the state that an index, a cluster or a move is in.
     Conflict,
     PayloadTooLarge,
     RateLimited,
@@ -62,6 +64,8 @@ impl Refusal {
             | Self::SyncUnderWay
             | Self::SyncClosed
             | Self::SyncHeld
+            | Self::NotUndoable
+            | Self::HistoryExpired
             | Self::Conflict => 409,
             Self::PayloadTooLarge => 413,
             Self::RateLimited | Self::BacklogFull | Self::TooBusy => 429,
@@ -134,6 +138,7 @@ pub enum FailureCode {
     DocumentsDoNotFit,
     AuditHeld,
     QuotaExceeded,
+    Erased,
     /// A code from a server newer than this program.
     #[serde(other)]
     #[cfg_attr(feature = "openapi", schemars(skip))]

@@ -68,10 +68,20 @@ prefixed_id!(IndexId, "idx_");
 prefixed_id!(JobId, "job_");
 prefixed_id!(CollectionId, "col_");
 prefixed_id!(SyncId, "sync_");
+prefixed_id!(ImportId, "imp_");
+prefixed_id!(WebhookId, "hook_");
+prefixed_id!(DeliveryId, "msg_");
 prefixed_id!(EngineId, "eng_");
 prefixed_id!(ClusterId, "clu_");
 prefixed_id!(MoveId, "move_");
 prefixed_id!(ProcessId, "proc_");
+
+/// A sync's pages and its commit are one import.
+impl From<SyncId> for ImportId {
+    fn from(sync: SyncId) -> Self {
+        Self(sync.0)
+    }
+}
 
 /// The id of a receipt: a job, and the position of a write in that job's request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

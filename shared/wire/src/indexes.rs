@@ -19,6 +19,10 @@ pub struct NewIndex {
     #[cfg_attr(feature = "openapi", schemars(required))]
     pub slug: Option<Slug>,
     pub fields: Vec<Field>,
+    /// For how many seconds documents' earlier states are kept. Without it, for as long as jobs are.
+    #[serde(default, rename = "historySeconds", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schemars(range(min = 0, max = crate::limits::HISTORY_SECONDS)))]
+    pub history_seconds: Option<i64>,
     #[serde(flatten)]
     pub options: IndexOptions,
     #[serde(flatten, skip_serializing)]
@@ -75,6 +79,12 @@ pub struct Index {
     /// Whether the last audit stopped because it would have removed over a fifth of the documents.
     #[serde(default)]
     pub audit_held: bool,
+    /// For how many seconds documents' earlier states are kept. Null for as long as jobs are.
+    #[serde(default)]
+    pub history_seconds: Option<i64>,
+    /// The earliest time to which it can be restored.
+    #[serde(default)]
+    pub history_from: DateTime<Utc>,
     /// The job of the reindex that is under way.
     pub reindex_job_id: Option<JobId>,
     pub connectors: Vec<Connector>,

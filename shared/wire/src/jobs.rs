@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     errors::WriteError,
-    ids::{DocumentId, IndexId, JobId, ReceiptId},
+    history::{Erased, Sample},
+    ids::{DocumentId, ImportId, IndexId, JobId, KeyId, ReceiptId},
     upkeep::Progress,
 };
 
@@ -114,8 +115,8 @@ pub struct Job {
     pub job_id: JobId,
     pub index_id: IndexId,
     /// What it does: `upsert`, `patch`, `delete`, `replay`, `reindex`, `audit`, `sync`, `refresh`,
-    /// `delete_by_filter`, `update_by_filter`, `sleep`, `wake`, `move`, which takes the index to another
-    /// cluster, or `rule`, which applies a change to a synonym or a curation.
+    /// `delete_by_filter`, `update_by_filter`, `undo`, `restore`, `erase`, `sleep`, `wake`, `move`, which
+    /// takes the index to another cluster, or `rule`, which applies a change to a synonym or a curation.
     pub kind: String,
     pub status: Status,
     pub counts: Counts,
@@ -126,6 +127,22 @@ pub struct Job {
     /// Why a job that passes over a whole index failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<WriteError>,
+    /// Whether it only finds out what it would do.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dry_run: bool,
+    /// Some of the documents that an undo or a restore changes, or leaves alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub samples: Vec<Sample>,
+    /// What an erasure has removed so far.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub erased: Option<Erased>,
+    /// The key that asked for it, if it writes documents.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_id: Option<KeyId>,
+    /// What it is a part of, and can be undone with: a run of `penstock import`, a sync, or an import on
+    /// Typesense's routes that takes several jobs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub import_id: Option<ImportId>,
     /// The `Idempotency-Key` of its request, by which a program knows its own jobs. Only a list has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,

@@ -7,6 +7,7 @@
 mod documents;
 mod errors;
 mod fields;
+mod history;
 mod ids;
 mod indexes;
 mod jobs;
@@ -18,8 +19,9 @@ mod options;
 mod relevance;
 mod upkeep;
 mod usage;
+mod webhooks;
 
 pub use self::{
-    documents::*, errors::*, fields::*, ids::*, indexes::*, jobs::*, keys::*, options::*,
-    relevance::*, upkeep::*, usage::*,
+    documents::*, errors::*, fields::*, history::*, ids::*, indexes::*, jobs::*, keys::*,
+    options::*, relevance::*, upkeep::*, usage::*, webhooks::*,
 };

@@ -44,6 +44,15 @@ pub const RULES_BYTES: usize = 16 * MIB;
 pub const SEARCH_SETTINGS: usize = 1_000;
 pub const HIDDEN_FIELDS: usize = 100;
 
+/// The longest that an index can ask its history to be kept: ten years.
+pub const HISTORY_SECONDS: i64 = 315_360_000;
+/// The undos and restores of one index that may be under way or waiting.
+pub const REVERTS: usize = 20;
+
+/// An organization's webhooks.
+pub const WEBHOOKS: usize = 10;
+pub const WEBHOOK_URL_BYTES: usize = 2_000;
+
 pub const PAGE_DEFAULT: usize = 100;
 pub const PAGE_MAX: usize = 5_000;
 /// How long a request may wait for a job to end.

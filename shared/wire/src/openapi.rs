@@ -7,8 +7,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use crate::{
     fields::FieldType,
     ids::{
-        CollectionId, DocumentId, IndexId, JobId, KeyId, MoveId, OrganizationId, ReceiptId, Slug,
-        SyncId,
+        CollectionId, DeliveryId, DocumentId, ImportId, IndexId, JobId, KeyId, MoveId,
+        OrganizationId, ReceiptId, Slug, SyncId, WebhookId,
     },
     limits,
 };
@@ -38,6 +38,9 @@ schemas! {
     CollectionId => {"type": "string", "pattern": "^col_[0-9a-f]{32}$"}
     MoveId => {"type": "string", "pattern": "^move_[0-9a-f]{32}$"}
     SyncId => {"type": "string", "pattern": "^sync_[0-9a-f]{32}$"}
+    ImportId => {"type": "string", "pattern": "^imp_[0-9a-f]{32}$"}
+    WebhookId => {"type": "string", "pattern": "^hook_[0-9a-f]{32}$"}
+    DeliveryId => {"type": "string", "pattern": "^msg_[0-9a-f]{32}$"}
     ReceiptId => {"type": "string", "pattern": "^rcpt_[0-9a-f]{32}_[0-9]+$"}
     Slug => {"type": "string", "pattern": "^[a-z0-9][a-z0-9_-]{0,63}$"}
     DocumentId => {"type": "string", "minLength": 1, "maxLength": limits::ID_BYTES}

@@ -42,7 +42,7 @@ pub struct Audit {
 }
 
 /// A request to change an index without rebuilding it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewFields {
@@ -52,6 +52,15 @@ pub struct NewFields {
     /// The key whose whole number is to order a document's writes. Empty for none.
     #[serde(default, alias = "version_field", skip_serializing_if = "Option::is_none")]
     pub version_field: Option<String>,
+    /// For how many seconds documents' earlier states are to be kept. Null for as long as jobs are.
+    #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schemars(range(min = 0, max = crate::limits::HISTORY_SECONDS)))]
+    pub history_seconds: Option<Option<i64>>,
+}
+
+/// Tells a null from a key that is left out.
+fn given<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Option<Option<i64>>, D::Error> {
+    Option::deserialize(source).map(Some)
 }
 
 /// How far a job that passes over a whole index has come.
@@ -87,7 +96,7 @@ pub struct Findings {
     pub outdated: i64,
     /// Documents that only Typesense had.
     pub stray: i64,
-    /// Documents that do not fit a reindex's schema.
+    /// Documents that do not fit a reindex's schema, or whose earlier state does not fit today's.
     pub misfits: i64,
     /// Synonyms and curations that Typesense lacked, held with other content, or had alone.
     pub rules: i64,
@@ -95,6 +104,8 @@ pub struct Findings {
     pub rebuilt: bool,
     /// Documents that match the filter of a delete or an update.
     pub matched: i64,
+    /// Documents that an undo or a restore leaves alone, because they have been changed since.
+    pub skipped: i64,
 }
 
 /// A full sync: a connector sends every document, and the commit deletes those that it did not send.

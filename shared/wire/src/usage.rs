@@ -21,6 +21,9 @@ pub struct Usage {
     pub documents: Meter,
     pub indexes: Meter,
     pub backlog: Meter,
+    /// The size of documents' earlier states. Past the limit, the oldest go early.
+    #[serde(default)]
+    pub history_bytes: Meter,
     /// How many of `writes.used` the wallet paid for.
     pub overage: i64,
     /// How many writes may still be made once the plan's are used up.

@@ -158,6 +158,10 @@ impl From<penstock_store::Error> for Problem {
                 let problem = Self::new(Refusal::SyncHeld, error);
                 return problem.with("wouldDelete", would_delete).with("documents", documents);
             }
+            NotUndoable => Refusal::NotUndoable,
+            HistoryExpired { history_from, .. } => {
+                return Self::new(Refusal::HistoryExpired, error).with("historyFrom", history_from);
+            }
             Invalid(_) => Refusal::InvalidRequest,
             Conflict(_) => Refusal::Conflict,
             QuotaExceeded(_) => Refusal::QuotaExceeded,

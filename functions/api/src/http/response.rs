@@ -28,6 +28,11 @@ impl<T: Serialize, const STATUS: u16> JsonResponse<T, STATUS> {
 }
 
 impl<T> JsonResponse<T> {
+    /// An answer with another body than `T`, for a request that has turned out to be meant for another route.
+    pub fn in_place_of_declared(body: impl Serialize) -> Self {
+        Self(Json(body).into_response(), PhantomData)
+    }
+
     /// Builds an answer that has no cursor and so cannot be cut short. If it is too large for
     /// Lambda, the caller gets an error with `advice` on how to ask for less.
     pub fn within_size_limit(json: String, advice: &str) -> Result<Self> {

@@ -128,7 +128,7 @@ impl WriteRequest {
         let SyncParameter { sync } = Query::parse(&self.parts.uri)?;
         let sync = sync.map(|id| id.parse().map_err(|_| Problem::not_found("sync"))).transpose()?;
         Ok(WriteJob {
-            job: NewJob { index, idempotency, sync },
+            job: NewJob { index, idempotency, sync, author: Some(self.author()?) },
             kind,
             arrived_at: caller.checked_at,
             backlog_cap: api.settings.backlog_cap,

@@ -2,6 +2,7 @@
 
 use penstock_domain::{
     format::{DirtyValues, Format},
+    history,
     name::IndexName,
     schema::{Schema, alteration::Alteration, check_summary},
     selector::Selector,
@@ -25,7 +26,8 @@ pub(crate) async fn create(
     new: NewIndex,
     key: Option<Idempotency<'_>>,
 ) -> Result<IndexId> {
-    let NewIndex { slug, fields, options, summary } = new;
+    let NewIndex { slug, fields, history_seconds, options, summary } = new;
+    history::check_seconds(history_seconds).map_err(Problem::invalid)?;
     check_summary(&summary).map_err(Problem::invalid)?;
     let slug: Slug = match (slug, summary.name) {
         (Some(slug), _) => slug,
@@ -34,7 +36,7 @@ pub(crate) async fn create(
         }
         (None, None) => return Err(Problem::invalid("missing field `slug`")),
     };
-    create_named(cx, &slug.into(), fields, options, key).await
+    create_named(cx, &slug.into(), fields, options, history_seconds, key).await
 }
 
 pub(crate) async fn create_named(
@@ -42,11 +44,13 @@ pub(crate) async fn create_named(
     name: &IndexName,
     fields: Vec<Field>,
     options: IndexOptions,
+    history_seconds: Option<i64>,
     key: Option<Idempotency<'_>>,
 ) -> Result<IndexId> {
     let schema = Schema::for_new_index(fields, options).map_err(Problem::invalid)?;
     check_embedding_models(cx, schema.fields())?;
-    let create = cx.store.catalog.create_index(cx.caller.organization, name, &schema, key);
+    let create =
+        cx.store.catalog.create_index(cx.caller.organization, name, &schema, history_seconds, key);
     then_wake(cx, create).await
 }
 

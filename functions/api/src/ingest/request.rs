@@ -5,7 +5,11 @@ use axum::{
     extract::{FromRequest, FromRequestParts, Request},
     http::request::Parts,
 };
-use penstock_store::{catalog::IndexRecord, ingest::Idempotency};
+use penstock_store::{
+    catalog::IndexRecord,
+    ingest::{Author, Idempotency},
+};
+use penstock_wire::{IMPORT_HEADER, ImportId};
 
 use super::idempotency::IdempotencyKey;
 use crate::{
@@ -24,11 +28,23 @@ pub(crate) struct WriteRequest {
     pub idempotency_key: IdempotencyKey,
     pub parts: Parts,
     pub body: Payload,
+    /// Set if the request is accepted in several jobs, which then make up this import.
+    pub own_import: Option<ImportId>,
 }
 
 impl WriteRequest {
     pub fn idempotency(&self) -> Result<Option<Idempotency<'_>>> {
         self.idempotency_key.for_request(Some(self.index.id), &self.body.0)
+    }
+
+    /// Who asks for the request's writes, and the import that they are a part of.
+    pub fn author(&self) -> Result<Author> {
+        let named = self.parts.headers.get(IMPORT_HEADER).map(|value| {
+            let id = value.to_str().ok().and_then(|text| text.parse().ok());
+            id.ok_or(Problem::invalid("Penstock-Import is `imp_` and 32 hex digits of your choice"))
+        });
+        let (named, own) = (named.transpose()?, self.own_import);
+        Ok(Author { key: self.cx.caller.key, import: own.or(named), is_one_request: own.is_some() })
     }
 
     /// Reads the index again, for a request that goes on after its schema may have changed.
@@ -52,6 +68,7 @@ impl<S: Send + Sync> FromRequest<S> for WriteRequest {
             idempotency_key: IdempotencyKey::from_request_parts(&mut parts, state).await?,
             body: Payload::read(&parts, body).await?,
             parts,
+            own_import: None,
         })
     }
 }

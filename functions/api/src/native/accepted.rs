@@ -8,7 +8,7 @@ use axum::{
     http::HeaderMap,
 };
 use penstock_store::ingest::JobRecord;
-use penstock_wire::{Accepted, Refusal, Status};
+use penstock_wire::{Accepted, IMPORT_HEADER, Refusal, Status};
 
 use super::links;
 use crate::{ingest::accept::SyncParameter, openapi::parameters, prelude::*};
@@ -64,7 +64,12 @@ impl OperationInput for NativeWrite {
             "description": "`return=minimal` lists only the failed receipts.",
             "type": "string", "examples": ["return=minimal"],
         });
+        let import = json!({
+            "description": "An id of your choice. The requests that have it can be undone together.",
+            "type": "string", "pattern": "^imp_[0-9a-f]{32}$",
+        });
         IdempotencyKey::operation_input(context, operation);
+        parameters::add_one(context, operation, ParamLocation::Header, IMPORT_HEADER, import);
         parameters::add_one(context, operation, ParamLocation::Header, "Prefer", prefer);
         Query::<SyncParameter>::operation_input(context, operation);
     }

@@ -54,8 +54,13 @@ async fn commit_sync(
     let sync = cx.store.ingest.sync(&cx.caller, path.id).await?;
     let (index, options) = (cx.find_index(&sync.index_id.to_string()).await?, body.parse()?);
     let key = key.for_request(Some(index.id), &body.0)?;
-    let commit = cx.store.runs.commit_sync(&index, key, path.id, options);
-    Ok(job_started(&base, ingest::indexes::start_job(&cx, commit).await?))
+    let commit = cx.store.runs.commit_sync(cx.caller.key, &index, key, path.id, options);
+    let started = ingest::indexes::start_job(&cx, commit).await;
+    // A hold is an event for webhooks.
+    if started.as_ref().is_err_and(|problem| problem.refusal == Refusal::SyncHeld) {
+        cx.api.wake.wake().await;
+    }
+    Ok(job_started(&base, started?))
 }
 
 async fn heartbeat(cx: Context, index: PathIndex, body: Payload) -> Result<NoContent> {

@@ -33,8 +33,9 @@ const FILES: [&[File]; 3] = [
     embed!("text/css; charset=utf-8": "frame.css", "parts.css"),
     embed!("text/javascript; charset=utf-8":
         "api.js", "chart.js", "dom.js", "editor.js", "facets.js", "failures.js", "fields.js",
-        "format.js", "frame.js", "index.js", "jobs.js", "lookup.js", "main.js", "operator.js",
-        "overview.js", "parts.js", "pinning.js", "pins.js", "rules.js", "search.js", "synonyms.js"),
+        "format.js", "frame.js", "history.js", "index.js", "jobs.js", "lookup.js", "main.js",
+        "operator.js", "overview.js", "parts.js", "pinning.js", "pins.js", "revert.js", "rules.js",
+        "search.js", "synonyms.js", "webhooks.js"),
 ];
 
 pub(super) fn routes() -> Vec<Route> {

@@ -1,7 +1,7 @@
-//! Listing and replaying failed writes.
+//! Listing, replaying and dismissing failed writes.
 
 use penstock_domain::request_body::InvalidBody;
-use penstock_wire::{Failures, limits};
+use penstock_wire::{Dismiss, Dismissed, Failures, limits};
 
 use super::{
     accepted::{JobAccepted, NativeWrite, WRITE_ERRORS},
@@ -18,6 +18,12 @@ pub(super) fn routes() -> Vec<Route> {
             .operation("replayFailures", "Try failed writes again")
             .body::<Replay>(Optional, || json!({"ids": ["oar-1"]}))
             .errors(WRITE_ERRORS),
+        Route::new(Method::POST, "/v1/indexes/{index}/failures:dismiss", Ingest, dismiss)
+            .operation("dismissFailures", "Drop refused writes, with their payloads")
+            .body::<Dismiss>(
+                Required,
+                || json!({"ids": ["rcpt_019b5f0c2a6e7c31a4d2f08b6c1e9d47_0"]}),
+            ),
     ]
 }
 
@@ -42,4 +48,12 @@ async fn replay(write: NativeWrite) -> Result<JobAccepted> {
         return Err(InvalidBody::TooMany.into());
     }
     Ok(write.respond(write.request.accept_replay(ids).await?))
+}
+
+async fn dismiss(cx: Context, index: PathIndex, body: Payload) -> Result<Json<Dismissed>> {
+    let Dismiss { ids } = body.parse()?;
+    if ids.len() > limits::REQUEST_DOCUMENTS {
+        return Err(InvalidBody::TooMany.into());
+    }
+    Ok(Json(Dismissed { dismissed: cx.store.ingest.dismiss_failures(index.id, &ids).await? }))
 }

@@ -1,6 +1,6 @@
 //! Creating, reading, extending, rebuilding, auditing and deleting indexes, and their sleep.
 
-use penstock_domain::schema::alteration::Alteration;
+use penstock_domain::{history, schema::alteration::Alteration};
 use penstock_store::runs::Urgency;
 use penstock_wire::{
     Audit, Index, IndexOptions, Indexes, NewFields, NewIndex, Refusal, Reindex, Slug,
@@ -23,7 +23,10 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new(Method::GET, "/v1/indexes/{index}", Ingest, get)
             .operation("getIndex", "Get an index"),
         Route::new(Method::PATCH, "/v1/indexes/{index}", Admin, add_fields)
-            .operation("addFields", "Add optional fields, or name the version field")
+            .operation(
+                "addFields",
+                "Add optional fields, name the version field, or set the term of history",
+            )
             .body::<NewFields>(Required, || json!({"fields": [optional("brand", "string")]}))
             .errors(&[Refusal::NeedsReindex]),
         Route::new(Method::DELETE, "/v1/indexes/{index}", Admin, delete)
@@ -79,11 +82,15 @@ async fn add_fields(mut request: WriteRequest) -> Result<Json<Index>> {
     // Only naming a version field makes a job that uses the key, but a malformed one is always refused.
     request.idempotency()?;
     if request.body.0.is_empty() {
-        return Err(Problem::invalid("give `fields` or `versionField`"));
+        return Err(Problem::invalid("give `fields`, `versionField` or `historySeconds`"));
     }
-    let NewFields { fields, version_field } = request.body.parse()?;
+    let NewFields { fields, version_field, history_seconds } = request.body.parse()?;
+    history::check_seconds(history_seconds.flatten()).map_err(Problem::invalid)?;
     let WriteRequest { cx, index, .. } = &request;
     ingest::indexes::then_wake(cx, cx.store.catalog.add_fields(index, &fields)).await?;
+    if let Some(seconds) = history_seconds {
+        cx.store.history.set_term(index.id, seconds).await?;
+    }
     if version_field.is_some() {
         let options = IndexOptions { version_field, ..IndexOptions::default() };
         ingest::indexes::alter(&mut request, &Alteration { options, ..Alteration::default() })

@@ -24,7 +24,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new(Method::GET, "/v1/jobs/{id}", Ingest, get)
             .operation("getJob", "Get a job, or wait for it"),
         Route::new(Method::POST, "/v1/jobs/{id}/cancel", Admin, cancel)
-            .operation("cancelJob", "Cancel a reindex, an audit or a sync")
+            .operation("cancelJob", "Cancel a reindex, an audit, a sync, an undo or a restore")
             .errors(&[Refusal::NotCancellable]),
         Route::new(Method::GET, "/v1/jobs/{id}/receipts", Ingest, list_receipts)
             .operation("listReceipts", "List a job's receipts in input order"),

@@ -10,6 +10,11 @@ use crate::prelude::*;
 pub(super) fn job(BaseUrl(base): &BaseUrl, job: JobRecord) -> Job {
     let this = format!("{base}/v1/jobs/{}", job.id);
     Job {
+        dry_run: job.is_dry_run(),
+        samples: job.samples().to_vec(),
+        erased: job.erased(),
+        key_id: job.key,
+        import_id: job.import,
         job_id: job.id,
         index_id: job.index,
         kind: job.kind,

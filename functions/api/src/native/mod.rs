@@ -8,6 +8,7 @@ mod connectors;
 mod console;
 mod documents;
 mod failures;
+mod history;
 mod indexes;
 mod jobs;
 mod keys;
@@ -17,6 +18,7 @@ mod page;
 mod rules;
 mod search;
 mod search_settings;
+mod webhooks;
 mod writes;
 
 use async_trait::async_trait;
@@ -37,10 +39,12 @@ impl Dialect for Native {
             ("Documents", documents::routes()),
             ("Jobs", jobs::routes()),
             ("Jobs", failures::routes()),
+            ("History", history::routes()),
             ("Search", search::routes()),
             ("Relevance", rules::routes()),
             ("Relevance", search_settings::routes()),
             ("Connectors", connectors::routes()),
+            ("Webhooks", webhooks::routes()),
             ("Keys", keys::routes()),
             ("Monitoring", monitoring::routes()),
             ("Operator", crate::operator::routes()),

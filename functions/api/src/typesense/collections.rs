@@ -60,7 +60,7 @@ pub(super) async fn create(
     sets.check_exist(&cx).await?;
 
     let key = key.for_request(None, &body.0)?;
-    let id = match ingest::indexes::create_named(&cx, &name, fields, options, key).await {
+    let id = match ingest::indexes::create_named(&cx, &name, fields, options, None, key).await {
         Err(problem) if problem.refusal == Refusal::IndexExists => {
             let detail = format!("A collection with name `{}` already exists.", name.as_str());
             return Err(Problem::new(problem.refusal, detail));

@@ -18,7 +18,7 @@ use penstock_domain::{
     write::{Operation, Submitted},
 };
 use penstock_store::ingest::ReceiptRecord;
-use penstock_wire::{FailureCode, Refusal, WriteError, clip, limits};
+use penstock_wire::{FailureCode, ImportId, Refusal, WriteError, clip, limits};
 
 use super::{
     documents::{WriteQuery, current_document, in_format},
@@ -82,7 +82,14 @@ pub(super) async fn import(
     let mut import = Import {
         operation: write.operation()?,
         format: write.format(&index.live.schema)?,
-        request: WriteRequest { cx, index, idempotency_key, parts, body: Payload(Bytes::new()) },
+        request: WriteRequest {
+            cx,
+            index,
+            idempotency_key,
+            parts,
+            body: Payload(Bytes::new()),
+            own_import: None,
+        },
         query,
         results: Spool::new(&ticket),
         lines_done: 0,
@@ -139,6 +146,9 @@ impl Import {
                     .admit_memory(parsed_bytes(reader.fill_buf().map_err(spool::file_error)?))?,
             }
             if let Some((text, lines)) = next_part(reader).map_err(spool::file_error)? {
+                if !reader.fill_buf().map_err(spool::file_error)?.is_empty() {
+                    self.request.own_import.get_or_insert_with(ImportId::generate);
+                }
                 self.accept_part(text, &lines).await?;
             }
             ticket.end_bulk_write();

@@ -17,6 +17,7 @@ use penstock_operator::{Operator, Task};
 use penstock_runtime::metrics::Metrics;
 use penstock_store::Store;
 use penstock_typesense::Typesense;
+use penstock_webhooks::{Sender, WebhookSettings};
 use penstock_worker::{Worker, WorkerSettings};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
@@ -33,6 +34,8 @@ pub struct Settings {
     pub function: FunctionSettings,
     #[command(flatten)]
     worker: WorkerSettings,
+    #[command(flatten)]
+    webhooks: WebhookSettings,
 }
 
 pub struct Function {
@@ -132,7 +135,7 @@ impl Function {
     }
 
     async fn services(&self) -> Result<&Services, Error> {
-        let Settings { function, worker } = &self.settings;
+        let Settings { function, worker, webhooks } = &self.settings;
         let connect = || async {
             let store = Store::new(function.database_url()?, &function.database).await?;
             let clients =
@@ -141,6 +144,7 @@ impl Function {
                 store.clone(),
                 clients.clone(),
                 function.embeddings()?,
+                Sender::new(webhooks)?,
                 self.metrics.clone(),
                 worker.clone(),
             );

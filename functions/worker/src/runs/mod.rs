@@ -3,9 +3,11 @@
 mod audit;
 mod by_filter;
 mod compare;
+mod erase;
 mod moving;
 mod refresh;
 mod reindex;
+mod revert;
 mod rule;
 mod sleep;
 pub(crate) mod step;

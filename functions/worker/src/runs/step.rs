@@ -11,7 +11,7 @@ use penstock_store::Error as StoreError;
 use penstock_typesense::Error as TypesenseError;
 use penstock_wire::Progress;
 
-use super::{audit, by_filter, refresh, reindex, rule, sleep, sync};
+use super::{audit, by_filter, erase, refresh, reindex, revert, rule, sleep, sync};
 use crate::turn_context::{Turn, TurnEnd, TurnError, TurnResult};
 
 /// Tenants read a run's reason, and PostgreSQL's own words are only for the operator.
@@ -53,12 +53,16 @@ async fn step_and_save(turn: Turn<'_>, run: &Run) -> TurnResult {
         RunState::Sync(state) => sync::step(turn, run.job, state).await?,
         RunState::Refresh(state) => refresh::step(turn, run.job, state).await?,
         RunState::Rule(state) => rule::step(turn, state).await?,
+        RunState::Undo(state) | RunState::Restore(state) => {
+            revert::step(turn, run.job, state).await?
+        }
+        RunState::Erase(state) => erase::step(turn, run.job, state).await?,
         RunState::Sleep(state) => sleep::step(turn, state).await?,
         RunState::DeleteByFilter(state) | RunState::UpdateByFilter(state) => {
             by_filter::step(turn, run.job, state).await?
         }
     };
-    turn.store().runs.save_step(turn.lease, run, &state, &result).await?;
+    turn.store().runs.save_step(turn.lease, run, &mut state, &result).await?;
     if result.is_rest {
         turn.worker.rests.note(Instant::now() + result.pause);
     }

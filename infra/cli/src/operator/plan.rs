@@ -39,6 +39,9 @@ pub(crate) struct Set {
     /// Have an index sleep once it has gone this long without a search
     #[arg(long, value_name = "SECONDS", value_parser = value_parser!(i64).range(1..))]
     sleep_after: Option<i64>,
+    /// The size of documents' earlier states [default: 16 MiB, and 8 KiB for each write or document]
+    #[arg(long, value_name = "BYTES", value_parser = value_parser!(i64).range(0..))]
+    history_bytes: Option<i64>,
 }
 
 impl Command {
@@ -54,6 +57,7 @@ impl Command {
                     rate_limit_per_minute: set.rate_limit_per_minute,
                     backlog: set.backlog,
                     sleep_after: set.sleep_after,
+                    history_bytes: set.history_bytes,
                 },
             },
             Self::List => Task::ListPlans {},

@@ -167,6 +167,7 @@ fn describe_plan(plan: &Plan) -> String {
         (plan.indexes, "indexes"),
         (plan.rate_limit_per_minute.map(i64::from), "requests a minute"),
         (plan.backlog, "writes waiting"),
+        (plan.history_bytes, "bytes of history"),
         (plan.sleep_after, "s without a search until an index sleeps"),
     ];
     let limits: Vec<_> =

@@ -99,6 +99,9 @@ impl Matching {
             let matched = count(matched, "document");
             output::line(format_args!("{}: {matched} matched; {outcome}.", self.index))?;
             show_failed_receipts(client, &job).await?;
+            if job.results.deleted + job.results.updated > 0 {
+                output::line(format_args!("To undo this: penstock undo {}", job.job_id))?;
+            }
         }
         Ok(success_if(job.status != Status::Failed))
     }

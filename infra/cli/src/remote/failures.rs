@@ -8,7 +8,7 @@ use penstock_client::{DocumentId, Failure};
 use penstock_domain::plural::{count, number};
 use serde_json::json;
 
-use super::options::Options;
+use super::{listing, options::Options};
 use crate::output::{self, reasons, success_if};
 
 #[derive(Args)]
@@ -28,6 +28,10 @@ pub(crate) struct Failures {
     #[arg(long)]
     replay: bool,
 
+    /// Drop the refused writes that are named, with their payloads
+    #[arg(long, requires = "ids", conflicts_with_all = ["replay", "limit"])]
+    dismiss: bool,
+
     /// End once the replay is accepted, before it is searchable
     #[arg(long, requires = "replay")]
     no_wait: bool,
@@ -39,20 +43,36 @@ pub(crate) struct Failures {
 
 impl Failures {
     pub(super) async fn run(self, options: &Options) -> Result<ExitCode> {
-        if self.replay { self.replay(options).await } else { self.list(options).await }
+        match self {
+            Self { replay: true, .. } => self.replay(options).await,
+            Self { dismiss: true, .. } => self.dismiss(options).await,
+            _ => self.list(options).await,
+        }
+    }
+
+    async fn dismiss(self, options: &Options) -> Result<ExitCode> {
+        let client = options.connection.client()?;
+        let (named, _) =
+            listing::first(client.failures(&self.index)?, usize::MAX, |it| self.selects(it))
+                .await?;
+        let ids = Vec::from_iter(named.iter().map(|failure| failure.id));
+        let dismissed = client.dismiss_failures(&self.index, &ids).await?;
+        options.print(
+            json!({"dismissed": dismissed}),
+            format_args!("Dismissed {}.", count(dismissed, "failure")),
+        )?;
+        if dismissed < ids.len() as i64 {
+            output::note(
+                "A stored document that Typesense has rejected stays listed until it is mended or deleted.",
+            );
+        }
+        Ok(ExitCode::SUCCESS)
     }
 
     async fn list(self, options: &Options) -> Result<ExitCode> {
-        let mut pages = options.connection.client()?.failures(&self.index)?;
-        let mut failures = Vec::new();
-        while failures.len() <= self.limit
-            && let Some(page) = pages.next_page().await?
-        {
-            failures.extend(page.into_iter().filter(|failure| self.selects(failure)));
-        }
-        let more = failures.len() > self.limit;
-        failures.truncate(self.limit);
-
+        let pages = options.connection.client()?.failures(&self.index)?;
+        let (failures, more) =
+            listing::first(pages, self.limit, |failure| self.selects(failure)).await?;
         if options.json {
             output::json(&json!({"failures": failures, "more": more}))?;
         } else if failures.is_empty() && !more {
@@ -60,7 +80,12 @@ impl Failures {
         } else {
             let rows = failures.iter().map(|failure| {
                 let time = failure.failed_at.format("%F %T").to_string();
-                [id_or_placeholder(failure.document_id.as_ref()), time, reasons(&failure.errors)]
+                let id = failure.document_id.as_ref().map(DocumentId::to_string);
+                [
+                    id.unwrap_or_else(|| format!("(no id) {}", failure.id)),
+                    time,
+                    reasons(&failure.errors),
+                ]
             });
             output::headed_table(["DOCUMENT", "FAILED AT (UTC)", "REASON"], rows)?;
             if more {

@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail, ensure};
+use chrono::SecondsFormat;
 use clap::Subcommand;
 use penstock_client::{Index, Job};
 use penstock_domain::{plural::count, schema::Schema};
@@ -42,6 +43,17 @@ pub(crate) enum Command {
         /// Have no version field
         #[arg(long, conflicts_with = "field")]
         none: bool,
+    },
+    /// Choose for how long an index keeps its documents' earlier states
+    KeepHistory {
+        /// The index's slug or id
+        slug: String,
+        /// 0 keeps none. More than the server keeps jobs for has no effect
+        #[arg(required_unless_present = "default")]
+        seconds: Option<u32>,
+        /// Keep them for as long as jobs are kept
+        #[arg(long, conflicts_with = "seconds")]
+        default: bool,
     },
     /// List the indexes
     List,
@@ -101,6 +113,10 @@ impl Command {
                 };
                 options.print(&index, text)
             }
+            Self::KeepHistory { slug, seconds, .. } => {
+                let index = client.set_history_seconds(slug, seconds.map(i64::from)).await?;
+                options.print(&index, describe_history(&index))
+            }
             Self::List if options.json => {
                 output::json(&json!({"indexes": client.indexes().await?}))
             }
@@ -113,7 +129,8 @@ impl Command {
             Self::Delete { slug, yes } => {
                 let index = client.index(slug).await?;
                 if !yes {
-                    confirm(&index)?;
+                    let documents = count(index.documents, "document");
+                    confirm(&index, &format!("this deletes {} and its {documents}", index.slug))?;
                 }
                 // By id, so that it is the index that was confirmed.
                 client.delete_index(&index.id.to_string()).await?;
@@ -140,14 +157,25 @@ fn show(options: &Options, index: &Index) -> Result<()> {
     status::show(std::slice::from_ref(index))?;
     output::line("")?;
     output::line(format_args!("Id {}, alias in Typesense {}", index.id, index.alias))?;
+    output::line(describe_history(index))?;
     fields::show(index)
 }
 
-fn confirm(index: &Index) -> Result<()> {
-    let loss =
-        format!("this deletes {} and its {}", index.slug, count(index.documents, "document"));
+fn describe_history(index: &Index) -> String {
+    let from = index.history_from.to_rfc3339_opts(SecondsFormat::Micros, true);
+    match index.history_seconds {
+        Some(0) => "It keeps no history".to_owned(),
+        Some(seconds) => {
+            format!("It keeps history for {}, and has it from {from}", count(seconds, "second"))
+        }
+        None => format!("It has history from {from}"),
+    }
+}
+
+/// Has the user type an index's slug before a `loss` that cannot be undone.
+pub(super) fn confirm(index: &Index, loss: &str) -> Result<()> {
     ensure!(io::stdin().is_terminal(), "{loss}: pass --yes to go ahead");
-    output::note(format_args!("Careful: {loss}. Type its slug to go ahead:"));
+    output::note(format_args!("Careful: {loss}. Type the index's slug to go ahead:"));
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     ensure!(answer.trim() == index.slug.as_str(), "nothing was deleted");

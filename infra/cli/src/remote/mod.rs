@@ -2,14 +2,18 @@
 
 mod adopt;
 mod by_filter;
+mod erase;
 mod export;
 mod failures;
 pub(crate) mod fields;
+mod history;
 mod import;
 mod index;
 mod job;
 mod key;
+mod listing;
 pub(crate) mod options;
+mod revert;
 mod rules;
 mod search;
 mod search_settings;
@@ -17,6 +21,7 @@ mod status;
 mod sync;
 mod upkeep;
 mod usage;
+mod webhook;
 mod why;
 
 use std::process::ExitCode;
@@ -35,13 +40,21 @@ pub(crate) enum Command {
     Delete(by_filter::Delete),
     /// Patch the documents that match a filter
     Update(by_filter::Update),
+    /// Show who has changed a document, when, and how
+    History(history::History),
+    /// Undo a job, an import or a sync
+    Undo(revert::Undo),
+    /// Restore an index's documents to an earlier time
+    Restore(revert::Restore),
+    /// Remove every trace of some documents, for good
+    Erase(erase::Erase),
     /// Print an index's documents as JSON Lines
     Export(export::Export),
     /// Search an index
     Search(search::Search),
     /// Show each index's size, backlog, lag and failures
     Status(status::Status),
-    /// List the writes that failed, or replay them
+    /// List the writes that failed, or replay or dismiss them
     Failures(failures::Failures),
     /// Create, list, show or delete indexes
     #[command(subcommand)]
@@ -62,13 +75,16 @@ pub(crate) enum Command {
     Reindex(upkeep::Reindex),
     /// Compare an index with Typesense, and repair what differs
     Audit(upkeep::Audit),
-    /// Stop a reindex, an audit or a sync
+    /// Stop a reindex, an audit, a sync, an undo or a restore
     Cancel(upkeep::Cancel),
     /// Explain why a document is, or is not, in search
     Why(why::Why),
     /// Create, list or revoke API keys, or make a scoped token
     #[command(subcommand)]
     Key(key::Command),
+    /// Add, list, test or delete webhooks, or show their deliveries
+    #[command(subcommand)]
+    Webhook(webhook::Command),
     /// Show usage against the plan, and the wallet
     Usage(usage::Usage),
 }
@@ -86,11 +102,16 @@ impl Command {
             Self::Cancel(command) => command.run(options).await?,
             Self::Key(command) => command.run(options).await?,
             Self::Usage(command) => command.run(options).await?,
+            Self::History(command) => command.run(options).await?,
+            Self::Erase(command) => command.run(options).await?,
+            Self::Webhook(command) => command.run(options).await?,
             // These choose their exit status, since they may report a failure without an error.
             Self::Import(arguments) => return import::run(arguments, options).await,
             Self::Adopt(arguments) => return adopt::run(arguments, options).await,
             Self::Delete(command) => return command.run(options).await,
             Self::Update(command) => return command.run(options).await,
+            Self::Undo(command) => return command.run(options).await,
+            Self::Restore(command) => return command.run(options).await,
             Self::Status(command) => return command.run(options).await,
             Self::Failures(command) => return command.run(options).await,
             Self::Reindex(command) => return command.run(options).await,

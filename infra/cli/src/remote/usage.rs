@@ -39,6 +39,7 @@ fn show(usage: penstock_client::Usage) -> Result<()> {
         row("Documents", usage.documents),
         row("Indexes", usage.indexes),
         row("Backlog", usage.backlog),
+        row("Bytes of history", usage.history_bytes),
     ])?;
     output::line(format_args!(
         "Plan: {}. The wallet holds {}, and has paid for {} this month.",

@@ -4,14 +4,18 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use penstock_client::{Client, DocumentId, Index, Job, JobId, Lookup, Status, WriteError};
+use penstock_client::{
+    Client, DocumentChange, DocumentId, Index, Job, JobId, Lookup, Status, WriteError,
+};
 use penstock_domain::{json, plural::count};
 use penstock_wire::clip;
 use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 
-use super::options::Options;
+use super::{history, options::Options};
 use crate::output::{self, reasons, success_if};
+
+const CHANGES_SHOWN: usize = 3;
 
 #[derive(Args)]
 pub(crate) struct Why {
@@ -73,6 +77,8 @@ struct Diagnosis {
     /// The job that `job_id` names, unless it has expired.
     job: Option<Job>,
     index_error: Option<String>,
+    /// Its latest changes, newest first.
+    changes: Vec<DocumentChange>,
 }
 
 impl Why {
@@ -106,6 +112,11 @@ async fn diagnose(client: &Client, index: &Index, id: DocumentId) -> Result<Diag
         },
         None => None,
     };
+    let mut changes = match client.history(index.slug.as_str(), id.as_str())?.next_page().await {
+        Err(error) if error.code() == Some("document_not_found") => Vec::new(),
+        page => page?.unwrap_or_default(),
+    };
+    changes.truncate(CHANGES_SHOWN);
     let verdict = match status {
         Some(Status::Pending) => Verdict::Pending,
         Some(Status::Failed) => Verdict::Rejected,
@@ -136,6 +147,7 @@ async fn diagnose(client: &Client, index: &Index, id: DocumentId) -> Result<Diag
         job_id,
         job,
         index_error,
+        changes,
     })
 }
 
@@ -176,6 +188,10 @@ impl Diagnosis {
         ];
         output::table(rows.into_iter().filter_map(|(label, text)| {
             Some([format!("  {label}"), text.filter(|text| !text.is_empty())?])
-        }))
+        }))?;
+        if !self.changes.is_empty() {
+            output::line("  Latest changes; `penstock history` has all")?;
+        }
+        self.changes.iter().try_for_each(|change| history::show(change, "    "))
     }
 }

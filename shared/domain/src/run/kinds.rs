@@ -192,6 +192,8 @@ pub struct ByFilterState {
     pub results: Results,
     /// How many of the documents could not take the patch.
     pub failed: i64,
+    #[serde(default)]
+    pub dry_run: bool,
 }
 
 impl ByFilterState {

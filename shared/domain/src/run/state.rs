@@ -11,6 +11,10 @@ use super::kinds::{
     AuditStage, AuditState, ByFilterStage, ByFilterState, Purpose, RefreshStage, RefreshState,
     ReindexStage, ReindexState, RuleStage, RuleState, SleepStage, SleepState, SyncStage, SyncState,
 };
+use super::{
+    erase::{EraseStage, EraseState},
+    revert::{RevertStage, RevertState},
+};
 use crate::retry;
 
 /// A run that has not ended.
@@ -39,6 +43,9 @@ pub enum RunState {
     DeleteByFilter(ByFilterState),
     UpdateByFilter(ByFilterState),
     Sleep(SleepState),
+    Undo(RevertState),
+    Restore(RevertState),
+    Erase(EraseState),
 }
 
 /// What becomes of a run whose step has failed.
@@ -77,6 +84,8 @@ impl RunState {
             Self::Rule(rule) => rule.cursor.progress(Findings::default()),
             Self::Sleep(sleep) => sleep.cursor.progress(Findings::default()),
             Self::DeleteByFilter(it) | Self::UpdateByFilter(it) => it.cursor.progress(it.findings),
+            Self::Undo(it) | Self::Restore(it) => it.cursor.progress(it.findings),
+            Self::Erase(erase) => erase.cursor.progress(Findings::default()),
         }
     }
 
@@ -91,6 +100,51 @@ impl RunState {
             Self::DeleteByFilter(it) | Self::UpdateByFilter(it) => {
                 it.cursor.stage == ByFilterStage::Done
             }
+            Self::Undo(it) | Self::Restore(it) => it.cursor.stage == RevertStage::Done,
+            Self::Erase(erase) => erase.cursor.stage == EraseStage::Done,
+        }
+    }
+
+    /// Whether it is of a kind that changes documents, and so can be undone.
+    pub fn changes_documents(&self) -> bool {
+        match self {
+            Self::Sync(_) | Self::DeleteByFilter(_) | Self::UpdateByFilter(_) => !self.is_dry_run(),
+            Self::Undo(_) | Self::Restore(_) => !self.is_dry_run(),
+            Self::Reindex(_) | Self::Audit(_) | Self::Refresh(_) | Self::Rule(_) => false,
+            Self::Sleep(_) | Self::Erase(_) => false,
+        }
+    }
+
+    /// Whether it only finds out what it would do.
+    pub fn is_dry_run(&self) -> bool {
+        match self {
+            Self::Reindex(reindex) => reindex.dry_run,
+            Self::DeleteByFilter(it) | Self::UpdateByFilter(it) => it.dry_run,
+            Self::Undo(it) | Self::Restore(it) => it.dry_run,
+            _ => false,
+        }
+    }
+
+    /// Whether it may yet change documents.
+    pub fn is_writing(&self) -> bool {
+        use RevertStage::{Queued, Survey, Write};
+        match self {
+            Self::Sync(sync) => sync.cursor.stage == SyncStage::Prune,
+            Self::DeleteByFilter(it) | Self::UpdateByFilter(it) => {
+                it.cursor.stage == ByFilterStage::Write
+            }
+            Self::Undo(it) | Self::Restore(it) => {
+                !it.dry_run && matches!(it.cursor.stage, Queued | Survey | Write)
+            }
+            _ => false,
+        }
+    }
+
+    /// Its state, if it is an undo or a restore.
+    pub fn as_revert(&self) -> Option<&RevertState> {
+        match self {
+            Self::Undo(it) | Self::Restore(it) => Some(it),
+            _ => None,
         }
     }
 
@@ -113,7 +167,8 @@ impl RunState {
             Self::Reindex(_) => self.building().is_some() && self.move_id().is_none(),
             Self::Sleep(sleep) => sleep.cursor.stage == SleepStage::Mark,
             Self::Audit(_) | Self::Sync(_) => true,
-            Self::Refresh(_) | Self::Rule(_) => false,
+            Self::Undo(it) | Self::Restore(it) => it.cursor.stage != RevertStage::Wait,
+            Self::Refresh(_) | Self::Rule(_) | Self::Erase(_) => false,
             Self::DeleteByFilter(_) | Self::UpdateByFilter(_) => false,
         }
     }
@@ -127,17 +182,23 @@ impl RunState {
             Self::Audit(audit) => audit.cursor.stage != AuditStage::Wait,
             Self::Rule(_) => true,
             Self::Sleep(sleep) => sleep.cursor.stage == SleepStage::Drop,
-            Self::Sync(_) | Self::Refresh(_) => false,
+            Self::Erase(erase) => {
+                erase.cursor.stage == EraseStage::Delete && !erase.collections.is_empty()
+            }
+            Self::Sync(_) | Self::Refresh(_) | Self::Undo(_) | Self::Restore(_) => false,
             Self::DeleteByFilter(_) | Self::UpdateByFilter(_) => false,
         }
     }
 
     /// Whether database errors and dead workers are retried without limit in this stage. Giving up
-    /// here would leave documents missing from searches or filters, with no failure listed.
+    /// here would leave documents missing from searches or filters, with no failure listed, or
+    /// a restore or an erasure half done.
     pub fn must_finish_stage(&self) -> bool {
         match self {
             Self::Reindex(reindex) => reindex.cursor.stage == ReindexStage::Report,
             Self::Refresh(refresh) => refresh.cursor.stage == RefreshStage::Refresh,
+            Self::Undo(it) | Self::Restore(it) => it.cursor.stage == RevertStage::Write,
+            Self::Erase(_) => true,
             Self::Audit(_) | Self::Sync(_) | Self::Rule(_) | Self::Sleep(_) => false,
             Self::DeleteByFilter(_) | Self::UpdateByFilter(_) => false,
         }

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The columns that a [`Collection`] is read from.
-pub(super) const COLLECTION: &str =
+pub(crate) const COLLECTION: &str =
     "id AS collection_id, schema, revision AS schema_revision, applied_schema,
     rules_revision, health, layout, batch_limit, cluster_id,
     (SELECT address FROM clusters WHERE clusters.id = cluster_id) AS cluster_address";

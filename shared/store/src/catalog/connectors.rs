@@ -14,7 +14,7 @@ pub(super) const CONNECTORS: &str = "(
     SELECT coalesce(json_agg(json_build_object(
         'keyId', 'key_' || k.id, 'name', k.name, 'version', n.version,
         'lastHeartbeatAt', n.heartbeat_at, 'lastSyncAt', n.synced_at,
-        'silent', coalesce(n.heartbeat_at + n.interval_seconds * interval '3 seconds' < clock(), false)
+        'silent', is_silent(n)
     ) ORDER BY k.name, k.id), '[]')::text
     FROM connectors n JOIN api_keys k ON k.id = n.key_id WHERE n.index_id = i.index_id)";
 

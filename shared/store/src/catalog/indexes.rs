@@ -7,6 +7,7 @@ use super::Catalog;
 use crate::{
     db::{Transaction, decode_fields, result_row, statements},
     error::{Error, Result},
+    history::coverage,
     ingest::idempotency::{self, Attempt, Idempotency},
 };
 
@@ -105,6 +106,7 @@ impl Catalog {
         organization: OrganizationId,
         name: &IndexName,
         schema: &Schema,
+        history_seconds: Option<i64>,
         idempotency: Option<Idempotency<'_>>,
     ) -> Result<IndexId> {
         let transaction = match idempotency::begin(&self.db, organization, idempotency).await? {
@@ -113,7 +115,8 @@ impl Catalog {
         };
         let id = IndexId::generate();
         let transaction = insert_index(transaction, id, organization, name, schema).await?;
-        transaction.commit(idempotency::record(organization, idempotency, id.0)).await?;
+        let term = history_seconds.map(|_| coverage::set_seconds(id, history_seconds));
+        transaction.commit((term, idempotency::record(organization, idempotency, id.0))).await?;
         Ok(id)
     }
 

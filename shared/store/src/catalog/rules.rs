@@ -70,7 +70,7 @@ statements! {
         FROM (SELECT body, kind = {kind} AND id = {id} AS is_it FROM rules
               WHERE index_id = {index} AND body IS NOT NULL) r";
 
-    fn upsert(index: IndexId, kind: RuleKind, id: &str, body: Option<&Rule>, job: JobId) = "
+    pub(crate) fn upsert(index: IndexId, kind: RuleKind, id: &str, body: Option<&Rule>, job: JobId) = "
         INSERT INTO rules (index_id, kind, id, body, job_id) VALUES ({index}, {kind}, {id}, {body}, {job})
         ON CONFLICT (index_id, kind, id)
         DO UPDATE SET body = excluded.body, revision = excluded.revision, job_id = excluded.job_id";
@@ -107,7 +107,7 @@ statements! {
         SELECT count(*) AS rules, coalesce(sum(octet_length(body)), 0) AS bytes FROM rules
         WHERE index_id = {index} AND body IS NOT NULL";
 
-    fn changed_after(index: IndexId, revision: i64, limit: Option<usize>) -> Vec<RuleRecord> = "
+    pub(crate) fn changed_after(index: IndexId, revision: i64, limit: Option<usize>) -> Vec<RuleRecord> = "
         SELECT * FROM rules WHERE index_id = {index} AND revision > {revision} ORDER BY revision LIMIT {limit}";
 
     fn set_applied(collection: CollectionId, revision: i64) =

@@ -25,6 +25,8 @@ result_row! {
         last_error: Option<String>,
         audit_held: bool,
         paused: bool,
+        history_seconds: Option<i64>,
+        history_from: DateTime<Utc>,
         cluster_error: Option<String>,
         reindex_job: Option<JobId>,
         connectors: Vec<Connector>,
@@ -44,7 +46,8 @@ statements! {
                    SELECT max('in the ' || kind || ': ' || last_error) FROM runs
                    WHERE index_id = i.index_id AND ended_at IS NULL)) AS last_error,
                (SELECT audit_held FROM collections WHERE id = i.collection_id) AS audit_held,
-               is_paused(i.index_id) AS paused,
+               is_paused(i.index_id) AS paused, history_starts_at(i.index_id) AS history_from,
+               (SELECT history_seconds FROM indexes WHERE id = i.index_id) AS history_seconds,
                (SELECT message FROM current_cluster_faults WHERE cluster_id = i.cluster_id AND is_mismatch
                 ORDER BY role LIMIT 1) AS cluster_error,
                (SELECT job_id FROM runs WHERE index_id = i.index_id AND kind = 'reindex'
@@ -102,6 +105,8 @@ impl From<IndexRow> for Index {
             paused: row.paused,
             cluster_error: row.cluster_error,
             audit_held: row.audit_held,
+            history_seconds: row.history_seconds,
+            history_from: row.history_from,
             reindex_job_id: row.reindex_job,
             connectors: row.connectors,
         }

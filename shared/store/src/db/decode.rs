@@ -16,9 +16,10 @@ use penstock_domain::{
     write::Operation,
 };
 use penstock_wire::{
-    ClusterId, CollectionId, Connector, DocumentId, EngineId, IndexId, JobId, KeyId, MoveId,
-    OrganizationId, Scope, Slug, SyncId, WriteError,
+    ClusterId, CollectionId, Connector, DeliveryId, DocumentId, EngineId, EventType, ImportId,
+    IndexId, JobId, KeyId, MoveId, OrganizationId, Scope, Slug, SyncId, WebhookId, WriteError,
 };
+use serde_json::value::RawValue;
 use tokio_postgres::Row;
 use uuid::Uuid;
 
@@ -103,7 +104,8 @@ columns! {
         => |value: Self| value;
     usize => |count: i64| count.try_into().map_err(Error::corrupt)?;
     [u8; 16], [u8; 32] => |bytes: &[u8]| bytes.try_into().map_err(Error::corrupt)?;
-    OrganizationId, KeyId, IndexId, CollectionId, JobId, SyncId, EngineId, ClusterId, MoveId
+    OrganizationId, KeyId, IndexId, CollectionId, JobId, SyncId, EngineId, ClusterId, MoveId,
+        ImportId, WebhookId, DeliveryId
         => |id: Uuid| Self(id);
     Vec<ClusterId> => |ids: Vec<Uuid>| ids.into_iter().map(ClusterId).collect();
     Vec<JobId> => |ids: Vec<Uuid>| ids.into_iter().map(JobId).collect();
@@ -111,6 +113,9 @@ columns! {
     DirtyValues, Health, Lane, MoveState, Operation, RepairReason, RuleKind
         => |name: &str| name.parse().map_err(Error::corrupt)?;
     Vec<Scope> => |names: Vec<&str>| names.iter().filter_map(|name| name.parse().ok()).collect();
+    EventType => |name: &str| Self::named(name);
+    Vec<EventType> => |names: Vec<&str>| names.into_iter().map(EventType::named).collect();
+    Box<RawValue> => |json: String| RawValue::from_string(json)?;
     Layout => |number: i16| Layout::from_number(number).ok_or(Error::corrupt("unknown layout"))?;
     Address, Schema, Rights, Rule, RunState, WriteError, Vec<WriteError>, Vec<Connector>
         => |json: &str| serde_json::from_str(json)?;

@@ -17,8 +17,8 @@ use penstock_domain::{
     write::Operation,
 };
 use penstock_wire::{
-    ClusterId, CollectionId, DocumentId, EngineId, IndexId, JobId, KeyId, MoveId, OrganizationId,
-    ProcessId, Scope, Slug, SyncId, WriteError,
+    ClusterId, CollectionId, DocumentId, EngineId, EventType, ImportId, IndexId, JobId, KeyId,
+    MoveId, OrganizationId, ProcessId, Scope, Slug, SyncId, WebhookId, WriteError,
 };
 use serde::Serialize;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
@@ -124,12 +124,13 @@ parameters! {
     TIMESTAMPTZ, TIMESTAMPTZ_ARRAY: DateTime<Utc> => |time| time;
     UUID, UUID_ARRAY: Uuid => |id| id;
     UUID, UUID_ARRAY: OrganizationId, KeyId, IndexId, CollectionId, JobId, SyncId, EngineId,
-        ClusterId, MoveId, ProcessId => |id| id.0;
+        ClusterId, MoveId, ProcessId, ImportId, WebhookId => |id| id.0;
     UUID, UUID_ARRAY: Binding => |binding| binding.stored_id();
     TEXT, TEXT_ARRAY: str, String => |text| text;
     TEXT, TEXT_ARRAY: DocumentId, IndexName, Slug => |id| id.as_str();
     TEXT, TEXT_ARRAY: DirtyValues, Health, Lane, Operation, RepairReason, Role, RuleKind, Scope
         => |name| <&str>::from(*name);
+    TEXT, TEXT_ARRAY: EventType => |event| event.to_string();
     TEXT, TEXT_ARRAY: Address, Schema, Rights, Rule, RunState, WriteError, [WriteError]
         => |value| JsonText(value);
 }

@@ -40,6 +40,8 @@ pub(super) const MIGRATIONS: &[Migration] = &[
     migration!("0013_typesense_routes", breaking: true),
     migration!("0014_chores", breaking: true),
     migration!("0015_clusters", breaking: true),
+    migration!("0016_history", breaking: true),
+    migration!("0017_webhooks", breaking: true),
 ];
 
 /// The SQL functions and views, which are edited in place and replaced by `migrate`. To change
@@ -56,6 +58,11 @@ pub(super) const FUNCTIONS: &[&str] = &[
     include_str!("../queue/counts.sql"),
     include_str!("../clusters/health.sql"),
     include_str!("../clusters/moves.sql"),
+    include_str!("../history/coverage.sql"),
+    include_str!("../history/reversals.sql"),
+    include_str!("../erasure/barriers.sql"),
+    include_str!("../webhooks/delivery.sql"),
+    include_str!("../webhooks/events.sql"),
     include_str!("../tenancy/authenticate.sql"),
     include_str!("../tenancy/usage.sql"),
     include_str!("../ingest/apply.sql"),

@@ -30,11 +30,13 @@ use super::{
 use crate::{
     catalog::{collections, indexes::IndexRecord},
     db::Transaction,
+    erasure::barriers,
     error::{Error, Result},
     tenancy::{
         allowance::{self, Allowance},
         usage::{self, Charged},
     },
+    webhooks::events,
 };
 
 /// The job that a request of writes is about to make, and the terms on which it is accepted.
@@ -159,10 +161,13 @@ impl LockedRequest<'_> {
     async fn commit(
         self,
         transaction: Transaction,
-        writes: Vec<Write<'_>>,
+        mut writes: Vec<Write<'_>>,
         stored: Result<HashMap<DocumentId, Stored>, TooMuchToPatch>,
     ) -> Result<Acceptance> {
         let WriteJob { job: new_job, kind, backlog_cap, awaited_by, .. } = self.request;
+        if self.gate.has_erasures {
+            barriers::bar_erased(&transaction, new_job.index.id, &mut writes).await?;
+        }
         let planned = stored.and_then(|stored| {
             let sync = self.gate.sync_under_way;
             let noted = sync.map(|sync| syncs::note_ids(sync, new_job, &writes, &stored));
@@ -199,6 +204,7 @@ impl LockedRequest<'_> {
         let (job, queued) = (JobId::generate(), plan.queued().count());
         let target = PlanTarget {
             index,
+            at: self.gate.now,
             first_receipt: ReceiptId { job, position: 0 },
             lane: Lane::for_request(queued),
             has_dead_letters: self.gate.has_dead_letters,
@@ -223,14 +229,19 @@ impl LockedRequest<'_> {
                 *backlog_cap,
             )
         });
-        let insert_job = jobs::insert_job(job, new_job, kind, &plan);
-        let last = (insert_job, receipts::record_refused_writes(job, &plan), statements, charge);
-        let (created_at, _, _, charged) = transaction.commit(last).await?;
+        let insert_job = jobs::insert_job(job, self.gate.now, new_job, kind, &plan);
+        let record = (insert_job, receipts::record_refused_writes(job, &plan));
+        let announce = (queued == 0).then(|| events::announce_ended_jobs(index, vec![job]));
+        let (_, (), announced, charged) =
+            transaction.commit((record, statements, announce, charge)).await?;
+        let mut charged = charged.unwrap_or_default();
+        charged.needs_wake_up |= announced == Some(true);
 
         let returned = std::mem::take(&mut plan.returned);
         let receipts = ReceiptRecord::of_plan(job, index, plan);
-        let job = JobRecord::accepted(job, index, kind, created_at, &receipts);
-        Ok(Acceptance::New { job, receipts, charged: charged.unwrap_or_default(), returned })
+        let job = JobRecord::accepted(job, index, kind, self.gate.now, &receipts);
+        let job = JobRecord { key: new_job.key(), import: new_job.import(), ..job };
+        Ok(Acceptance::New { job, receipts, charged, returned })
     }
 
     /// Cuts the plan down to what is left of the allowance for free writes, and returns what it

@@ -1,5 +1,6 @@
 //! Stores what [`plan`](penstock_domain::plan::plan) decides, under the documents' locks.
 
+use chrono::{DateTime, Utc};
 use penstock_domain::{
     plan::{PlannedDocument, WritePlan},
     queue::Lane,
@@ -17,6 +18,8 @@ use crate::{
 #[derive(Clone, Copy)]
 pub(crate) struct PlanTarget {
     pub index: IndexId,
+    /// The time of its writes, taken under their locks.
+    pub at: DateTime<Utc>,
     /// The receipt of the plan's first write. The others follow it.
     pub first_receipt: ReceiptId,
     pub lane: Lane,
@@ -29,10 +32,11 @@ pub(crate) struct PlanTarget {
 statements! {
     #[expect(clippy::too_many_arguments, reason = "one for each column")]
     fn store_documents(
-        index: IndexId, all_are_new: bool, ids: Vec<&DocumentId>, jobs: Vec<Option<JobId>>,
+        index: IndexId, at: DateTime<Utc>, all_are_new: bool, ids: Vec<&DocumentId>, jobs: Vec<Option<JobId>>,
         positions: Vec<Option<i32>>, versions: Vec<Option<i64>>, hashes: Vec<Option<&[u8]>>,
         bodies: Vec<Option<&str>>,
-    ) = "SELECT store_documents({index}, {all_are_new}, {ids}, {jobs}, {positions}, {versions}, {hashes}, {bodies})";
+    ) = "
+        SELECT store_documents({index}, {at}, {all_are_new}, {ids}, {jobs}, {positions}, {versions}, {hashes}, {bodies})";
 }
 
 /// Appends the statements that store a plan: its documents, the end of the dead letters that it
@@ -68,6 +72,7 @@ fn store(target: PlanTarget, documents: &[PlannedDocument]) -> Statement {
     let contents = || documents.iter().map(|planned| planned.document.as_ref());
     store_documents(
         target.index,
+        target.at,
         documents.iter().all(|planned| planned.is_new),
         documents.iter().map(|planned| &planned.id).collect(),
         documents.iter().map(|planned| planned.changed_by.and(Some(job))).collect(),

@@ -7,9 +7,9 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use penstock_domain::{
     format::Format,
-    plan::{self, Outcome, WritePlan},
+    plan::{self, WritePlan},
     queue::Lane,
-    run::{ByFilterStage, ByFilterState, Cursor, MOST_FAILED_RECEIPTS, RunState},
+    run::{ByFilterStage, ByFilterState, Cursor, RunState},
     selector::Selector,
     write::{Operation, Submitted, Write},
 };
@@ -21,7 +21,7 @@ use super::{
     apply::{self, PlanTarget},
     gate::{self, NewJob},
     idempotency::Attempt,
-    receipts::{self, FailedReceipt},
+    jobs, receipts,
     scan::{Scan, StoredDocument},
     stored::NamedDocuments,
     syncs,
@@ -99,7 +99,13 @@ impl Ingest {
         let cursor = Cursor::new(ByFilterStage::Write, findings.matched);
         let job = FilterJob {
             id: JobId::generate(),
-            state: ByFilterState { cursor, findings, results: Results::default(), failed: 0 },
+            state: ByFilterState {
+                cursor,
+                findings,
+                results: Results::default(),
+                failed: 0,
+                dry_run: counted.is_some(),
+            },
             db: self.db.clone(),
             request,
             by_filter,
@@ -172,10 +178,12 @@ impl<'a> FilterJob<'a> {
         let first_receipt = ReceiptId { job: self.id, position };
         let mut statements = Vec::from_iter(self.count(first_receipt, &plan));
         statements.push(self.save(plan.writes.len(), REQUEST_TIMEOUT));
+        statements.push(jobs::set_wrote_until(self.id, gate.now));
         statements.extend(noted);
         let queued = plan.queued().count();
         let target = PlanTarget {
             index: index.id,
+            at: gate.now,
             first_receipt,
             lane: Lane::for_request(queued),
             has_dead_letters: gate.has_dead_letters,
@@ -212,19 +220,14 @@ impl<'a> FilterJob<'a> {
 
     /// Adds a batch to the job's counts, and returns the statement that stores its failed receipts.
     fn count(&mut self, first: ReceiptId, plan: &WritePlan) -> Option<Statement> {
-        let (state, mut failed) = (&mut self.state, Vec::new());
+        let state = &mut self.state;
+        let failed = receipts::record_refused_writes_of_run(first, plan, state.failed);
         state.cursor.done += plan.writes.len() as i64;
         state.findings.matched += plan.writes.len() as i64;
         state.results += plan.writes.iter().filter_map(|write| write.outcome.result()).collect();
-        for (position, write) in (first.position..).zip(&plan.writes) {
-            let Outcome::Failed { errors, .. } = &write.outcome else { continue };
-            state.failed += 1;
-            if state.failed <= MOST_FAILED_RECEIPTS {
-                let document_id = write.id.as_ref();
-                failed.push(FailedReceipt { job_id: first.job, position, document_id, errors });
-            }
-        }
-        (!failed.is_empty()).then(|| receipts::insert_failed(failed))
+        state.failed +=
+            plan.writes.iter().filter(|write| write.outcome.result().is_none()).count() as i64;
+        failed
     }
 
     fn save(&self, writes: usize, pause: Duration) -> Statement {

@@ -3,14 +3,15 @@
 
 use std::collections::BTreeSet;
 
+use chrono::{DateTime, Utc};
 use penstock_domain::schema::Schema;
-use penstock_wire::{CollectionId, DocumentId, IndexId, SyncId};
+use penstock_wire::{CollectionId, DocumentId, ImportId, IndexId, KeyId, SyncId};
 use sha2::{Digest, Sha256};
 
 use super::idempotency::{self, Attempt, Idempotency};
 use crate::{
     catalog::indexes::IndexRecord,
-    db::{Database, Pipeline, Transaction, result_row, statements},
+    db::{Database, Pipeline, Statement, Transaction, result_row, statements},
     error::{Error, Result},
 };
 
@@ -20,11 +21,46 @@ pub struct NewJob<'a> {
     pub idempotency: Option<Idempotency<'a>>,
     /// The full sync that the request is a page of.
     pub sync: Option<SyncId>,
+    /// `None` for a job that writes no documents.
+    pub author: Option<Author>,
+}
+
+/// Who asks for a job's writes, and as a part of what.
+#[derive(Debug, Clone, Copy)]
+pub struct Author {
+    pub key: KeyId,
+    pub import: Option<ImportId>,
+    /// The import is one request, so a restore may not cut between its jobs.
+    pub is_one_request: bool,
+}
+
+impl From<KeyId> for Author {
+    fn from(key: KeyId) -> Self {
+        Self { key, import: None, is_one_request: false }
+    }
 }
 
 impl<'a> NewJob<'a> {
     pub(crate) fn for_run(index: &'a IndexRecord, idempotency: Option<Idempotency<'a>>) -> Self {
-        Self { index, idempotency, sync: None }
+        Self { index, idempotency, sync: None, author: None }
+    }
+
+    /// The job of a run that changes documents.
+    pub fn by(
+        author: Author,
+        index: &'a IndexRecord,
+        idempotency: Option<Idempotency<'a>>,
+    ) -> Self {
+        Self { author: Some(author), ..Self::for_run(index, idempotency) }
+    }
+
+    pub(crate) fn key(&self) -> Option<KeyId> {
+        self.author.map(|author| author.key)
+    }
+
+    /// The import that it is a part of. A page belongs to its sync, whatever else its request names.
+    pub(crate) fn import(&self) -> Option<ImportId> {
+        self.sync.map(ImportId::from).or(self.author?.import)
     }
 }
 
@@ -69,6 +105,10 @@ result_row! {
         pub collection_in_doubt: bool,
         /// The index is asleep and has yet to start waking, so whatever is stored now will be copied.
         pub is_asleep: bool,
+        /// Some of its documents have been erased, or are being erased.
+        pub has_erasures: bool,
+        /// The time of whatever is written under these locks.
+        pub now: DateTime<Utc>,
     }
 }
 
@@ -78,6 +118,11 @@ statements! {
     ) -> Option<Gate> = "SELECT * FROM read_gate({index}, {sync}, {collection}, {revision})";
 
     pub(crate) fn lock_all_documents(index: IndexId) = "SELECT lock_stripes({index}, NULL)";
+}
+
+/// Reads the gate for a run's step, which holds all the document locks.
+pub(crate) fn read(index: &IndexRecord) -> Statement<Option<Gate>> {
+    read_gate(index.id, None, index.live.id, index.live.revision)
 }
 
 /// Begins a job's transaction, and runs `reads` under all the document locks in the same round trip.

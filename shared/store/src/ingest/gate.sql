@@ -9,6 +9,9 @@ BEGIN
     SELECT id, fingerprint = request FROM jobs
     WHERE organization_id = owner AND idempotency_key = with_key
     UNION ALL
+    SELECT id, fingerprint = request FROM jobs
+    WHERE organization_id = owner AND idempotency_key = erased_key(with_key)
+    UNION ALL
     SELECT k.subject, fingerprint = request FROM idempotency_keys k
     WHERE organization_id = owner AND key = with_key
     ORDER BY 2 DESC LIMIT 1;
@@ -24,7 +27,8 @@ CREATE OR REPLACE FUNCTION read_gate(
     of_index uuid, page_of uuid, known_collection uuid, known_revision integer
 ) RETURNS TABLE (
     has_dead_letters boolean, sync_under_way uuid, named_sync_is_open boolean, changed_schema text,
-    live_collection uuid, revision integer, collection_in_doubt boolean, is_asleep boolean
+    live_collection uuid, revision integer, collection_in_doubt boolean, is_asleep boolean,
+    has_erasures boolean, now timestamptz
 ) LANGUAGE plpgsql ROWS 1 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     RETURN QUERY
@@ -36,8 +40,8 @@ BEGIN
            live.health = 'lost' OR live.audit_held OR live.health <> 'asleep' AND EXISTS (
                SELECT FROM runs WHERE index_id = of_index AND ended_at IS NULL AND suspects_loss),
            live.health = 'asleep'
-               AND NOT EXISTS (SELECT FROM collections WHERE index_id = of_index AND state = 'building')
-    FROM collections live
-    WHERE live.index_id = of_index AND live.state = 'live'
-      AND (SELECT deleted_at IS NULL FROM indexes WHERE id = of_index);
+               AND NOT EXISTS (SELECT FROM collections WHERE index_id = of_index AND state = 'building'),
+           i.has_erasures, running_clock()
+    FROM collections live, indexes i
+    WHERE live.index_id = of_index AND live.state = 'live' AND i.id = of_index AND i.deleted_at IS NULL;
 END $$;

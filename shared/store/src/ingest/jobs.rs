@@ -8,7 +8,8 @@ use penstock_domain::{
     run::{MOST_FAILED_RECEIPTS, RunState},
 };
 use penstock_wire::{
-    Counts, DocumentId, IndexId, JobId, OrganizationId, Progress, Results, Status, WriteError,
+    Counts, DocumentId, Erased, ImportId, IndexId, JobId, KeyId, OrganizationId, Progress, Results,
+    Sample, Status, WriteError,
 };
 use uuid::Uuid;
 
@@ -18,7 +19,7 @@ use super::{
     receipts::{ReceiptRecord, decode_result, encode_result},
 };
 use crate::{
-    db::{Database, One, Statement, result_row, statements},
+    db::{Database, Statement, result_row, statements},
     error::{Error, Result},
     tenancy::{access::Caller, binding::Binding},
 };
@@ -38,6 +39,10 @@ pub struct JobRecord {
     pub error: Option<WriteError>,
     /// Set for a job that has been read back, if its request had a key.
     pub idempotency_key: Option<String>,
+    pub key: Option<KeyId>,
+    pub import: Option<ImportId>,
+    /// The state of its run, if it has one.
+    pub run: Option<RunState>,
 }
 
 result_row! {
@@ -46,6 +51,8 @@ result_row! {
         index_id: IndexId,
         kind: String,
         idempotency_key: Option<String>,
+        key_id: Option<KeyId>,
+        import_id: Option<ImportId>,
         created_at: DateTime<Utc>,
         results: Vec<i16>,
         pending: i64,
@@ -66,7 +73,7 @@ result_row! {
 
 /// Every job, as a [`JobRow`].
 const JOBS: &str = "
-    SELECT j.id, j.index_id, j.kind, j.idempotency_key, j.created_at, j.results,
+    SELECT j.id, j.index_id, j.kind, j.idempotency_key, j.key_id, j.import_id, j.created_at, j.results,
            r.state, r.error, r.queued, r.ended_at IS NOT NULL AS ended,
            (SELECT coalesce(sum(cardinality(positions)), 0) FROM outbox WHERE job_id = j.id) AS pending,
            (SELECT count(*) FROM failed_receipts WHERE job_id = j.id) AS failed
@@ -75,10 +82,15 @@ const JOBS: &str = "
 statements! {
     #[expect(clippy::too_many_arguments, reason = "one for each column")]
     fn insert(
-        id: JobId, organization: OrganizationId, index: IndexId, kind: &str, key: Option<&str>,
-        fingerprint: Option<&[u8]>, documents: Vec<Option<&DocumentId>>, results: Vec<i16>,
-    ) -> One<DateTime<Utc>> = "
-        SELECT insert_job({id}, {organization}, {index}, {kind}, {key}, {fingerprint}, {documents}, {results})";
+        id: JobId, at: DateTime<Utc>, organization: OrganizationId, index: IndexId, kind: &str, key: Option<&str>,
+        fingerprint: Option<&[u8]>, author: Option<KeyId>, import: Option<ImportId>, is_part_of_request: bool,
+        documents: Vec<Option<&DocumentId>>, results: Vec<i16>,
+    ) = "
+        SELECT insert_job({id}, {at}, {organization}, {index}, {kind}, {key}, {fingerprint}, {author}, {import},
+                          {is_part_of_request}, {documents}, {results})";
+
+    /// Notes the time of a run's latest change to a document, by which a restore knows whether it cuts the run.
+    pub(crate) fn set_wrote_until(id: JobId, at: DateTime<Utc>) = "UPDATE jobs SET wrote_until = {at} WHERE id = {id}";
 
     fn find(organization: OrganizationId, binding: Binding, id: JobId) -> Option<JobRow> = "
         {JOBS} WHERE j.id = {id} AND j.organization_id = {organization}
@@ -95,18 +107,34 @@ statements! {
             (SELECT true FROM outbox WHERE job_id = id ORDER BY deferred DESC, first_position DESC LIMIT 1))";
 }
 
-/// Stores a job with the ids and results of its plan, and returns when it was created.
+/// Stores a job with the ids and results of its plan.
 pub(super) fn insert_job(
     id: JobId,
+    at: DateTime<Utc>,
     job: &NewJob,
     kind: &str,
     plan: &WritePlan,
-) -> Statement<One<DateTime<Utc>>> {
+) -> Statement {
     let documents = plan.writes.iter().map(|write| write.id.as_ref()).collect();
     let results = plan.writes.iter().map(|write| encode_result(write.outcome.result())).collect();
     let (key, fingerprint) =
         job.idempotency.as_ref().map(|it| (it.key, &it.fingerprint[..])).unzip();
-    insert(id, job.index.organization, job.index.id, kind, key, fingerprint, documents, results)
+    let is_part = job.author.is_some_and(|author| author.is_one_request);
+    let (owner, index) = (job.index.organization, job.index.id);
+    insert(
+        id,
+        at,
+        owner,
+        index,
+        kind,
+        key,
+        fingerprint,
+        job.key(),
+        job.import(),
+        is_part,
+        documents,
+        results,
+    )
 }
 
 pub(crate) async fn find_job(db: &Database, caller: &Caller, id: JobId) -> Result<JobRecord> {
@@ -169,6 +197,9 @@ impl JobRecord {
             progress: None,
             error: None,
             idempotency_key: None,
+            key: None,
+            import: None,
+            run: None,
         }
     }
 
@@ -183,20 +214,43 @@ impl JobRecord {
         let pending = if ended { pending } else { pending.max(progress.total - progress.done) };
         let total = if error.is_some() { progress.done } else { progress.total };
         self.counts = Counts::new(total.max(pending + failed), pending, failed);
-        match state {
+        match &state {
             RunState::Sync(_) => self.results.deleted = queued.into(),
-            RunState::DeleteByFilter(by_filter) | RunState::UpdateByFilter(by_filter) => {
-                // Not every document that could not take a patch has a receipt.
-                let failed = failed + (by_filter.failed - MOST_FAILED_RECEIPTS).max(0);
-                self.counts = Counts::new(self.counts.total, pending, failed);
-                self.results = by_filter.results;
-                if self.status == Status::Complete {
-                    self.status = self.counts.status();
-                }
+            RunState::Erase(erase) => self.results.deleted = erase.erased.documents,
+            RunState::DeleteByFilter(it) | RunState::UpdateByFilter(it) => {
+                self.results = it.results;
+                self.count_refused(it.failed);
+            }
+            RunState::Undo(it) | RunState::Restore(it) => {
+                self.results = it.results;
+                self.count_refused(if it.dry_run { 0 } else { it.findings.misfits });
             }
             _ => {}
         }
-        Self { progress: Some(progress), error, ..self }
+        Self { progress: Some(progress), error, run: Some(state), ..self }
+    }
+
+    /// Makes a run's job fail with its writes. Not every write that was `refused` has a receipt.
+    fn count_refused(&mut self, refused: i64) {
+        let Counts { total, pending, failed, .. } = self.counts;
+        self.counts = Counts::new(total, pending, failed + (refused - MOST_FAILED_RECEIPTS).max(0));
+        if self.status == Status::Complete {
+            self.status = self.counts.status();
+        }
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.run.as_ref().is_some_and(RunState::is_dry_run)
+    }
+
+    /// The documents that it names, if it is an undo or a restore.
+    pub fn samples(&self) -> &[Sample] {
+        self.run.as_ref().and_then(RunState::as_revert).map_or(&[], |it| &it.samples)
+    }
+
+    /// What it has removed, if it is an erasure.
+    pub fn erased(&self) -> Option<Erased> {
+        if let Some(RunState::Erase(erase)) = &self.run { Some(erase.erased) } else { None }
     }
 }
 
@@ -214,6 +268,9 @@ impl From<JobRow> for JobRecord {
             progress: None,
             error: None,
             idempotency_key: row.idempotency_key,
+            key: row.key_id,
+            import: row.import_id,
+            run: None,
         };
         row.run.into_iter().fold(job, Self::with_run)
     }

@@ -1,14 +1,20 @@
--- Adds a job, and returns when it was created. That time is taken under the request's locks, so a
--- change of schema that has waited for those locks can find the jobs that came after it.
-CREATE OR REPLACE FUNCTION insert_job(
-    job uuid, owner uuid, of_index uuid, of_kind text, with_key text, request bytea, ids text[],
-    outcomes smallint[]
-) RETURNS timestamptz LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
-DECLARE
-    at timestamptz := running_clock();
+-- When an import began, for a job of it that is added at the time `at`. Null if there is no import.
+CREATE OR REPLACE FUNCTION import_started_at(of_index uuid, of_import uuid, at timestamptz)
+RETURNS timestamptz LANGUAGE plpgsql STRICT SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
-    INSERT INTO jobs
-        (id, organization_id, index_id, kind, idempotency_key, fingerprint, document_ids, results, created_at)
-    VALUES (job, owner, of_index, of_kind, with_key, request, ids, outcomes, at);
-    RETURN at;
+    RETURN coalesce((SELECT import_started_at FROM jobs WHERE import_id = of_import AND index_id = of_index LIMIT 1), at);
+END $$;
+
+-- Adds a job. Its time `at` is taken under the request's locks, so a change of schema that has waited
+-- for those locks can find the jobs that came after it.
+CREATE OR REPLACE FUNCTION insert_job(
+    job uuid, at timestamptz, owner uuid, of_index uuid, of_kind text, with_key text, request bytea,
+    author uuid, of_import uuid, is_part_of_request boolean, ids text[], outcomes smallint[]
+) RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    INSERT INTO jobs (id, created_at, organization_id, index_id, kind, idempotency_key, fingerprint, key_id,
+                      import_id, import_started_at, wrote_until, document_ids, results)
+    VALUES (job, at, owner, of_index, of_kind, with_key, request, author,
+            of_import, import_started_at(of_index, of_import, at), CASE WHEN is_part_of_request THEN at END,
+            ids, outcomes);
 END $$;

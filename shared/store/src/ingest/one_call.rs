@@ -46,14 +46,14 @@ statements! {
     fn accept_in_one_call(
         organization: OrganizationId, index: IndexId, collection: CollectionId, revision: i32, kind: &str,
         are_deletes: bool, not_after: Option<DateTime<Utc>>, backlog_cap: i64, awaited_by: Option<KeyId>,
-        stripes: Option<Vec<i32>>,
+        stripes: Option<Vec<i32>>, authors: Vec<Option<KeyId>>,
         jobs: Vec<JobId>, keys: Vec<Option<&str>>, fingerprints: Vec<Option<&[u8]>>, sizes: Vec<i32>,
         lanes: Vec<Lane>, writers: Vec<JobId>, places: Vec<i32>, ids: Vec<&DocumentId>,
         versions: Vec<Option<i64>>, hashes: Vec<Option<&[u8]>>, bodies: Vec<Option<&str>>,
     ) -> One<CallRow> = "
         SELECT * FROM accept_in_one_call(
             {organization}, {index}, {collection}, {revision}, {kind}, {are_deletes}, {not_after}, {backlog_cap},
-            {awaited_by}, {stripes}, {jobs}, {keys}, {fingerprints}, {sizes}, {lanes},
+            {awaited_by}, {stripes}, {authors}, {jobs}, {keys}, {fingerprints}, {sizes}, {lanes},
             {writers}, {places}, {ids}, {versions}, {hashes}, {bodies})";
 }
 
@@ -127,6 +127,7 @@ impl Common {
             self.backlog_cap,
             self.awaited_by,
             Stripes::of(writes().map(|write| &write.id)).0,
+            each().map(|request| request.author).collect(),
             each().map(|request| request.job).collect(),
             each().map(|request| Some(request.idempotency.as_ref()?.0.as_str())).collect(),
             each().map(|request| Some(&request.idempotency.as_ref()?.1[..])).collect(),
@@ -147,7 +148,7 @@ impl Common {
         StoredRow { results, created_at, charged }: StoredRow,
     ) -> Vec<(JobId, Result<Acceptance>)> {
         let mut results = results.into_iter();
-        let accept = |&&SmallRequest { job: id, ref writes, .. }: &&SmallRequest| {
+        let accept = |&&SmallRequest { job: id, author, ref writes, .. }: &&SmallRequest| {
             let receipt = |(position, write): (i32, &SmallWrite)| ReceiptRecord {
                 id: ReceiptId { job: id, position },
                 index: self.index,
@@ -158,6 +159,7 @@ impl Common {
             };
             let receipts: Vec<_> = (0..).zip(writes).map(receipt).collect();
             let job = JobRecord::accepted(id, self.index, self.kind, created_at, &receipts);
+            let job = JobRecord { key: author, ..job };
             let asking = writes.iter().enumerate().filter(|(_, write)| write.returns_document);
             let returned = asking
                 .filter_map(|(position, write)| Some((position, write.content.clone()?.body)))

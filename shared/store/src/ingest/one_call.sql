@@ -1,5 +1,5 @@
 -- Accepts small requests of upserts or deletes, with distinct ids, as a transaction of its own. The
--- arrays from `jobs` to `lanes` have an item for each request, and the later ones for each write.
+-- arrays from `authors` to `lanes` have an item for each request, and the later ones for each write.
 --
 -- It does so only in the plain case: each write changes its document, and nothing but the documents,
 -- the jobs and the queue has to learn of that. Otherwise it changes nothing, and lists as `declined`
@@ -7,7 +7,7 @@
 CREATE OR REPLACE FUNCTION accept_in_one_call(
     owner uuid, of_index uuid, known_collection uuid, known_revision integer, of_kind text,
     are_deletes boolean, not_after timestamptz, default_cap bigint, awaiting_key uuid, stripes integer[],
-    jobs uuid[], keys text[], fingerprints bytea[], sizes integer[], lanes text[],
+    authors uuid[], jobs uuid[], keys text[], fingerprints bytea[], sizes integer[], lanes text[],
     writers uuid[], places integer[], ids text[], versions bigint[], hashes bytea[], bodies text[],
     OUT declined uuid[], OUT created_at timestamptz, OUT results smallint[],
     OUT needs_wake_up boolean, OUT quota_warning text
@@ -55,6 +55,7 @@ BEGIN
                WHERE d.hash IS NOT DISTINCT FROM sent.hash OR version < source_version
                   OR gate.has_dead_letters AND (
                       SELECT true FROM dead_letters WHERE index_id = of_index AND document_id = sent.id LIMIT 1)
+                  OR gate.has_erasures AND EXISTS (SELECT FROM erasure_of(of_index, sent.id))
            ) AS declined
     INTO writes
     FROM (SELECT unnest(writers) AS writer, unnest(ids) AS id, unnest(hashes) AS hash,
@@ -69,20 +70,21 @@ BEGIN
 
     results := writes.results;
     WITH requests AS (
-        SELECT job, key, fingerprint, lane, places[last - size + 1:last] AS positions,
+        SELECT job, author, key, fingerprint, lane, places[last - size + 1:last] AS positions,
                ids[last - size + 1:last] AS document_ids, writes.results[last - size + 1:last] AS outcomes
         FROM (SELECT *, sum(size) OVER (ROWS UNBOUNDED PRECEDING)::integer AS last
               FROM (SELECT unnest(jobs) AS job, unnest(keys) AS key, unnest(fingerprints) AS fingerprint,
-                           unnest(sizes) AS size, unnest(lanes)::lane AS lane) listed) counted
+                           unnest(authors) AS author, unnest(sizes) AS size, unnest(lanes)::lane AS lane) listed) counted
     ), queued AS (
         INSERT INTO outbox (index_id, job_id, deferred, first_position, lane, positions, document_ids, awaited_by)
         SELECT of_index, job, false, 0, lane, positions, document_ids, awaiting_key FROM requests
     )
     INSERT INTO jobs
-        (id, organization_id, index_id, kind, idempotency_key, fingerprint, document_ids, results, created_at)
-    SELECT job, owner, of_index, of_kind, key, fingerprint, document_ids, outcomes, created_at FROM requests;
+        (id, organization_id, index_id, kind, key_id, idempotency_key, fingerprint, document_ids, results, created_at)
+    SELECT job, owner, of_index, of_kind, author, key, fingerprint, document_ids, outcomes, created_at FROM requests;
 
-    PERFORM store_documents(of_index, writes.all_are_new, ids, writers, places, writes.versions, hashes, bodies);
+    PERFORM store_documents(
+        of_index, created_at, writes.all_are_new, ids, writers, places, writes.versions, hashes, bodies);
     SELECT * INTO needs_wake_up, quota_warning FROM charge(
         owner, of_index, jobs, CASE WHEN are_deletes THEN '{}' ELSE sizes END, writes.growth,
         cardinality(ids), NOT are_deletes, default_cap);

@@ -5,7 +5,10 @@
 
 use std::collections::HashMap;
 
-use penstock_domain::plan::{Outcome, PlannedWrite, WritePlan};
+use penstock_domain::{
+    plan::{Outcome, PlannedWrite, WritePlan},
+    run::MOST_FAILED_RECEIPTS,
+};
 use penstock_wire::{
     DocumentId, IndexId, JobId, OrganizationId, ReceiptId, Status, WriteError, WriteResult,
 };
@@ -142,11 +145,24 @@ impl Ingest {
 
 /// Fails the receipts of the writes that a plan refuses.
 pub(super) fn record_refused_writes(job: JobId, plan: &WritePlan) -> Option<Statement> {
-    let failed = (0..).zip(&plan.writes).filter_map(|(position, write)| {
+    record_refused(ReceiptId { job, position: 0 }, plan, usize::MAX)
+}
+
+/// The same for one batch of a run, which has refused `earlier` writes. Only a run's first few get receipts.
+pub(crate) fn record_refused_writes_of_run(
+    first: ReceiptId,
+    plan: &WritePlan,
+    earlier: i64,
+) -> Option<Statement> {
+    record_refused(first, plan, (MOST_FAILED_RECEIPTS - earlier).max(0) as usize)
+}
+
+fn record_refused(first: ReceiptId, plan: &WritePlan, most: usize) -> Option<Statement> {
+    let failed = (first.position..).zip(&plan.writes).filter_map(|(position, write)| {
         let Outcome::Failed { errors, .. } = &write.outcome else { return None };
-        Some(FailedReceipt { job_id: job, position, document_id: write.id.as_ref(), errors })
+        Some(FailedReceipt { job_id: first.job, position, document_id: write.id.as_ref(), errors })
     });
-    let failed: Vec<_> = failed.collect();
+    let failed: Vec<_> = failed.take(most).collect();
     (!failed.is_empty()).then(|| insert_failed(failed))
 }
 

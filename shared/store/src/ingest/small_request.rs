@@ -34,6 +34,7 @@ pub(crate) struct Common {
 /// Upserts or deletes of distinct documents. It owns them, since a shared call may outlive its caller.
 pub(crate) struct SmallRequest {
     pub job: JobId,
+    pub author: Option<KeyId>,
     /// The idempotency key, and the request's fingerprint.
     pub idempotency: Option<(String, [u8; 32])>,
     pub arrived_at: DateTime<Utc>,
@@ -51,7 +52,7 @@ pub(crate) struct SmallWrite {
 impl SmallRequest {
     /// `None` unless the request is of that kind.
     pub fn new(request: &WriteJob, writes: &[Write]) -> Option<Self> {
-        if !(1..=MOST_WRITES).contains(&writes.len()) || request.job.sync.is_some() {
+        if !(1..=MOST_WRITES).contains(&writes.len()) || request.job.import().is_some() {
             return None;
         }
         let writes = writes.iter().map(Write::replacement).collect::<Option<Vec<_>>>()?;
@@ -69,6 +70,7 @@ impl SmallRequest {
         });
         Some(Self {
             job: JobId::generate(),
+            author: request.job.key(),
             idempotency: request.job.idempotency.map(|it| (it.key.to_owned(), it.fingerprint)),
             arrived_at: request.arrived_at,
             writes: owned.collect(),
@@ -117,6 +119,7 @@ mod tests {
         };
         SmallRequest {
             job: JobId::generate(),
+            author: None,
             idempotency: key.map(|key| (key.to_owned(), [0; 32])),
             arrived_at: DateTime::default(),
             writes: ids.map(delete).collect(),

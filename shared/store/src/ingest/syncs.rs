@@ -140,7 +140,7 @@ impl Ingest {
 }
 
 /// Notes every id of a request, whatever becomes of its write. Only a page keeps the sync open longer.
-pub(super) fn note_ids(
+pub(crate) fn note_ids(
     sync: SyncId,
     job: &NewJob,
     writes: &[Write],

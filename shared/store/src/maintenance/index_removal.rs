@@ -22,8 +22,13 @@ statements! {
             DELETE FROM dead_letters WHERE ctid = ANY (ARRAY(
                 SELECT ctid FROM dead_letters WHERE index_id = {index} LIMIT {ROWS_A_STEP}))
             RETURNING true
+        ), history AS (
+            DELETE FROM history WHERE ctid = ANY (ARRAY(
+                SELECT ctid FROM history WHERE index_id = {index} LIMIT {ROWS_A_STEP}))
+            RETURNING true
         )
-        SELECT {ROWS_A_STEP} IN ((SELECT count(*) FROM documents), (SELECT count(*) FROM dead_letters))";
+        SELECT {ROWS_A_STEP} IN (
+            (SELECT count(*) FROM documents), (SELECT count(*) FROM dead_letters), (SELECT count(*) FROM history))";
 
     fn delete_index(index: IndexId) = "DELETE FROM indexes WHERE id = {index}";
 }
@@ -36,7 +41,7 @@ impl Maintenance {
         let step =
             (lease.lock_or_abort(), delete_some_rows(index), outbox::fail_some_writes(index));
         let ((), more_rows, more_writes) = self.db.transact(step).await?;
-        Ok(more_rows || more_writes == Some(true))
+        Ok(more_rows || more_writes)
     }
 
     /// Removes an index that is empty and has no collection left in Typesense. Its lease goes with it.

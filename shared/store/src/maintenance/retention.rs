@@ -10,7 +10,8 @@ use strum::{EnumIter, IntoEnumIterator};
 
 use super::Maintenance;
 use crate::{
-    catalog::deletion, db::statements, error::Result, ingest::syncs, queue::outbox::IS_PENDING,
+    catalog::deletion, db::statements, error::Result, history, ingest::syncs,
+    queue::outbox::IS_PENDING, webhooks,
 };
 
 /// The deleted organizations that have no index left.
@@ -20,7 +21,7 @@ const EMPTIED_ORGANIZATIONS: &str = "
 
 statements! {
     /// A job is kept for a full term after its last write has failed or its run has ended, and for as
-    /// long as a rejection is listed under it. Its failed receipts and refused writes go with it.
+    /// long as a rejection is listed under it or an undo needs it. Its failed receipts and refused writes go with it.
     ///
     /// Returns when the last one was created. The next batch starts `from` there, and so does not read
     /// the jobs that are kept again.
@@ -28,7 +29,8 @@ statements! {
         WITH expired AS (
             DELETE FROM jobs WHERE id = ANY (ARRAY(
                 SELECT id FROM jobs j
-                WHERE created_at >= {from} AND created_at < clock() - {term}
+                WHERE created_at >= {from} AND created_at < least(clock() - {term}, (SELECT expired_before FROM retention_horizon))
+                  AND created_at < coalesce(history_needed_from(index_id), 'infinity')
                   AND (SELECT true FROM outbox WHERE job_id = j.id LIMIT 1) IS NULL
                   AND (SELECT true FROM failed_receipts
                        WHERE job_id = j.id AND failed_at >= clock() - {term} LIMIT 1) IS NULL
@@ -47,11 +49,12 @@ statements! {
         SELECT created_at FROM expired ORDER BY created_at DESC LIMIT 1";
 
     /// With no row, a later delete of the id is complete at once. So a deleted document's row stays
-    /// until its delete has reached Typesense.
+    /// until its delete has reached Typesense. It also stays as long as its history, which is found by it.
     fn delete_tombstones(term: Duration) -> Option<()> = "
         DELETE FROM documents WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM documents d
             WHERE forgettable_at < clock() - {term} AND NOT {IS_PENDING}
+              AND (SELECT true FROM history WHERE index_id = d.index_id AND document_id = d.id LIMIT 1) IS NULL
               AND (SELECT true FROM dead_letters WHERE index_id = d.index_id AND document_id = d.id
                      AND collection_id IS NOT NULL LIMIT 1) IS NULL
             ORDER BY forgettable_at LIMIT 5000 FOR UPDATE SKIP LOCKED))
@@ -107,6 +110,7 @@ statements! {
         DELETE FROM organizations WHERE id IN (
             {EMPTIED_ORGANIZATIONS}
             AND NOT EXISTS (SELECT FROM vectors WHERE organization_id = o.id)
+            AND NOT EXISTS (SELECT FROM webhooks WHERE organization_id = o.id)
             AND NOT EXISTS (SELECT FROM jobs WHERE organization_id = o.id) LIMIT 20)
         RETURNING true";
 }
@@ -116,6 +120,8 @@ statements! {
 enum Kind {
     IndexesOfDeletedOrganizations,
     Vectors,
+    History,
+    Deliveries,
     Jobs,
     Tombstones,
     IdsOfEndedSyncs,
@@ -134,11 +140,18 @@ pub struct Expiry<'a> {
     /// The kinds that may have more. A batch of one kind so costs nothing for the others.
     unfinished: Vec<Kind>,
     jobs_from: DateTime<Utc>,
+    has_begun: bool,
 }
 
 impl Maintenance {
     pub fn expiry(&self, term: Duration) -> Expiry<'_> {
-        Expiry { maintenance: self, term, unfinished: Vec::new(), jobs_from: DateTime::UNIX_EPOCH }
+        Expiry {
+            maintenance: self,
+            term,
+            unfinished: Vec::new(),
+            jobs_from: DateTime::UNIX_EPOCH,
+            has_begun: false,
+        }
     }
 }
 
@@ -150,6 +163,9 @@ impl Expiry<'_> {
         if is_full_pass {
             self.unfinished.extend(Kind::iter());
             self.maintenance.db.query(syncs::end_expired(None)).await?;
+            if !std::mem::replace(&mut self.has_begun, true) {
+                history::expiry::advance(&self.maintenance.db, self.term).await?;
+            }
         }
         for kind in std::mem::take(&mut self.unfinished) {
             if self.delete_batch(kind).await? {
@@ -166,6 +182,8 @@ impl Expiry<'_> {
                 return deletion::delete_indexes_of_deleted_organizations(db).await;
             }
             Kind::Vectors => return maintenance.delete_unused_vectors(term).await,
+            Kind::History => return history::expiry::delete_some(db).await,
+            Kind::Deliveries => return webhooks::expiry::delete_some(db, term).await,
             Kind::Jobs => {
                 let last = db.transact(delete_jobs(term, self.jobs_from)).await?;
                 self.jobs_from = last.unwrap_or(self.jobs_from);

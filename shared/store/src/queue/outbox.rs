@@ -64,7 +64,7 @@ statements! {
     pub(crate) fn find_pending(job: JobId) -> Option<()> =
         "SELECT FROM outbox WHERE job_id = {job} ORDER BY deferred DESC, first_position DESC LIMIT 1";
 
-    fn remove(jobs: Vec<JobId>, deferred: Vec<bool>, first_positions: Vec<i32>, positions: Vec<i32>) =
+    pub(crate) fn remove(jobs: Vec<JobId>, deferred: Vec<bool>, first_positions: Vec<i32>, positions: Vec<i32>) =
         "SELECT remove_from_outbox({jobs}, {deferred}, {first_positions}, {positions})";
 
     /// A waiting write is dated as it was queued, so that it returns to its place in line.
@@ -82,18 +82,8 @@ statements! {
         WHERE index_id = {index} AND lane = 'waiting' AND document_ids[1] = ANY ({ids})";
 
     /// Returns whether it reached its limit.
-    fn fail_writes(index: IndexId, errors: &[WriteError], limit: usize) -> Option<bool> = "
-        WITH gone AS (
-            DELETE FROM outbox WHERE ctid = ANY (ARRAY(
-                SELECT outbox.ctid FROM outbox, unnest(positions) WHERE index_id = {index} LIMIT {limit}))
-            RETURNING job_id, positions, document_ids
-        ), failed AS (
-            INSERT INTO failed_receipts (job_id, position, document_id, errors)
-            SELECT job_id, unnest(positions), unnest(document_ids), {errors} FROM gone RETURNING true
-        )
-        UPDATE index_counts SET backlog = backlog - (SELECT count(*) FROM failed)
-        WHERE index_id = {index} AND stripe = 0
-        RETURNING (SELECT count(*) FROM failed) >= {limit}";
+    fn fail_writes(index: IndexId, errors: &[WriteError], limit: usize) -> One<bool> =
+        "SELECT fail_pending_writes({index}, {errors}, {limit})";
 }
 
 /// Queues the writes of a plan that need the worker. The caller counts them, and requests a turn.
@@ -153,7 +143,7 @@ pub(super) fn settle(index: IndexId, settlement: &Settlement) -> Vec<Statement> 
 }
 
 /// Fails a bounded number of a deleted index's pending writes. Returns whether more may be left.
-pub(crate) fn fail_some_writes(index: IndexId) -> Statement<Option<bool>> {
+pub(crate) fn fail_some_writes(index: IndexId) -> Statement<One<bool>> {
     let message = "the index was deleted before this write was searchable";
     fail_writes(index, &[WriteError::new(FailureCode::IndexDeleted, message)], FAILED_AT_ONCE)
 }

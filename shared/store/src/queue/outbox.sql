@@ -35,6 +35,26 @@ BEGIN
     WHERE ctid = ANY (ARRAY(SELECT address FROM touched WHERE positions IS NOT NULL));
 END $$;
 
+-- Fails about `most` of an index's pending writes, and returns whether it reached that number.
+CREATE OR REPLACE FUNCTION fail_pending_writes(of_index uuid, with_errors text, most bigint) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    writes bigint;
+    jobs uuid[];
+BEGIN
+    WITH gone AS (
+        DELETE FROM outbox WHERE ctid = ANY (ARRAY(
+            SELECT outbox.ctid FROM outbox, unnest(positions) WHERE index_id = of_index LIMIT most))
+        RETURNING job_id, positions, document_ids
+    ), failed AS (
+        INSERT INTO failed_receipts (job_id, position, document_id, errors)
+        SELECT job_id, unnest(positions), unnest(document_ids), with_errors FROM gone RETURNING job_id
+    )
+    SELECT count(*), array_agg(DISTINCT job_id) INTO writes, jobs FROM failed;
+    PERFORM change_counts(of_index, 0, -writes), announce_ended_jobs(of_index, jobs);
+    RETURN writes >= most;
+END $$;
+
 -- Whether a write is pending, as a row of its own to be joined laterally. Mostly its job has no
 -- outbox row at all. Otherwise the write is in a deferred row, or in the last shared row that starts
 -- at or before it.

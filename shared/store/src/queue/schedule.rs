@@ -32,11 +32,13 @@ statements! {
             UNION ALL
             SELECT greatest(due_at, available_at) FROM text_queues
             WHERE due_at IS NOT NULL AND (token IS NULL OR available_at <= clock())
+            UNION ALL
+            SELECT claimable_at FROM webhooks_with_work() WHERE NOT is_held
         ) work";
 }
 
 impl Queue {
-    /// How long until an index or a queue of texts can be claimed, if any has work.
+    /// How long until an index, a queue of texts or a webhook can be claimed, if any has work.
     pub async fn next_due(&self) -> Result<Option<Duration>> {
         let seconds = self.db.transact(seconds_until_due()).await?;
         Ok(seconds.map(|seconds| Duration::from_secs_f64(seconds.max(0.0))))

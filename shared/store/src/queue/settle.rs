@@ -1,5 +1,7 @@
 //! Settles a batch: records in one transaction what became of each of its tasks.
 
+use std::collections::BTreeSet;
+
 use penstock_domain::{
     collection::Collection,
     queue::{Batch, BatchReport, Settlement},
@@ -12,6 +14,7 @@ use crate::{
     error::Result,
     ingest::{dead_letters, gate},
     vectors::waiting,
+    webhooks::events,
 };
 
 /// What settling a batch has decided.
@@ -76,6 +79,9 @@ impl Queue {
         if let decided @ 1.. = completed_writes + failed_writes {
             statements.push(throughput::record(index, completed_writes, failed_writes));
             statements.push(outbox::change_counts(index, 0, -(decided as i64)));
+            let jobs = batch.tasks.iter().filter_map(|task| Some(task.write()?.receipt.job));
+            statements
+                .push(events::announce_if_ended(index, Vec::from_iter(BTreeSet::from_iter(jobs))));
         }
         let all = (statements, lease.clear_in_flight(batch), others_are_waiting(index));
         let (_, _, others_are_waiting) = self.db.transact(all).await?;

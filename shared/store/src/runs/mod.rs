@@ -2,6 +2,7 @@
 
 pub(crate) mod copy;
 pub(crate) mod ending;
+pub(crate) mod own_writes;
 pub(crate) mod reindex;
 pub(crate) mod sleep;
 pub(crate) mod slices;

@@ -20,7 +20,7 @@ result_row! {
         pub id: DocumentId,
         /// `None` if it should hold nothing.
         pub hash: Option<ContentHash>,
-        /// A write or a catch-up is on its way, so a difference is no fault.
+        /// A write, a catch-up or an erasure is on its way, so a difference is no fault.
         pub pending: bool,
         /// The collection has rejected the stored state.
         pub rejected: bool,
@@ -69,7 +69,9 @@ statements! {
         ORDER BY d.id LIMIT {rows}";
 
     fn expected_of(index: IndexId, collection: CollectionId, ids: Vec<&DocumentId>) -> Vec<ExpectedDocument> = "
-        SELECT {COLUMNS}, {AWAITS_CATCH_UP} OR {IS_PENDING} AS pending
+        SELECT {COLUMNS}, {AWAITS_CATCH_UP} OR {IS_PENDING} OR d.hash IS NULL AND (
+                   SELECT true FROM erasures WHERE index_id = {index} AND document_id = wanted.id LIMIT 1
+               ) IS NOT NULL AS pending
         FROM (SELECT unnest({ids}) AS id, {collection} AS collection) wanted {JOIN_REJECTION}
         LEFT JOIN LATERAL (
             SELECT hash, job_id, position FROM documents WHERE index_id = {index} AND id = wanted.id LIMIT 1

@@ -2,8 +2,9 @@
 //!
 //! A refresh starts in the transaction that adds its fields, in `catalog/fields.rs`, the run of a
 //! rule in `catalog/rules.rs`, and that of writes by filter in `ingest/by_filter.rs`. Moves, sleep and
-//! waking start in files of their own here.
+//! waking start in files of their own here, undos and restores in `history`, and erasures in `erasure`.
 
+use chrono::{DateTime, Utc};
 use penstock_domain::{
     collection::Collection,
     run::{
@@ -13,8 +14,8 @@ use penstock_domain::{
     schema::Schema,
 };
 use penstock_wire::{
-    Audit, ClusterId, CollectionId, Commit, FailureCode, Findings, FullSync, IndexId, IndexOptions,
-    JobId, MoveId, OrganizationId, Reindex, SyncId, WriteError,
+    Audit, ClusterId, CollectionId, Commit, FailureCode, Findings, FullSync, ImportId, IndexId,
+    IndexOptions, JobId, KeyId, MoveId, OrganizationId, Reindex, SyncId, WriteError,
 };
 
 use super::{Runs, ending, reindex};
@@ -24,11 +25,12 @@ use crate::{
     error::{Error, Result},
     ingest::{
         dead_letters,
-        gate::{self, NewJob},
+        gate::{self, Author, NewJob},
         idempotency::{self, Attempt, Idempotency},
         syncs,
     },
     queue::{outbox, schedule},
+    webhooks::events,
 };
 
 /// Whether anyone is waiting for a run.
@@ -59,13 +61,16 @@ statements! {
     fn insert(
         id: JobId, organization: OrganizationId, index: IndexId, kind: &str, state: &RunState,
         key: Option<&str>, fingerprint: Option<&[u8]>, part_of: Option<MoveId>,
+        author: Option<KeyId>, import: Option<ImportId>, needs_history_from: Option<DateTime<Utc>>,
     ) = "
         WITH job AS (
-            INSERT INTO jobs
-                (id, organization_id, index_id, kind, idempotency_key, fingerprint, document_ids, results)
-            VALUES ({id}, {organization}, {index}, {kind}, {key}, {fingerprint}, '{{}}', '{{}}')
+            INSERT INTO jobs (id, organization_id, index_id, kind, idempotency_key, fingerprint, document_ids, results,
+                              key_id, import_id, import_started_at)
+            VALUES ({id}, {organization}, {index}, {kind}, {key}, {fingerprint}, '{{}}', '{{}}',
+                    {author}, {import}, import_started_at({index}, {import}, clock()))
         )
-        INSERT INTO runs (job_id, index_id, kind, state, move_id) VALUES ({id}, {index}, {kind}, {state}, {part_of})";
+        INSERT INTO runs (job_id, index_id, kind, state, move_id, needs_history_from)
+        VALUES ({id}, {index}, {kind}, {state}, {part_of}, {needs_history_from})";
 
     pub(crate) fn unfinished(index: IndexId) -> Vec<Run> =
         "SELECT * FROM runs WHERE index_id = {index} AND ended_at IS NULL";
@@ -106,6 +111,9 @@ pub(crate) fn insert_run(id: JobId, job: &NewJob, state: &RunState) -> Statement
         key,
         fingerprint,
         state.move_id(),
+        job.key(),
+        job.import(),
+        state.as_revert().map(|revert| revert.since),
     )
 }
 
@@ -304,12 +312,14 @@ impl Runs {
     /// first one's job.
     pub async fn commit_sync(
         &self,
+        key: KeyId,
         index: &IndexRecord,
         idempotency: Option<Idempotency<'_>>,
         sync: SyncId,
         options: Commit,
     ) -> Result<JobId> {
-        let job = NewJob::for_run(index, idempotency);
+        let job =
+            NewJob::by(Author { import: Some(sync.into()), ..key.into() }, index, idempotency);
         let (transaction, _, found) = match gate::enter(&self.db, &job, syncs::lock(sync)).await? {
             Attempt::First(entered) => entered,
             Attempt::Repeated(job) => return Ok(JobId(job)),
@@ -326,7 +336,10 @@ impl Runs {
             Some(FullSync { would_delete, documents, .. })
                 if !options.force && sync_deletes_too_much(would_delete, documents) =>
             {
-                Error::SyncHeld { would_delete, documents }
+                transaction
+                    .commit(events::announce_held_sync(index.id, sync, would_delete, documents))
+                    .await?;
+                return Err(Error::SyncHeld { would_delete, documents });
             }
             Some(FullSync { would_delete, .. }) => {
                 let (id, cursor) = (JobId::generate(), Cursor::new(SyncStage::Prune, would_delete));

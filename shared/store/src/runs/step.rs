@@ -3,28 +3,22 @@
 //! Each of these changes nothing, and fails with `LeaseLost` or `RunChanged`, if the lease has been
 //! taken over or the run has been cancelled or restarted.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use penstock_domain::{
     collection::Health,
-    plan::{self, Stored},
-    queue::Lane,
     retry,
-    run::{Run, RunState, Setback},
-    write::Write,
+    run::{EraseStage, Run, RunState, Setback},
 };
 use penstock_wire::{ClusterId, CollectionId, DocumentId, JobId, ReceiptId, WriteError};
 
-use super::{Runs, ending, reindex, sleep};
+use super::{Runs, ending, own_writes::OwnWrites, reindex, sleep};
 use crate::{
-    db::{One, Statement, Transaction, statements},
+    db::{One, statements},
+    erasure::traces,
     error::Result,
-    ingest::{
-        apply::{self, PlanTarget},
-        gate,
-        stored::NamedDocuments,
-        syncs,
-    },
+    history::reversals::{self, Reversal},
+    ingest::{gate, syncs},
     queue::{lease::Lease, outbox, repairs},
 };
 
@@ -68,6 +62,23 @@ pub enum Effect {
     },
     /// End these runs of rules, whose changes the live collection has been given.
     EndRuleRuns(Vec<JobId>),
+    /// Put back the earlier states of those of these documents that have not been changed since they were read.
+    Revert(Vec<Reversal>),
+    /// Remove the next part of what an erasure's stage removes from PostgreSQL.
+    EraseTraces,
+}
+
+impl Effect {
+    /// An erasure's ids are barred, so it need not hold up the index's other writes, unless it
+    /// changes rules or lifts the bar.
+    fn needs_document_locks(&self, state: &RunState) -> bool {
+        match (self, state) {
+            (Self::EraseTraces, RunState::Erase(erase)) => {
+                matches!(erase.cursor.stage, EraseStage::Curations | EraseStage::Finish)
+            }
+            _ => true,
+        }
+    }
 }
 
 impl StepResult {
@@ -103,9 +114,6 @@ statements! {
         UPDATE runs SET attempts = {attempts}, last_error = {reason}, due_at = clock() + {pause}
         WHERE job_id = {job}";
 
-    fn count_queued(job: JobId, writes: usize) =
-        "UPDATE runs SET queued = queued + {writes} WHERE job_id = {job}";
-
     /// Ends runs in a final state. Those that a warning names fail with it, and so may `saved`, whose
     /// own end has just been saved.
     fn end_with_warnings(jobs: Vec<JobId>, state: &RunState, live: CollectionId, saved: JobId) = "
@@ -127,28 +135,36 @@ impl Runs {
         self.db.transact(begin).await.map(drop)
     }
 
-    /// Saves a run's new state together with its step's effect.
+    /// Saves a run's new state together with its step's effect. Some effects add what they find to the state.
     pub async fn save_step(
         &self,
         lease: &Lease,
         run: &Run,
-        state: &RunState,
+        state: &mut RunState,
         result: &StepResult,
     ) -> Result<()> {
         let (index, job) = (lease.index.id, run.job);
-        let documents = result.effect.as_ref().map(|_| gate::lock_all_documents(index));
+        let needs_locks = result.effect.as_ref().is_some_and(|it| it.needs_document_locks(state));
+        let documents = needs_locks.then(|| gate::lock_all_documents(index));
         let locks = (documents, lease.lock_or_abort(), lock_run(job, run.revision));
         let (transaction, (_, _, position)) = self.db.begin(locks).await?;
-        let first = ReceiptId { job, position };
+        let own_writes = || OwnWrites::begin(&transaction, lease, ReceiptId { job, position });
         let effect = match &result.effect {
             None => Vec::new(),
-            Some(Effect::Resend(ids)) => {
-                let writes = ids.iter().map(Write::resend).collect();
-                write(&transaction, lease, first, writes, HashMap::new()).await?
-            }
-            Some(Effect::DeleteUnsynced(ids)) => {
-                delete_unsynced(&transaction, lease, first, ids).await?
-            }
+            Some(Effect::Resend(ids)) => own_writes().await?.resend(ids).await?,
+            Some(Effect::DeleteUnsynced(ids)) => own_writes().await?.delete_unsynced(ids).await?,
+            Some(Effect::Revert(found)) => match state {
+                RunState::Undo(state) | RunState::Restore(state) => {
+                    reversals::write(own_writes().await?, state, found).await?
+                }
+                _ => Vec::new(),
+            },
+            Some(Effect::EraseTraces) => match state {
+                RunState::Erase(state) => {
+                    traces::erase_some(&transaction, lease, job, state).await?
+                }
+                _ => Vec::new(),
+            },
             Some(Effect::FinishSync) => vec![syncs::finish(job)],
             Some(Effect::CatchUp(ids)) => {
                 vec![repairs::queue_catch_up(index, ids.iter().collect())]
@@ -207,46 +223,4 @@ impl Runs {
     pub async fn has_pending_writes(&self, job: JobId) -> Result<bool> {
         Ok(self.db.query(outbox::find_pending(job)).await?.is_some())
     }
-}
-
-/// The step chose the ids without a lock, so they are checked again here.
-async fn delete_unsynced(
-    transaction: &Transaction,
-    lease: &Lease,
-    first: ReceiptId,
-    ids: &[DocumentId],
-) -> Result<Vec<Statement>> {
-    let unnamed = transaction.run(syncs::unnamed_ids(first.job, ids.iter().collect())).await?;
-    let mut writes: Vec<_> = unnamed.iter().map(Write::delete).collect();
-    let named = NamedDocuments::by(&writes);
-    let stored = named.states(transaction.run(named.lock_and_read(lease.index.id)).await?)?;
-    writes.retain(|write| write.id().and_then(|id| stored.get(id)?.hash).is_some());
-    write(transaction, lease, first, writes, stored).await
-}
-
-/// Plans and stores writes of a run's own, just as a request's are.
-async fn write(
-    transaction: &Transaction,
-    lease: &Lease,
-    first_receipt: ReceiptId,
-    writes: Vec<Write<'_>>,
-    stored: HashMap<DocumentId, Stored>,
-) -> Result<Vec<Statement>> {
-    let mut statements = vec![count_queued(first_receipt.job, writes.len())];
-    let plan = plan::plan(&lease.index.live.schema, writes, stored)?;
-    let target = PlanTarget {
-        index: lease.index.id,
-        first_receipt,
-        lane: Lane::Bulk,
-        has_dead_letters: true,
-        awaited_by: None,
-    };
-    apply::apply_plan(transaction, &mut statements, target, &plan, &[]).await?;
-    // The index gets its next turn when the lease is released.
-    statements.push(outbox::change_counts(
-        lease.index.id,
-        plan.growth,
-        plan.queued().count() as i64,
-    ));
-    Ok(statements)
 }

@@ -26,6 +26,8 @@ result_row! {
         pub backlog: Option<i64>,
         /// An index sleeps once it has gone this many seconds without a search.
         pub sleep_after: Option<i64>,
+        /// The size of documents' earlier states. Without it, one follows from the writes and the documents.
+        pub history_bytes: Option<i64>,
     }
 }
 
@@ -34,14 +36,16 @@ statements! {
     fn upsert(
         name: &str, writes: Option<i64>, embeddings: Option<i64>, documents: Option<i64>,
         indexes: Option<i64>, rate_limit: Option<i32>, backlog: Option<i64>, sleep_after: Option<i64>,
+        history_bytes: Option<i64>,
     ) = "
         INSERT INTO plans (name, monthly_writes, monthly_embeddings, documents, indexes,
-                           rate_limit_per_minute, backlog, sleep_after)
-        VALUES ({name}, {writes}, {embeddings}, {documents}, {indexes}, {rate_limit}, {backlog}, {sleep_after})
+                           rate_limit_per_minute, backlog, sleep_after, history_bytes)
+        VALUES ({name}, {writes}, {embeddings}, {documents}, {indexes}, {rate_limit}, {backlog}, {sleep_after},
+                {history_bytes})
         ON CONFLICT (name) DO UPDATE SET
             monthly_writes = {writes}, monthly_embeddings = {embeddings}, documents = {documents},
             indexes = {indexes}, rate_limit_per_minute = {rate_limit}, backlog = {backlog},
-            sleep_after = {sleep_after}";
+            sleep_after = {sleep_after}, history_bytes = {history_bytes}";
 
     fn list() -> Vec<Plan> = "SELECT * FROM plans ORDER BY name";
 
@@ -60,7 +64,13 @@ const LONGEST_SLEEP_AFTER: i64 = 315_360_000;
 
 impl Plan {
     fn check(&self) -> Result<()> {
-        let quotas = [self.monthly_writes, self.monthly_embeddings, self.documents, self.indexes];
+        let quotas = [
+            self.monthly_writes,
+            self.monthly_embeddings,
+            self.documents,
+            self.indexes,
+            self.history_bytes,
+        ];
         let bounds = [self.rate_limit_per_minute.map(i64::from), self.backlog, self.sleep_after];
         if self.name.is_empty() {
             Err(Error::invalid("a plan needs a name"))
@@ -91,6 +101,7 @@ impl Tenancy {
             rate,
             backlog,
             plan.sleep_after,
+            plan.history_bytes,
         );
         self.db.query(upsert).await
     }

@@ -19,6 +19,8 @@ result_row! {
         documents_used: i64,
         indexes_used: i64,
         backlog_used: i64,
+        history_used: i64,
+        history_limit: Option<i64>,
         plan: Option<Plan>,
     }
 }
@@ -45,10 +47,10 @@ statements! {
             {default_backlog_cap})";
 
     fn read(id: OrganizationId) -> Option<UsageRow> = "
-        SELECT this_month() AS month, o.wallet, p.*, stored.*, u.writes AS writes_used, u.overage,
+        SELECT this_month() AS month, o.wallet, p.*, stored.*, h.*, u.writes AS writes_used, u.overage,
                coalesce((SELECT texts FROM embedding_usage
                          WHERE organization_id = o.id AND month = this_month()), 0) AS embeddings_used
-        FROM organizations o LEFT JOIN plans p ON p.name = o.plan, usage_this_month(o.id) u,
+        FROM organizations o LEFT JOIN plans p ON p.name = o.plan, usage_this_month(o.id) u, history_usage(o.id) h,
         LATERAL (
             SELECT count(*) AS indexes_used, coalesce(sum(s.documents), 0)::bigint AS documents_used,
                    coalesce(sum(s.backlog), 0)::bigint AS backlog_used
@@ -82,6 +84,7 @@ impl Tenancy {
                 used: row.backlog_used,
                 limit: limit(|plan| plan.backlog).or(Some(backlog_cap)),
             },
+            history_bytes: Meter { used: row.history_used, limit: row.history_limit },
             overage: row.overage,
             wallet: row.wallet,
             plan: row.plan.map(|plan| plan.name),

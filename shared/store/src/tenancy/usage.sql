@@ -133,6 +133,10 @@ BEGIN
             least(totals.used + charged, limits.monthly_writes), limits.monthly_writes) END,
         CASE WHEN totals.stored + growth >= 0.8 * limits.documents THEN format('documents=%s/%s',
             totals.stored + growth, limits.documents) END), '');
+    IF quota_warning IS NOT NULL THEN
+        needs_wake_up := announce_quota(payer, 'writes', totals.used + charged, limits.monthly_writes) OR needs_wake_up;
+        needs_wake_up := announce_quota(payer, 'documents', totals.stored + growth, limits.documents) OR needs_wake_up;
+    END IF;
 END $$;
 
 -- Counts as many of `wanted` texts as the plan has room for, or none if that is under `fewest`, and
@@ -141,19 +145,20 @@ CREATE OR REPLACE FUNCTION reserve_embeddings(payer uuid, wanted bigint, fewest 
 RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     used bigint;
+    allowed bigint;
     granted bigint;
 BEGIN
     -- Locks the month's row, so each reservation sees all those before it.
     INSERT INTO embedding_usage AS u SELECT id, this_month(), 0 FROM organizations WHERE id = payer
     ON CONFLICT (organization_id, month) DO UPDATE SET texts = u.texts
     RETURNING u.texts INTO used;
-    granted := least(wanted, (
-        SELECT p.monthly_embeddings - used FROM organizations o JOIN plans p ON p.name = o.plan
-        WHERE o.id = payer));
+    SELECT p.monthly_embeddings INTO allowed FROM organizations o JOIN plans p ON p.name = o.plan WHERE o.id = payer;
+    granted := least(wanted, allowed - used);
     IF granted < fewest THEN
         RETURN 0;
     END IF;
     UPDATE embedding_usage SET texts = texts + granted
     WHERE organization_id = payer AND month = this_month();
+    PERFORM announce_quota(payer, 'embeddings', used + granted, allowed);
     RETURN granted;
 END $$;

@@ -53,10 +53,12 @@ input_row! {
 
 statements! {
     /// In the order of their keys, since two indexes of one organization may bring the same vectors.
+    /// One that no document uses any more is not stored: its document may have been erased during the call.
     fn insert_vectors(organization: OrganizationId, index: IndexId, new: Vec<NewVector>) = "
         INSERT INTO vectors (organization_id, key, vector)
         SELECT {organization}, key, vector FROM {new}
         WHERE EXISTS (SELECT FROM indexes WHERE id = {index} AND deleted_at IS NULL)
+          AND (SELECT true FROM vector_uses WHERE key = new.key LIMIT 1)
         ORDER BY key ON CONFLICT DO NOTHING";
 
     /// Leaves a row alone if its document has another text by now. A refused text stays until its

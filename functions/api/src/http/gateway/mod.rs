@@ -39,7 +39,9 @@ pub(crate) async fn handle_event(
     let encoding = PathEncoding::of(&event);
     let path = event.raw_path.replace("/".to_owned()).unwrap_or_default();
     let query = event.raw_query_string.take().unwrap_or_default();
-    let uri = target::uri(&path, encoding, &query, document_paths).ok();
+    let uri =
+        target::uri(&event.request_context.http.method, &path, encoding, &query, document_paths)
+            .ok();
     let headers = take_headers(&mut event, &context);
 
     let service = service_fn(move |mut request: Request| {

@@ -1,6 +1,6 @@
 //! Rebuilds the path and the query that the caller sent from those in an event.
 
-use axum::http::{Uri, uri::InvalidUri};
+use axum::http::{Method, Uri, uri::InvalidUri};
 use lambda_http::aws_lambda_events::apigw::ApiGatewayV2httpRequest;
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -11,6 +11,9 @@ const DECODED_PATH: &AsciiSet = &SEGMENT.remove(b'/');
 const ENCODED_PATH: &AsciiSet = &DECODED_PATH.remove(b'%').remove(b'+');
 /// The characters that clients leave unescaped in a query although a URL may not hold them.
 const QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`');
+
+/// What follows a document's id in the path of its history.
+pub(crate) const HISTORY_SUFFIX: &str = "/history";
 
 /// What was done to a request's path before it reached the function.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,8 +45,10 @@ impl PathEncoding {
 /// Builds a URI from which the router, which decodes each parameter once, gets the event's text.
 ///
 /// Once decoded, a `%2F` in a document's id looks like any other slash. So if the path starts with
-/// one of the `document_paths`, all that follows is taken as the id and escaped again.
+/// one of the `document_paths`, all that follows is taken as the id and escaped again. The only
+/// exception is the end of the path of a document's history.
 pub(super) fn uri(
+    method: &Method,
     path: &str,
     encoding: PathEncoding,
     query: &str,
@@ -54,8 +59,12 @@ pub(super) fn uri(
         PathEncoding::Decoded | PathEncoding::DecodedTwice => {
             let id = document_paths.iter().find_map(|route| strip_route(path, route)).unwrap_or("");
             let route = &path[..path.len() - id.len()];
+            let has_history = method == Method::GET && route.starts_with("/v1/indexes/");
+            let bare_id =
+                id.strip_suffix(HISTORY_SUFFIX).filter(|bare| has_history && !bare.is_empty());
             utf8_percent_encode(route, DECODED_PATH)
-                .chain(utf8_percent_encode(id, SEGMENT))
+                .chain(utf8_percent_encode(bare_id.unwrap_or(id), SEGMENT))
+                .chain(bare_id.map(|_| HISTORY_SUFFIX))
                 .collect()
         }
     };
@@ -100,7 +109,8 @@ mod tests {
                 [(PathEncoding::AsSent, &escaped), (PathEncoding::Decoded, &id)]
             {
                 let path = format!("{DOCUMENTS}{in_event}");
-                let uri = uri(&path, encoding, "_version=5", &[ROUTE]).expect("a valid URI");
+                let uri = uri(&Method::GET, &path, encoding, "_version=5", &[ROUTE])
+                    .expect("a valid URI");
                 let segment = uri.path().strip_prefix(DOCUMENTS).expect("the same route");
                 assert!(!segment.contains('/'), "{uri}");
                 assert_eq!(percent_decode_str(segment).decode_utf8_lossy(), id);
@@ -125,7 +135,8 @@ mod tests {
         let ascii = (0..128_u8).map(|byte| char::from(byte).to_string());
         for text in awkward_texts().into_iter().chain(ascii) {
             let query = format!("q={text}&page=2");
-            let uri = uri("/health", PathEncoding::Decoded, &query, &[]).expect("a valid URI");
+            let uri = uri(&Method::GET, "/health", PathEncoding::Decoded, &query, &[])
+                .expect("a valid URI");
             assert_eq!(parameters(uri.query().unwrap_or_default()), parameters(&query));
         }
     }

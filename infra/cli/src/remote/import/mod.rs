@@ -13,7 +13,7 @@ mod summary;
 use std::{fs, process::ExitCode};
 
 use anyhow::{Context, Result, ensure};
-use penstock_client::{Client, Error, Index};
+use penstock_client::{Client, Error, ImportId, Index};
 use penstock_domain::schema::Schema;
 use penstock_import::{DeclaredFields, Documents, Preview, Progress, Repeats, Widening, WriteMode};
 
@@ -52,10 +52,13 @@ async fn import(arguments: &Arguments, options: &Options, slug: &str) -> Result<
             created.with_context(|| format!("cannot create the index {slug}"))?
         }
     };
+    let keeps_history = index.history_seconds != Some(0);
     // The index is named by its id, so that one made anew under the same slug gets none of the file.
     let index = index.id.to_string();
     report.print_notes()?;
     let sync = arguments.replace.open_sync(&client, &index).await?;
+    let import = sync.as_ref().map_or_else(ImportId::generate, |sync| sync.sync_id.into());
+    let client = client.in_import(import);
     let timeout = (!arguments.no_wait).then(|| arguments.timeout());
     let destination = Destination { client: &client, index: &index, sync: sync.as_ref() };
     report.start_progress("Importing")?;
@@ -66,6 +69,9 @@ async fn import(arguments: &Arguments, options: &Options, slug: &str) -> Result<
         }
         None => sent.map(drop),
     };
+    if keeps_history {
+        report.summary.offer_undo(import);
+    }
     report.finish(outcome)
 }
 

@@ -1,7 +1,7 @@
 //! What an import did, or what a dry run would do.
 
 use anyhow::Result;
-use penstock_client::{Counts, Field, JobId, Results};
+use penstock_client::{Counts, Field, ImportId, JobId, Results};
 use penstock_domain::plural::{count, number};
 use penstock_import::{FailedRecord, LostFields, RepeatedIds, Repeats, Widening};
 use serde::Serialize;
@@ -33,6 +33,9 @@ pub(super) struct Summary {
     pub failures: Vec<FailedRecord>,
     /// The job that does the deletes of `--replace`.
     pub sync_job_id: Option<JobId>,
+    /// What its jobs have in common, and the command that undoes them, if it has changed anything.
+    pub import_id: Option<ImportId>,
+    pub undo: Option<String>,
     /// Why the import stopped early or stopped waiting, or why a real one would be held.
     pub error: Option<String>,
 }
@@ -42,6 +45,14 @@ impl Summary {
         self.fields = widening.widened(std::mem::take(&mut self.fields));
         self.widened_fields = widening.names;
         self.notes.extend(widening.notes);
+    }
+
+    pub(super) fn offer_undo(&mut self, import: ImportId) {
+        let Results { created, updated, deleted, .. } = self.results;
+        // The deletes of a sync that no one has waited for are not counted yet.
+        if created + updated + deleted > 0 || self.sync_job_id.is_some() {
+            (self.import_id, self.undo) = (Some(import), Some(format!("penstock undo {import}")));
+        }
     }
 
     pub(super) fn print(&self) -> Result<()> {
@@ -97,6 +108,9 @@ impl Summary {
         }
         let changes =
             if changes.is_empty() { String::new() } else { format!(" ({})", changes.join(", ")) };
-        output::line(format_args!("{read}: {}{changes}", statuses.join(", ")))
+        output::line(format_args!("{read}: {}{changes}", statuses.join(", ")))?;
+        self.undo
+            .iter()
+            .try_for_each(|command| output::line(format_args!("To undo this: {command}")))
     }
 }
