@@ -1,4 +1,4 @@
-// Failed writes, and replaying them.
+// Failed writes, and replaying or dismissing them.
 
 import { get, post } from "./api.js";
 import { h } from "./dom.js";
@@ -69,7 +69,14 @@ function row(index, failure, { withPayload = false } = {}) {
           h("pre", { tabindex: 0 }, clip(payload, 20_000)),
         ),
     ),
-    replayable && h("button.button", button, "Replay"),
+    h(
+      "div.buttons",
+      replayable && h("button.button", button, "Replay"),
+      // A rejection has no payload, and lasts as long as its document's state does.
+      withPayload &&
+        (payload || !replayable) &&
+        h("button.button", { "data-action": "dismiss", value: id }, "Dismiss"),
+    ),
   );
 }
 
@@ -82,4 +89,9 @@ export async function replay(index, id) {
   const nonZero = Object.entries(labels).filter(([name]) => counts[name] > 0);
   const parts = nonZero.map(([name, words]) => `${number(counts[name])} ${words}`);
   return `Replayed ${count(counts.total, "write")}: ${parts.join(", ")}`;
+}
+
+export async function dismiss(index, id) {
+  if (!window.confirm("Drop this failure, with what was sent?")) return;
+  await post(`indexes/${index.id}/failures:dismiss`, { ids: [id] });
 }

@@ -4,6 +4,7 @@ import { session } from "./api.js";
 import { h } from "./dom.js";
 import { address, sentence, short } from "./format.js";
 import { health } from "./parts.js";
+import { WEBHOOKS_PATH } from "./webhooks.js";
 
 const THEME_STORAGE_NAME = "penstock-theme";
 const root = document.documentElement;
@@ -60,6 +61,8 @@ export function frame(indexes, slug, content) {
       h("span.faint", short(index.documents)),
     );
   };
+  const isOnWebhooks = slug === WEBHOOKS_PATH;
+  const webhooksLink = { href: `#/${WEBHOOKS_PATH}`, "aria-current": isOnWebhooks && "page" };
   return [
     h("button.button.skip", { "data-action": "skip" }, "Skip to the content"),
     h(
@@ -69,6 +72,7 @@ export function frame(indexes, slug, content) {
         "nav",
         { "aria-label": "Indexes" },
         h("a", { href: "#/", "aria-current": !slug && "page" }, homeTitle()),
+        !session.isOperator() && h("a", webhooksLink, "Webhooks"),
         indexes.length > 0 && h("p.heading", "Indexes"),
         indexes.map(link),
       ),

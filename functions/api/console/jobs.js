@@ -15,8 +15,18 @@ import {
   status,
   table,
 } from "./parts.js";
+import { restoreCard, revertCard, undoButtons } from "./revert.js";
 
 const PAGE_SIZE = 25;
+const ERASED = [
+  ["documents", "Documents"],
+  ["history", "Earlier states"],
+  ["failures", "Failures"],
+  ["receipts", "Ids in receipts"],
+  ["curations", "Curations"],
+  ["texts", "Texts"],
+  ["vectors", "Vectors"],
+];
 const STAGES = new Map([
   ["types", "Finding the fields' types"],
   ["copy", "Copying documents"],
@@ -28,6 +38,8 @@ const STAGES = new Map([
   ["mark", "Going to sleep"],
   ["drop", "Freeing its memory"],
   ["prune", "Deleting what was not sent"],
+  ["queued", "Waiting for an earlier job"],
+  ["late_imports", "Watching for a late import"],
   ["wait", "Finishing"],
 ]);
 
@@ -45,7 +57,7 @@ export const jobs = {
     return { job, statusFilter, ...(await get(`jobs/${job.jobId}/receipts`, parameters)) };
   },
   render(page, data) {
-    if (data.job) return jobDetails(page.index, data);
+    if (data.job) return jobDetails(page, data);
     return [
       card(
         "Jobs",
@@ -53,6 +65,7 @@ export const jobs = {
         jobTable(page.index, data.jobs),
       ),
       cursorPager(page, data.next, ["Newest", "Older"]),
+      restoreCard(page.index),
     ];
   },
 };
@@ -82,8 +95,9 @@ function outcome(job) {
     );
   }
   if (job.error) return h("span.bad", sentence(job.error.message));
-  const { missing, outdated, stray } = job.progress ?? {};
-  const counts = Object.entries({ ...job.results, missing, outdated, stray }).filter(
+  if (job.dryRun && failed === 0) return "A dry run, which changed nothing";
+  const { missing, outdated, stray, skipped } = job.progress ?? {};
+  const counts = Object.entries({ ...job.results, missing, outdated, stray, skipped }).filter(
     ([, n]) => n > 0,
   );
   const parts = counts.map(([name, n]) => `${number(n)} ${name}`);
@@ -102,7 +116,15 @@ export function jobTable(index, list) {
   ]);
 }
 
-function jobDetails(index, { job, statusFilter, receipts, next }) {
+function erasedCard({ erased }) {
+  const pairs = ERASED.map(([name, label]) => [h("dt", label), h("dd", number(erased[name]))]);
+  const left = erased.failuresWithoutId;
+  const note = `${count(left, "failure")} with no id may hold the same data`;
+  return card("Erased", left > 0 && h("span.warn", note), h("dl.pairs.inset", pairs));
+}
+
+function jobDetails(page, { job, statusFilter, receipts, next }) {
+  const { index } = page;
   const result = (receipt) =>
     receipt.errors.length > 0 ? reasons(receipt.errors) : receipt.result;
   const columns = [
@@ -111,7 +133,13 @@ function jobDetails(index, { job, statusFilter, receipts, next }) {
     ["Result", result],
   ];
   return [
-    card("Job", h("code.faint", job.jobId), jobTable(index, [job])),
+    card(
+      "Job",
+      [h("code.faint.reading", job.jobId), h("div.buttons", undoButtons(job))],
+      jobTable(index, [job]),
+    ),
+    ["undo", "restore"].includes(job.kind) && revertCard(page, job),
+    job.erased && erasedCard(job),
     receipts.length > 0 &&
       card(
         statusFilter ? "Failed receipts" : "Receipts",

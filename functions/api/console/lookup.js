@@ -1,9 +1,10 @@
-// The tab that explains why one document is, or is not, in search.
+// The tab that explains why one document is, or is not, in search, and how it has changed.
 
 import { get, jobOrNull, post } from "./api.js";
 import { h } from "./dom.js";
 import { allFields } from "./fields.js";
 import { ago, count, duration } from "./format.js";
+import { historyCard, loadHistory } from "./history.js";
 import { jobLink } from "./jobs.js";
 import { card, empty, json, notice, reasons } from "./parts.js";
 import { input } from "./search.js";
@@ -11,10 +12,14 @@ import { input } from "./search.js";
 export const lookup = {
   title: "Look up",
   live: true,
-  async load({ index, query: { id } }) {
+  async load({ index, query: { id, cursor } }) {
     if (!id) return {};
-    const [stored, searched] = await Promise.all([storedState(index, id), searchFor(index, id)]);
-    return { stored, searched, job: await jobOrNull(stored.jobId) };
+    const [stored, searched, history] = await Promise.all([
+      storedState(index, id),
+      searchFor(index, id),
+      loadHistory(index, id, cursor),
+    ]);
+    return { id, stored, searched, history, job: await jobOrNull(stored.jobId) };
   },
   form: ({ query }) =>
     h(
@@ -23,7 +28,8 @@ export const lookup = {
       input("id", query, "Document id", "A document's id"),
       h("button.button.primary", "Look up"),
     ),
-  render({ index }, { stored, searched, job }) {
+  render(page, { id, stored, searched, history, job }) {
+    const { index } = page;
     if (!stored) return [empty("Why is a document not in search? Give its id to find out.")];
     const keys = Object.keys(stored.document ?? {});
     const indexed = allFields(index).filter((field) => field.index !== false);
@@ -46,13 +52,15 @@ export const lookup = {
     const pairs = facts
       .filter(([, fact]) => fact)
       .map(([name, fact]) => [h("dt", name), h("dd", fact)]);
+    const erase = h("button.button", { "data-action": "erase", value: id }, "Erase");
     return [
       notice(...diagnosis(stored, searched)),
       h(
         "div.columns.even",
-        card("State", null, h("dl.pairs.inset", pairs)),
+        card("State", erase, h("dl.pairs.inset", pairs)),
         stored.document && card("Stored document", null, h("div.inset", json(stored.document))),
       ),
+      historyCard(page, history),
     ];
   },
 };
@@ -80,7 +88,7 @@ function diagnosis({ document, status: state, errors, jobId }, { found, error })
   const advice = "Mend it and send it again.";
   if (!document) {
     if (errors.length > 0) return ["bad", "Its write was refused", advice];
-    if (jobId) return ["warn", "It was deleted", "Send it again to bring it back."];
+    if (jobId) return ["warn", "It was deleted", "Undo that job, or send it again, to bring it back."];
     return [
       "warn",
       "It is not stored",

@@ -4,15 +4,25 @@ import { allIndexes, roleOf, session } from "./api.js";
 import { selectBarAtPointer, setRange, selectBarByKey } from "./chart.js";
 import { h, patch } from "./dom.js";
 import { listAddress } from "./editor.js";
-import { replay } from "./failures.js";
+import { dismiss, replay } from "./failures.js";
 import { address, sentence } from "./format.js";
 import { frame, homeTitle, restoreTheme, signIn, switchTheme } from "./frame.js";
+import { erase } from "./history.js";
 import { TABS, indexHeader } from "./index.js";
 import { operator, runTask } from "./operator.js";
 import { overview } from "./overview.js";
 import { empty, notice } from "./parts.js";
 import { pin, unpin, whyNotFirst } from "./pinning.js";
+import { startRevert } from "./revert.js";
 import { whyNotApplied } from "./rules.js";
+import {
+  WEBHOOKS_PATH,
+  addWebhook,
+  deleteWebhook,
+  forgetSecret,
+  testWebhook,
+  webhooks,
+} from "./webhooks.js";
 
 const REFRESH_SECONDS = 3;
 const TYPING_DELAY_MS = 150;
@@ -24,6 +34,7 @@ let state = initialState();
 let latestRefresh = 0;
 let replaying = false;
 let storingRule = false;
+let acting = false;
 const timers = {};
 
 /** Runs `work` after a delay, in place of any that is waiting under the same name. */
@@ -41,7 +52,8 @@ function currentPage() {
   const tab = TABS.has(named) ? named : "activity";
   const indexes = state.indexes ?? [];
   const index = indexes.find((one) => one.slug === slug);
-  const view = slug ? index && TABS.get(tab) : overview;
+  const ofOrganization = slug === WEBHOOKS_PATH ? webhooks : !slug && overview;
+  const view = ofOrganization || (index && TABS.get(tab));
   return { slug, tab, query: parameters, indexes, index, view };
 }
 
@@ -104,6 +116,7 @@ async function refresh() {
 function signOut(error = null) {
   latestRefresh++;
   session.end();
+  forgetSecret();
   state = { ...initialState(), error };
   render();
 }
@@ -186,7 +199,40 @@ function saveRule(form) {
   });
 }
 
+/**
+ * Makes a request for the page at hand, and goes to the address that it returns, if any. A second
+ * click meanwhile does nothing.
+ */
+async function act(request) {
+  if (acting) return;
+  acting = true;
+  try {
+    const next = await request(currentPage());
+    if (next && next !== location.hash) location.assign(next);
+    else await refresh();
+  } catch (error) {
+    toast(sentence(error.message));
+  }
+  acting = false;
+  recoverFocus();
+}
+
 const ACTIONS = {
+  tryUndo: ({ value: undo }) => act(({ index }) => startRevert(index, { undo }, { dryRun: true })),
+  tryRestore(form) {
+    const to = new Date(form.elements.to.value).toISOString();
+    return act(({ index }) => startRevert(index, { to }, { dryRun: true }));
+  },
+  confirmRevert: () => act(({ index, query }) => startRevert(index, query, { dryRun: false })),
+  erase: ({ value: id }) =>
+    act(async ({ index }) => {
+      const job = await erase(index, id);
+      return job && address(index, "jobs", { job: job.jobId });
+    }),
+  dismiss: ({ value: id }) => act(({ index }) => dismiss(index, id)),
+  addWebhook: (form) => act(() => addWebhook(form)),
+  testWebhook: ({ value: id }) => act(() => testWebhook(id)),
+  deleteWebhook: ({ value: id }) => act(() => deleteWebhook(id)),
   signOut: () => signOut(),
   theme: switchTheme,
   skip: () => document.querySelector("main").focus(),
@@ -240,6 +286,7 @@ addEventListener("submit", (event) => {
   event.preventDefault();
   clearTimeout(timers.typing);
   if ("rule" in event.target.dataset) saveRule(event.target);
+  else if (event.target.dataset.submit) ACTIONS[event.target.dataset.submit](event.target);
   else submit(event.target, { addToHistory: true });
 });
 addEventListener("input", ({ target: { form } }) => {
@@ -268,6 +315,7 @@ addEventListener("keydown", (event) => {
 addEventListener("hashchange", () => {
   navigate();
   for (const input of document.querySelectorAll(".ask input")) input.value = input.defaultValue;
+  forgetSecret();
   scrollTo(0, 0);
 });
 addEventListener("visibilitychange", () => document.hidden || refresh());

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { chart, loadThroughput } from "./chart.js";
 import { h } from "./dom.js";
-import { address, duration, number } from "./format.js";
+import { address, bytes, duration, number } from "./format.js";
 import { bar, card, empty, figures, health, pill, table } from "./parts.js";
 
 export const overview = {
@@ -43,12 +43,12 @@ function indexTable(indexes) {
   );
 }
 
-function meter(name, { used, limit }) {
+function meter(name, { used, limit }, format = number) {
   const tone = used >= limit ? "bad" : used >= 0.8 * limit ? "warn" : "busy";
-  const of = h("span.faint", limit === null ? " · no limit" : ` of ${number(limit)}`);
+  const of = h("span.faint", limit === null ? " · no limit" : ` of ${format(limit)}`);
   return h(
     "li",
-    h("div.spread", h("span", name), h("span", number(used), of)),
+    h("div.spread", h("span", name), h("span", format(used), of)),
     limit !== null && bar(tone, used, limit, name),
   );
 }
@@ -67,6 +67,7 @@ function usageCard(usage) {
       meter("Documents", usage.documents),
       meter("Indexes", usage.indexes),
       meter("Backlog", usage.backlog),
+      meter("History", usage.historyBytes, bytes),
       usage.overage > 0 && line("Writes paid from the wallet", usage.overage),
       usage.wallet + usage.overage > 0 && line("Writes left in the wallet", usage.wallet),
     ),

@@ -45,7 +45,7 @@ export function reasons(errors) {
 }
 
 export function documentLink(index, id) {
-  if (id === null) return h("span.faint", "no usable id");
+  if (id === null) return h("span.faint", "no id");
   return h("a.id", { href: address(index, "lookup", { id }) }, clip(id, 80));
 }
 
