@@ -19,8 +19,9 @@ class Fuzz(unittest.TestCase):
     def test_no_request_draws_an_answer_that_is_not_described(self) -> None:
         tenant = Tenant()
         tenant.create_index("sample", [{"id": "oar-1", "name": "Copper kettle", "price": 64.5}])
-        for choice in ("--exclude-operation-id-regex", "--include-operation-id-regex"):
-            self.fuzz(tenant.url, tenant.key, choice, LAST)
+        # A webhook's address is left out, since the server would call whatever host was made up.
+        self.fuzz(tenant.url, tenant.key, "--exclude-operation-id-regex", f"{LAST}|createWebhook")
+        self.fuzz(tenant.url, tenant.key, "--include-operation-id-regex", LAST)
 
     def test_nor_does_a_request_of_the_operator(self) -> None:
         # A cluster's address is left out, since the server would call whatever host was made up.

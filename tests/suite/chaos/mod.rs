@@ -9,6 +9,7 @@ mod deployment;
 mod faults;
 mod model;
 mod mover;
+mod reverter;
 mod swiftype;
 mod typesense;
 mod verify;
@@ -34,7 +35,9 @@ const EMBEDDED: &str = "embedded";
 const SITE: &str = "site_pages";
 /// An alias on Typesense's routes, which keeps moving to new collections.
 const SWAPPED: &str = "swapped";
-const INDEXES: [&str; 6] = [STEADY, REBUILT, SYNCED, EMBEDDED, SITE, SWAPPED];
+/// An index whose writes are undone, restored and erased.
+const REVERTED: &str = "reverted";
+const INDEXES: [&str; 7] = [STEADY, REBUILT, SYNCED, EMBEDDED, SITE, SWAPPED, REVERTED];
 const WRITERS: u64 = 4;
 
 /// What the clients share while they run.
@@ -67,6 +70,7 @@ async fn nothing_accepted_is_lost_reordered_or_misreported() {
     clients.spawn(connector::sync(deployment.clone(), progress.clone(), random(98)));
     clients.spawn(swiftype::publish(deployment.clone(), progress.clone(), random(97)));
     clients.spawn(typesense::write(deployment.clone(), progress.clone(), random(96)));
+    clients.spawn(reverter::revert(deployment.clone(), progress.clone(), random(94)));
     let breaking = async {
         let enough = async |made| {
             let written = progress.writes.load(Relaxed);

@@ -13,6 +13,8 @@ pub struct Model {
     pub documents: BTreeMap<Key, (u64, Option<Value>)>,
     /// Each job's link, and how many of its writes have to fail.
     pub jobs: Vec<(String, usize)>,
+    /// The ids that may be in no table.
+    pub erased: Vec<String>,
 }
 
 impl Model {

@@ -12,6 +12,7 @@ use super::{Deployment, EMBEDDED, INDEXES, deployment::PROGRESS_TIMEOUT, model::
 use crate::{
     embeddings::provider::vector,
     harness::{connect, eventually},
+    history::tables_that_hold,
 };
 
 type Documents = BTreeMap<String, Value>;
@@ -59,7 +60,11 @@ pub async fn drain(deployment: &Deployment) {
 /// Compares the jobs, PostgreSQL and every node with the models. Returns the number of documents.
 pub async fn check(deployment: &Deployment, models: Vec<Model>) -> usize {
     let mut all = Model::default();
+    let sql = connect(&deployment.postgres.url("postgres")).await;
     for model in models {
+        if !model.erased.is_empty() {
+            assert_eq!(tables_that_hold(&sql, &model.erased).await, [""; 0]);
+        }
         for (link, failures) in model.jobs {
             let counts = deployment.read(&link).await["counts"].take();
             assert_eq!([&counts["pending"], &counts["failed"]], [0, failures], "{link}");

@@ -7,6 +7,7 @@ mod client;
 mod commands;
 mod dev;
 mod gateway;
+mod history;
 mod import;
 mod import_faults;
 mod import_formats;

@@ -28,7 +28,7 @@ pub fn fields(model: &str, dimensions: usize) -> Value {
 }
 
 /// An empty index `shop`, embedded by the model `small`.
-async fn shop() -> (World, Provider) {
+pub async fn shop() -> (World, Provider) {
     shop_with(&[]).await
 }
 

@@ -118,6 +118,7 @@ async fn writes_fail_over_to_the_node_that_is_up() {
         world.store.clone(),
         world.cluster_keys.clients(typesense),
         embeddings,
+        penstock_webhooks::Sender::new(&settings(&[])).unwrap(),
         Arc::default(),
         settings(&[]),
     );

@@ -11,6 +11,7 @@ use penstock_runtime::metrics::Metrics;
 use penstock_stack::{Dir, Postgres};
 use penstock_store::Store;
 use penstock_typesense::Typesense;
+use penstock_webhooks::{Sender, WebhookSettings};
 use penstock_wire::OrganizationId;
 use penstock_worker::Worker;
 use reqwest::Method;
@@ -48,6 +49,7 @@ pub struct World {
 pub struct Setup<'a> {
     pub api_flags: &'a [&'a str],
     pub worker_flags: &'a [&'a str],
+    pub webhook_flags: &'a [&'a str],
     pub embeddings_flags: &'a [&'a str],
     /// For a test that stops or wipes it.
     pub typesense: Option<&'a penstock_stack::Typesense>,
@@ -100,10 +102,12 @@ impl World {
             flags.extend(["--import-timeout", "60"]);
         }
         let embeddings = Embeddings::new(&settings(setup.embeddings_flags), None).unwrap();
+        let webhooks: WebhookSettings = settings(setup.webhook_flags);
         let worker = Worker::new(
             store.clone(),
             clients.clone(),
             embeddings.clone(),
+            Sender::new(&webhooks).unwrap(),
             metrics.clone(),
             settings(&flags),
         );
@@ -122,7 +126,7 @@ impl World {
         }
         let api =
             Api::new(store.clone(), clients, embeddings, wake.clone(), metrics, settings(&flags));
-        let router = penstock_api::router(Arc::new(api));
+        let router = penstock_api::router(Arc::new(api.with_webhook_guard(webhooks.webhook_allow)));
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));

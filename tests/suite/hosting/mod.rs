@@ -1,10 +1,10 @@
 //! Where Penstock runs: the local servers, gateways, TLS, secrets, migrations and monitoring. The
 //! Lambda binaries and PgBouncer are checked by `infra/check-aws`.
 
-mod front;
+pub mod front;
 mod gateway;
 mod migrations;
 mod monitoring;
 mod secrets;
 mod stack;
-mod tls;
+pub mod tls;

@@ -22,14 +22,14 @@ use tokio_rustls::{TlsAcceptor, rustls};
 use crate::harness::{connect, fresh_database, secret, settings, shared_typesense};
 
 /// A certificate authority, and a certificate that it gave to 127.0.0.1.
-struct Authority {
+pub struct Authority {
     bundle: NamedTempFile,
     certificate: Certificate,
     key: KeyPair,
 }
 
 impl Authority {
-    fn new(name: &str) -> Self {
+    pub fn new(name: &str) -> Self {
         let mut own = CertificateParams::default();
         own.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         own.distinguished_name.push(DnType::CommonName, name);
@@ -40,7 +40,7 @@ impl Authority {
         Self { bundle, certificate: server.signed_by(&key, &issuer).unwrap(), key }
     }
 
-    fn bundle(&self) -> Option<&str> {
+    pub fn bundle(&self) -> Option<&str> {
         self.bundle.path().to_str()
     }
 }
@@ -132,7 +132,8 @@ async fn an_unusable_bundle_is_named() {
     }
 }
 
-async fn typesense_behind_tls(authority: &Authority) -> String {
+/// Serves TLS in front of a server on loopback, and returns its own URL.
+pub async fn behind_tls(authority: &Authority, upstream: &str) -> String {
     let key = rustls::pki_types::PrivatePkcs8KeyDer::from(authority.key.serialize_der());
     let provider = penstock_runtime::tls::client_config(None).unwrap().crypto_provider().clone();
     let config = (rustls::ServerConfig::builder_with_provider(provider))
@@ -141,7 +142,7 @@ async fn typesense_behind_tls(authority: &Authority) -> String {
         .with_no_client_auth()
         .with_single_cert(vec![authority.certificate.der().clone()], key.into());
     let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
-    let upstream = shared_typesense().url().replace("http://", "");
+    let upstream = upstream.to_owned();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("https://{}", listener.local_addr().unwrap());
     tokio::spawn(async move {
@@ -160,7 +161,7 @@ async fn typesense_behind_tls(authority: &Authority) -> String {
 #[tokio::test]
 async fn typesense_is_trusted_only_with_its_own_authority() {
     let (right, wrong) = (Authority::new("Right"), Authority::new("Wrong"));
-    let url = typesense_behind_tls(&right).await;
+    let url = behind_tls(&right, &shared_typesense().url().replace("http://", "")).await;
     let call = async |authority: &Authority| {
         let flags = ["--typesense-url", &url, "--typesense-ca-bundle", authority.bundle().unwrap()];
         let client = Typesense::new(secret(shared_typesense().api_key()), &settings(&flags));

@@ -62,6 +62,19 @@ const GUARDED: &[(&str, &str, &str, Stranger)] = &[
     ("POST /v1/receipts:lookup", "ingest", r#"{"ids": ["{receipt}"]}"#, OnlyItsOwn),
     ("GET /v1/indexes/{index}/failures", "ingest", "", NotFound),
     ("POST /v1/indexes/{index}/failures:replay", "ingest", "", NotFound),
+    ("POST /v1/indexes/{index}/failures:dismiss", "ingest", r#"{"ids": ["{receipt}"]}"#, NotFound),
+    ("GET /v1/indexes/{index}/documents/{id}/history", "ingest", "", NotFound),
+    ("GET /v1/indexes/{index}/documents:history", "ingest", "", NotFound),
+    ("POST /v1/jobs/{id}/undo", "ingest", "", NotFound),
+    ("POST /v1/imports/{id}/undo", "ingest", "", NotFound),
+    ("POST /v1/indexes/{index}/restore", "admin", r#"{"to": "2020-01-01T00:00:00Z"}"#, NotFound),
+    ("POST /v1/indexes/{index}/documents:erase", "admin", r#"{"ids": ["p001"]}"#, NotFound),
+    ("GET /v1/webhooks", "admin", "", OnlyItsOwn),
+    ("GET /v1/webhooks/{id}", "admin", "", NotFound),
+    ("POST /v1/webhooks/{id}/test", "admin", "", NotFound),
+    ("GET /v1/webhooks/{id}/deliveries", "admin", "", NotFound),
+    ("DELETE /v1/webhooks/{id}", "admin", "", NotFound),
+    ("POST /v1/webhooks", "admin", r#"{"url": "https://a.example", "events": ["job.failed"]}"#, OnlyItsOwn),
     ("GET /v1/syncs/{id}", "ingest", "", NotFound),
     ("POST /v1/syncs/{id}/commit", "ingest", "", NotFound),
     ("DELETE /v1/syncs/{id}", "ingest", "", NotFound),
@@ -117,6 +130,12 @@ async fn no_route_serves_the_wrong_caller() {
     let index = owner.create_products("shop").await;
     let job = owner.upsert("shop", products(0..9)).await;
     let sync = owner.post("/v1/indexes/shop/syncs", "").await.expect(201);
+    let page =
+        format!("/v1/indexes/shop/documents:batch?sync={}", sync["syncId"].as_str().unwrap());
+    let page = owner.post(&page, DOCUMENTS).await.expect(202);
+    // No worker delivers events here, so it is never called.
+    let webhook = json!({"url": "https://a.example/Lamp", "events": ["index.lost"]});
+    let webhook = owner.post("/v1/webhooks", webhook).await.expect(201);
     let key = owner.post("/v1/keys", json!({"name": "Lamp", "scopes": ["search"]})).await.json;
     world.store.tenancy.top_up(world.organization, 5, Some("Lamp")).await.unwrap();
     for (path, body) in [
@@ -139,6 +158,9 @@ async fn no_route_serves_the_wrong_caller() {
         (filled
             .replace("documents/{id}", "documents/p000")
             .replace("documents:lookup", "documents:lookup?id=p000"))
+        .replace("documents:history", "documents:history?id=p000")
+        .replace("imports/{id}", &format!("imports/{}", text(&page["importId"])))
+        .replace("webhooks/{id}", &format!("webhooks/{}", text(&webhook["id"])))
         .replace("jobs/{id}", &format!("jobs/{}", text(&job["jobId"])))
         .replace("receipts/{id}", &format!("receipts/{receipt}"))
         .replace("syncs/{id}", &format!("syncs/{}", text(&sync["syncId"])))
