@@ -52,6 +52,10 @@ Parameters:
     Default: ""
     AllowedPattern: (arn:[\w-]+:secretsmanager:.+)?
     Description: The full ARN of a secret that holds that endpoint's key, if it needs one
+  WebhookAllow:
+    Type: String
+    Default: ""
+    Description: Networks that webhooks may call although they are not public, as CIDRs separated by commas
   SecretsKeyArn:
     Type: String
     Default: ""
@@ -170,6 +174,7 @@ Globals:
         EMBEDDINGS_URL: !Ref EmbeddingsUrl
         EMBEDDINGS_MODELS: !Ref EmbeddingsModels
         EMBEDDINGS_SECRET_ID: !Ref EmbeddingsSecretArn
+        PENSTOCK_WEBHOOK_ALLOW: !Ref WebhookAllow
         PENSTOCK_QUEUE_URL: !Ref WakeQueue
         PENSTOCK_DEPLOYMENT: !Ref AWS::StackName
         # Empty means AWS itself. It is declared since `sam local` can set only declared variables.
@@ -282,7 +287,7 @@ Resources:
       BuildMethod: rust-cargolambda
       BuildProperties: { Binary: worker }
     Properties:
-      Description: Projects stored writes into Typesense, and runs operators' tasks
+      Description: Projects stored writes into Typesense, calls webhooks, and runs operators' tasks
       CodeUri: .
       Timeout: 60
       Role: !GetAtt WorkerRole.Arn

@@ -31,7 +31,8 @@ def start_dev(**variables: str) -> dict[str, str]:
     home = Path(tempfile.mkdtemp(prefix="penstock-web-"))
     atexit.register(shutil.rmtree, home)
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(OURS)}
-    inherited |= {"PENSTOCK_OPERATOR_KEY": OPERATOR_KEY, **variables}
+    inherited |= {"PENSTOCK_OPERATOR_KEY": OPERATOR_KEY, "PENSTOCK_WEBHOOK_ALLOW": "127.0.0.1/32"}
+    inherited |= variables
     command = [os.environ["PENSTOCK_BIN"], "dev", "--listen", "127.0.0.1:0"]
     server = subprocess.Popen(command, cwd=home, env=inherited, stdout=subprocess.PIPE, text=True)
     atexit.register(server.communicate)

@@ -36,6 +36,9 @@ struct Options {
     /// Only these measures
     #[arg(long, value_delimiter = ',')]
     only: Vec<Measure>,
+    /// In place of the measures, compare bulk loads with those of this other build of `penstock`
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["only", "chart"])]
+    beside: Option<PathBuf>,
     /// Draw the speeds in this SVG file
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
@@ -80,7 +83,7 @@ struct Bench {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let Options { quick, documents, rounds, file, mut only, chart } = Options::parse();
+    let Options { quick, documents, rounds, file, mut only, beside, chart } = Options::parse();
     if quick && only.is_empty() {
         only = QUICK_MEASURES.into();
     }
@@ -89,7 +92,11 @@ async fn main() -> Result<()> {
     let (documents, report) = (documents as usize, Report::default());
     let mut bench = Bench { quick, catalogue, documents, rounds, report };
 
-    let is_chosen = |measure: &&Measure| only.is_empty() || only.contains(measure);
+    if let Some(other) = &beside {
+        bench.builds(other).await?;
+    }
+    let is_chosen =
+        |measure: &&Measure| beside.is_none() && (only.is_empty() || only.contains(measure));
     for measure in Measure::value_variants().iter().filter(is_chosen) {
         match measure {
             Measure::Searches => bench.searches().await?,

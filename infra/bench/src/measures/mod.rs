@@ -1,5 +1,6 @@
 //! One function for each row of the table. Within a round, the sides run one after another.
 
+mod builds;
 mod latency;
 mod moving;
 mod neighbours;

@@ -1,6 +1,7 @@
 //! `penstock serve` with its default settings, on a PostgreSQL that syncs each commit to disk.
 
 use std::{
+    path::{Path, PathBuf},
     process::{Command, Stdio},
     time::Duration,
 };
@@ -28,6 +29,8 @@ pub struct Penstock {
     /// The cluster `second`, where there is one.
     second: Option<Typesense>,
     pub url: String,
+    /// The `penstock` command that it was started with.
+    program: PathBuf,
 }
 
 /// One index of one organization.
@@ -50,14 +53,19 @@ impl Penstock {
 
     /// Starts it with these flags of `penstock serve`.
     pub async fn start_with(flags: &[&str]) -> Result<Self> {
-        Self::start_beside(None, flags).await
+        Self::start_beside(own_build()?, None, flags).await
+    }
+
+    /// Starts another build of the `penstock` command.
+    pub async fn start_build(program: &Path) -> Result<Self> {
+        Self::start_beside(program.to_owned(), None, &[]).await
     }
 
     /// Starts it with another cluster, `second`, which takes an organization only when asked to.
     pub async fn with_two_clusters() -> Result<Self> {
         let second = Typesense::start(&Dir::temporary()?)?;
         let url = second.url();
-        let this = Self::start_beside(Some(second), &[]).await?;
+        let this = Self::start_beside(own_build()?, Some(second), &[]).await?;
         this.operate(&[
             "cluster",
             "add",
@@ -72,7 +80,11 @@ impl Penstock {
         Ok(this)
     }
 
-    async fn start_beside(second: Option<Typesense>, flags: &[&str]) -> Result<Self> {
+    async fn start_beside(
+        program: PathBuf,
+        second: Option<Typesense>,
+        flags: &[&str],
+    ) -> Result<Self> {
         let dir = Dir::temporary()?;
         let (postgres, typesense) = (Postgres::start(&dir)?, Typesense::start(&dir)?);
         let database = postgres.url("postgres");
@@ -81,14 +93,17 @@ impl Penstock {
                           AND current_setting('synchronous_commit') = 'on'";
         ensure!(sql.query_one(durable, &[]).await?.get::<_, bool>(0), "PostgreSQL does not sync");
 
-        ensure!(command(&database, &["migrate"])?.output()?.status.success(), "cannot migrate");
-        let (process, url) = serve(&database, &typesense, second.as_ref(), flags).await?;
-        Ok(Self { process, postgres, typesense, second, url })
+        ensure!(
+            command(&program, &database, &["migrate"]).output()?.status.success(),
+            "cannot migrate"
+        );
+        let (process, url) = serve(&program, &database, &typesense, second.as_ref(), flags).await?;
+        Ok(Self { process, postgres, typesense, second, url, program })
     }
 
     /// Runs one of the operator's commands to its end, and returns its answer.
     pub async fn operate(&self, arguments: &[&str]) -> Result<Value> {
-        let mut command = command(&self.postgres.url("postgres"), arguments)?;
+        let mut command = command(&self.program, &self.postgres.url("postgres"), arguments);
         command.arg("--json").envs(self.second.as_ref().map(|it| (SECOND_KEY, it.api_key())));
         let output = tokio::task::spawn_blocking(move || command.output()).await??;
         ensure!(output.status.success(), "{arguments:?}: {output:?}");
@@ -103,7 +118,14 @@ impl Penstock {
     /// Starts another API process on this database URL. Like a Lambda's, it has no worker, and its
     /// requests share no calls.
     pub async fn api_on(&self, database: &str) -> Result<(ChildGuard, String)> {
-        serve(database, &self.typesense, None, &[["--role", "api"], NO_SHARING].concat()).await
+        serve(
+            &self.program,
+            database,
+            &self.typesense,
+            None,
+            &[["--role", "api"], NO_SHARING].concat(),
+        )
+        .await
     }
 
     /// Creates an organization with one index.
@@ -236,13 +258,14 @@ async fn connect(postgres: &Postgres) -> Result<tokio_postgres::Client> {
 }
 
 async fn serve(
+    program: &Path,
     database: &str,
     typesense: &Typesense,
     second: Option<&Typesense>,
     flags: &[&str],
 ) -> Result<(ChildGuard, String)> {
     let address = format!("127.0.0.1:{}", free_port()?);
-    let mut command = command(database, &["serve", "--listen", &address])?;
+    let mut command = command(program, database, &["serve", "--listen", &address]);
     command.args(flags).envs(second.map(|it| (SECOND_KEY, it.api_key())));
     command.env("TYPESENSE_URL", typesense.url()).env("TYPESENSE_API_KEY", typesense.api_key());
     command.stdout(Stdio::null()).stderr(Stdio::null());
@@ -251,9 +274,14 @@ async fn serve(
     Ok((process, url))
 }
 
-/// The `penstock` that was built beside this program, with none of the user's own settings.
-fn command(database: &str, arguments: &[&str]) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?.with_file_name("penstock"));
+/// The `penstock` that was built beside this program.
+fn own_build() -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name("penstock"))
+}
+
+/// A call of `penstock`, with none of the user's own settings.
+fn command(program: &Path, database: &str, arguments: &[&str]) -> Command {
+    let mut command = Command::new(program);
     command.args(arguments).env_clear().env("DATABASE_URL", database);
-    Ok(command)
+    command
 }
