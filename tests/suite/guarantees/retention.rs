@@ -9,7 +9,8 @@ use crate::harness::{Fault, World, products};
 /// Every table with any row, apart from those that belong to no organization.
 async fn filled_tables(world: &World) -> Vec<String> {
     let tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'
-                  AND tablename NOT IN ('schema_migrations', 'plans', 'clusters') ORDER BY 1";
+                  AND tablename NOT IN ('schema_migrations', 'plans', 'clusters', 'retention_horizon')
+                  ORDER BY 1";
     let mut filled = Vec::new();
     for row in world.sql.query(tables, &[]).await.unwrap() {
         if world.count(row.get(0)).await > 0 {
@@ -37,9 +38,9 @@ async fn endless_rewriting_levels_off() {
         world.drain().await;
         world.advance(61).await;
         world.maintain().await;
-        let rows = ["jobs", "outbox", "failed_receipts", "dead_letters", "documents"]
+        let rows = ["jobs", "outbox", "failed_receipts", "dead_letters", "history", "documents"]
             .map(|table| world.count(table));
-        assert_eq!(futures_util::future::join_all(rows).await, [0, 0, 0, 0, 98]);
+        assert_eq!(futures_util::future::join_all(rows).await, [0, 0, 0, 0, 0, 98]);
 
         world.sql.batch_execute("VACUUM").await.unwrap();
         let bytes = "SELECT sum(pg_total_relation_size(relid))::bigint FROM pg_stat_user_tables";
@@ -100,6 +101,8 @@ async fn deleting_an_organization_reaches_every_table_and_collection() {
         world.worker.turn().await.unwrap();
     }
     api.upsert("shop", titled("pending", "P")).await;
+    api.upsert("shop", titled("pending", "With a history")).await;
+    api.post("/v1/indexes/shop/documents:erase", json!({"ids": ["tombstone"]})).await.expect(202);
     let alias = api.get("/v1/indexes/shop").await.json["alias"].take();
     let names = [
         format!("/collections/{}", world.collection("live").await),

@@ -25,6 +25,7 @@ async fn what_it_created_goes_what_it_changed_returns_and_what_was_changed_since
     write(&world, &[("later", 2)]).await;
     let before = [("changed", 2), ("later", 2), ("new", 2), ("same", 1)];
 
+    ask_to_undo(&world, &bad, json!({"dry_run": true})).await.refused(400, "invalid_request");
     let dry =
         finish(&world, &ask_to_undo(&world, &bad, json!({"dryRun": true})).await.expect(202)).await;
     assert_holds(&world, &before).await;

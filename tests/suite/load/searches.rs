@@ -104,7 +104,14 @@ async fn a_search_that_typesense_has_cut_off_is_passed_on_and_tried_on_no_other_
     let served = Served::start(command).await;
     let api = Caller::new(&served.url, &world.api.key);
 
-    world.proxy.script(|_| Fault::Status(408));
+    // The new process may still be checking its cluster, and would change nodes if that failed.
+    let to_searches = |fault: Fault| {
+        world.proxy.script(move |call| match call.path.contains("search") {
+            true => fault.clone(),
+            false => Fault::None,
+        })
+    };
+    to_searches(Fault::Status(408));
     let replies = search_each_dialect(&api).await;
     assert_eq!(statuses(&replies), [408; 3]);
     assert!(replies[0].refused(408, "search_timed_out").contains("search_cutoff_ms"));
@@ -113,12 +120,12 @@ async fn a_search_that_typesense_has_cut_off_is_passed_on_and_tried_on_no_other_
 
     let cut_short = json!({"found": 0, "hits": [], "search_cutoff": true});
     let results = json!({"results": [{"code": 408, "error": "Request Timeout"}, cut_short]});
-    world.proxy.script(move |_| Fault::Answer(results.clone()));
+    to_searches(Fault::Answer(results));
     let results = &api.post("/multi_search", &two).await.expect(200)["results"];
     assert_eq!((&results[0]["code"], &results[1]["search_cutoff"]), (&json!(408), &json!(true)));
 
     // Swiftype's answers have no such flag.
-    world.proxy.script(move |_| Fault::Answer(cut_short.clone()));
+    to_searches(Fault::Answer(cut_short));
     let answer = api.post(&format!("{BOOKS}/search"), json!({"q": "lamp"})).await.expect(200);
     assert!(answer["errors"].to_string().contains("results may be missing"), "{answer}");
     assert!(second.take_calls().is_empty());

@@ -22,10 +22,10 @@ async fn every_route_refuses_what_it_would_not_read() {
             let reply = api.send(method.clone(), &format!("{path}?filter_by=id:b"), example).await;
             assert!(reply.refused(400, "invalid_request").starts_with("filter_by"), "{path}");
 
-            // A document may have any key, and the sync of a commit has to exist.
+            // A document may have any key, and what is committed or undone has to exist.
             let is_document =
                 matches!(method, Method::PUT | Method::PATCH) && path.contains("/doc");
-            if !is_document && !path.ends_with("/commit") {
+            if !is_document && !path.ends_with("/commit") && !path.ends_with("/undo") {
                 let mut body = example.clone();
                 body["where"] = "id:b".into();
                 let reply = api.send(method.clone(), &path, body).await;

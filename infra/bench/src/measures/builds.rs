@@ -13,6 +13,8 @@ use crate::{
 };
 
 const LOADS: [&str; 3] = ["First load", "Resent unchanged", "Resent with all changed"];
+/// One unchanged load is over too soon to be timed closely.
+const RESENDS: usize = 10;
 
 /// What one build has done in one of the loads.
 #[derive(Default)]
@@ -28,6 +30,7 @@ impl Bench {
         let (fields, documents) = (&self.catalogue.fields, self.documents);
         let new = self.catalogue.requests(0..documents, BULK.size);
         let changed = self.catalogue.edited_requests(0..documents, BULK.size, |_| true);
+        let loads = [(&new, 1), (&new, RESENDS), (&changed, 1)];
         let [mut ours, mut theirs] = <[[Figures; 3]; 2]>::default();
         for is_ours in [true, false, false, true].into_iter().cycle().take(2 * self.rounds as usize)
         {
@@ -36,13 +39,14 @@ impl Bench {
                 false => (Penstock::start_build(other).await?, &mut theirs),
             };
             let tenant = penstock.tenant(fields).await?;
-            for (requests, Figures { rate, cpu }) in [&new, &new, &changed].into_iter().zip(figures)
-            {
+            for ((requests, times), Figures { rate, cpu }) in loads.into_iter().zip(figures) {
+                let (requests, count) =
+                    (vec![requests.clone(); times].concat(), (documents * times) as f64);
                 usage::until_idle(penstock.typesense.pid()).await?;
                 let before = usage::of_penstock(&penstock)?;
-                rate.push(documents as f64 / tenant.load(requests, BULK.clients).await?);
+                rate.push(count / tenant.load(&requests, BULK.clients).await?);
                 let after = usage::of_penstock(&penstock)?;
-                cpu.push((after[0] + after[1] - before[0] - before[1]) / documents as f64);
+                cpu.push((after[0] + after[1] - before[0] - before[1]) / count);
                 tenant.expect(documents).await?;
             }
         }
