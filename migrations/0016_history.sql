@@ -47,9 +47,13 @@ ALTER TABLE jobs
     -- The import that it is a part of, and when that began. Its first jobs may have expired.
     ADD import_id uuid,
     ADD import_started_at timestamptz,
-    -- When it last changed a document, if its request writes in several transactions.
+    -- If its request is stored as several jobs, the time of the first of them.
+    ADD request_started_at timestamptz,
+    -- When it last changed a document, if its request writes in several transactions. While that request
+    -- has a further job to store, it is the time by which that will have come.
     ADD wrote_until timestamptz;
-CREATE INDEX jobs_by_import ON jobs (import_id, index_id) WHERE import_id IS NOT NULL;
+CREATE INDEX jobs_by_import ON jobs (import_id, index_id, coalesce(wrote_until, created_at))
+    WHERE import_id IS NOT NULL;
 CREATE INDEX jobs_by_last_write ON jobs (index_id, wrote_until) WHERE wrote_until IS NOT NULL;
 
 -- An undo or a restore needs its index's history and jobs from this time on.

@@ -151,7 +151,8 @@ pub fn plan(
     let (mut schema, mut patched_bytes) = (Cow::Borrowed(schema), 0);
 
     for (position, write) in writes.into_iter().enumerate() {
-        let Write { operation, id, version, change, format, returns_document } = write;
+        let Write { operation, id, version, change, format, returns_document, predates_erasure } =
+            write;
         let Some(id) = id else {
             let outcome = match change {
                 // It is from before its document's erasure.
@@ -171,7 +172,8 @@ pub fn plan(
                 return Err(TooMuchToPatch);
             }
         }
-        let stale = version.zip(state.now.version).is_some_and(|(sent, stored)| sent < stored);
+        let stale = predates_erasure
+            || version.zip(state.now.version).is_some_and(|(sent, stored)| sent < stored);
         let is_deleting = returns_document && operation == Operation::Delete;
         let deleted = state.now.body.as_ref().filter(|_| is_deleting).cloned();
         let result = match (change, check_existence(operation, format, state.now.hash.is_some())) {

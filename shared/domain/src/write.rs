@@ -86,14 +86,20 @@ pub struct Write<'a> {
     pub(crate) change: Result<Change<'a>, Vec<WriteError>>,
     pub(crate) format: Format,
     pub(crate) returns_document: bool,
+    /// It is from before its document's erasure, and so is stale whatever is stored.
+    pub(crate) predates_erasure: bool,
 }
 
 /// What is known of the erasure of a document.
 #[derive(Debug, Clone, Copy)]
 pub enum Erasure {
     UnderWay,
-    /// It is complete. A write with a source version up to this one is from before it.
-    UpToVersion(i64),
+    Complete {
+        /// A write with a source version up to this one is from before it.
+        version: i64,
+        /// A later write has created the document anew.
+        is_stored_again: bool,
+    },
 }
 
 /// A valid write that says what its document is to be, whatever is stored: an upsert or a delete.
@@ -126,6 +132,7 @@ impl<'a> Write<'a> {
             change,
             format,
             returns_document,
+            predates_erasure: false,
         }
     }
 
@@ -157,20 +164,22 @@ impl<'a> Write<'a> {
         self.id.as_ref()
     }
 
-    /// Turns it into a write that does nothing and has no id, if an erasure stands in its way.
-    pub fn bar(&mut self, erasure: Erasure) {
-        self.change = match erasure {
+    /// Turns it into a write that does nothing, if an erasure stands in its way. It then gives up its id,
+    /// which this returns, unless a document has that id again.
+    pub fn bar(&mut self, erasure: Erasure) -> Option<DocumentId> {
+        match erasure {
             Erasure::UnderWay => {
                 let message =
                     "the document is being erased: write it again once that job has ended";
-                Err(vec![WriteError::new(FailureCode::Erased, message)])
+                self.change = Err(vec![WriteError::new(FailureCode::Erased, message)]);
+                self.id.take()
             }
-            Erasure::UpToVersion(erased) if self.version.is_some_and(|own| own <= erased) => {
-                Ok(Change::Delete)
+            Erasure::Complete { version, is_stored_again } => {
+                self.version.filter(|own| *own <= version)?;
+                (self.change, self.predates_erasure) = (Ok(Change::Resend), true);
+                self.id.take_if(|_| !is_stored_again)
             }
-            Erasure::UpToVersion(_) => return,
-        };
-        self.id = None;
+        }
     }
 
     /// `None` for any other write, and for one that changes the schema or returns what it deletes.

@@ -193,3 +193,43 @@ async fn it_takes_the_most_ids_of_the_greatest_length_and_refuses_more() {
         world.api.post(&path, body).await.refused(400, "invalid_request");
     }
 }
+
+#[tokio::test]
+async fn no_idempotency_key_keeps_the_id_and_each_still_finds_its_job() {
+    let world = World::with_shop().await;
+    let send = async |verb: &str, key: &str, body: Value| {
+        let request =
+            world.api.request(Method::POST, &format!("{SHOP}/documents:{verb}")).json(&body);
+        Reply::to(request.header("idempotency-key", format!("{key}-{TRACE}"))).await.expect(202)["jobId"].take()
+    };
+    let page = json!({"documents": [{"id": TRACE, "title": "Lamp", "price": 2, "_version": 5}]});
+    send("batch", "before", page.clone()).await;
+    send("updateByFilter", "filter", json!({"filter_by": "price:2", "patch": {"price": 3}})).await;
+    let job = ask_to_erase(&world, &[TRACE]).await;
+    send("batch", "during", page.clone()).await;
+    finish(&world, &job).await;
+    let late = send("batch", "after", page.clone()).await;
+    assert_no_trace(&world, &[world.collection("live").await]).await;
+    assert_eq!(send("batch", "after", page).await, late);
+}
+
+#[tokio::test]
+async fn a_late_write_neither_replaces_a_new_document_nor_has_a_sync_delete_it() {
+    let world = World::with_shop().await;
+    let old = json!([{"id": "a", "title": TRACE, "price": 5, "_version": 5}]);
+    world.api.upsert("shop", &old).await;
+    finish(&world, &ask_to_erase(&world, &["a"]).await).await;
+    write(&world, &[("a", 1)]).await;
+
+    let sync = world.api.post(&format!("{SHOP}/syncs"), "").await.expect(201);
+    let (sync, page) = (text(&sync["syncId"]), json!({"documents": old}));
+    let page =
+        world.api.post(&format!("{SHOP}/documents:batch?sync={sync}"), page).await.expect(202);
+    assert_eq!(
+        [&page["receipts"][0]["documentId"], &page["receipts"][0]["result"]],
+        ["a", "stale"]
+    );
+    finish(&world, &world.api.post(&format!("/v1/syncs/{sync}/commit"), "").await.expect(202))
+        .await;
+    assert_holds(&world, &[("a", 1)]).await;
+}

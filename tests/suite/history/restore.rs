@@ -1,12 +1,14 @@
 //! Restoring an index to a time.
 
 use rand::{SeedableRng, rngs::StdRng};
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{
-    SHOP, ask_to_restore, assert_holds, finish, model::Ledger, now, restore, text, undo, write,
+    SHOP, ask_to_restore, ask_to_undo, assert_holds, finish, keep_history, model::Ledger, now,
+    restore, text, undo, write,
 };
-use crate::harness::World;
+use crate::harness::{Reply, World};
 
 #[tokio::test]
 async fn it_returns_to_any_moment_and_can_be_undone() {
@@ -69,13 +71,8 @@ async fn times_of_writes(world: &World) -> Vec<Value> {
 async fn no_request_is_half_in() {
     let world = World::with_shop().await;
     let live = "documents WHERE body IS NOT NULL";
-    let lines = (0..6_000)
-        .map(|n| format!("{}\n", json!({"id": n.to_string(), "title": "Lamp", "price": n})));
     let import = "/collections/shop/documents/import";
-    assert_eq!(
-        world.api.as_typesense_client().post(import, String::from_iter(lines)).await.status,
-        200
-    );
+    assert_eq!(world.api.as_typesense_client().post(import, lines(0..6_000)).await.status, 200);
     let parts = times_of_writes(&world).await;
     let dry =
         world.api.post(&format!("{SHOP}/restore"), json!({"to": parts[0], "dryRun": true})).await;
@@ -140,4 +137,93 @@ async fn random_writes_undos_restores_and_erasures_match_a_model() {
             "after {job}"
         );
     }
+}
+
+fn lines(ids: std::ops::Range<usize>) -> String {
+    ids.map(|n| format!("{}\n", json!({"id": n.to_string(), "title": "Lamp", "price": n})))
+        .collect()
+}
+
+#[tokio::test]
+async fn it_is_refused_while_a_request_has_parts_to_come_and_a_retry_is_the_same_request() {
+    let world = World::with_shop().await;
+    let limit = async |documents| {
+        assert!(
+            world.cli(&["plan", "set", "small", "--documents", documents]).await.status.success()
+        );
+    };
+    limit("5500").await;
+    world.store.tenancy.assign_plan(world.organization, Some("small")).await.unwrap();
+    let import = async || {
+        let api = world.api.as_typesense_client();
+        let request = api.request(Method::POST, "/collections/shop/documents/import");
+        Reply::to(request.header("idempotency-key", "nightly").body(lines(0..6_000))).await.status
+    };
+    // The second part is refused, which no other process can tell from one that is slow to come.
+    assert_eq!(import().await, 402);
+    let between = now(&world).await;
+    assert!(
+        ask_to_restore(&world, &between)
+            .await
+            .refused(409, "conflict")
+            .contains("still being stored")
+    );
+
+    limit("6000").await;
+    assert_eq!(import().await, 200);
+    let after = now(&world).await;
+    assert_eq!(restore(&world, &after).await["results"]["deleted"], 0);
+    assert_eq!(restore(&world, &between).await["results"]["deleted"], 6_000);
+}
+
+#[tokio::test]
+async fn a_large_request_is_one_for_a_restore_and_a_part_of_its_named_import_for_an_undo() {
+    let world = World::with_shop().await;
+    let (api, name) = (world.api.as_typesense_client(), format!("imp_{}", "a".repeat(32)));
+    for ids in [0..1, 1..5_002] {
+        let request = api.request(Method::POST, "/collections/shop/documents/import");
+        assert_eq!(
+            Reply::to(request.header("penstock-import", &name).body(lines(ids))).await.status,
+            200
+        );
+    }
+    let second_request = &times_of_writes(&world).await[1];
+    let restore = (format!("{SHOP}/restore"), json!({"to": second_request, "dryRun": true}), 5_001);
+    for (path, body, deleted) in
+        [restore, (format!("/v1/imports/{name}/undo"), json!({"dryRun": true}), 5_002)]
+    {
+        let job = finish(&world, &world.api.post(&path, body).await.expect(202)).await;
+        assert_eq!(job["results"]["deleted"], deleted);
+    }
+}
+
+#[tokio::test]
+async fn a_later_write_wins_even_if_it_only_moves_a_version() {
+    let world = World::with_shop().await;
+    write(&world, &[("a", 1), ("b", 1)]).await;
+    let before = now(&world).await;
+    write(&world, &[("a", 2)]).await;
+    world.api.remove("shop", json!(["b"])).await;
+    let job = ask_to_restore(&world, &before).await.expect(202);
+    world
+        .api
+        .upsert("shop", json!([{"id": "a", "title": "Lamp", "price": 2, "_version": 3}]))
+        .await;
+    world.api.remove("shop", json!([{"id": "b", "_version": 9}])).await;
+    assert_eq!(finish(&world, &job).await["progress"]["skipped"], 2);
+    assert_holds(&world, &[("a", 2)]).await;
+}
+
+#[tokio::test]
+async fn history_is_kept_for_it_even_if_the_index_stops_keeping_any() {
+    let world = World::with_shop().await;
+    write(&world, &[("a", 1)]).await;
+    let bad = write(&world, &[("a", 2)]).await;
+    ask_to_undo(&world, &bad, json!({})).await.expect(202);
+    let job = ask_to_restore(&world, &now(&world).await).await.expect(202);
+    keep_history(&world, json!(0)).await.expect(200);
+    finish(&world, &job).await;
+    assert_holds(&world, &[("a", 2)]).await;
+    world.maintain().await;
+    assert_eq!(world.count("history").await, 0);
 }

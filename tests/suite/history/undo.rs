@@ -220,3 +220,46 @@ async fn large_documents_take_several_steps_and_a_cancelled_undo_can_be_undone()
     assert_eq!(results(&undo(&world, &job).await), json!([0, 0, 5, 0]));
     assert_eq!(results(&undo(&world, &bad).await), json!([12, 0, 0, 0]));
 }
+
+#[tokio::test]
+async fn it_keeps_a_later_refused_write_and_a_later_delete_at_the_source() {
+    let world = World::with_shop().await;
+    write(&world, &[("a", 1), ("b", 1)]).await;
+    let bad = world.api.remove("shop", json!(["a", "b"])).await;
+    world.api.upsert("shop", json!([{"id": "a", "title": "Lamp", "price": "cheap"}])).await;
+    world.api.remove("shop", json!([{"id": "b", "_version": 9}])).await;
+    assert_eq!(results(&undo(&world, &bad).await), json!([1, 0, 0, 1]));
+    assert_holds(&world, &[("a", 1)]).await;
+    assert_eq!(
+        world.api.get(&format!("{SHOP}/failures")).await.json["failures"][0]["documentId"],
+        "a"
+    );
+}
+
+#[tokio::test]
+async fn it_stops_if_the_room_that_its_survey_found_has_been_taken() {
+    let world = World::with_shop().await;
+    assert!(world.cli(&["plan", "set", "small", "--documents", "3"]).await.status.success());
+    world.store.tenancy.assign_plan(world.organization, Some("small")).await.unwrap();
+    write(&world, &[("a", 1), ("b", 1)]).await;
+    let bad = world.api.remove("shop", json!(["a", "b"])).await;
+    let job = ask_to_undo(&world, &bad, json!({})).await.expect(202);
+    while world.api.job(&job).await["progress"]["stage"] != "write" {
+        world.worker.turn().await.unwrap();
+    }
+    write(&world, &[("c", 1), ("d", 1)]).await;
+    assert_eq!(finish(&world, &job).await["error"]["code"], "quota_exceeded");
+    assert_holds(&world, &[("c", 1), ("d", 1)]).await;
+}
+
+#[tokio::test]
+async fn a_sync_that_was_opened_before_history_starts_is_not_half_undone() {
+    let world = World::with_shop().await;
+    let sync = world.api.post(&format!("{SHOP}/syncs"), "").await.expect(201);
+    world.sql.batch_execute("UPDATE indexes SET history_from = clock()").await.unwrap();
+    let (page, sync) = (json!({"documents": priced(&[("a", 1)])}), text(&sync["syncId"]));
+    let page =
+        world.api.post(&format!("{SHOP}/documents:batch?sync={sync}"), page).await.expect(202);
+    let undo = world.api.post(&format!("/v1/imports/{}/undo", text(&page["importId"])), "").await;
+    undo.refused(409, "history_expired");
+}

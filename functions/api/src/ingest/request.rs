@@ -7,7 +7,7 @@ use axum::{
 };
 use penstock_store::{
     catalog::IndexRecord,
-    ingest::{Author, Idempotency},
+    ingest::{Author, Idempotency, RequestPart},
 };
 use penstock_wire::{IMPORT_HEADER, ImportId};
 
@@ -28,8 +28,9 @@ pub(crate) struct WriteRequest {
     pub idempotency_key: IdempotencyKey,
     pub parts: Parts,
     pub body: Payload,
-    /// Set if the request is accepted in several jobs, which then make up this import.
-    pub own_import: Option<ImportId>,
+    /// Set if the request is accepted in several jobs: the import that they make up unless it names
+    /// another, and the place of the job at hand.
+    pub part: Option<(ImportId, RequestPart)>,
 }
 
 impl WriteRequest {
@@ -43,8 +44,8 @@ impl WriteRequest {
             let id = value.to_str().ok().and_then(|text| text.parse().ok());
             id.ok_or(Problem::invalid("Penstock-Import is `imp_` and 32 hex digits of your choice"))
         });
-        let (named, own) = (named.transpose()?, self.own_import);
-        Ok(Author { key: self.cx.caller.key, import: own.or(named), is_one_request: own.is_some() })
+        let (own, part) = self.part.unzip();
+        Ok(Author { key: self.cx.caller.key, import: named.transpose()?.or(own), part })
     }
 
     /// Reads the index again, for a request that goes on after its schema may have changed.
@@ -68,7 +69,7 @@ impl<S: Send + Sync> FromRequest<S> for WriteRequest {
             idempotency_key: IdempotencyKey::from_request_parts(&mut parts, state).await?,
             body: Payload::read(&parts, body).await?,
             parts,
-            own_import: None,
+            part: None,
         })
     }
 }

@@ -17,7 +17,7 @@ use penstock_domain::{
     request_body::{self, InvalidBody},
     write::{Operation, Submitted},
 };
-use penstock_store::ingest::ReceiptRecord;
+use penstock_store::ingest::{ReceiptRecord, RequestPart};
 use penstock_wire::{FailureCode, ImportId, Refusal, WriteError, clip, limits};
 
 use super::{
@@ -88,7 +88,7 @@ pub(super) async fn import(
             idempotency_key,
             parts,
             body: Payload(Bytes::new()),
-            own_import: None,
+            part: None,
         },
         query,
         results: Spool::new(&ticket),
@@ -146,15 +146,25 @@ impl Import {
                     .admit_memory(parsed_bytes(reader.fill_buf().map_err(spool::file_error)?))?,
             }
             if let Some((text, lines)) = next_part(reader).map_err(spool::file_error)? {
-                if !reader.fill_buf().map_err(spool::file_error)?.is_empty() {
-                    self.request.own_import.get_or_insert_with(ImportId::generate);
-                }
+                self.place_part(!reader.fill_buf().map_err(spool::file_error)?.is_empty());
                 self.accept_part(text, &lines).await?;
             }
             ticket.end_bulk_write();
             ticket.deadline.renew();
         }
         Ok(())
+    }
+
+    /// Says where the next job stands in the request, unless it is the only one.
+    fn place_part(&mut self, has_successor: bool) {
+        // One deadline covers this part's results, and another the storing of the next.
+        let next_within =
+            has_successor.then(|| 2 * self.request.cx.api.settings.limits.request_timeout);
+        let first = || (ImportId::generate(), RequestPart { started_at: None, next_within });
+        self.request.part = match self.request.part {
+            Some((import, part)) => Some((import, RequestPart { next_within, ..part })),
+            None => has_successor.then(first),
+        };
     }
 
     async fn accept_part(&mut self, text: Bytes, lines: &[Range<usize>]) -> Result<()> {
@@ -178,6 +188,11 @@ impl Import {
         }
 
         let mut accepted = self.request.accept_screened(self.operation, writes, unreadable).await?;
+        // After a retry with the same idempotency key, the first job is that of the first try.
+        if let Some((import, part)) = &mut self.request.part {
+            *import = accepted.job.import.unwrap_or(*import);
+            part.started_at.get_or_insert(accepted.job.created_at);
+        }
         for (position, (receipt, line)) in accepted.receipts.iter().zip(lines).enumerate() {
             let result = self.result(receipt, line, accepted.returned.remove(&position)).await?;
             self.results.push_item("\n", &result)?;

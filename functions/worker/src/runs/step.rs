@@ -9,7 +9,7 @@ use penstock_domain::{
 };
 use penstock_store::Error as StoreError;
 use penstock_typesense::Error as TypesenseError;
-use penstock_wire::Progress;
+use penstock_wire::{FailureCode, Progress, WriteError};
 
 use super::{audit, by_filter, erase, refresh, reindex, revert, rule, sleep, sync};
 use crate::turn_context::{Turn, TurnEnd, TurnError, TurnResult};
@@ -104,6 +104,10 @@ async fn judge_failure(
     error: TurnError,
 ) -> TurnResult<(Setback, TurnEnd)> {
     let (attempts, reason) = (run.attempts.saturating_add(1), error.to_string());
+    if let TurnError::Store(StoreError::QuotaExceeded(message)) = error {
+        let error = WriteError::new(FailureCode::QuotaExceeded, message);
+        return Ok((Setback::GiveUp(error), TurnEnd::NothingSent));
+    }
     if let TurnError::Store(_) = error {
         let most = if run.state.must_finish_stage() { retry::MAX_ATTEMPTS - 1 } else { i16::MAX };
         return Ok((Setback::after(attempts.min(most), DATABASE_ERROR), TurnEnd::NothingSent));

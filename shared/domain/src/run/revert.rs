@@ -25,6 +25,8 @@ pub struct RevertState {
     /// The runs that were writing when it was asked for. It starts once they have stopped.
     pub earlier_runs: Vec<JobId>,
     pub dry_run: bool,
+    /// How many documents its survey has found to delete.
+    surveyed_deletes: i64,
     pub results: Results,
     pub findings: Findings,
     pub samples: Vec<Sample>,
@@ -73,14 +75,30 @@ impl RevertState {
     ) -> Self {
         let first = if earlier_runs.is_empty() { RevertStage::Survey } else { RevertStage::Queued };
         let (cursor, (results, findings, samples)) = (Cursor::new(first, 0), Default::default());
-        Self { cursor, reverted, since, earlier_runs, dry_run, results, findings, samples }
+        Self {
+            cursor,
+            reverted,
+            since,
+            earlier_runs,
+            dry_run,
+            surveyed_deletes: 0,
+            results,
+            findings,
+            samples,
+        }
     }
 
     /// Starts the pass that writes, and counts anew what the survey has only foreseen.
     pub fn start_writing(&mut self) {
         self.cursor.total = self.cursor.done;
         self.cursor.start_pass(RevertStage::Write);
+        self.surveyed_deletes = self.results.deleted;
         (self.results, self.findings, self.samples) = Default::default();
+    }
+
+    /// How many documents the pass that writes has yet to delete, as far as the survey could tell.
+    pub fn deletes_to_come(&self) -> i64 {
+        (self.surveyed_deletes - self.results.deleted).max(0)
     }
 
     /// Ends a pass, whose count is then the exact one.

@@ -57,6 +57,12 @@ statements! {
         )
         SELECT coalesce(sum(receipts), 0)::bigint FROM found";
 
+    /// A write by filter lists no ids, so any of them in its key counts.
+    fn erase_keys_of_filters(jobs: Vec<&JobId>, erased: Vec<&DocumentId>) = "
+        UPDATE jobs SET idempotency_key = erased_key(idempotency_key)
+        WHERE id = ANY ({jobs}) AND kind IN ('delete_by_filter', 'update_by_filter') AND idempotency_key NOT LIKE '…%'
+          AND (SELECT true FROM unnest({erased}) AS named WHERE strpos(idempotency_key, named) > 0 LIMIT 1)";
+
     fn erase_failed_receipts(jobs: Vec<&JobId>, erased: Vec<&DocumentId>, errors: &[WriteError]) = "
         UPDATE failed_receipts SET document_id = NULL, errors = {errors}
         WHERE job_id = ANY ({jobs}) AND (document_id IN (SELECT unnest({erased}))) IS TRUE";
@@ -94,6 +100,7 @@ pub(super) async fn erase_slice(
     )];
     let others = vec![
         erase_failed_receipts(jobs(), ids(), &errors),
+        erase_keys_of_filters(jobs(), ids()),
         erase_cursors(index, jobs(), ids()),
         erase_samples(jobs(), ids()),
     ];

@@ -14,7 +14,7 @@ const STATES_A_STEP: usize = 1_000;
 const VECTORS_A_STEP: usize = 5_000;
 
 result_row! {
-    struct DeletedHistory { states: i64 }
+    struct DeletedHistory { found: i64, deleted: i64 }
 }
 
 result_row! {
@@ -22,15 +22,16 @@ result_row! {
 }
 
 statements! {
+    /// Expiry may be deleting the same rows, so it can find more than it deletes.
     fn delete_history(index: IndexId, ids: Vec<&DocumentId>) -> One<DeletedHistory> = "
-        WITH gone AS (
-            DELETE FROM history WHERE ctid = ANY (ARRAY(
-                SELECT found.ctid FROM unnest({ids}) AS named,
-                LATERAL (SELECT ctid FROM history WHERE index_id = {index} AND document_id = named OFFSET 0) found
-                LIMIT {STATES_A_STEP}))
-            RETURNING history_size(body) AS bytes
+        WITH found AS MATERIALIZED (
+            SELECT place FROM unnest({ids}) AS named,
+            LATERAL (SELECT ctid AS place FROM history WHERE index_id = {index} AND document_id = named OFFSET 0) states
+            LIMIT {STATES_A_STEP}
+        ), gone AS (
+            DELETE FROM history WHERE ctid = ANY (ARRAY(SELECT place FROM found)) RETURNING history_size(body) AS bytes
         )
-        SELECT count(*) AS states, shrink_history({index}, sum(bytes)::bigint) FROM gone";
+        SELECT (SELECT count(*) FROM found) AS found, count(*) AS deleted, shrink_history({index}, sum(bytes)::bigint) FROM gone";
 
     /// Returns how many texts there were. A dropped collection is still known by its queue of texts.
     fn delete_texts_and_sync_ids(index: IndexId, ids: Vec<&DocumentId>) -> One<i64> = "
@@ -94,9 +95,9 @@ pub(crate) async fn erase_some(
         EraseStage::History => {
             let deletes =
                 (delete_history(index, ids.clone()), delete_texts_and_sync_ids(index, ids.clone()));
-            let (DeletedHistory { states }, texts) = transaction.run(deletes).await?;
-            (erased.history, erased.texts) = (erased.history + states, erased.texts + texts);
-            if states == 0 {
+            let (DeletedHistory { found, deleted }, texts) = transaction.run(deletes).await?;
+            (erased.history, erased.texts) = (erased.history + deleted, erased.texts + texts);
+            if found == 0 {
                 cursor.stage = EraseStage::Curations;
             }
             return Ok(vec![repairs::resume_waiting(index, ids)]);

@@ -20,6 +20,7 @@ use crate::{
     ingest::{gate::NewJob, receipts, syncs},
     queue::batch::BYTES_BEFORE,
     runs::own_writes::OwnWrites,
+    tenancy::usage,
 };
 
 result_row! {
@@ -31,9 +32,9 @@ result_row! {
         id: DocumentId,
         /// The state that it returns to. `None` if it did not exist.
         body: Option<String>,
-        /// Its state when it was read, and the time of that.
+        /// Its state when it was read, and the time of the write that had stored that.
         hash: Option<ContentHash>,
-        changed_at: DateTime<Utc>,
+        updated_at: DateTime<Utc>,
     }
 }
 
@@ -49,11 +50,12 @@ result_row! {
 }
 
 input_row! {
-    struct ReadState<'a> { id: &'a DocumentId, changed_at: DateTime<Utc> }
+    struct ReadState<'a> { id: &'a DocumentId, updated_at: DateTime<Utc> }
 }
 
 /// The columns of `documents` that a slice needs.
-const CURRENT: &str = "id, job_id, hash, coalesce(changed_at, updated_at) AS changed_at";
+const CURRENT: &str =
+    "id, job_id, hash, coalesce(changed_at, updated_at) AS changed_at, updated_at";
 
 statements! {
     /// It goes through the documents of the `listed` job, or else through all of the index's.
@@ -71,7 +73,8 @@ statements! {
                  LATERAL (SELECT {CURRENT} FROM documents WHERE index_id = {index} AND id = named.id LIMIT 1) d
                  WHERE named.id > {after} ORDER BY named.id LIMIT {rows})
             ) slice
-            LEFT JOIN reversal_by_undo({index}, id, job_id, changed_at, hash, {job}, {import}, {since}) ON true
+            LEFT JOIN reversal_by_undo({index}, id, job_id, changed_at, updated_at, hash, {job}, {import}, {since},
+                                       (SELECT last_undone_write({index}, {job}, {import}))) ON true
         ) measured WHERE bytes_before < {bytes}"#;
 
     #[expect(clippy::too_many_arguments, reason = "the slice, and what is restored")]
@@ -83,13 +86,14 @@ statements! {
             SELECT *, {BYTES_BEFORE} AS bytes_before
             FROM (SELECT {CURRENT} FROM documents WHERE index_id = {index} AND id > {after} ORDER BY id LIMIT {rows}) slice
             LEFT JOIN reversal_by_restore(
-                {index}, id, job_id, changed_at, {time}, {cut_jobs}, {requested_at}, {earlier_runs}, {since}) ON true
+                {index}, id, job_id, changed_at, updated_at, {time}, {cut_jobs}, {requested_at}, {earlier_runs},
+                {since}) ON true
         ) measured WHERE bytes_before < {bytes}";
 
     /// An erased document has no row, and counts as changed.
     fn list_changed(index: IndexId, states: Vec<ReadState>) -> Vec<DocumentId> = "
-        SELECT id FROM {states} WHERE changed_at IS DISTINCT FROM (
-            SELECT coalesce(d.changed_at, updated_at) FROM documents d WHERE index_id = {index} AND d.id = states.id)";
+        SELECT id FROM {states} WHERE updated_at IS DISTINCT FROM (
+            SELECT d.updated_at FROM documents d WHERE index_id = {index} AND d.id = states.id)";
 }
 
 impl History {
@@ -157,7 +161,7 @@ pub(crate) async fn write(
     reversals: &[Reversal],
 ) -> Result<Vec<Statement>> {
     let index = &step.lease.index;
-    let read = reversals.iter().map(|it| ReadState { id: &it.id, changed_at: it.changed_at });
+    let read = reversals.iter().map(|it| ReadState { id: &it.id, updated_at: it.updated_at });
     let changed = step.transaction.run(list_changed(index.id, read.collect())).await?;
     let writes = writes_of(reversals, &HashSet::from_iter(changed), state, step.schema());
     let stored = step.read_stored(&writes).await?;
@@ -165,12 +169,17 @@ pub(crate) async fn write(
     let job = NewJob::for_run(index, None);
     let noted = step.gate.sync_under_way.map(|sync| syncs::note_ids(sync, &job, &writes, &stored));
 
-    let plan = plan::plan(step.schema(), writes, stored)?;
+    let mut plan = plan::plan(step.schema(), writes, stored)?;
+    // A write that has been refused is newer than the state that returns, and may still be replayed.
+    plan.supersedes.clear();
     let failed =
         receipts::record_refused_writes_of_run(step.first_receipt, &plan, state.findings.misfits);
     state.count(&plan);
     let mut statements = step.store(&plan).await?;
     statements.extend(noted.into_iter().chain(failed));
+    if plan.growth > 0 {
+        statements.push(usage::check_documents(index.organization, state.deletes_to_come()));
+    }
     Ok(statements)
 }
 

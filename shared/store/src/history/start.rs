@@ -6,7 +6,7 @@ use penstock_wire::{ImportId, IndexId, JobId, OrganizationId, Restore, Undo, lim
 
 use super::{History, coverage};
 use crate::{
-    db::{One, Transaction, result_row, statements},
+    db::{Transaction, result_row, statements},
     error::{Error, Result},
     ingest::{
         JobRecord,
@@ -28,24 +28,32 @@ statements! {
         WHERE import_id = {import} AND organization_id = {organization} AND index_id = coalesce({binding}, index_id)
         LIMIT 2";
 
-    fn import_started_at(index: IndexId, import: ImportId) -> One<Option<DateTime<Utc>>> =
-        "SELECT min(import_started_at) FROM jobs WHERE import_id = {import} AND index_id = {index}";
+    /// A sync may have had pages before the index's history starts, whose jobs name no import.
+    fn import_started_at(index: IndexId, import: ImportId) -> Option<DateTime<Utc>> = "
+        SELECT least(import_started_at, (SELECT created_at FROM syncs WHERE id = {import} AND index_id = {index}))
+        FROM jobs WHERE import_id = {import} AND index_id = {index} LIMIT 1";
+
+    /// Finds a request that has a further job to store, in this import if one is given.
+    fn find_open_request(index: IndexId, now: DateTime<Utc>, import: Option<ImportId>) -> Option<()> = "
+        SELECT FROM jobs WHERE index_id = {index} AND wrote_until > {now} AND import_id = coalesce({import}, import_id)
+          AND request_started_at IS NOT NULL
+        LIMIT 1";
 
     /// The jobs of the requests that had begun at a time and wrote after it, or are `still_writing`. Such
-    /// a request is one run, or several jobs with an import of their own.
+    /// a request is one run, or several jobs of one import.
     fn list_cut_jobs(index: IndexId, time: DateTime<Utc>, still_writing: Vec<&JobId>) -> Vec<CutJob> = "
         WITH later AS MATERIALIZED (
-            SELECT id, created_at, import_id, import_started_at, cardinality(results) = 0 AS is_run FROM jobs
+            SELECT id, created_at, import_id, request_started_at FROM jobs
             WHERE index_id = {index} AND wrote_until > {time}
             UNION
-            SELECT id, created_at, NULL, NULL, true FROM jobs WHERE id = ANY ({still_writing})
+            SELECT id, created_at, NULL, NULL FROM jobs WHERE id = ANY ({still_writing})
         )
-        SELECT id, created_at AS started_at FROM later WHERE is_run AND created_at <= {time}
+        SELECT id, created_at AS started_at FROM later WHERE request_started_at IS NULL AND created_at <= {time}
         UNION ALL
-        SELECT part.id, import_started_at
-        FROM (SELECT DISTINCT import_id, import_started_at FROM later
-              WHERE NOT is_run AND import_started_at <= {time}) cut,
-             LATERAL (SELECT id FROM jobs WHERE import_id = cut.import_id AND index_id = {index} OFFSET 0) part";
+        SELECT part.id, request_started_at
+        FROM (SELECT DISTINCT import_id, request_started_at FROM later WHERE request_started_at <= {time}) cut,
+             LATERAL (SELECT id FROM jobs WHERE import_id = cut.import_id AND index_id = {index}
+                        AND request_started_at = cut.request_started_at OFFSET 0) part";
 }
 
 /// A request for an undo or a restore, which holds all of its index's document locks.
@@ -163,8 +171,18 @@ impl Start<'_> {
         dry_run: bool,
     ) -> Result<JobId> {
         let under_way = self.runs.iter().filter_map(|run| run.state.as_revert()).count();
+        let open_request = |import| find_open_request(self.job.index.id, self.now, import);
+        let open_request = match reverted {
+            Reverted::After { .. } => Some(open_request(None)),
+            Reverted::Import(import) => Some(open_request(Some(import))),
+            Reverted::Request(_) | Reverted::Run(_) => None,
+        };
         let refusal = if since < self.history_from {
             Error::HistoryExpired { needed: since, history_from: self.history_from }
+        } else if self.transaction.run(open_request).await?.flatten().is_some() {
+            Error::Conflict(
+                "an import is still being stored, and would be left half in: try again once it has ended".to_owned(),
+            )
         } else if under_way >= limits::REVERTS {
             Error::Conflict(format!(
                 "{under_way} undos or restores of this index are under way: let one end"

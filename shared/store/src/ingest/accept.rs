@@ -165,9 +165,11 @@ impl LockedRequest<'_> {
         stored: Result<HashMap<DocumentId, Stored>, TooMuchToPatch>,
     ) -> Result<Acceptance> {
         let WriteJob { job: new_job, kind, backlog_cap, awaited_by, .. } = self.request;
-        if self.gate.has_erasures {
-            barriers::bar_erased(&transaction, new_job.index.id, &mut writes).await?;
-        }
+        let job = JobId::generate();
+        let hide_key = match self.gate.has_erasures {
+            true => barriers::bar_erased(&transaction, job, new_job, &mut writes).await?,
+            false => None,
+        };
         let planned = stored.and_then(|stored| {
             let sync = self.gate.sync_under_way;
             let noted = sync.map(|sync| syncs::note_ids(sync, new_job, &writes, &stored));
@@ -201,7 +203,7 @@ impl LockedRequest<'_> {
         }
 
         let IndexRecord { id: index, organization, .. } = *new_job.index;
-        let (job, queued) = (JobId::generate(), plan.queued().count());
+        let queued = plan.queued().count();
         let target = PlanTarget {
             index,
             at: self.gate.now,
@@ -213,6 +215,7 @@ impl LockedRequest<'_> {
         let refused = dead_letters::refused_writes(&plan, self.submitted, free.payloads);
         let mut statements = Vec::from_iter(noted);
         apply::apply_plan(&transaction, &mut statements, target, &plan, &refused).await?;
+        statements.extend(hide_key);
         statements.extend((free.bytes > 0).then(|| allowance::spend(organization, free.bytes)));
         // Deletes alone are never checked, so a tenant that is over its limits can always shrink.
         let only_deletes = self.submitted.iter().all(|write| write.operation == Operation::Delete);

@@ -3,7 +3,8 @@
 CREATE OR REPLACE FUNCTION keep_history(of_index uuid, at timestamptz, ids text[], jobs uuid[])
 RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
-    IF (SELECT history_seconds FROM indexes WHERE id = of_index) = 0 THEN
+    -- An undo or a restore that is under way would take a missing state for a document that did not exist.
+    IF (SELECT history_seconds FROM indexes WHERE id = of_index) = 0 AND history_needed_from(of_index) IS NULL THEN
         RETURN;
     END IF;
     WITH kept AS (

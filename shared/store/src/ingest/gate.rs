@@ -3,6 +3,8 @@
 
 use std::collections::BTreeSet;
 
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
 use penstock_domain::schema::Schema;
 use penstock_wire::{CollectionId, DocumentId, ImportId, IndexId, KeyId, SyncId};
@@ -30,13 +32,21 @@ pub struct NewJob<'a> {
 pub struct Author {
     pub key: KeyId,
     pub import: Option<ImportId>,
-    /// The import is one request, so a restore may not cut between its jobs.
-    pub is_one_request: bool,
+    pub part: Option<RequestPart>,
+}
+
+/// A job's place in a request that is stored as several. A restore never cuts between those.
+#[derive(Debug, Clone, Copy)]
+pub struct RequestPart {
+    /// The time of the request's first job, or `None` if this is that job.
+    pub started_at: Option<DateTime<Utc>>,
+    /// The longest that the next job can take to follow, or `None` if this is the last.
+    pub next_within: Option<Duration>,
 }
 
 impl From<KeyId> for Author {
     fn from(key: KeyId) -> Self {
-        Self { key, import: None, is_one_request: false }
+        Self { key, import: None, part: None }
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
 use penstock_domain::{
     plan::WritePlan,
@@ -83,11 +85,12 @@ statements! {
     #[expect(clippy::too_many_arguments, reason = "one for each column")]
     fn insert(
         id: JobId, at: DateTime<Utc>, organization: OrganizationId, index: IndexId, kind: &str, key: Option<&str>,
-        fingerprint: Option<&[u8]>, author: Option<KeyId>, import: Option<ImportId>, is_part_of_request: bool,
+        fingerprint: Option<&[u8]>, author: Option<KeyId>, import: Option<ImportId>,
+        request_started_at: Option<DateTime<Utc>>, next_part_within: Option<Duration>,
         documents: Vec<Option<&DocumentId>>, results: Vec<i16>,
     ) = "
         SELECT insert_job({id}, {at}, {organization}, {index}, {kind}, {key}, {fingerprint}, {author}, {import},
-                          {is_part_of_request}, {documents}, {results})";
+                          {request_started_at}, {next_part_within}, {documents}, {results})";
 
     /// Notes the time of a run's latest change to a document, by which a restore knows whether it cuts the run.
     pub(crate) fn set_wrote_until(id: JobId, at: DateTime<Utc>) = "UPDATE jobs SET wrote_until = {at} WHERE id = {id}";
@@ -119,7 +122,7 @@ pub(super) fn insert_job(
     let results = plan.writes.iter().map(|write| encode_result(write.outcome.result())).collect();
     let (key, fingerprint) =
         job.idempotency.as_ref().map(|it| (it.key, &it.fingerprint[..])).unzip();
-    let is_part = job.author.is_some_and(|author| author.is_one_request);
+    let part = job.author.and_then(|author| author.part);
     let (owner, index) = (job.index.organization, job.index.id);
     insert(
         id,
@@ -131,7 +134,8 @@ pub(super) fn insert_job(
         fingerprint,
         job.key(),
         job.import(),
-        is_part,
+        part.map(|part| part.started_at.unwrap_or(at)),
+        part.and_then(|part| part.next_within),
         documents,
         results,
     )

@@ -21,7 +21,7 @@ pub(crate) mod syncs;
 pub use accept::{Acceptance, WriteJob, Writes};
 pub use by_filter::{ByFilter, FilterJob, WrittenBatch};
 pub use documents::{DatedBody, DocumentPage, Lookup};
-pub use gate::{Author, NewJob};
+pub use gate::{Author, NewJob, RequestPart};
 pub use idempotency::Idempotency;
 pub use jobs::JobRecord;
 pub use lookalikes::Spellings;

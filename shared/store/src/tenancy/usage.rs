@@ -46,6 +46,9 @@ statements! {
             {organization}, {index}, ARRAY[{job}], ARRAY[{writes}], {growth}, {queued}, {is_checked},
             {default_backlog_cap})";
 
+    pub(crate) fn check_documents(organization: OrganizationId, to_be_deleted: i64) =
+        "SELECT check_documents({organization}, {to_be_deleted})";
+
     fn read(id: OrganizationId) -> Option<UsageRow> = "
         SELECT this_month() AS month, o.wallet, p.*, stored.*, h.*, u.writes AS writes_used, u.overage,
                coalesce((SELECT texts FROM embedding_usage

@@ -139,6 +139,25 @@ BEGIN
     END IF;
 END $$;
 
+-- The last step of an undo's or a restore's transaction that has added documents, and has counted them. It
+-- aborts the transaction if the plan has no room, even once the run has deleted what it is going to.
+CREATE OR REPLACE FUNCTION check_documents(payer uuid, to_be_deleted bigint) RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    allowed bigint := (SELECT documents FROM plans WHERE name = (SELECT plan FROM organizations WHERE id = payer));
+    total bigint;
+BEGIN
+    IF allowed IS NULL THEN
+        RETURN;
+    END IF;
+    PERFORM lock_stripes(payer, NULL);
+    SELECT stored - to_be_deleted INTO total FROM limited_totals(payer, false, true);
+    IF total > allowed THEN
+        RAISE 'the plan allows % documents, and going on would make %', allowed, total USING ERRCODE = 'PS002';
+    END IF;
+    PERFORM announce_quota(payer, 'documents', total, allowed);
+END $$;
+
 -- Counts as many of `wanted` texts as the plan has room for, or none if that is under `fewest`, and
 -- returns how many it counted.
 CREATE OR REPLACE FUNCTION reserve_embeddings(payer uuid, wanted bigint, fewest bigint)
