@@ -35,7 +35,7 @@ impl Erase {
             confirm(
                 &index,
                 &format!(
-                    "this erases {ids} from {}, and no undo or restore brings them back",
+                    "this erases {ids} from {}, which no undo or restore can reverse",
                     index.slug
                 ),
             )?;

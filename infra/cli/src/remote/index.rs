@@ -166,7 +166,10 @@ fn describe_history(index: &Index) -> String {
     match index.history_seconds {
         Some(0) => "It keeps no history".to_owned(),
         Some(seconds) => {
-            format!("It keeps history for {}, and has it from {from}", count(seconds, "second"))
+            format!(
+                "It keeps history for at most {}, and has it from {from}",
+                count(seconds, "second")
+            )
         }
         None => format!("It has history from {from}"),
     }
@@ -178,6 +181,6 @@ pub(super) fn confirm(index: &Index, loss: &str) -> Result<()> {
     output::note(format_args!("Careful: {loss}. Type the index's slug to go ahead:"));
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
-    ensure!(answer.trim() == index.slug.as_str(), "nothing was deleted");
+    ensure!(answer.trim() == index.slug.as_str(), "nothing was changed");
     Ok(())
 }

@@ -31,7 +31,8 @@ statements! {
     /// Each silence is an occasion, named by the heartbeat that it follows.
     fn announce_silent() = "
         SELECT announce_for_index(i.id, 'connector.silent', jsonb_build_object(
-                   'keyId', shown_id('key', k.id), 'name', k.name, 'lastHeartbeatAt', n.heartbeat_at),
+                   'keyId', shown_id('key', k.id), 'name', k.name,
+                   'lastHeartbeatAt', (to_json(n.heartbeat_at AT TIME ZONE 'UTC') #>> '{{}}') || 'Z'),
                concat_ws(' ', i.id, k.id, extract(epoch FROM n.heartbeat_at)))
         FROM indexes i JOIN connectors n ON n.index_id = i.id JOIN api_keys k ON k.id = n.key_id
         WHERE i.organization_id IN (SELECT organization_id FROM webhooks WHERE 'connector.silent' = ANY (events))
