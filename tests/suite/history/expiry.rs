@@ -1,12 +1,12 @@
 //! History ends with its term or its plan's limit, and nothing is ever half undone for that.
 
-use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{
-    SHOP, ask_to_restore, ask_to_undo, assert_holds, finish, keep_history, priced, undo, write,
+    SHOP, ask_to_restore, ask_to_undo, assert_holds, finish, keep_history, undo, write,
+    write_in_import,
 };
-use crate::harness::{Reply, World};
+use crate::harness::World;
 
 const DAY: u64 = 86_400;
 
@@ -64,16 +64,9 @@ async fn an_import_whose_first_jobs_have_expired_is_refused_and_one_that_is_bein
     let world = World::with_shop().await;
     let [old, kept] = [(); 2].map(|()| penstock_wire::ImportId::generate().to_string());
     let send = async |import: &str, documents| {
-        let request = world.api.request(Method::POST, &format!("{SHOP}/documents:batch"));
-        Reply::to(
-            request
-                .header("penstock-import", import)
-                .json(&json!({"documents": priced(documents)})),
-        )
-        .await
-        .expect(202);
-        world.drain().await;
+        write_in_import(&world, import, documents).await.expect(202)
     };
+    world.drain().await;
     send(&old, &[("a", 1)]).await;
     after(&world, 5 * DAY).await;
     send(&old, &[("b", 1)]).await;

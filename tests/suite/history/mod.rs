@@ -27,6 +27,12 @@ async fn write(world: &World, documents: &[(&str, i64)]) -> Value {
     world.api.upsert("shop", priced(documents)).await
 }
 
+async fn write_in_import(world: &World, import: &str, documents: &[(&str, i64)]) -> Reply {
+    let request = world.api.request(Method::POST, &format!("{SHOP}/documents:batch"));
+    let body = json!({"documents": priced(documents)});
+    Reply::to(request.header("penstock-import", import).json(&body)).await
+}
+
 /// Has the worker do all that is due, letting time pass until this job has ended.
 async fn finish(world: &World, job: &Value) -> Value {
     crate::upkeep::finish(world, job).await

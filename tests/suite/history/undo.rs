@@ -3,8 +3,8 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{SHOP, ask_to_undo, assert_holds, finish, priced, text, undo, write};
-use crate::harness::{Reply, World, products};
+use super::{SHOP, ask_to_undo, assert_holds, finish, priced, text, undo, write, write_in_import};
+use crate::harness::{World, products};
 
 fn results(job: &Value) -> Value {
     json!([
@@ -90,15 +90,7 @@ async fn a_sync_is_undone_whole_and_so_is_a_delete_by_filter() {
 async fn an_import_goes_back_to_the_last_state_that_it_did_not_write() {
     let world = World::with_shop().await;
     let import = penstock_wire::ImportId::generate().to_string();
-    let send = async |import: &str, documents| {
-        let request = world.api.request(Method::POST, &format!("{SHOP}/documents:batch"));
-        Reply::to(
-            request
-                .header("penstock-import", import)
-                .json(&json!({"documents": priced(documents)})),
-        )
-        .await
-    };
+    let send = async |import: &str, documents| write_in_import(&world, import, documents).await;
     write(&world, &[("between", 1), ("twice", 1)]).await;
     assert_eq!(
         send(&import, &[("between", 2), ("twice", 2)]).await.expect(202)["importId"],
